@@ -1,0 +1,1 @@
+"""Validating a range of commits."""

@@ -1,0 +1,1 @@
+"""Reading a fork: what its commits are, where it began, and what it adds up to."""

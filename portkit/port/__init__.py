@@ -1,0 +1,1 @@
+"""Replaying changes onto a target, and stopping safely at a conflict."""

@@ -1,0 +1,98 @@
+"""Settings from `portkit.toml` or `[tool.portkit]`, checked as they load."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from typing import Any
+
+from portkit.errors import PortkitError
+
+_HINT = "The settings are listed in docs/reference.md."
+
+
+@dataclass
+class CommandCheck:
+    """A `[[checks]]` table: a command to run in a throwaway worktree."""
+
+    name: str
+    command: str | list[str]
+    required: bool = False
+    timeout: float = 600
+
+
+@dataclass
+class Waiver:
+    """A `[[waivers]]` table: findings to accept. `path` is a glob and `message` a substring."""
+
+    reason: str
+    check: str = "names"
+    path: str = "*"
+    message: str = ""
+
+
+@dataclass
+class Settings:
+    root: str = ""
+    """The folder that relative paths start from. Not a key of the file."""
+    upstream: list[str] = field(default_factory=list)
+    remote: str | None = None
+    patches: str = "patches"
+    python: str | None = None
+    formatter: str | list[str] | None = None
+    formatter_paths: list[str] = field(default_factory=lambda: ["*.py"])
+    template: str | None = None
+    resolutions: str = ".portkit/resolutions"
+    reuse_resolutions: bool = True
+    skip_resolvers: list[str] = field(default_factory=list)
+    skip_checks: list[str] = field(default_factory=list)
+    checks: list[CommandCheck] = field(default_factory=list)
+    waivers: list[Waiver] = field(default_factory=list)
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.root, relative)
+
+
+def load_settings(checkout: str | None, config: str | None = None) -> Settings:
+    """Read `config`, or else the settings at the top of `checkout`; a bare repository has none."""
+    if config is not None:
+        return _parse(config, _table(config) or {})
+    if checkout is None:
+        return Settings(root=os.getcwd())
+    for name in ("portkit.toml", "pyproject.toml"):
+        path = os.path.join(checkout, name)
+        if os.path.isfile(path) and (table := _table(path)) is not None:
+            return _parse(path, table)
+    return Settings(root=checkout)
+
+
+def _table(path: str) -> dict[str, Any] | None:
+    shared = os.path.basename(path) == "pyproject.toml"
+    if shared:
+        # Upstream's own pyproject.toml is not ours to judge, nor worth parsing.
+        with open(path, "rb") as file:
+            if b"portkit" not in file.read().replace(b"\0", b""):
+                return None
+    from portkit_runtime._text import read_toml
+
+    document = read_toml(path)
+    tool = document.get("tool")
+    table = tool.get("portkit") if isinstance(tool, dict) else None
+    return table if shared or table is not None else document
+
+
+def _parse(path: str, table: dict[str, Any]) -> Settings:
+    from portkit.codec import DecodeError, decode
+
+    try:
+        settings = decode(Settings, table, hidden=("root",))
+    except DecodeError as error:
+        raise PortkitError(f"{path}: {error}", _HINT) from None
+    for check in settings.checks:
+        if not check.command or not 0 < check.timeout < 1e6:
+            raise PortkitError(
+                f"{path}: check {check.name!r} needs a command and a timeout in seconds above 0",
+                _HINT,
+            )
+    settings.root = os.path.dirname(os.path.abspath(path))
+    return settings

@@ -1,0 +1,1 @@
+"""Turning commits into patch modules and back."""

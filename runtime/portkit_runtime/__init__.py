@@ -1,0 +1,1 @@
+"""Deliver patch modules to a running Python process."""
