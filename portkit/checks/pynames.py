@@ -1,0 +1,106 @@
+"""What one Python file shows by itself: whether it parses, and its undefined or doubled names."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import re
+import warnings
+from typing import Any, Literal, NamedTuple
+
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
+"""Null bytes, bad encodings and deep nesting each raise something else than SyntaxError."""
+
+_NOQA = re.compile(rb"#\s*noqa(?::\s*([A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?", re.I)
+_FILE_NOQA = re.compile(rb"^#\s*(?:ruff|flake8):\s*noqa:(.*)", re.M)
+_CODES = {"undefined": b"F821", "starred": b"F821", "export": b"F822", "duplicate": b"F811"}
+
+ProblemKind = Literal["undefined", "starred", "export", "duplicate"]
+
+
+class Problem(NamedTuple):
+    kind: ProblemKind
+    """`starred` is undefined unless a star import brings it; `export` is listed in `__all__`."""
+    name: str
+    line: int
+    first_line: int = 0
+    """Of a duplicate's earlier definition."""
+
+
+def parse(source: bytes | str) -> ast.Module | None:
+    """The syntax tree, or None if this interpreter cannot parse the source."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(source)
+    except PARSE_ERRORS:
+        return None
+
+
+def undefined_names(source: bytes, path: str = "module.py") -> frozenset[str] | None:
+    """The names that the file uses and never defines, or None if it does not parse."""
+    tree = parse(source)
+    if tree is None:
+        return None
+    found = find_problems(tree, source, path)
+    return frozenset(p.name for p in found if p.kind in ("undefined", "export"))
+
+
+def find_problems(tree: ast.Module, source: bytes, path: str) -> list[Problem]:
+    """Run pyflakes, minus what `noqa` comments excuse. `path` matters for `__init__.py` alone."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Quoted annotations are parsed here.
+            found: list[Problem] = _checker()(tree, path).problems
+    except RecursionError:
+        # An expression hundreds of operators long is valid, but too deep for pyflakes.
+        return []
+    if found and b"noqa" in source:
+        lines = source.splitlines()
+        whole_file = b" ".join(_FILE_NOQA.findall(source))
+        found = [p for p in found if not _excused(p, lines, whole_file)]
+    return sorted(set(found), key=lambda problem: (problem.line, problem.name))
+
+
+def _excused(problem: Problem, lines: list[bytes], whole_file: bytes) -> bool:
+    code = _CODES[problem.kind]
+    comment = _NOQA.search(b"".join(lines[problem.line - 1 : problem.line]))
+    return code in whole_file or (comment is not None and code in (comment[1] or code))
+
+
+@functools.cache
+def _checker() -> Any:
+    from pyflakes import checker, messages
+
+    kinds: dict[type, ProblemKind] = {
+        messages.UndefinedName: "undefined",
+        messages.UndefinedLocal: "undefined",
+        messages.ImportStarUsage: "starred",
+        messages.UndefinedExport: "export",
+    }
+
+    class Collector(checker.Checker):  # type: ignore[misc]
+        """Takes reports as they are made, while they still hold their nodes."""
+
+        def __init__(self, tree: ast.Module, path: str) -> None:
+            self.problems: list[Problem] = []
+            super().__init__(tree, filename=path, withDoctest=False)
+
+        def report(self, message: type, node: Any, *details: Any, **more: Any) -> None:
+            if message in kinds:
+                self.problems.append(Problem(kinds[message], details[0], node.lineno))
+            elif message is messages.RedefinedWhileUnused:
+                name, first = details
+                if self.getParent(node) is self.getParent(first) and _hides(node, first, name):
+                    self.problems.append(Problem("duplicate", name, node.lineno, first.lineno))
+
+    return Collector
+
+
+def _hides(second: ast.AST, first: ast.AST, name: str) -> bool:
+    """Whether a second definition loses the first. Importing one thing twice loses nothing."""
+    imports = (ast.Import, ast.ImportFrom)
+    if isinstance(first, imports) and isinstance(second, imports):
+        return False
+    definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, *imports)
+    return isinstance(first, definitions) and isinstance(second, definitions) and name != "_"
