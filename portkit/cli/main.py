@@ -1,0 +1,147 @@
+"""The `portkit` command: finds a subcommand, and turns every failure into a message and a code."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from portkit.cli.terminal import print_error
+from portkit.errors import PortkitError
+
+# Summaries stand here so that `portkit --help` imports no command.
+SECTIONS = {
+    "Port a fork": {
+        "scan": "Say what each of a fork's commits is.",
+        "port": "Port commits onto a new clean branch, check them and report.",
+        "check": "Validate a range of commits.",
+        "forecast": "Say what breaks on other upstream refs.",
+    },
+    "Handle a conflict": {
+        "status": "Show the operation in progress, or the last one.",
+        "continue": "Go on after resolving a conflict.",
+        "skip": "Leave the conflicting change out and go on.",
+        "abort": "Give up the operation in progress.",
+        "undo": "Put back the branch that the last operation moved.",
+        "resolutions": "List, share or forget remembered resolutions.",
+    },
+    "Keep patch modules": {
+        "extract": "Turn commits into patch modules.",
+        "apply": "Build a branch from patch modules.",
+        "refresh": "Write a branch's edits back into its modules.",
+        "export": "Write modules as files for git am and quilt.",
+        "list": "List the modules.",
+        "show": "Describe a module.",
+        "new": "Start a module, or adopt a quilt series.",
+        "drop": "Remove a module.",
+    },
+    "Deliver at run time": {
+        "run": "Run a command with modules active.",
+        "verify": "Check that every target is patched in this environment.",
+        "test": "Run a module's tests unpatched, as commits and at run time.",
+    },
+    "Set up and automate": {
+        "init": "Set a fork up for portkit.",
+        "ci": "Run the steps of the port job.",
+        "report": "Merge saved JSON results into one report.",
+        "demo": "Run the whole job on a sample.",
+    },
+}
+COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
+_FILES = {"continue": "continue_", "list": "list_"}
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            module = import_module(f"portkit.cli.{_FILES.get(cmd_name, cmd_name)}")
+            command: click.Command = module.command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        import difflib
+
+        near = difflib.get_close_matches(cmd_name, COMMANDS, n=1)
+        ctx.fail(f"No such command {cmd_name!r}." + (f" Did you mean {near[0]}?" if near else ""))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, section in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), text) for name, text in section.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "-C",
+    "directory",
+    metavar="DIR",
+    type=click.Path(exists=True, file_okay=False),
+    help="Run as if started in DIR.",
+)
+@click.option("--config", metavar="FILE", help="Read settings from FILE.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+@click.version_option(package_name="portkit", message="portkit %(version)s")
+@click.pass_context
+def portkit(ctx: click.Context, directory: str | None, config: str | None, as_json: bool) -> None:
+    """Keep a vendor's changes as patches, and carry them to any upstream revision.
+
+    Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 conflict.
+    """
+    if directory:
+        os.chdir(directory)
+    ctx.meta.update(config=config, as_json=as_json)
+
+
+def run(args: Sequence[str]) -> int:
+    """Run one command line and return its exit code."""
+    own = args[: args.index("--")] if "--" in args else args
+    as_json = "--json" in own
+    try:
+        code = portkit.main(list(args), "portkit", standalone_mode=False)
+    except (click.Abort, KeyboardInterrupt):
+        print_error("interrupted", "`portkit status` shows where things stand.", as_json)
+        return INTERRUPTED
+    except Exception as error:
+        if not args and isinstance(error, click.UsageError):
+            error.show()
+        else:
+            print_error(*_describe(error), as_json)
+        return BAD_INPUT
+    return code if isinstance(code, int) else 0
+
+
+def _describe(error: Exception) -> tuple[str, str]:
+    from portkit_runtime._errors import PatchError
+
+    if isinstance(error, PortkitError | PatchError):
+        return error.message, error.hint
+    if isinstance(error, click.ClickException):
+        ctx = getattr(error, "ctx", None)
+        return error.format_message(), f"See `{ctx.command_path if ctx else 'portkit'} --help`."
+    if isinstance(error, OSError):
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        return f"{place}{error.strerror or error}", "Fix that, then run the command again."
+    if os.environ.get("PORTKIT_DEBUG"):
+        raise error
+    return (
+        f"internal error: {type(error).__name__}: {error}",
+        "This is a bug in portkit. Run again with PORTKIT_DEBUG=1 and report the traceback.",
+    )
+
+
+def main() -> NoReturn:
+    # A cancelled CI job cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    sys.exit(run(sys.argv[1:]))

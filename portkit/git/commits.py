@@ -1,0 +1,91 @@
+"""Reading ranges of commits and writing new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from portkit.errors import PortkitError
+from portkit.git.objects import parse_commit
+from portkit.git.process import to_bytes, to_text
+from portkit.git.repo import Repo
+from portkit.model import Commit, Edit, Entry
+
+NOBODY = "portkit <portkit@invalid> 0 +0000"
+"""The author of commits that no branch will hold."""
+
+
+def load_commits(repo: Repo, oids: Sequence[str]) -> list[Commit]:
+    contents = repo.objects.read_many(oids)
+    return [parse_commit(oid, data) for oid, data in zip(oids, contents, strict=True)]
+
+
+def read_commits(repo: Repo, rev_list_args: Sequence[str]) -> list[tuple[Commit, list[Edit]]]:
+    """The commits that `git rev-list` gives, each with its edits against its first parent."""
+    commits = load_commits(repo, repo.text("rev-list", *rev_list_args, "--").split())
+    return list(zip(commits, read_edits(repo, commits), strict=True))
+
+
+def read_edits(repo: Repo, commits: Sequence[Commit]) -> list[list[Edit]]:
+    """What each commit changes against its first parent, from one git process."""
+    if not commits:
+        return []
+    pairs = "".join(" ".join((commit.oid, *commit.parents[:1])) + "\n" for commit in commits)
+    options = ["--stdin", "--always", "--root", "-r", "-z", "--raw", "--no-renames"]
+    output = repo.text("diff-tree", *options, "--ignore-submodules=none", input=pairs.encode())
+    return list(_parse_raw(iter(output.split("\0")[1:])))
+
+
+def _parse_raw(fields: Iterator[str]) -> Iterator[list[Edit]]:
+    edits: list[Edit] = []
+    for field in fields:
+        if field.startswith(":"):
+            old_mode, new_mode, old_oid, new_oid, _ = field[1:].split(" ")
+            old = None if old_mode == "000000" else Entry(old_mode, old_oid)
+            new = None if new_mode == "000000" else Entry(new_mode, new_oid)
+            edits.append(Edit(next(fields), old, new))
+        else:
+            yield edits
+            edits = []
+
+
+def committer_identity(repo: Repo) -> str:
+    """Whoever runs portkit, with the time, as a commit states it."""
+    done = repo.run("var", "GIT_COMMITTER_IDENT", ok=None)
+    if done.returncode:
+        raise PortkitError(
+            f"git has no identity to commit with: {to_text(done.stderr).strip().splitlines()[-1]}",
+            'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.',
+        )
+    return to_text(done.stdout).strip()
+
+
+def person(identity: str) -> str:
+    """`Name <email>` without the time."""
+    return identity[: identity.rfind(">") + 1]
+
+
+def write_commit(
+    repo: Repo,
+    tree: str,
+    parents: Sequence[str] = (),
+    message: str = "",
+    *,
+    author: str = NOBODY,
+    committer: str = NOBODY,
+    sign: bool = False,
+) -> str:
+    if sign:
+        env = _identity_variables("AUTHOR", author) | _identity_variables("COMMITTER", committer)
+        options = [word for parent in parents for word in ("-p", parent)]
+        command = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", *options, tree]
+        return repo.text(*command, input=to_bytes(message), env=env)
+    head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
+    text = "\n".join([*head, f"author {author}", f"committer {committer}", "", message])
+    return repo.objects.write("commit", to_bytes(text))
+
+
+def _identity_variables(role: str, identity: str) -> dict[str, str]:
+    name, _, rest = identity.partition("<")
+    email, _, date = rest.rpartition(">")
+    values = {"NAME": name.strip(), "EMAIL": email, "DATE": f"@{date.strip()}"}
+    return {f"GIT_{role}_{key}": value for key, value in values.items()}

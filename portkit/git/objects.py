@@ -1,0 +1,185 @@
+"""Reading and writing git objects without a process for each."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+import subprocess
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import IO, cast
+
+from portkit.errors import GitError
+from portkit.git.process import run_git, to_text
+from portkit.model import Commit
+
+_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
+_MOST_PENDING_BYTES = 32 << 20
+_FEWEST_FOR_A_PACK = 100
+# Requests must fit in the pipe while git's answers wait to be read.
+_REQUESTS_AT_ONCE = 200
+
+
+class MissingObjectError(GitError):
+    """The repository does not hold an object that its history names."""
+
+
+class Objects:
+    """Reads stream through one `git cat-file`; writes wait in memory for `flush`."""
+
+    def __init__(self, cwd: str, env: Mapping[str, str], hash_name: str) -> None:
+        self._cwd = cwd
+        self._env = env
+        self._hash = getattr(hashlib, hash_name)
+        self.oid_size: int = self._hash().digest_size
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._pending: dict[str, tuple[str, bytes]] = {}
+        self._pending_bytes = 0
+
+    def find(self, name: str) -> tuple[str, str, bytes] | None:
+        """The id, type and content of what `name` means to git, or None."""
+        if name in self._pending:
+            return (name, *self._pending[name])
+        if not name or "\n" in name or "\0" in name:
+            return None
+        self._ask([name])
+        return self._answer()
+
+    def read(self, oid: str) -> bytes:
+        return _content(oid, self.find(oid))
+
+    def read_many(self, oids: Iterable[str]) -> Iterator[bytes]:
+        """Like `read` for each, without waiting for git between them."""
+        remaining = iter(oids)
+        while batch := list(islice(remaining, _REQUESTS_AT_ONCE)):
+            stored = [oid for oid in batch if oid not in self._pending]
+            self._ask(stored)
+            answers = {oid: self._answer() for oid in stored}
+            yield from [_content(oid, answers.get(oid) or self.find(oid)) for oid in batch]
+
+    def commit(self, oid: str) -> Commit:
+        return parse_commit(oid, self.read(oid))
+
+    def hash(self, kind: str, data: bytes) -> str:
+        """The id that `data` would have, without storing it."""
+        digest = self._hash(b"%s %d\0" % (kind.encode(), len(data)), usedforsecurity=False)
+        digest.update(data)
+        return str(digest.hexdigest())
+
+    def write(self, kind: str, data: bytes) -> str:
+        oid = self.hash(kind, data)
+        if oid not in self._pending:
+            self._pending[oid] = (kind, data)
+            self._pending_bytes += len(data)
+            if self._pending_bytes > _MOST_PENDING_BYTES:
+                self.flush()
+        return oid
+
+    def flush(self) -> None:
+        """Hand the pending objects to git, as one pack."""
+        if not self._pending:
+            return
+        pack = bytearray(struct.pack(">4sII", b"PACK", 2, len(self._pending)))
+        for kind, data in self._pending.values():
+            pack += _pack_header(_PACK_TYPES[kind], len(data))
+            # Trees are mostly hashes, which do not compress.
+            pack += zlib.compress(data, 0 if kind == "tree" else 1)
+        pack += self._hash(pack, usedforsecurity=False).digest()
+        few = len(self._pending) < _FEWEST_FOR_A_PACK
+        command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
+        run_git(command, cwd=self._cwd, env=self._env, input=bytes(pack))
+        self._pending.clear()
+        self._pending_bytes = 0
+
+    def close(self) -> None:
+        reader, self._reader = self._reader, None
+        if reader is not None:
+            reader.kill()
+            with suppress(BrokenPipeError), reader:
+                pass
+
+    def _ask(self, names: list[str]) -> None:
+        if self._reader is None:
+            self._reader = subprocess.Popen(
+                ["git", "cat-file", "--batch"],
+                cwd=self._cwd,
+                env=self._env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                bufsize=1 << 16,
+            )
+        self._asked = names
+        requests = cast(IO[bytes], self._reader.stdin)
+        with suppress(BrokenPipeError):
+            requests.write(
+                "".join(f"{name}\n" for name in names).encode("utf-8", "surrogateescape")
+            )
+            requests.flush()
+
+    def _answer(self) -> tuple[str, str, bytes] | None:
+        assert self._reader is not None
+        answers = cast(IO[bytes], self._reader.stdout)
+        header = answers.readline()
+        if header.endswith((b" missing\n", b" ambiguous\n", b" submodule\n")):
+            return None
+        if header:
+            oid, kind, size = header.split()
+            data = answers.read(int(size))
+            if answers.read(1):
+                return oid.decode(), kind.decode(), data
+        raise self._reader_died()
+
+    def _reader_died(self) -> GitError:
+        """Ask again where git's complaint can be heard."""
+        self.close()
+        names = "".join(f"{name}\n" for name in self._asked).encode("utf-8", "surrogateescape")
+        again = run_git(["cat-file", "--batch"], cwd=self._cwd, env=self._env, input=names, ok=None)
+        return MissingObjectError(
+            f"git cat-file failed: {to_text(again.stderr).strip() or 'it was stopped'}",
+            "A partial clone must be able to reach its remote; otherwise run `git fsck`.",
+        )
+
+
+def _content(oid: str, found: tuple[str, str, bytes] | None) -> bytes:
+    if found is None:
+        raise MissingObjectError(
+            f"object {oid} is not in this repository",
+            "Fetch the history that holds it (`git fetch --unshallow` in a shallow clone).",
+        )
+    return found[2]
+
+
+def _pack_header(type_number: int, size: int) -> bytearray:
+    header = bytearray([type_number << 4 | size & 15])
+    size >>= 4
+    while size:
+        header[-1] |= 128
+        header.append(size & 127)
+        size >>= 7
+    return header
+
+
+def parse_commit(oid: str, data: bytes) -> Commit:
+    head, _, message = _commit_text(data).partition("\n\n")
+    fields: dict[str, str] = {}
+    parents = []
+    for line in head.split("\n"):
+        key, _, value = line.partition(" ")
+        if key == "parent":
+            parents.append(value)
+        else:
+            fields.setdefault(key, value)
+    author = fields.get("author", "")
+    return Commit(oid, fields["tree"], tuple(parents), author, fields.get("committer", ""), message)
+
+
+def _commit_text(data: bytes) -> str:
+    """Decode by the `encoding` header, as git does when it shows or picks a commit."""
+    _, found, rest = data.partition(b"\n\n")[0].partition(b"\nencoding ")
+    if found:
+        with suppress(LookupError, ValueError):
+            return data.decode(rest.partition(b"\n")[0].decode())
+    return to_text(data)

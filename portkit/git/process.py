@@ -1,0 +1,80 @@
+"""Running git with an environment that cannot redirect it or change what it prints."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Collection, Mapping, Sequence
+
+from portkit.errors import GitError
+
+# Git sets several of these for hooks and aliases, where they describe some other operation.
+_INHERITED = frozenset(
+    f"GIT_{name}"
+    for name in (
+        "ATTR_SOURCE",
+        "COMMON_DIR",
+        "DIFF_OPTS",
+        "DIR",
+        "EXTERNAL_DIFF",
+        "GLOB_PATHSPECS",
+        "ICASE_PATHSPECS",
+        "IMPLICIT_WORK_TREE",
+        "INDEX_FILE",
+        "LITERAL_PATHSPECS",
+        "NAMESPACE",
+        "NOGLOB_PATHSPECS",
+        "OBJECT_DIRECTORY",
+        "PREFIX",
+        "WORK_TREE",
+    )
+)
+
+
+def to_text(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def user_environment() -> dict[str, str]:
+    """The environment for a user's command, less what would aim git at another repository."""
+    return {name: value for name, value in os.environ.items() if name not in _INHERITED}
+
+
+def git_environment() -> dict[str, str]:
+    """Paths are literal, messages are in English, and nothing prompts."""
+    return user_environment() | {
+        "GIT_LITERAL_PATHSPECS": "1",
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_TERMINAL_PROMPT": "0",
+        "LANGUAGE": "C",
+    }
+
+
+def run_git(
+    args: Sequence[str],
+    *,
+    cwd: str,
+    env: Mapping[str, str],
+    input: bytes = b"",
+    ok: Collection[int] | None = (0,),
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git to its end. An exit status outside `ok` raises; None accepts any."""
+    try:
+        done = subprocess.run(["git", *args], cwd=cwd, env=env, input=input, capture_output=True)
+    except FileNotFoundError:
+        if not os.path.isdir(cwd):
+            raise
+        raise GitError("git is not on PATH", "Install git 2.34 or newer.") from None
+    if ok is not None and done.returncode not in ok:
+        raise failure(args, done)
+    return done
+
+
+def failure(args: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> GitError:
+    name = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
+    said = to_text(done.stderr or done.stdout).strip() or f"exit status {done.returncode}"
+    return GitError(f"git {name} failed: {said}", "Fix what git reports, then run this again.")

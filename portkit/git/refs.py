@@ -1,0 +1,96 @@
+"""Resolving names and moving refs."""
+
+from __future__ import annotations
+
+import os
+
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+
+
+def find_commit(repo: Repo, name: str) -> str | None:
+    """The commit that `name` means, or None. A name is never read as an option."""
+    # Peeling is a second step, because a suffix would become part of a `:/text` search.
+    found = repo.objects.find(name)
+    if found and found[1] == "tag":
+        found = repo.objects.find(f"{found[0]}^{{commit}}")
+    return found[0] if found and found[1] == "commit" else None
+
+
+def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
+    """Like `find_commit`, but an unknown name is an error that suggests the nearest."""
+    if oid := find_commit(repo, name):
+        return oid
+    import difflib
+
+    known = [
+        ref.split("/", 2)[-1] for ref in list_refs(repo, "refs/heads", "refs/remotes", "refs/tags")
+    ]
+    near = [ref for ref in known if ref.endswith(f"/{name}")]
+    near = near or difflib.get_close_matches(name, known, n=1)
+    raise PortkitError(
+        f"{flag} {name!r} is not a branch, tag or commit in this repository".lstrip(),
+        f"Did you mean {near[0]}?" if near else "Check the spelling, or `git fetch` it first.",
+    )
+
+
+def list_refs(repo: Repo, *patterns: str) -> dict[str, str]:
+    """Full ref names with the objects they point at; annotated tags are peeled."""
+    form = "--format=%(refname) %(objectname) %(*objectname)"
+    rows = (
+        line.split(" ") for line in repo.text("for-each-ref", form, "--", *patterns).split("\n")
+    )
+    return {row[0]: row[2] or row[1] for row in rows if row[0]}
+
+
+def read_ref(repo: Repo, ref: str) -> str | None:
+    return list_refs(repo, ref).get(ref)
+
+
+def update_ref(repo: Repo, ref: str, new: str | None, old: str | None, reason: str) -> None:
+    """Move `ref` only if it still holds `old`. None means that it is absent."""
+    absent = "0" * 2 * repo.objects.oid_size
+    target = ["-d", ref] if new is None else ["--create-reflog", ref, new]
+    repo.run("update-ref", "--no-deref", "-m", reason, *target, old or absent)
+
+
+def set_ref(repo: Repo, ref: str, new: str | None) -> None:
+    """Set or delete one of portkit's own refs, whatever it holds."""
+    repo.run("update-ref", *(["-d", ref] if new is None else [ref, new]))
+
+
+def is_ancestor(repo: Repo, ancestor: str, descendant: str) -> bool:
+    return not repo.run("merge-base", "--is-ancestor", ancestor, descendant, ok=(0, 1)).returncode
+
+
+def is_branch_name(repo: Repo, name: str) -> bool:
+    if name.startswith("-") or name in ("HEAD", "@"):
+        return False
+    return not repo.run("check-ref-format", f"refs/heads/{name}", ok=None).returncode
+
+
+def checked_out_at(repo: Repo, ref: str) -> str | None:
+    """The worktree that has `ref` checked out, or is rebasing or bisecting it."""
+    path = None
+    for line in repo.text("worktree", "list", "--porcelain").split("\n"):
+        key, _, value = line.partition(" ")
+        if key == "worktree":
+            path = value
+        elif path and (
+            (key == "branch" and value == ref) or (key == "detached" and _busy(repo, path, ref))
+        ):
+            return path
+    return None
+
+
+def _busy(repo: Repo, worktree: str, ref: str) -> bool:
+    if not os.path.isdir(worktree):
+        return False
+    git_dir = repo.text("rev-parse", "--absolute-git-dir", cwd=worktree, ok=None)
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+        path = os.path.join(git_dir, name)
+        if git_dir and os.path.isfile(path):
+            with open(path, encoding="utf-8", errors="surrogateescape") as file:
+                if file.read().strip() in (ref, ref.removeprefix("refs/heads/")):
+                    return True
+    return False

@@ -1,0 +1,109 @@
+"""A repository: where it is, how it is configured, and the way to run git in it."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, TypeVar
+
+from portkit.errors import GitError, PortkitError
+from portkit.git.objects import Objects
+from portkit.git.process import git_environment, run_git, to_text
+
+T = TypeVar("T")
+
+
+class Repo:
+    """Open the repository around `path`. Use it in a `with` block.
+
+    Git runs at the top of `checkout`, or in `git_dir` when there is none.
+    """
+
+    def __init__(self, path: str = ".") -> None:
+        path = os.path.abspath(path)
+        if not os.path.isdir(path):
+            raise PortkitError(f"{path} is not a directory", "Give -C the repository's folder.")
+        self.env = git_environment()
+        questions = ["--show-object-format", "--absolute-git-dir", "--git-common-dir"]
+        found = run_git(
+            ["rev-parse", "--path-format=absolute", *questions, "--show-toplevel"],
+            cwd=path,
+            env=self.env,
+            ok=None,
+        )
+        # Without a checkout only the last question fails.
+        answers = os.fsdecode(found.stdout).split("\n")[:-1]
+        if len(answers) < len(questions):
+            raise GitError(
+                f"cannot open a repository at {path}: {to_text(found.stderr).strip()}",
+                "Run portkit inside a git repository, or name one with -C DIR.",
+            )
+        self.hash_name, self.git_dir, self.common_dir, *top = answers
+        self.checkout = top[0] if top else None
+        self.cwd = self.checkout or self.git_dir
+        self.env["GIT_DIR"] = self.git_dir
+        if self.checkout:
+            self.env["GIT_WORK_TREE"] = self.checkout
+        self.objects = Objects(self.cwd, self.env, self.hash_name)
+        self.cleanup = ExitStack()
+        self.cleanup.callback(self.objects.close)
+        self._shared: dict[Callable[[Repo], Any], Any] = {}
+
+    def __enter__(self) -> Repo:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stop helper processes. Objects that were never flushed are dropped."""
+        self.cleanup.close()
+
+    def shared(self, factory: Callable[[Repo], T]) -> T:
+        """`factory(self)`, made once and kept while the repository is open."""
+        if factory not in self._shared:
+            self._shared[factory] = factory(self)
+        value: T = self._shared[factory]
+        return value
+
+    def run(
+        self,
+        *args: str,
+        input: bytes = b"",
+        ok: Collection[int] | None = (0,),
+        env: Mapping[str, str] | None = None,
+        cwd: str | None = None,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """Run git, which sees every object written so far. With `cwd`, run in that worktree."""
+        self.objects.flush()
+        base = self.env if cwd is None else git_environment()
+        return run_git(args, cwd=cwd or self.cwd, env={**base, **(env or {})}, input=input, ok=ok)
+
+    def out(self, *args: str, **options: Any) -> bytes:
+        """What `run` printed."""
+        return self.run(*args, **options).stdout
+
+    def text(self, *args: str, **options: Any) -> str:
+        """What `run` printed, as text, less the last newline."""
+        return to_text(self.out(*args, **options)).removesuffix("\n")
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        """Each key's last value. Git gives section and key names in lower case."""
+        pairs = (item.partition("\n") for item in self.text("config", "-z", "--list").split("\0"))
+        return {key: value if found else "true" for key, found, value in pairs if key}
+
+    def flag(self, key: str) -> bool:
+        return self.config.get(key, "").lower() not in ("", "0", "false", "no", "off")
+
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        return tuple(int(part) for part in re.findall(r"\d+", self.text("version"))[:2])
+
+    @cached_property
+    def empty_tree(self) -> str:
+        return self.objects.write("tree", b"")

@@ -1,0 +1,115 @@
+"""Throwaway worktrees that the repository never hears of.
+
+Each has a private git directory that borrows the repository through a `commondir` file, as a
+linked worktree does. Nothing is registered, so a killed process leaves only a temporary folder.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from portkit.git.attributes import attribute_files
+from portkit.git.repo import Repo
+
+PLAIN_WORKTREE = tuple(
+    word
+    for setting in (
+        "core.sparseCheckout=false",
+        "core.splitIndex=false",
+        "core.fsmonitor=",
+        f"core.hooksPath={os.devnull}",
+        "rerere.enabled=false",
+        "submodule.recurse=false",
+    )
+    for word in ("-c", setting)
+)
+"""Options that keep the user's checkout habits out of a worktree of ours."""
+
+
+class Scratch:
+    """An empty worktree at `path`; run git there with `repo.run(..., cwd=path)`."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._root = os.path.realpath(tempfile.mkdtemp(prefix="portkit-"))
+        self._git_dir = os.path.join(self._root, "git")
+        self.path = os.path.join(self._root, "work")
+        os.makedirs(os.path.join(self._git_dir, "reftable"))
+        _write(os.path.join(self._git_dir, "commondir"), os.fsencode(repo.common_dir))
+        _write(os.path.join(self._git_dir, "HEAD"), b"ref: refs/heads/portkit-scratch\n")
+        self.clear()
+
+    def clear(self) -> None:
+        """Empty the worktree and its index."""
+        remove_folder(self.path)
+        index = os.path.join(self._git_dir, "index")
+        if os.path.exists(index):
+            os.remove(index)
+        _write(os.path.join(self.path, ".git"), b"gitdir: %s\n" % os.fsencode(self._git_dir))
+
+    def switch(self, commit: str, *, files: bool = True) -> None:
+        """Point HEAD and the index at `commit`, and write its files if asked."""
+        self._repo.run(*PLAIN_WORKTREE, "update-ref", "--no-deref", "HEAD", commit, cwd=self.path)
+        update = ["-u", "--reset"] if files else []
+        self._repo.run(*PLAIN_WORKTREE, "read-tree", *update, commit, cwd=self.path)
+
+    def remove(self) -> None:
+        remove_folder(self._root)
+
+
+@contextmanager
+def scratch_checkout(repo: Repo, commit: str) -> Iterator[str]:
+    """The folder of a full checkout of `commit`, removed afterwards."""
+    scratch = Scratch(repo)
+    try:
+        scratch.switch(commit)
+        yield scratch.path
+    finally:
+        scratch.remove()
+
+
+def kept_scratch(repo: Repo) -> Scratch:
+    """A `Scratch` that is removed when the repository closes."""
+    scratch = Scratch(repo)
+    repo.cleanup.callback(scratch.remove)
+    return scratch
+
+
+class _AttributeView:
+    def __init__(self, repo: Repo) -> None:
+        self.scratch = kept_scratch(repo)
+        self.files: dict[str, str] = {}
+
+
+def attribute_view(repo: Repo, tree: str) -> str:
+    """A folder in which git takes `.gitattributes` from `tree`; valid until the next call."""
+    view = repo.shared(_AttributeView)
+    files = attribute_files(repo, tree)
+    if files != view.files:
+        view.scratch.clear()
+        for path, oid in files.items():
+            _write(os.path.join(view.scratch.path, path), repo.objects.read(oid))
+        view.files = files
+    return view.scratch.path
+
+
+def remove_folder(path: str) -> None:
+    """Remove `path` if it is there, with any read-only folders that a command left in it."""
+    shutil.rmtree(path, ignore_errors=True)
+    if os.path.isdir(path):
+        for parent, folders, _ in os.walk(path):
+            for folder in (os.path.join(parent, name) for name in folders):
+                if not os.path.islink(folder):
+                    os.chmod(folder, stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def _write(path: str, data: bytes) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "wb") as file:
+        file.write(data)

@@ -1,0 +1,32 @@
+"""Trailers at the end of a commit message, by git's rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+_TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
+_WRITTEN_BY_GIT = ("Signed-off-by: ", "(cherry picked from commit ")
+
+
+def cherry_pick_line(commit: str) -> str:
+    return f"(cherry picked from commit {commit})"
+
+
+def trailer_block(message: str) -> list[str]:
+    """The lines of the last paragraph, if git would read it as trailers."""
+    _, *paragraphs = re.split(r"\n(?:[ \t\r]*\n)+", message.strip())
+    lines = paragraphs[-1].split("\n") if paragraphs else []
+    own = [line for line in lines if not line.startswith((" ", "\t", "#"))]
+    trailers = sum(line.startswith(_WRITTEN_BY_GIT) or bool(_TRAILER.match(line)) for line in own)
+    trusted = any(line.startswith(_WRITTEN_BY_GIT) for line in own)
+    return lines if trailers and trailers * (4 if trusted else 1) >= len(own) else []
+
+
+def add_trailers(message: str, lines: Sequence[str]) -> str:
+    """Append `lines` to the message's trailers, starting a paragraph if it has none."""
+    if not lines:
+        return message
+    gap = "\n" if trailer_block(message) else "\n\n"
+    body = message.rstrip("\n")
+    return (body + gap if body else "") + "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,27 @@
+"""Small helpers for putting values into sentences."""
+
+from __future__ import annotations
+
+import re
+
+# Control characters, direction overrides, and bytes that were not UTF-8.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, keep: str = "\n\t") -> str:
+    """`text` with what a terminal would obey spelt out as escapes, except for `keep`."""
+    return _UNPRINTABLE.sub(lambda m: m[0] if m[0] in keep else _escape(ord(m[0])), text)
+
+
+def _escape(code: int) -> str:
+    if 0xDC80 <= code <= 0xDCFF:
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}"
+
+
+def short(oid: str | None) -> str:
+    return (oid or "")[:10]
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
