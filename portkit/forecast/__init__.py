@@ -1,0 +1,1 @@
+"""What would become of each change on other upstream commits."""

@@ -1,0 +1,85 @@
+"""Lay a forecast out in rows and columns, and join forecasts that were made apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from portkit.errors import PortkitError
+from portkit.forecast.model import Cell, Forecast, Ref
+from portkit.text import short
+
+_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+
+
+class Row(NamedTuple):
+    label: str
+    subject: str
+    cells: list[Cell | None]
+    """One for each ref; None where the change was not tried."""
+
+
+class Trouble(NamedTuple):
+    """One change's trouble, told once for all the refs on which it is the same."""
+
+    cell: Cell
+    refs: list[Ref]
+
+
+def label(name: str) -> str:
+    return short(name) if _OID.fullmatch(name) else name
+
+
+def rows(forecast: Forecast) -> list[Row]:
+    changes: dict[str, dict[str, Cell]] = {}
+    for cell in sorted(forecast.results, key=lambda cell: cell.position):
+        changes.setdefault(cell.change, {})[cell.onto] = cell
+    return [
+        Row(
+            label(change),
+            next(iter(cells.values())).subject,
+            [cells.get(ref.onto) for ref in forecast.refs],
+        )
+        for change, cells in changes.items()
+    ]
+
+
+def troubles(forecast: Forecast) -> list[Trouble]:
+    found: dict[object, Trouble] = {}
+    for row in rows(forecast):
+        for ref, cell in zip(forecast.refs, row.cells, strict=True):
+            if cell and cell.is_trouble:
+                told = (*cell.files, *cell.blocked_by, *(item.message for item in cell.findings))
+                key = (cell.change, cell.verdict, cell.first_bad, told)
+                found.setdefault(key, Trouble(cell, [])).refs.append(ref)
+    return list(found.values())
+
+
+def join(forecasts: Iterable[Forecast]) -> Forecast:
+    cells: dict[tuple[str, str], Cell] = {}
+    refs: dict[tuple[str, str], Ref] = {}
+    warnings: dict[str, None] = {}
+    pins = set()
+    for forecast in forecasts:
+        refs.update({(ref.name, ref.onto): ref for ref in forecast.refs})
+        named = {ref.onto for ref in refs.values()}
+        for cell in forecast.results:
+            _add(cells, cell)
+            if cell.onto not in named:
+                refs[cell.onto, cell.onto] = Ref(label(cell.onto), cell.onto)
+        warnings.update(dict.fromkeys(forecast.warnings))
+        pins.add(forecast.pin)
+    pins.discard(None)
+    pin = next(iter(pins)) if len(pins) == 1 else None
+    return Forecast(list(cells.values()), list(refs.values()), pin, list(warnings))
+
+
+def _add(cells: dict[tuple[str, str], Cell], cell: Cell) -> None:
+    earlier = cells.setdefault((cell.change, cell.onto), cell)
+    if earlier.verdict != cell.verdict:
+        raise PortkitError(
+            f"the results disagree: {label(cell.change)} on {label(cell.onto)} is both "
+            f"{earlier.verdict} and {cell.verdict}",
+            "Merge only results that were made from the same changes.",
+        )

@@ -1,0 +1,75 @@
+"""A forecast: a grid of changes against upstream refs. Its JSON is these fields, by name."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from portkit.model import Finding
+
+Verdict = Literal["clean", "conflict", "upstream", "broken"]
+VERDICTS: tuple[Verdict, ...] = ("conflict", "broken", "upstream", "clean")
+
+
+@dataclass
+class Excerpt:
+    """Some lines of one side of a conflict; `marked` counts from 0 within `lines`."""
+
+    start: int
+    lines: list[str]
+    marked: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Sides:
+    """One conflicting place. A side is None where the file is absent."""
+
+    path: str
+    base: Excerpt | None = None
+    ours: Excerpt | None = None
+    theirs: Excerpt | None = None
+    note: str | None = None
+
+
+@dataclass
+class Cell:
+    """One change on one ref."""
+
+    change: str
+    """A module's name, `pr-N`, or a commit's id."""
+    onto: str
+    verdict: Verdict
+    files: list[str] = field(default_factory=list)
+    first_bad: str | None = None
+    first_bad_subject: str | None = None
+    subject: str = ""
+    position: int = 0
+    """The change's place in the series, which orders the rows when shards are merged."""
+    blocked_by: list[str] = field(default_factory=list)
+    """Earlier conflicting changes that this one builds on."""
+    messages: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    sides: list[Sides] = field(default_factory=list)
+
+    @property
+    def is_trouble(self) -> bool:
+        return self.verdict in ("conflict", "broken")
+
+
+@dataclass
+class Ref:
+    name: str
+    onto: str
+
+
+@dataclass
+class Forecast:
+    results: list[Cell]
+    refs: list[Ref] = field(default_factory=list)
+    pin: str | None = None
+    """The newest upstream commit on which every change is good, if asked for and found."""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def trouble(self) -> list[Cell]:
+        return [cell for cell in self.results if cell.is_trouble]

@@ -1,0 +1,91 @@
+"""How each ported commit differs from its source."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
+from portkit.git.treepatches import tree_patches
+from portkit.model import Record
+from portkit.port.align import differences
+
+Step = tuple[str, str]
+_CONTEXT = 3
+
+
+class Comparison(NamedTuple):
+    verdict: str = ""
+    patch: str = ""
+    interdiff: str = ""
+    """A diff of the source's patch against the ported one, when their edits differ."""
+
+
+def compare_with_sources(repo: Repo | None, records: Sequence[Record]) -> list[Comparison]:
+    if repo is None:
+        return [Comparison() for _ in records]
+    steps = [(_source_step(repo, record), _step_of(repo, record.ported)) for record in records]
+    patches = tree_patches(repo, [step for pair in steps for step in pair if step])
+    return [
+        _compare(patches[source] if source else None, patches[ported]) if ported else Comparison()
+        for source, ported in steps
+    ]
+
+
+def _source_step(repo: Repo, record: Record) -> Step | None:
+    if change := record.change:
+        return (change.base, change.tree) if change.base and change.tree else None
+    # In saved results, only a plain commit's id says what the whole source was.
+    return None if record.pull_request or record.sources else _step_of(repo, record.source)
+
+
+def _step_of(repo: Repo, oid: str | None) -> Step | None:
+    if not oid or not (found := find_commit(repo, oid)):
+        return None
+    commit = repo.objects.commit(found)
+    parent = find_commit(repo, commit.parents[0]) if commit.parents else None
+    return repo.objects.commit(parent).tree if parent else repo.empty_tree, commit.tree
+
+
+def _compare(source: str | None, ported: str) -> Comparison:
+    if source is None:
+        return Comparison(patch=ported)
+    old, new = _without_positions(source), _without_positions(ported)
+    if old == new:
+        return Comparison("same as its source", ported)
+    if _edits(old) == _edits(new):
+        return Comparison("same edits, other context", ported)
+    return Comparison("differs from its source", ported, _interdiff(old, new))
+
+
+def _without_positions(patch: str) -> list[str]:
+    patch = re.sub(r"(?m)^(index|similarity index) .*\n|^--- .*\n\+\+\+ .*\n(?=@@)", "", patch)
+    return re.sub(r"(?m)^@@ .*", "@@", patch).rstrip("\n").split("\n")
+
+
+def _edits(lines: list[str]) -> list[str]:
+    return [line for line in lines if line and not line.startswith((" ", "@@"))]
+
+
+def _interdiff(old: list[str], new: list[str]) -> str:
+    marked: list[str] = []
+    done = 0
+    for span in differences(old, new):
+        marked += [f" {line}" for line in old[done : span.start]]
+        marked += [f"-{line}" for line in old[span.start : span.end]]
+        marked += [f"+{line}" for line in new[span.new_start : span.new_end]]
+        done = span.end
+    marked += [f" {line}" for line in old[done:]]
+    shown, heading = [], ""
+    for number, line in enumerate(marked):
+        nearby = marked[max(number - _CONTEXT, 0) : number + _CONTEXT + 1]
+        if line.startswith(" diff --git "):
+            heading = line[1:]
+        elif any(other[0] != " " for other in nearby):
+            shown += [heading, line] if heading else [line]
+            heading = ""
+        else:
+            heading = heading or "@@"
+    return "\n".join(shown)

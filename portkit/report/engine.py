@@ -1,0 +1,53 @@
+"""The jinja2 set-up: every value is escaped unless marked, and a misspelt name is an error."""
+
+from __future__ import annotations
+
+import os
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from portkit.forecast.grid import label
+from portkit.report import text, view
+from portkit.text import plural, short
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
+
+
+@cache
+def markdown_environment() -> Environment:
+    environment = _environment(finalize=text.escape)
+    environment.filters.update(code=text.code, fence=text.fence, safe=text.Markdown)
+    return environment
+
+
+@cache
+def html_environment() -> Environment:
+    environment = _environment(autoescape=True, finalize=_html_value)
+    environment.filters.update(clip=text.clip)
+    return environment
+
+
+def _environment(**options: Any) -> Environment:
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        **options,
+    )
+    environment.filters.update(
+        short=short, counted=plural, label=label, why=view.why_left_out, role=view.culprit_role
+    )
+    return environment
+
+
+def _html_value(value: object) -> object:
+    if value is None:
+        return ""
+    return text.visible(value) if type(value) is str else value

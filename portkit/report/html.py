@@ -1,0 +1,31 @@
+"""One self-contained page, with no script and nothing to fetch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from portkit.forecast.model import Forecast
+from portkit.forecast.sides import conflict_sides
+from portkit.git.repo import Repo
+from portkit.model import Result
+from portkit.report.compare import compare_with_sources
+from portkit.report.engine import html_environment
+from portkit.report.view import forecast_view, port_view
+
+
+def render_html(repo: Repo | None, ports: Sequence[Result], forecast: Forecast | None) -> str:
+    """Without the repository that a port ran in, the page lacks that port's diffs."""
+    page = html_environment().get_template("page.html.j2")
+    return page.render(
+        ports=[_port(repo, result) for result in ports],
+        outlook=forecast and forecast_view(forecast),
+    )
+
+
+def _port(repo: Repo | None, result: Result) -> dict[str, Any]:
+    view = port_view(result)
+    view["comparisons"] = compare_with_sources(repo, view["ported"])
+    files = result.conflict.merge.files if result.conflict else []
+    view["sides"] = conflict_sides(repo, files) if repo else []
+    return view

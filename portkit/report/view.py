@@ -1,0 +1,80 @@
+"""A result, sorted into what a report's template names."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from portkit.forecast import grid
+from portkit.forecast.model import Forecast
+from portkit.model import Record, Result
+
+_LEFT_OUT = {
+    "vendor": "makes no commit",
+    "merge": "a merge commit",
+    "sync": "a copy of upstream's work",
+    "reverted": "cancelled by a revert",
+    "upstream": "already upstream",
+    "empty": "changes nothing",
+    "excluded": "excluded",
+}
+_CULPRITS = {
+    "touched": "changed the same lines",
+    "landed": "is upstream's version of this change",
+    "unblocks": "would let it apply, if picked first",
+}
+
+
+def port_view(result: Result) -> dict[str, Any]:
+    """The variables of a port's templates. Users' templates rely on these names."""
+    stop = result.conflict.index if result.conflict else len(result.commits)
+    ported, pending, left_out = [], [], []
+    for index, record in enumerate(result.commits):
+        if not _makes_commit(record):
+            left_out.append(record)
+        elif index < stop:
+            ported.append(record)
+        elif index > stop:
+            pending.append(record)
+    return {
+        "status": result.status,
+        "origin": result.origin,
+        "branch": result.branch,
+        "head": result.head,
+        "onto": result.onto,
+        "onto_name": result.onto_name,
+        "base": result.base,
+        "base_evidence": result.base_evidence,
+        "dry_run": result.dry_run,
+        "commits": result.commits,
+        "ported": ported,
+        "pending": pending,
+        "left_out": left_out,
+        "left_behind": result.left_behind,
+        "warnings": result.warnings,
+        "conflict": result.conflict,
+        "stopped_at": result.commits[stop] if result.conflict else None,
+        "checks": result.checks,
+    }
+
+
+def forecast_view(forecast: Forecast) -> dict[str, Any]:
+    troubles = grid.troubles(forecast)
+    anchors = {
+        (cell.change, ref.onto): number
+        for number, (cell, refs) in enumerate(troubles, 1)
+        for ref in refs
+    }
+    rows = grid.rows(forecast)
+    return {"forecast": forecast, "rows": rows, "troubles": troubles, "anchors": anchors}
+
+
+def why_left_out(record: Record) -> str:
+    return record.reason or _LEFT_OUT[record.kind]
+
+
+def culprit_role(role: str) -> str:
+    return _CULPRITS[role]
+
+
+def _makes_commit(record: Record) -> bool:
+    return record.kind == "vendor" and bool(record.ported or record.change or not record.reason)
