@@ -1,0 +1,131 @@
+"""Putting a rule's rewrite in place of its matches, in the file's own indentation."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+VARIABLE = re.compile(r"(\\?)\$(\$\$)?([A-Z][A-Z0-9_]*)")
+"""`$A` or `$$$A`; a backslash before it makes it plain text."""
+
+
+def span(node: SgNode) -> tuple[int, int]:
+    extent = node.range()
+    return extent.start.index, extent.end.index
+
+
+def rewrite_matches(text: str, matches: list[SgNode], rewrite: str) -> str:
+    return _Rewriter(text, matches, rewrite).between(0, len(text))
+
+
+class _Rewriter:
+    def __init__(self, text: str, matches: list[SgNode], rewrite: str) -> None:
+        self.text = text
+        self.matches = [(span(node), node) for node in matches]
+        self.spans = {extent for extent, _ in self.matches}
+        self.rewrite = rewrite.replace("\r\n", "\n").strip("\n")
+        self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+
+    def between(self, start: int, end: int, outer: tuple[int, int] | None = None) -> str:
+        """The text of a range, with the matches in it rewritten; those may nest."""
+        pieces = []
+        for extent, node in self.matches:
+            first, last = extent
+            if first < start or last > end or extent == outer:
+                continue
+            new = self._expand(node) if self.rewrite.strip() else self._filler(node)
+            if not new:
+                first, last = self._with_its_lines(first, last)
+            pieces += [self.text[start:first], new]
+            start = min(last, end)
+        return "".join([*pieces, self.text[start:end]])
+
+    def _expand(self, node: SgNode) -> str:
+        indent = self._indent_at(span(node)[0])
+        lines = []
+        for number, line in enumerate(self.rewrite.split("\n")):
+            own = indent + line[: len(line) - len(line.lstrip())]
+            expanded = self._expand_line(line, node, own)
+            lines.append(indent + expanded if number and expanded.strip() else expanded)
+        return self.newline.join(lines)
+
+    def _expand_line(self, line: str, node: SgNode, indent: str) -> str:
+        expanded, at = "", 0
+        for variable in VARIABLE.finditer(line):
+            expanded += line[at : variable.start()]
+            at = variable.end()
+            value = variable[0][1:] if variable[1] else self._captured(node, variable[3], indent)
+            if not value and line.startswith(",", at):
+                at = len(line) - len(line[at + 1 :].lstrip(" "))
+            expanded += value
+        return expanded + line[at:]
+
+    def _captured(self, node: SgNode, name: str, indent: str) -> str:
+        single = node.get_match(name)
+        nodes = [single] if single else node.get_multiple_matches(name)
+        if len(nodes) > 1 and nodes[-1].text() == ",":
+            nodes.pop()
+        if not nodes:
+            return ""
+        start, end = span(nodes[0])[0], span(nodes[-1])[1]
+        value = self.between(start, end, span(node))
+        before = self._indent_at(start)
+        if before == indent or "\n" not in value:
+            return value
+        # Indenting the later lines of a string would change its value.
+        quoted = {
+            line
+            for part in nodes
+            for string in part.find_all(regex="(?s)^[a-zA-Z]{0,2}(\"\"\"|'''|`).*\n")
+            if "string" in string.kind()
+            for line in string.text().split("\n")[1:-1]
+            + self.text[self.text.rfind("\n", 0, span(string)[1]) + 1 : end].split("\n")[:1]
+        }
+        first, *rest = value.split("\n")
+        moved = (
+            indent + line.removeprefix(before) if line.strip() and line not in quoted else line
+            for line in rest
+        )
+        return "\n".join([first, *moved])
+
+    def _indent_at(self, index: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, index) + 1 : index]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _filler(self, node: SgNode) -> str:
+        """`pass`, where deleting would leave a Python block empty."""
+        block = whole_statement(node).parent()
+        if block is None or block.kind() != "block" or block.text().startswith("{"):
+            return ""
+        statements = [span(child) for child in block.children() if child.kind() != "comment"]
+        return "pass" if self.spans.issuperset(statements) and span(node) == statements[0] else ""
+
+    def _with_its_lines(self, first: int, last: int) -> tuple[int, int]:
+        """A deletion takes its comma, and its lines if nothing else is on them."""
+        if comma := re.compile(r"[ \t]*,[ \t]*").match(self.text, last):
+            last = comma.end()
+        start = self.text.rfind("\n", 0, first) + 1
+        rest = re.compile(r"[ \t]*(?:#.*)?(?:\r?\n|\Z)").match(self.text, last)
+        if self.text[start:first].strip() or not rest:
+            return first, last
+        blank = self.newline
+        doubled = self.text.endswith(blank * 2, 0, start) and self.text.startswith(
+            blank, rest.end()
+        )
+        ends_block = self._indent_after(rest.end()) < first - start
+        if doubled and ends_block:
+            return start - len(blank), rest.end()
+        return start, rest.end() + (len(blank) if doubled else 0)
+
+    def _indent_after(self, index: int) -> int:
+        found = re.compile(r"(?m)^([ \t]*)\S").search(self.text, index)
+        return len(found[1]) if found else 0
+
+
+def whole_statement(node: SgNode) -> SgNode:
+    """The statement that an expression forms on its own, or else the node."""
+    parent = node.parent()
+    return parent if parent and parent.kind() == "expression_statement" else node
