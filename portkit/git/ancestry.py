@@ -1,0 +1,51 @@
+"""Questions about the commit graph. Commits are given as object ids."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+
+from portkit.git.repo import Repo
+
+Graph = dict[str, list[str]]
+"""Commits with their parents, parents first."""
+
+
+def walk(repo: Repo, tips: Iterable[str], stops: Iterable[str] = (), *options: str) -> Graph:
+    """The commits reachable from `tips` and from none of `stops`."""
+    revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{stop}\n" for stop in stops)])
+    command = ("rev-list", "--topo-order", "--reverse", "--parents", *options, "--stdin")
+    rows = map(str.split, repo.text(*command, input=revisions.encode()).splitlines())
+    return {row[0]: row[1:] for row in rows}
+
+
+def boundary(graph: Graph) -> list[str]:
+    """The parents that lie outside `graph`."""
+    return list({parent: 0 for row in graph.values() for parent in row if parent not in graph})
+
+
+def merge_bases(repo: Repo, *commits: str) -> list[str]:
+    """The best ancestors that all of `commits` share."""
+    return repo.text("merge-base", "--all", "--octopus", *commits, ok=(0, 1)).split()
+
+
+def newest(repo: Repo, commits: list[str]) -> list[str]:
+    """Those of `commits` that are not ancestors of another."""
+    if len(commits) < 2:
+        return commits
+    return repo.text("merge-base", "--independent", *commits).split()
+
+
+def shallow_commits(repo: Repo) -> set[str]:
+    """Where a shallow clone's history is cut off. Git shows these as having no parents."""
+    try:
+        with open(os.path.join(repo.common_dir, "shallow"), encoding="ascii") as file:
+            return set(file.read().split())
+    except FileNotFoundError:
+        return set()
+
+
+def people(repo: Repo, tip: str, most: int) -> set[str]:
+    """The authors' and committers' addresses in the latest `most` commits up to `tip`."""
+    form = ("--no-commit-header", "--format=%ae%n%ce")
+    return set(repo.text("rev-list", f"--max-count={most}", *form, tip, "--").split("\n"))

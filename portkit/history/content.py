@@ -1,0 +1,63 @@
+"""Cheap comparisons of changes by their lines, wherever in a file those lines are.
+
+These only nominate candidates: they ignore order, so a merge has the last word.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from portkit.git.objects import MissingObjectError
+from portkit.git.repo import Repo
+from portkit.model import Edit, Entry
+
+Delta = dict[tuple[str, bytes], int]
+"""How many more times each (path, line) occurs after a change than before it."""
+
+
+def read_blob(repo: Repo, entry: Entry | None) -> bytes | None:
+    """None for an absent path, a submodule, or a blob that a partial clone cannot get."""
+    if entry is None or entry.mode == "160000" or entry.is_tree:
+        return None
+    try:
+        return repo.objects.read(entry.oid)
+    except MissingObjectError:
+        return None
+
+
+def lines_of(repo: Repo, entry: Entry | None) -> list[bytes]:
+    if entry is None:
+        return []
+    data = read_blob(repo, entry)
+    body = [entry.oid.encode()] if data is None else data.split(b"\n")
+    return [b"\n" + entry.mode.encode(), *body]
+
+
+def delta(repo: Repo, edits: Iterable[Edit]) -> Delta:
+    found = {}
+    for edit in edits:
+        before, after = Counter(lines_of(repo, edit.old)), Counter(lines_of(repo, edit.new))
+        for line, _ in before.items() ^ after.items():
+            found[edit.path, line] = after[line] - before[line]
+    return found
+
+
+def size(change: Delta) -> int:
+    return sum(map(abs, change.values()))
+
+
+class Fingerprints:
+    """Numbers that add up: a revert's is the negative of its change's, a squash's the sum."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._known: dict[Entry | None, int] = {}
+
+    def of(self, edits: Iterable[Edit]) -> int:
+        return sum(hash(e.path) * (self._entry(e.new) - self._entry(e.old)) for e in edits)
+
+    def _entry(self, entry: Entry | None) -> int:
+        if entry not in self._known:
+            self._known[entry] = sum(map(hash, lines_of(self._repo, entry)))
+        return self._known[entry]

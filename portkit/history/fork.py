@@ -1,0 +1,159 @@
+"""Saying what each of a fork's commits is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from portkit.git.ancestry import Graph, boundary, merge_bases, walk
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.history.content import Fingerprints
+from portkit.history.merges import inspect_merges
+from portkit.history.reverts import mark_reverts
+from portkit.history.span import merge_base, refuse_cut_history, unrelated_error
+from portkit.history.steps import Step, committed, mark_excluded, read_steps, tree_of, vendor
+from portkit.history.taken import find_copies, mark_held_groups
+from portkit.history.truebase import BaseTracker
+from portkit.history.upstream import Upstream
+from portkit.model import Progress, Result
+from portkit.text import plural, short
+
+_CLOCK_SLACK = 7 * 24 * 3600
+
+
+@dataclass
+class Fork:
+    name: str
+    tip: str
+    base: str
+    graph: Graph
+    steps: list[Step]
+    """Its own commits, parents first."""
+    left_in_syncs: set[str] = field(default_factory=set)
+
+
+def read_fork(
+    repo: Repo,
+    name: str,
+    base: str | None,
+    upstream: Upstream,
+    excluded: Collection[str],
+    plan: Result,
+    progress: Progress,
+) -> Fork:
+    """Classify the commits of `name`. The base, its evidence and any warnings go into `plan`."""
+    tip = resolve_commit(repo, name, "--from")
+    graph = _own_commits(repo, tip, base, upstream, plan)
+    refuse_cut_history(repo, graph, name)
+    found = base or merge_base(repo, graph, tip)
+    if found is None:
+        raise unrelated_error(repo, name, plan.onto_name)
+    progress("Reading the fork", 0, len(graph))
+    fork = Fork(name, tip, found, graph, read_steps(repo, graph))
+    if base and not boundary(graph):
+        _start_from(repo, fork.steps, base)
+    mark_excluded(fork.steps, excluded)
+    tracker = _classify(repo, fork, upstream, plan, progress)
+    fork.left_in_syncs = tracker.left_behind
+    if base:
+        plan.base_evidence.append("given with --base")
+    else:
+        fork.base, plan.base_evidence = tracker.true_base(tree_of(repo, tip), found)
+    plan.base = fork.base
+    return fork
+
+
+def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
+    """Paths with changes that only a merge or a sync holds."""
+    paths = fork.left_in_syncs | inspect_merges(repo, fork.steps, progress)
+    if not paths:
+        return paths
+    replayed = {edit.path for step in vendor(fork.steps) for edit in step.edits}
+    tip, *upstream = (tree_of(repo, commit) for commit in (fork.tip, fork.base, onto))
+    return {
+        path
+        for path in paths
+        if path in replayed
+        or all(lookup(repo, tip, path) != lookup(repo, tree, path) for tree in upstream)
+    }
+
+
+def _own_commits(repo: Repo, tip: str, base: str | None, upstream: Upstream, plan: Result) -> Graph:
+    def read() -> Graph:
+        return walk(repo, [tip], [plan.onto, *upstream.tips.values(), *filter(None, [base])])
+
+    graph, known = read(), len(upstream.tips)
+    if not base:
+        plan.warnings += upstream.adopt_releases(graph, tip, plan.onto, plan.onto_name)
+    if not graph and not base and walk(repo, [tip], [plan.onto], "--max-count=1"):
+        plan.warnings.append(
+            "upstream's refs hold every commit of the fork, so none is the vendor's; check that"
+            " --upstream does not match the fork itself"
+        )
+    return graph if len(upstream.tips) == known else read()
+
+
+def _start_from(repo: Repo, steps: list[Step], base: str) -> None:
+    """A fork that began as a copy of upstream's files: its first commit is measured from `base`."""
+    if steps:
+        first = steps[0]
+        first.base = tree_of(repo, base)
+        first.edits = diff_trees(repo, first.base, first.commit.tree)
+        if not first.edits:
+            first.leave_out("sync", f"a copy of {short(base)}")
+
+
+def _classify(
+    repo: Repo, fork: Fork, upstream: Upstream, plan: Result, progress: Progress
+) -> BaseTracker:
+    bases = boundary(fork.graph) or [fork.base]
+    floor = bases if len(bases) == 1 else merge_bases(repo, *bases) or bases
+    ahead = walk(repo, [plan.onto], floor)
+    if not all(ahead.values()) and not merge_bases(repo, plan.onto, fork.base):
+        raise unrelated_error(repo, fork.name, plan.onto_name)
+    if not vendor(fork.steps):
+        return BaseTracker(repo, [], bases)
+    progress("Reading upstream", 0, len(ahead))
+    theirs = read_steps(repo, ahead | _beyond_target(repo, fork, upstream, plan.onto, floor))
+    tracker = BaseTracker(repo, theirs, bases)
+    prints = Fingerprints(repo)
+    target = tree_of(repo, plan.onto)
+    mark_reverts(repo, fork.steps, prints)
+    for group, twin in find_copies(repo, fork.steps, theirs[: len(ahead)], target, prints):
+        _mark_copy(group, twin, tracker)
+    for done, step in enumerate(fork.steps):
+        progress("Looking for syncs", done, len(fork.steps))
+        if step.kind == "vendor":
+            tracker.inspect(step)
+    mark_held_groups(repo, fork.steps, target)
+    return tracker
+
+
+def _beyond_target(
+    repo: Repo, fork: Fork, upstream: Upstream, onto: str, floor: Sequence[str]
+) -> Graph:
+    """Upstream's other commits that are old enough for the fork to have copied them."""
+    tips = set(upstream.tips.values()) - {onto}
+    if not tips:
+        return {}
+    until = max(committed(step.commit) for step in fork.steps) + _CLOCK_SLACK
+    return walk(repo, sorted(tips), [onto, *floor], f"--min-age={until}")
+
+
+def _mark_copy(group: list[Step], twin: Step, tracker: BaseTracker) -> None:
+    """The same change on both sides is a sync if the fork had it from upstream."""
+    step = group[0]
+    if len(group) > 1:
+        for step in group:
+            others = plural(len(group) - 1, "other commit")
+            step.leave_out("upstream", f"upstream squashed it with {others} as {short(twin.oid)}")
+    elif twin.oid in step.commit.message or (
+        committed(twin.commit) < committed(step.commit)
+        and (twin.commit.author == step.commit.author or tracker.follows_a_base(twin))
+    ):
+        step.leave_out("sync", f"a copy of upstream's {short(twin.oid)}")
+        tracker.note_copy(twin)
+    else:
+        step.leave_out("upstream", f"already upstream as {short(twin.oid)}")

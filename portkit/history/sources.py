@@ -1,0 +1,138 @@
+"""From the sources on the command line to a plan: every commit, and what to replay."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import TYPE_CHECKING, Literal
+
+from portkit.errors import PortkitError
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.history.fork import find_left_behind, read_fork
+from portkit.history.merges import inspect_merges
+from portkit.history.picks import excluded_commits, read_picks
+from portkit.history.steps import tree_of, vendor
+from portkit.history.taken import mark_held_groups
+from portkit.history.upstream import Upstream
+from portkit.model import Progress, Result, no_progress
+from portkit.settings import Settings
+from portkit.text import plural, short
+
+if TYPE_CHECKING:
+    from portkit.history.grouping import Group
+
+Pick = tuple[Literal["pick"], str] | tuple[Literal["pr"], int]
+
+
+@dataclass
+class Sources:
+    """Where changes come from. The fork's come first, then `picks` in order."""
+
+    fork: str | None = None
+    picks: Sequence[Pick] = ()
+    exclude: Sequence[str] = ()
+    base: str | None = None
+    upstream: Sequence[str] = ()
+    remote: str | None = None
+    offline: bool = False
+    consolidate: bool = False
+
+    def __bool__(self) -> bool:
+        return self.fork is not None or bool(self.picks)
+
+
+def plan_sources(
+    repo: Repo,
+    sources: Sources,
+    onto_name: str,
+    settings: Settings,
+    progress: Progress = no_progress,
+    *,
+    groups: Sequence[Group] = (),
+) -> Result:
+    """Read `sources` against the target. `groups` consolidate the fork into named patches."""
+    _check(sources, bool(groups))
+    plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(sources))
+    base = None if sources.base is None else resolve_commit(repo, sources.base, "--base")
+    excluded = excluded_commits(repo, sources.exclude)
+    upstream = Upstream(repo, sources.upstream or settings.upstream)
+    if sources.fork is not None:
+        fork = read_fork(repo, sources.fork, base, upstream, excluded, plan, progress)
+        if sources.consolidate or groups:
+            from portkit.history.consolidate import consolidate
+
+            consolidate(repo, fork, groups, plan, progress)
+        else:
+            plan.left_behind = sorted(find_left_behind(repo, fork, plan.onto, progress))
+            plan.commits = [step.record() for step in fork.steps]
+            if plan.left_behind:
+                plan.advice.append("--consolidate also carries the changes made inside merges.")
+    if sources.picks:
+        _add_picks(repo, sources, settings, upstream, base, excluded, plan, progress)
+    _warn_of_idle_exclusions(sources, excluded, plan)
+    return plan
+
+
+def _check(sources: Sources, grouped: bool) -> None:
+    if not sources:
+        raise PortkitError(
+            "no source of changes was given", "Give --from FORK, --pick REV or --pr N."
+        )
+    if sources.fork is None and (sources.consolidate or grouped):
+        raise PortkitError(
+            f"{'--group' if grouped else '--consolidate'} rebuilds a fork, and none was given",
+            "Name the fork with --from FORK.",
+        )
+
+
+def _describe(sources: Sources) -> str:
+    words = [] if sources.fork is None else [sources.fork]
+    words += (f"PR {value}" if kind == "pr" else str(value) for kind, value in sources.picks)
+    names = [short(word) if len(word) in (40, 64) and word.isalnum() else word for word in words]
+    return (
+        ", ".join(names) if len(names) <= 5 else f"{names[0]} and {plural(len(names) - 1, 'other')}"
+    )
+
+
+def _add_picks(
+    repo: Repo,
+    sources: Sources,
+    settings: Settings,
+    upstream: Upstream,
+    base: str | None,
+    excluded: Collection[str],
+    plan: Result,
+    progress: Progress,
+) -> None:
+    if numbers := [int(value) for kind, value in sources.picks if kind == "pr"]:
+        from portkit.history.pulls import Pulls
+
+        progress("Reading pull requests", 0, 0)
+        pulls = Pulls(repo, upstream, plan)
+        pulls.find(numbers, sources.remote or settings.remote, sources.offline)
+    plan.base = plan.base or base
+    for kind, run in groupby(sources.picks, key=lambda pick: pick[0]):
+        values = [value for _, value in run]
+        if kind == "pr":
+            for number in values:
+                plan.commits += pulls.read(int(number), base, excluded)
+            continue
+        steps = read_picks(repo, [str(value) for value in values], excluded, plan.warnings)
+        # After other changes, the target's own tree no longer tells what is a no-op.
+        touched = {e.path for r in plan.commits if r.change for e in r.change.edits or ()}
+        if not any(touched & step.paths for step in vendor(steps)):
+            mark_held_groups(repo, steps, tree_of(repo, plan.onto))
+        plan.left_behind = sorted({*plan.left_behind, *inspect_merges(repo, steps, progress)})
+        plan.base = plan.base or (steps[0].parent if steps else None)
+        plan.commits += (step.record() for step in steps)
+
+
+def _warn_of_idle_exclusions(sources: Sources, excluded: dict[str, str], plan: Result) -> None:
+    used = {excluded.get(r.source or "") for r in plan.commits if r.kind == "excluded"}
+    plan.warnings += (
+        f"--exclude {text} leaves nothing out: it names none of the commits to port"
+        for text in sources.exclude
+        if text not in used
+    )

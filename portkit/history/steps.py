@@ -1,0 +1,140 @@
+"""A commit together with what it changed: the unit that every reader of history works on."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from portkit.errors import PortkitError
+from portkit.git.commits import load_commits, read_edits
+from portkit.git.merge import merge_trees
+from portkit.git.repo import Repo
+from portkit.model import Change, Commit, Edit, Kind, Merge, Record
+from portkit.text import short
+
+
+@dataclass(eq=False)
+class Step:
+    commit: Commit
+    base: str
+    """The tree it started from: its first parent's."""
+    edits: list[Edit]
+    kind: Kind = "vendor"
+    reason: str | None = None
+
+    @property
+    def oid(self) -> str:
+        return self.commit.oid
+
+    @property
+    def is_merge(self) -> bool:
+        return len(self.commit.parents) > 1
+
+    @property
+    def parent(self) -> str | None:
+        return self.commit.parents[0] if self.commit.parents else None
+
+    @cached_property
+    def paths(self) -> frozenset[str]:
+        return frozenset(edit.path for edit in self.edits)
+
+    def leave_out(self, kind: Kind, reason: str) -> None:
+        self.kind = kind
+        self.reason = reason
+
+    def record(self) -> Record:
+        commit = self.commit
+        record = Record(commit.oid, commit.subject, self.kind, self.reason)
+        if self.kind == "vendor":
+            record.change = Change(
+                commit.message,
+                commit.author,
+                self.base,
+                commit.tree,
+                picked_from=commit.oid,
+                parent=self.parent,
+                edits=self.edits,
+            )
+        return record
+
+
+def committed(commit: Commit) -> int:
+    """The commit time in seconds; 0 if the commit's stamp is malformed."""
+    seconds = commit.committer.rpartition(">")[2].split()[:1]
+    return int(seconds[0]) if seconds and seconds[0].isdecimal() else 0
+
+
+def tree_of(repo: Repo, commit: str) -> str:
+    return repo.objects.commit(commit).tree
+
+
+def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
+    """These commits, each taken for the vendor's unless it is a merge or empty."""
+    commits = load_commits(repo, list(oids))
+    trees = {commit.oid: commit.tree for commit in commits}
+    steps = []
+    for commit, edits in zip(commits, read_edits(repo, commits), strict=True):
+        if commit.parents:
+            base = trees.get(commit.parents[0]) or tree_of(repo, commit.parents[0])
+        else:
+            base = repo.empty_tree
+        step = Step(commit, base, edits)
+        if step.is_merge:
+            step.leave_out("merge", "a merge")
+        elif not edits:
+            step.leave_out("empty", "changes nothing")
+        steps.append(step)
+    return steps
+
+
+def vendor(steps: Iterable[Step]) -> list[Step]:
+    return [step for step in steps if step.kind == "vendor"]
+
+
+def apply_step(repo: Repo, step: Step, tree: str) -> Merge:
+    return merge_trees(repo, step.base, tree, step.commit.tree, step.edits)
+
+
+def undo_step(repo: Repo, step: Step, tree: str) -> Merge:
+    inverse = [Edit(edit.path, edit.new, edit.old) for edit in step.edits]
+    return merge_trees(repo, step.commit.tree, tree, step.base, inverse)
+
+
+def squash(repo: Repo, steps: Sequence[Step]) -> str | None:
+    """The first step's base with these steps and no others applied; None if they need others."""
+    tree = steps[0].commit.tree
+    for step in steps[1:]:
+        merge = apply_step(repo, step, tree)
+        if not merge.clean:
+            return None
+        tree = merge.tree
+    return tree
+
+
+def holds(repo: Repo, target: str, base: str, tree: str) -> bool:
+    """Whether merging the change from `base` to `tree` into `target` changes nothing."""
+    merge = merge_trees(repo, base, target, tree)
+    return merge.clean and merge.tree == target
+
+
+def without(repo: Repo, tree: str, steps: Sequence[Step], whole: str) -> str:
+    """`tree`, which is the content of `whole`, with the excluded ones among `steps` undone."""
+    for step in reversed(steps):
+        if step.kind == "excluded":
+            merge = undo_step(repo, step, tree)
+            if not merge.clean:
+                paths = ", ".join(file.path for file in merge.files)
+                raise PortkitError(
+                    f"cannot exclude {short(step.oid)} from {whole}: later commits build on it"
+                    f" in {paths}",
+                    "Exclude those commits too, or take it out of the result by hand.",
+                )
+            tree = merge.tree
+    return tree
+
+
+def mark_excluded(steps: Iterable[Step], excluded: Container[str]) -> None:
+    for step in steps:
+        if step.oid in excluded and not step.is_merge:
+            step.leave_out("excluded", "excluded with --exclude")

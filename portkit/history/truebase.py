@@ -1,0 +1,161 @@
+"""Following a fork's base by content, through syncs that were squashed or reverted.
+
+The graph cannot show those, so `git merge-base` is wrong after one. A tree's base is the upstream
+commit that it differs from least, and a commit that changes that answer is a sync.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+
+from portkit.git.ancestry import walk
+from portkit.git.merge import merge_trees
+from portkit.git.refs import is_ancestor
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.history.content import delta, size
+from portkit.history.merges import hand_made, name_paths
+from portkit.history.steps import Step, committed, tree_of
+from portkit.model import Edit, Entry, Merge
+from portkit.text import plural, short
+
+
+class BaseTracker:
+    """Knows upstream's commits (parents first), and which of them the fork has stood on."""
+
+    def __init__(self, repo: Repo, upstream: Sequence[Step], bases: Iterable[str]) -> None:
+        self._repo = repo
+        self._upstream = {step.oid: step for step in upstream}
+        self._children: dict[str | None, list[Step]] = defaultdict(list)
+        for step in upstream:
+            self._children[step.parent].append(step)
+        self._bases: dict[str, None] = {}
+        self._neighbours: dict[str, set[Step]] = defaultdict(set)
+        self._events: list[str] = []
+        self.left_behind: set[str] = set()
+        for base in bases:
+            self._stand_on(base)
+
+    def follows_a_base(self, upstream: Step) -> bool:
+        return upstream.parent in self._bases
+
+    def note_copy(self, upstream: Step) -> None:
+        """The fork holds a copy of this commit."""
+        if self.follows_a_base(upstream):
+            self._stand_on(upstream.oid)
+
+    def inspect(self, step: Step) -> None:
+        """Leave `step` out if it squashes upstream's work, or takes a sync back."""
+        if not self._suspect(step):
+            return
+        old, new = self._nearest(step.base), self._nearest(step.commit.tree)
+        if old == new:
+            return
+        repo = self._repo
+        backwards = is_ancestor(repo, new, old)
+        # Reverting upstream's latest commit is the vendor's choice, unless that undoes a sync.
+        if backwards and not (old in self._bases and new in self._bases):
+            return
+        merge = merge_trees(repo, tree_of(repo, old), step.base, tree_of(repo, new))
+        own = hand_made(repo, merge, step.commit.tree)
+        moved = len(walk(repo, [old], [new]) if backwards else walk(repo, [new], [old]))
+        later = committed(repo.objects.commit(new)) > committed(step.commit)
+        if own and (later or moved < 2 or not self._mostly_upstream(step, merge)):
+            return
+        span = plural(moved, "upstream commit")
+        extra = f", with changes of its own in {name_paths(own)}" if own else ""
+        if backwards:
+            step.leave_out("reverted", f"reverts a sync of {span}, back to {short(new)}{extra}")
+        else:
+            step.leave_out("sync", f"squashes {span}, up to {short(new)}{extra}")
+        self._events.append(f"{short(step.oid)} {step.reason}")
+        self.left_behind |= own
+        self._stand_on(new)
+
+    def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
+        """The base of the fork's `tree`, with the evidence if it is not `merge_base`."""
+        if not self._events and not any(
+            child.oid in self._bases for child in self._children[merge_base]
+        ):
+            return merge_base, []
+        base = self._closest(tree, [merge_base, *reversed(self._bases)], by_files=True)
+        if base == merge_base:
+            return base, []
+        near, far = (len(self._differences(commit, tree)) for commit in (base, merge_base))
+        return base, [
+            f"the fork differs from {short(base)} in {plural(near, 'file')}, and from git's merge"
+            f" base {short(merge_base)} in {plural(far, 'file')}",
+            *self._events,
+        ]
+
+    def _stand_on(self, base: str) -> None:
+        self._bases[base] = None
+        for step in (*self._children[base], self._upstream.get(base)):
+            if step and step.edits:
+                self._neighbours[step.edits[0].path].add(step)
+
+    @cached_property
+    def _versions(self) -> set[tuple[str, Entry | None]]:
+        edits = [edit for step in self._upstream.values() for edit in step.edits]
+        return {(edit.path, entry) for edit in edits for entry in (edit.old, edit.new)}
+
+    def _suspect(self, step: Step) -> bool:
+        """Cheap evidence: it writes upstream's blobs, or the lines of a commit next to a base."""
+        copied = sum((edit.path, edit.new) in self._versions for edit in step.edits)
+        if copied * 2 >= len(step.edits):
+            return True
+        for near in (near for path in step.paths for near in self._neighbours.get(path, ())):
+            if near.paths <= step.paths:
+                theirs = delta(self._repo, near.edits)
+                ours = delta(self._repo, [edit for edit in step.edits if edit.path in near.paths])
+                if len(theirs.keys() & ours.keys()) * 2 >= len(theirs):
+                    return True
+        return False
+
+    def _nearest(self, tree: str) -> str:
+        """The upstream commit from which the fewest files differ; then, the fewest lines."""
+        entry = cache(lambda path: lookup(self._repo, tree, path))
+        distance: dict[str, int] = {}
+        for step in self._upstream.values():
+            parent = step.parent
+            if parent is None:
+                continue
+            if parent not in distance:
+                distance[parent] = len(self._differences(parent, tree))
+            files = distance[parent]
+            for path, old, new in step.edits:
+                here = entry(path)
+                files += (here == old) - (here == new)
+            distance[step.oid] = files
+        for base in self._bases.keys() - distance.keys():
+            distance[base] = len(self._differences(base, tree))
+        least = min(distance.values())
+        tied = [commit for commit, files in distance.items() if files == least]
+        return self._closest(tree, sorted(tied, key=lambda commit: commit not in self._bases))
+
+    def _closest(self, tree: str, commits: list[str], *, by_files: bool = False) -> str:
+        """The first of those from which the fewest lines differ."""
+        repo = self._repo
+        differences = {commit: self._differences(commit, tree) for commit in commits}
+        if by_files:
+            least = min(map(len, differences.values()))
+            differences = {c: edits for c, edits in differences.items() if len(edits) == least}
+        shared = set.intersection(*map(set, differences.values()))
+        lines = cache(lambda edit: size(delta(repo, [edit])))
+        return min(differences, key=lambda c: sum(map(lines, set(differences[c]) - shared)))
+
+    def _differences(self, commit: str, tree: str) -> list[Edit]:
+        return diff_trees(self._repo, tree_of(self._repo, commit), tree)
+
+    def _mostly_upstream(self, step: Step, merge: Merge) -> bool:
+        conflicted = {file.path for file in merge.files}
+        own = delta(self._repo, diff_trees(self._repo, merge.tree, step.commit.tree))
+        # Resolving a conflict removes markers and one side, which is no new work.
+        room = 2 * size({key: n for key, n in own.items() if n > 0 or key[0] not in conflicted})
+        for edit in step.edits:
+            room -= size(delta(self._repo, [edit]))
+            if room <= 0:
+                return True
+        return False
