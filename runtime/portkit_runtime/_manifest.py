@@ -21,7 +21,19 @@ STATUSES = (
     "Inactive-Upstream",
     "Inappropriate",
 )
-_TEXT_KEYS = ("summary", "package", "versions", "base", "status", "reason", "drop_when", "author")
+UPDATE = ".portkit-update"
+"""Where a folder's new modules are prepared. The file `plan` is in it while they move in."""
+_TEXT_KEYS = (
+    "summary",
+    "package",
+    "versions",
+    "base",
+    "status",
+    "reason",
+    "drop_when",
+    "author",
+    "refreshed",
+)
 _LIST_KEYS = ("tags", "requires", "conflicts", "links", "tested_on", "origin", "reference")
 _KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS, "patches", "runtime", "reference_only", "rules")
 _RULE_KEYS = ("paths", "pattern", "match", "rewrite", "count", "language", "done")
@@ -61,6 +73,8 @@ class Module(NamedTuple):
     tested_on: tuple[str, ...] = ()
     author: str = ""
     """Of the commit that the rules and added files make."""
+    refreshed: str = ""
+    """The branch tip that `refresh` last read, and the digest of what it wrote."""
     reference: tuple[str, ...] = ()
     """The parts that are reference logic, which nothing calls."""
     reference_only: bool = False
@@ -136,6 +150,11 @@ def load_folder(folder: str) -> list[Module]:
 
 def module_names(folder: str) -> list[str]:
     """The names in `series`, then by name any module that it leaves out. Reads no manifest."""
+    if os.path.exists(os.path.join(folder, UPDATE, "plan")):
+        raise PatchError(
+            f"{folder}: an update of this folder is under way, or was interrupted",
+            "`portkit list --patches` on it waits for the update, or puts the folder back.",
+        )
     present = [name for name in _entries(folder) if _holds_module(os.path.join(folder, name))]
     series = os.path.join(folder, SERIES)
     known = set(present)

@@ -17,6 +17,9 @@ class Selection(NamedTuple):
     """Those asked for by name, rather than by tag, `everything` or a requirement."""
     required_by: dict[str, str]
     """For each module that only a requirement brought in, the module that requires it."""
+    by_tag: frozenset[str]
+    """Those that only a tag asked for."""
+    catalog: Catalog
 
 
 def bundled_folder() -> str:
@@ -93,8 +96,7 @@ def select(
     """`without` takes tags or names; alone, it means all of the user's modules but those."""
     catalog = Catalog(folders)
     wanted = [catalog.get(name) for name in names]
-    for tag in tags:
-        wanted += catalog.tagged(tag)
+    tagged = [module for tag in tags for module in catalog.tagged(tag)]
     if everything or (without and not names and not tags):
         wanted += catalog.own()
     for word in without:
@@ -104,7 +106,7 @@ def select(
     def left_out(module: Module) -> bool:
         return module.name in without or any(tag in without for tag in module.tags)
 
-    asked = {module.name for module in wanted if not left_out(module)}
+    asked = {module.name for module in wanted + tagged if not left_out(module)}
     modules, required_by = with_requirements(catalog, asked)
     for module in filter(left_out, modules):
         raise PatchError(
@@ -112,7 +114,8 @@ def select(
             "Leave out both, or neither.",
         )
     _check_conflicts(modules)
-    return Selection(modules, frozenset(asked.intersection(names)), required_by)
+    by_tag = frozenset(asked.difference(module.name for module in wanted))
+    return Selection(modules, frozenset(asked.intersection(names)), required_by, by_tag, catalog)
 
 
 def split_selectors(selectors: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -17,6 +17,8 @@ from portkit_runtime._text import read_bytes
 
 Read = Callable[[str], "bytes | None"]
 """Gives the content at a repository path, or None if no file is there."""
+Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
+"""A stand-in for `apply_diff`."""
 
 
 class Outcome(NamedTuple):
@@ -124,7 +126,9 @@ def added_content(module: Module, path: str) -> bytes:
     return os.fsencode(os.readlink(kept)) if os.path.islink(kept) else read_bytes(kept)
 
 
-def apply_diffs(diffs: list[FileDiff], read: Read) -> dict[str, bytes | None]:
+def apply_diffs(
+    diffs: list[FileDiff], read: Read, apply: Apply | None = None
+) -> dict[str, bytes | None]:
     """One commit's diffs. Renames and copies read the state before it, as files may swap."""
     vacated = {diff.old_path for diff in diffs if diff.old_path != diff.new_path and not diff.copy}
     removed: dict[str, bytes | None] = {}
@@ -134,7 +138,7 @@ def apply_diffs(diffs: list[FileDiff], read: Read) -> dict[str, bytes | None]:
         if diff.old_path == diff.new_path:
             old = written.get(diff.path, old)
         there = None if diff.path in vacated or diff.old_path == diff.path else read(diff.path)
-        new = apply_diff(diff, old, there)
+        new = (apply or apply_diff)(diff, old, there)
         if diff.old_path in vacated and diff.old_path:
             removed[diff.old_path] = None
         if diff.new_path:
