@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -44,6 +45,13 @@ class Session:
             checkout = self.repo.checkout
         except GitError:
             checkout = "."
+        if self._config is None and checkout and os.path.basename(checkout) == "worktree":
+            from portkit.port import journal
+
+            # The conflict worktree holds the commits being ported, whose settings never count.
+            ours = checkout == journal.state_path(self.repo, "worktree")
+            if ours and (operation := journal.load(self.repo)):
+                return operation.settings
         return load_settings(checkout, self._config)
 
     def progress(self, stage: str, done: int, total: int) -> None:
@@ -88,7 +96,7 @@ def _start_bar() -> tuple[Progress, TaskID]:
 
 
 def with_session(function: Callable[..., int | None]) -> Callable[..., None]:
-    """Give a command --json, --config and a `Session` as first argument; it returns its exit code."""
+    """Give a command --json, --config and a `Session` to begin with. It returns its exit code."""
 
     @click.option("--config", metavar="FILE", help="Read settings from FILE.")
     @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")

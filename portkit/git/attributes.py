@@ -27,7 +27,7 @@ def attribute_files(repo: Repo, tree: str) -> dict[str, str]:
     """The path and blob of each attributes file in `tree`."""
     cache = repo.shared(_Cache).files
     if tree not in cache:
-        found = {}
+        found: dict[str, str] = {}
         for name, entry in list_folder(repo, tree):
             if entry.is_tree and name not in (".", "..") and name.lower() != ".git":
                 inner = attribute_files(repo, entry.oid)

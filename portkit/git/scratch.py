@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from portkit.errors import GitError
 from portkit.git.attributes import attribute_files
 from portkit.git.repo import Repo
 
@@ -55,11 +56,33 @@ class Scratch:
     def switch(self, commit: str, *, files: bool = True) -> None:
         """Point HEAD and the index at `commit`, and write its files if asked."""
         self._repo.run(*PLAIN_WORKTREE, "update-ref", "--no-deref", "HEAD", commit, cwd=self.path)
-        update = ["-u", "--reset"] if files else []
-        self._repo.run(*PLAIN_WORKTREE, "read-tree", *update, commit, cwd=self.path)
+        if files:
+            check_out(self._repo, self.path, commit)
+        else:
+            self._repo.run(*PLAIN_WORKTREE, "read-tree", commit, cwd=self.path)
 
     def remove(self) -> None:
         remove_folder(self._root)
+
+
+def check_out(repo: Repo, worktree: str, tree: str) -> None:
+    """Make a worktree's index and files those of `tree`, less any whose content is not here."""
+
+    def git(*args: str, input: bytes = b"") -> bytes:
+        return repo.out(*PLAIN_WORKTREE, *args, input=input, cwd=worktree)
+
+    try:
+        git("read-tree", "-u", "--reset", tree)
+    except GitError:
+        git("read-tree", "--reset", tree)
+        rows = [row.split(b"\t", 1) for row in git("ls-files", "--stage", "-z").split(b"\0")[:-1]]
+        oids = b"".join(fields.split()[1] + b"\n" for fields, _ in rows)
+        answers = git("cat-file", "--batch-check", input=oids).splitlines()
+        absent = [row[1] for row, said in zip(rows, answers, strict=True) if b"missing" in said]
+        if not absent:
+            raise
+        git("update-index", "--skip-worktree", "-z", "--stdin", input=b"\0".join(absent) + b"\0")
+        git("checkout-index", "--all", "--force", "--index")
 
 
 @contextmanager

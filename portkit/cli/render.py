@@ -1,0 +1,148 @@
+"""A result on the terminal."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+
+from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
+from portkit.model import Check, Conflict, Finding, Record, Result
+from portkit.text import plural, printable, short
+
+EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
+
+_CHECK_COLORS = {"passed": "green", "failed": "red", "unavailable": "yellow", "skipped": None}
+_ROLES = {
+    "touched": "Upstream commits that touched those lines:",
+    "landed": "Upstream landed another version of this change:",
+    "unblocks": "It would apply after this earlier commit, which was not picked:",
+}
+_MOST_FINDINGS = 50
+_LAST_OUTPUT_LINES = 20
+
+
+def show_result(result: Result) -> None:
+    """The commits, then the conflict or the checks, then one line that sums it up."""
+    done = result.commits[: result.conflict.index] if result.conflict else result.commits
+    echo_table([_record_row(record) for record in done], indent="  ")
+    if done:
+        echo()
+    _show_droppable(result)
+    show_left_behind(result)
+    for warning in result.warnings:
+        warn(warning)
+    if result.conflict:
+        _show_conflict(result, result.conflict)
+        return
+    if any(check.result != "skipped" for check in result.checks):
+        show_checks(result.checks)
+        echo()
+    echo(_summary(result))
+
+
+def _record_row(record: Record) -> list[str]:
+    remarks = [record.reason] if record.reason else []
+    remarks += [f"{item.path} resolved by {item.by}" for item in record.resolved]
+    remarks += record.notes
+    remark = styled(printable(f"  ({'; '.join(remarks)})", ""), dim=True) if remarks else ""
+    outcome = styled(f"-> {short(record.ported)}", "green") if record.ported else None
+    return [
+        record.module or styled(short(record.source), "yellow"),
+        outcome or styled("" if record.kind == "vendor" else record.kind, "cyan"),
+        Styled(printable(record.subject, "") + remark),
+    ]
+
+
+def _show_droppable(result: Result) -> None:
+    needed = {record.module for record in result.commits if record.kind != "upstream"}
+    taken = dict.fromkeys(r.module for r in result.commits if r.module and r.module not in needed)
+    for module in taken:
+        echo(f"Upstream has taken {module}. Remove it with: portkit drop {shlex.quote(module)}")
+    if taken:
+        echo()
+
+
+def show_left_behind(result: Result) -> None:
+    if result.left_behind:
+        echo(styled("Left behind", "yellow", bold=True), ": changes made only inside merge commits")
+        echo_table([[path] for path in result.left_behind], indent="  ")
+        echo("Add --consolidate to bring them along.\n")
+
+
+def show_checks(checks: Sequence[Check]) -> None:
+    width = max((len(check.name) for check in checks), default=0)
+    for check in checks:
+        remarks = [check.reason] if check.reason else []
+        remarks += [f"{len(check.waived)} waived"] if check.waived else []
+        echo(
+            f"  {printable(check.name, ''):{width}}  ",
+            styled(check.result, _CHECK_COLORS[check.result]),
+            f"  ({'; '.join(remarks)})" if remarks else "",
+        )
+        for finding in check.findings[:_MOST_FINDINGS]:
+            _show_finding(finding)
+        if len(check.findings) > _MOST_FINDINGS:
+            echo(f"    and {len(check.findings) - _MOST_FINDINGS} more; --json lists them all")
+        if check.result == "failed" and check.output:
+            _show_indented(check.output.splitlines()[-_LAST_OUTPUT_LINES:], "    ")
+
+
+def _show_finding(finding: Finding) -> None:
+    culprit = " ".join(filter(None, (finding.module, short(finding.commit))))
+    echo(
+        printable(f"    {finding.path}:{finding.line}: {finding.message}", ""),
+        styled(f"  ({culprit})", dim=True) if culprit else "",
+    )
+    _show_indented((finding.detail or "").splitlines(), "      ")
+
+
+def _show_indented(lines: Sequence[str], indent: str) -> None:
+    for line in lines:
+        echo(indent, line)
+
+
+def _summary(result: Result) -> Styled:
+    ported = sum(record.ported is not None for record in result.commits)
+    left_out = sum(record.kind != "vendor" for record in result.commits)
+    verb = "Would port" if result.dry_run else "Ported"
+    text = f"{verb} {plural(ported, 'commit')} onto {result.onto_name}"
+    text += f" as {result.branch} ({short(result.head)})" if result.branch else ""
+    text += f"; {left_out} left out." if left_out else "."
+    if failed := [check.name for check in result.checks if check.blocks]:
+        kept = "" if result.dry_run else " The branch is kept."
+        return styled(f"{text} Did not pass: {', '.join(failed)}.{kept}", "red", bold=True)
+    if all(check.result == "skipped" for check in result.checks):
+        text += " Not checked."
+    return styled(text, "green", bold=True)
+
+
+def _show_conflict(result: Result, conflict: Conflict) -> None:
+    record = result.commits[conflict.index]
+    name = printable(f"{record.module or short(record.source)} {record.subject}".strip(), "")
+    echo(styled("Conflict", "red", bold=True), f": {name}")
+    echo(f"does not apply to {result.onto_name}" + (", in:" if conflict.merge.files else "."))
+    echo_table([[file.path] for file in conflict.merge.files], indent="  ")
+    for message in conflict.merge.messages:
+        if not message.startswith("CONFLICT (content)"):
+            _show_indented(message.splitlines(), "  ")
+    for item in conflict.merge.resolved:
+        echo(printable(f"  ({item.path} was resolved by {item.by})", ""))
+    for role, title in _ROLES.items():
+        if culprits := [culprit for culprit in conflict.culprits if culprit.role == role]:
+            echo(f"\n{title}")
+            echo_table([[styled(short(c.commit), "yellow"), c.subject] for c in culprits], "  ")
+    for advice in dict.fromkeys(conflict.advice + result.advice):
+        echo(f"\n{advice}")
+    waiting = sum(later.change is not None for later in result.commits[conflict.index + 1 :])
+    if waiting:
+        echo(f"\n{plural(waiting, 'more change')} to go.")
+    if conflict.worktree is None:
+        echo("\nRun this without --dry-run to resolve it.")
+        return
+    echo(f"\nResolve it in {conflict.worktree} and run one of:")
+    steps = [
+        ["portkit continue", "take the files as they are there, and go on"],
+        ["portkit skip", "leave this change out"],
+        ["portkit abort", "give up; no branch has moved"],
+    ]
+    echo_table([[styled(command, bold=True), effect] for command, effect in steps], indent="  ")

@@ -1,0 +1,117 @@
+"""The record of the operation in progress and of the last one, kept in `.git/portkit/`."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from portkit.codec import DecodeError, decode, encode
+from portkit.errors import PortkitError
+from portkit.files import write_atomically
+from portkit.git.repo import Repo
+from portkit.model import Result
+from portkit.settings import Settings
+
+FORMAT = 1
+CURRENT = "operation.json"
+LAST = "last.json"
+
+
+@dataclass
+class Options:
+    """How a port or an apply was asked for."""
+
+    command: str = "port"
+    branch: str | None = None
+    force: bool = False
+    dry_run: bool = False
+    check: bool = True
+    fix_whitespace: bool = False
+    resolve: bool = False
+    signoff: bool = False
+    reports: list[str] = field(default_factory=list)
+    """Absolute paths."""
+
+
+@dataclass
+class Operation:
+    options: Options
+    settings: Settings
+    """Those it began with, since `continue` may run among the ported files."""
+    result: Result
+    previous: str | None = None
+    """What the branch held at the start."""
+    phase: Literal["opening", "conflict", "landing", "aborting", "undone"] = "landing"
+    """`opening` precedes a usable conflict worktree, and `landing` the branch's move."""
+    stopped: bool = False
+    """Whether it has met a conflict, and so may hold a person's work."""
+
+
+def state_path(repo: Repo, name: str) -> str:
+    return os.path.join(repo.common_dir, "portkit", name)
+
+
+def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
+    repo.objects.flush()
+    for record in operation.result.commits:
+        if record.change is not None:
+            record.change.edits = None
+    document = {"format": FORMAT, **encode(operation)}
+    write_atomically(state_path(repo, name), json.dumps(document).encode())
+
+
+def load(repo: Repo, name: str = CURRENT) -> Operation | None:
+    path = state_path(repo, name)
+    try:
+        with open(path, "rb") as file:
+            document = json.load(file)
+        version = document.pop("format", None) if isinstance(document, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise PortkitError(
+                f"{path} has format {version}, from a newer portkit",
+                "Upgrade portkit, or finish the operation with the version that began it.",
+            )
+        if version != FORMAT:
+            raise DecodeError("it has no format number")
+        return decode(Operation, document)
+    except FileNotFoundError:
+        return None
+    except (ValueError, RecursionError) as error:
+        raise PortkitError(
+            f"{path} is damaged: {error}",
+            f"Copy any edits you need from {state_path(repo, 'worktree')}, delete the damaged "
+            "file and start again. No branch depends on it.",
+        ) from None
+
+
+def promote(repo: Repo) -> None:
+    """Make the operation in progress the last one."""
+    os.replace(state_path(repo, CURRENT), state_path(repo, LAST))
+
+
+def discard(repo: Repo) -> None:
+    with suppress(FileNotFoundError):
+        os.remove(state_path(repo, CURRENT))
+
+
+@contextmanager
+def locked(repo: Repo) -> Iterator[None]:
+    """Keep other portkit processes out. The lock is the kernel's, so it dies with its holder."""
+    descriptor = os.open(repo.common_dir, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise PortkitError(
+                "another portkit is working in this repository", "Wait for it to finish."
+            ) from None
+        except OSError:
+            pass  # NFS cannot lock a directory; the branch is still guarded by its old value.
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,144 @@
+"""A port from start to finish: replay, stop or clean up, check, and move one branch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import nullcontext
+
+from portkit.errors import PortkitError
+from portkit.git.commits import committer_identity
+from portkit.git.refs import read_ref
+from portkit.git.repo import Repo
+from portkit.model import Progress, Result, no_progress
+from portkit.port import journal
+from portkit.port.branch import branch_ref, claim_branch, move_branch
+from portkit.port.journal import Operation, Options
+from portkit.port.replay import replay, write_commits
+from portkit.settings import Settings
+
+
+def start(
+    repo: Repo,
+    make_plan: Callable[[], Result],
+    options: Options,
+    settings: Settings,
+    progress: Progress = no_progress,
+) -> Result:
+    """Port what `make_plan` gives. It is called once nothing else stands in the way."""
+    if options.branch is None and not options.dry_run:
+        raise PortkitError(
+            "no branch to put the result on", "Name one with --branch, or use --dry-run."
+        )
+    with nullcontext() if options.dry_run else journal.locked(repo):
+        if not options.dry_run:
+            refuse_if_under_way(repo)
+        previous = None
+        if options.branch is not None:
+            previous = claim_branch(repo, options.branch, force=options.force)
+        committer = committer_identity(repo)
+        result = make_plan()
+        result.branch, result.dry_run = options.branch, options.dry_run
+        return advance(repo, Operation(options, settings, result, previous), committer, progress)
+
+
+def advance(repo: Repo, operation: Operation, committer: str, progress: Progress) -> Result:
+    """Replay what is waiting, as far as the next conflict or the end."""
+    options, result = operation.options, operation.result
+    result.conflict = None
+    replay(repo, result, operation.settings, progress, resolve=options.resolve)
+    if result.conflict is not None:
+        from portkit.port.stop import stop
+
+        stop(repo, operation, committer)
+        return result
+    _finish(repo, operation, committer, progress)
+    if not options.dry_run:
+        land(repo, operation)
+    return result
+
+
+def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:
+    from portkit.checks.runner import run_checks
+
+    options, settings, result = operation.options, operation.settings, operation.result
+    if options.fix_whitespace or settings.formatter:
+        from portkit.checks.tidy import tidy
+
+        progress("Cleaning up", 0, 0)
+        onto_tree = repo.objects.commit(result.onto).tree
+        tidy(repo, onto_tree, result.commits, settings, whitespace=options.fix_whitespace)
+    sign = repo.flag("commit.gpgsign") and not options.dry_run
+    result.head = write_commits(repo, result, committer, signoff=options.signoff, sign=sign)
+    repo.objects.flush()
+    result.checks = run_checks(repo, result, settings, progress, skip=not options.check)
+    result.status = "checks-failed" if any(check.blocks for check in result.checks) else "ported"
+
+
+def land(repo: Repo, operation: Operation) -> None:
+    """Move the branch. The journal is written first, so `undo` is never without its record."""
+    options, result = operation.options, operation.result
+    assert result.branch is not None
+    operation.phase = "landing"
+    if operation.stopped:
+        from portkit.port.stop import pin
+
+        pin(repo, operation)
+    journal.save(repo, operation)
+    reason = f"{options.command} onto {result.onto}"
+    try:
+        move_branch(repo, result.branch, result.head, operation.previous, reason)
+    except PortkitError as error:
+        if operation.stopped:
+            error.hint += " The finished port is kept: `portkit continue` takes the same flags."
+        else:
+            journal.discard(repo)
+        raise
+    _conclude(repo, operation)
+
+
+def _conclude(repo: Repo, operation: Operation) -> None:
+    _release(repo, operation)
+    journal.promote(repo)
+
+
+def abandon(repo: Repo, operation: Operation) -> None:
+    _release(repo, operation)
+    journal.discard(repo)
+
+
+def _release(repo: Repo, operation: Operation) -> None:
+    if operation.stopped:
+        from portkit.port.stop import release
+
+        release(repo)
+
+
+def has_landed(repo: Repo, operation: Operation) -> bool:
+    result = operation.result
+    return (
+        operation.phase == "landing"
+        and read_ref(repo, branch_ref(result.branch or "")) == result.head
+    )
+
+
+def under_way(repo: Repo) -> Operation | None:
+    """The unfinished operation, after tidying up behind one that was killed. Hold the lock."""
+    operation = journal.load(repo)
+    if operation is None:
+        return None
+    if has_landed(repo, operation):
+        _conclude(repo, operation)
+    elif operation.phase == "aborting" or not operation.stopped:
+        abandon(repo, operation)
+    else:
+        return operation
+    return None
+
+
+def refuse_if_under_way(repo: Repo) -> None:
+    if operation := under_way(repo):
+        raise PortkitError(
+            f"another {operation.options.command} is under way, onto branch "
+            f"{operation.result.branch}",
+            "See it with `portkit status`, then `portkit continue` or `portkit abort`.",
+        )

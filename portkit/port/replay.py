@@ -1,0 +1,100 @@
+"""Replaying changes as trees, and writing those trees as commits."""
+
+from __future__ import annotations
+
+from portkit.git.commits import person, write_commit
+from portkit.git.merge import merge_trees
+from portkit.git.repo import Repo
+from portkit.messages import add_trailers, cherry_pick_line, trailer_block
+from portkit.model import Change, Conflict, Kind, Merge, Progress, Record, Result, subject_of
+from portkit.settings import Settings
+from portkit.text import printable
+
+RESOLVED_TRAILER = "Portkit-Resolved"
+
+
+def merge_change(repo: Repo, change: Change, tree: str) -> Merge:
+    """What `change` makes of `tree`."""
+    if change.recipe is not None:
+        from portkit.port.recipes import apply_recipe
+
+        return apply_recipe(repo, change, tree)
+    assert change.base is not None
+    assert change.tree is not None
+    subject = printable(subject_of(change.message), "")
+    label = f"{change.picked_from[:7]} ({subject})" if change.picked_from else subject
+    return merge_trees(repo, change.base, tree, change.tree, change.edits, label or "change")
+
+
+def replay(
+    repo: Repo, result: Result, settings: Settings, progress: Progress, *, resolve: bool
+) -> None:
+    """Give each waiting record its tree, or stop with `result.conflict` set."""
+    tree = repo.objects.commit(result.onto).tree
+    for index, record in enumerate(result.commits):
+        if record.tree is None and record.change is not None:
+            progress("Replaying", index, len(result.commits))
+            merge = merge_change(repo, record.change, tree)
+            if not merge.clean:
+                from portkit.port.settle import settle
+
+                merge = settle(repo, merge, record.change, tree, settings, resolve=resolve)
+            if not merge.clean:
+                result.conflict = Conflict(index, merge, tree)
+                return
+            accept(record, merge, tree)
+        tree = record.tree or tree
+
+
+def accept(record: Record, merge: Merge, before: str) -> None:
+    """Take a finished merge as the record's outcome. One that changes nothing makes no commit."""
+    assert record.change is not None
+    record.resolved = merge.resolved
+    if merge.tree != before:
+        record.tree = merge.tree
+    elif merge.resolved:
+        leave_out(record, "empty", "resolving its conflict left nothing to change")
+    elif record.change.recipe is None and record.change.base == record.change.tree:
+        leave_out(record, "empty", "it changes nothing")
+    else:
+        leave_out(record, "upstream", "the target already has this change")
+
+
+def leave_out(record: Record, kind: Kind, reason: str) -> None:
+    record.kind, record.reason = kind, reason
+    record.change = record.tree = record.ported = None
+
+
+def write_commits(
+    repo: Repo, result: Result, committer: str, *, signoff: bool, sign: bool = False
+) -> str:
+    """Chain the replayed records on `onto`, fill in `ported`, and return the last commit."""
+    head = result.onto
+    tree = repo.objects.commit(head).tree
+    for record in result.commits:
+        if record.tree == tree:
+            leave_out(record, "empty", "nothing was left after the clean-up")
+        if record.tree is None or record.change is None:
+            continue
+        tree = record.tree
+        message = _message(record, record.change, person(committer) if signoff else None)
+        author = record.change.author or committer
+        head = record.ported = write_commit(
+            repo, tree, (head,), message, author=author, committer=committer, sign=sign
+        )
+    return head
+
+
+def _message(record: Record, change: Change, signer: str | None) -> str:
+    trailers = list(change.trailers)
+    trailers += [
+        f"{RESOLVED_TRAILER}: {printable(resolution.path, '')} ({resolution.by})"
+        for resolution in record.resolved
+        if resolution.by != "hand"
+    ]
+    if change.picked_from:
+        trailers.append(cherry_pick_line(change.picked_from))
+    message = add_trailers(change.message, trailers)
+    if signer and trailer_block(message)[-1:] != [line := f"Signed-off-by: {signer}"]:
+        message = add_trailers(message, [line])
+    return message

@@ -1,0 +1,247 @@
+"""What a person can do with a stopped or finished operation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from portkit.errors import PortkitError
+from portkit.git.commits import committer_identity, write_commit
+from portkit.git.refs import read_ref, update_ref
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.git.worktree import Contents
+from portkit.model import Conflict, Progress, Resolution
+from portkit.port import journal
+from portkit.port.branch import branch_ref, claim_branch, move_branch
+from portkit.port.conflicted import entry_at, has_markers, review_diff
+from portkit.port.journal import Operation
+from portkit.port.memory import remember
+from portkit.port.operation import (
+    abandon,
+    advance,
+    has_landed,
+    land,
+    refuse_if_under_way,
+    under_way,
+)
+from portkit.port.replay import accept, leave_out
+from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
+from portkit.text import short
+
+SAVED = "refs/portkit/saved"
+
+
+class UnresolvedError(PortkitError):
+    """The conflict still stands."""
+
+    def __init__(self, operation: Operation, message: str, hint: str) -> None:
+        super().__init__(message, hint)
+        self.operation = operation
+
+
+def latest(repo: Repo) -> tuple[Operation, bool] | None:
+    """The operation to show, and whether it is unfinished. Nothing is written."""
+    operation = journal.load(repo)
+    if operation and has_landed(repo, operation):
+        return operation, False
+    if operation and operation.stopped and operation.phase != "aborting":
+        return operation, True
+    last = journal.load(repo, journal.LAST)
+    return (last, False) if last else None
+
+
+def resume(
+    repo: Repo, progress: Progress, *, branch: str | None = None, force: bool = False
+) -> Operation:
+    """Take the worktree as the conflict's resolution, and go on."""
+    with journal.locked(repo):
+        operation = _stopped(repo, "continue")
+        result = operation.result
+        committer = committer_identity(repo)
+        if branch or force:
+            result.branch = operation.options.branch = branch or result.branch
+            operation.previous = claim_branch(repo, result.branch or "", force=force)
+        if result.conflict is None:
+            land(repo, operation)
+            return operation
+        contents = _read_worktree(repo, operation)
+        if contents is None:
+            open_worktree(repo, operation)
+            raise UnresolvedError(
+                operation,
+                "the conflict's worktree was missing or unfinished, so it has been laid out again",
+                "Resolve the conflict there, then run `portkit continue`.",
+            )
+        _refuse_unresolved(repo, operation, result.conflict, contents)
+        _take_resolution(repo, operation, result.conflict, contents)
+        advance(repo, operation, committer, progress)
+        return operation
+
+
+def skip(repo: Repo, progress: Progress) -> Operation:
+    """Leave the conflicting change out, and go on."""
+    with journal.locked(repo):
+        operation = _stopped(repo, "skip")
+        conflict = operation.result.conflict
+        if conflict is None:
+            raise PortkitError("no conflict is left to skip", "Finish with `portkit continue`.")
+        committer = committer_identity(repo)
+        contents = _read_worktree(repo, operation)
+        if contents and (saved := _save_unless(repo, operation, contents, conflict.merge.tree)):
+            operation.result.warnings.append(f"edits made before a skip are saved as {saved}")
+        paths = ", ".join(file.path for file in conflict.merge.files)
+        reason = f"skipped at a conflict in {paths}" if paths else "skipped at a conflict"
+        for culprit in conflict.culprits:
+            if culprit.role == "landed":
+                reason += f"; upstream landed another version as {short(culprit.commit)}"
+        leave_out(operation.result.commits[conflict.index], "excluded", reason)
+        advance(repo, operation, committer, progress)
+        return operation
+
+
+def abort(repo: Repo) -> tuple[Operation, str | None]:
+    """Give the operation up. Returns it, and the commit that keeps any work done by hand."""
+    with journal.locked(repo):
+        operation = _stopped(repo, "abort")
+        result = operation.result
+        saved = None
+        if result.conflict and (contents := _read_worktree(repo, operation)):
+            merge = result.conflict.merge
+            remember(repo, merge, contents.tree, operation.settings, pending=contents.unmerged)
+            saved = _save_unless(repo, operation, contents, merge.tree)
+        if saved is None and any(record.resolved for record in result.commits):
+            saved = _save(repo, replayed_head(operation))
+        operation.phase = "aborting"
+        journal.save(repo, operation)
+        abandon(repo, operation)
+        return operation, saved
+
+
+def undo(repo: Repo) -> Operation:
+    """Put the branch back as it was before the last operation."""
+    with journal.locked(repo):
+        refuse_if_under_way(repo)
+        operation = journal.load(repo, journal.LAST)
+        if operation is None or operation.phase == "undone":
+            raise PortkitError(
+                "there is nothing to undo", "`portkit undo` takes back the last port or apply."
+            )
+        branch, head = operation.result.branch or "", operation.result.head
+        now = read_ref(repo, branch_ref(branch))
+        if now == head:
+            _save(repo, head or "")
+            move_branch(repo, branch, operation.previous, head, "undo")
+        elif now != operation.previous:
+            raise PortkitError(
+                f"branch {branch} has changed since portkit left it at {short(head)}",
+                "Undoing would discard that work. If you mean to, move it with `git branch`; "
+                f"it was {f'at {operation.previous}' if operation.previous else 'absent'} before.",
+            )
+        operation.phase = "undone"
+        journal.save(repo, operation, journal.LAST)
+        return operation
+
+
+def _stopped(repo: Repo, verb: str) -> Operation:
+    operation = under_way(repo)
+    if operation is None:
+        raise PortkitError(
+            f"there is nothing to {verb}: no port is in progress",
+            "`portkit status` shows the last one, and `portkit undo` takes it back.",
+        )
+    return operation
+
+
+def _read_worktree(repo: Repo, operation: Operation) -> Contents | None:
+    worktree = conflict_worktree(repo)
+    return worktree.read() if operation.phase == "conflict" and worktree.exists() else None
+
+
+def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
+    """The files that still need a person, or None if the worktree is gone."""
+    conflict, contents = operation.result.conflict, _read_worktree(repo, operation)
+    if conflict is None or contents is None:
+        return None
+    return sorted({*_marked(repo, conflict, contents), *_untouched(repo, conflict, contents)})
+
+
+def _marked(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
+    """Files that hold conflict markers which neither side had."""
+    sides = {file.path: [file.ours, file.theirs] for file in conflict.merge.files}
+    for edit in diff_trees(repo, conflict.merge.tree, contents.tree):
+        sides.setdefault(edit.path, [edit.old])
+    marked = []
+    for path, entries in sides.items():
+        entry = lookup(repo, contents.tree, path)
+        if entry and entry.is_file:
+            before = repo.objects.read_many(e.oid for e in entries if e and e.is_file)
+            if has_markers(repo.objects.read(entry.oid), *before):
+                marked.append(path)
+    return marked
+
+
+def _untouched(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
+    return [
+        path
+        for path in contents.unmerged
+        if lookup(repo, contents.tree, path) == lookup(repo, conflict.merge.tree, path)
+    ]
+
+
+def _refuse_unresolved(
+    repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
+) -> None:
+    change = operation.result.commits[conflict.index].change
+    unstaged = not any(file.base or file.ours or file.theirs for file in conflict.merge.files)
+    if marked := _marked(repo, conflict, contents):
+        message = f"conflict markers remain in {', '.join(marked)}"
+        hint = "Edit them out"
+    elif untouched := _untouched(repo, conflict, contents):
+        message = f"still unresolved: {', '.join(untouched)}"
+        hint = "Edit each, or choose with `git add` or `git rm`,"
+    elif change and change.recipe and unstaged and contents.tree == conflict.merge.tree:
+        message = "nothing has been edited, so the change is still not made"
+        hint = "Make it by hand"
+    else:
+        return
+    raise UnresolvedError(
+        operation, message, f"{hint} in {conflict.worktree}, then run `portkit continue`."
+    )
+
+
+def _take_resolution(
+    repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
+) -> None:
+    merge, result = conflict.merge, operation.result
+    if saved := _save_unless(repo, operation, contents, contents.tree):
+        untracked = ", ".join(contents.untracked)
+        what = f"untracked files were left out ({untracked})"
+        what = what if untracked else "commits made in the worktree were folded into one"
+        result.warnings.append(f"{what}; the originals are saved as {saved}")
+    remember(repo, merge, contents.tree, operation.settings)
+    edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
+    paths = dict.fromkeys([*(file.path for file in merge.files), *edited])
+    by_hand = []
+    for path in paths:
+        old, new = (entry_at(repo, tree, path) for tree in (merge.tree, contents.tree))
+        by_hand.append(Resolution(path, "hand", review_diff(repo, path, old, new)))
+    settled = replace(merge, tree=contents.tree, resolved=merge.resolved + by_hand)
+    accept(result.commits[conflict.index], settled, conflict.onto_tree)
+
+
+def _save_unless(repo: Repo, operation: Operation, contents: Contents, known: str) -> str | None:
+    """Keep the worktree as a commit, unless all it holds is the tree `known`."""
+    if contents.everything == known and contents.head == replayed_head(operation):
+        return None
+    me = committer_identity(repo)
+    message = "Work left in a conflict worktree\n"
+    commit = write_commit(
+        repo, contents.everything, [contents.head], message, author=me, committer=me
+    )
+    return _save(repo, commit)
+
+
+def _save(repo: Repo, commit: str) -> str:
+    """The ref's log keeps earlier saves for as long as git keeps any reflog."""
+    update_ref(repo, SAVED, commit, read_ref(repo, SAVED), "portkit: save")
+    return commit

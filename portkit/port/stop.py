@@ -1,0 +1,77 @@
+"""Stopping at a conflict: the worktree, and keeping what the operation needs from `git gc`."""
+
+from __future__ import annotations
+
+from portkit.git.commits import write_commit
+from portkit.git.refs import find_commit, set_ref
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree
+from portkit.git.worktree import Worktree
+from portkit.history.explain import explain_conflict
+from portkit.model import Entry
+from portkit.port import journal
+from portkit.port.journal import Operation
+from portkit.port.replay import write_commits
+
+PIN = "refs/portkit/pin"
+
+
+def conflict_worktree(repo: Repo) -> Worktree:
+    return Worktree(repo, journal.state_path(repo, "worktree"))
+
+
+def stop(repo: Repo, operation: Operation, committer: str) -> None:
+    result = operation.result
+    result.status = "conflict"
+    write_commits(repo, result, committer, signoff=operation.options.signoff)
+    explain_conflict(repo, result)
+    if operation.options.dry_run:
+        repo.objects.flush()
+    else:
+        open_worktree(repo, operation)
+
+
+def replayed_head(operation: Operation) -> str:
+    """The last commit made so far."""
+    made = [record.ported for record in operation.result.commits if record.ported]
+    return made[-1] if made else operation.result.onto
+
+
+def open_worktree(repo: Repo, operation: Operation) -> None:
+    conflict = operation.result.conflict
+    assert conflict is not None
+    worktree = conflict_worktree(repo)
+    conflict.worktree = worktree.path
+    operation.phase, operation.stopped = "opening", True
+    pin(repo, operation)
+    journal.save(repo, operation)
+    worktree.show(replayed_head(operation), conflict.merge)
+    operation.phase = "conflict"
+    journal.save(repo, operation)
+
+
+def pin(repo: Repo, operation: Operation) -> None:
+    """Point a ref at a commit that reaches every object the journal names."""
+    result = operation.result
+    commits = [find_commit(repo, PIN), replayed_head(operation), operation.previous]
+    trees = []
+    entries = []
+    for record in result.commits:
+        trees.append(record.tree)
+        commits.append(record.source)
+        if record.change:
+            trees += [record.change.base, record.change.tree]
+            commits.append(record.change.parent)
+    if result.conflict:
+        trees.append(result.conflict.merge.tree)
+        for file in result.conflict.merge.files:
+            entries += [entry for entry in (file.base, file.ours, file.theirs) if entry]
+    entries += [Entry("40000", tree) for tree in dict.fromkeys(trees) if tree]
+    tree = edit_tree(repo, None, {str(number): entry for number, entry in enumerate(entries)})
+    parents = [oid for oid in dict.fromkeys(commits) if oid and find_commit(repo, oid)]
+    set_ref(repo, PIN, write_commit(repo, tree, parents, "Objects of a port in progress\n"))
+
+
+def release(repo: Repo) -> None:
+    conflict_worktree(repo).remove()
+    set_ref(repo, PIN, None)

@@ -1,0 +1,205 @@
+import shutil
+
+import pytest
+
+from tests.support import Git, numbered
+
+PORT = ("port", "--from", "vendor", "--onto", "main", "--branch", "v2")
+RESOLVED = numbered(5, line2="line2 = 'both'")
+
+
+def stop(repo, *flags):
+    done = repo.portkit(*PORT, "--json", *flags)
+    assert done.code == 3, done.text
+    return Git(done.json["conflict"]["worktree"])
+
+
+def assert_nothing_is_left(repo):
+    assert len(repo("worktree", "list").splitlines()) == 1
+    assert not repo.has("refs/portkit/pin")
+    assert repo.portkit("status", "--json").json["in_progress"] is False
+
+
+@pytest.mark.parametrize("style", ["merge", "diff3"])
+def test_the_worktree_has_the_markers_and_stages_that_git_gives(clash, style):
+    clash("config", "merge.conflictStyle", style)
+    worktree = stop(clash)
+
+    assert not clash.has("v2")
+    clash.switch("by-git", "main")
+    clash.run("cherry-pick", "main..vendor")
+    assert worktree("ls-files", "--stage") == clash("ls-files", "--stage")
+    ours, gits = ((repo.path / "util.py").read_text().split("\n") for repo in (worktree, clash))
+    assert [x[:7] if x.startswith("|") else x for x in ours] == [
+        x[:7] if x.startswith("|") else x for x in gits
+    ]
+
+
+def test_the_message_says_what_where_why_and_what_next(clash):
+    text = clash.portkit(*PORT).out
+
+    for part in ("Vendor retunes", "util.py", "Upstream retunes", "portkit continue", "/worktree"):
+        assert part in text
+    assert clash.portkit("status", "--json").json["unresolved"] == ["util.py"]
+
+
+@pytest.mark.parametrize("stage", [True, False])
+def test_continue_finishes_the_port_even_from_inside_the_worktree(clash, stage):
+    worktree = stop(clash, "--report", "pr.md")
+    worktree.write({"util.py": RESOLVED})
+    if stage:
+        worktree("add", "util.py")
+
+    done = worktree.portkit("continue", "--json")
+
+    assert done.code == 0
+    assert clash.subjects("main..v2") == ["Tune the core", "Vendor retunes", "Add a device"]
+    assert clash.read("v2", "util.py").decode() == RESOLVED
+    assert [(r["path"], r["by"]) for r in done.json["commits"][1]["resolved"]] == [
+        ("util.py", "hand")
+    ]
+    assert clash.rev("v2")[:7] in (clash.path / "pr.md").read_text()
+    assert_nothing_is_left(clash)
+
+
+def test_git_mergetool_works_there(clash):
+    worktree = stop(clash)
+    clash("config", "mergetool.take.cmd", 'cp "$REMOTE" "$MERGED"')
+    clash("config", "mergetool.take.trustExitCode", "true")
+
+    worktree("mergetool", "--no-prompt", "--tool=take")
+
+    done = clash.portkit("continue", "--json")
+    assert (done.code, done.json["warnings"]) == (0, [])
+    assert clash.read("v2", "util.py") == clash.read("vendor", "util.py")
+
+
+@pytest.mark.parametrize("stage", [True, False])
+def test_continue_refuses_leftover_markers(clash, stage):
+    worktree = stop(clash)
+    if stage:
+        worktree("add", "util.py")
+
+    done = clash.portkit("continue", "--json")
+
+    assert (done.code, clash.has("v2")) == (3, False)
+    assert "markers remain in util.py" in done.json["error"]["message"]
+
+
+def test_a_conflict_without_markers_needs_a_choice(fork):
+    fork.commit("Remove the core", {"core.py": None})
+    worktree = stop(fork)
+
+    assert "still unresolved: core.py" in fork.portkit("continue").err
+    worktree("rm", "-q", "core.py")
+    done = fork.portkit("continue", "--json")
+
+    assert [commit["kind"] for commit in done.json["commits"]] == ["empty", "vendor"]
+
+
+def test_skip_lists_the_change_and_saves_edits(clash):
+    stop(clash).write({"util.py": RESOLVED})
+
+    done = clash.portkit("skip", "--json")
+
+    assert clash.subjects("main..v2") == ["Tune the core", "Add a device"]
+    assert done.json["commits"][1]["kind"] == "excluded"
+    assert clash.read("refs/portkit/saved", "util.py").decode() == RESOLVED
+    assert_nothing_is_left(clash)
+
+
+def test_after_abort_the_resolution_is_recoverable_and_reused(clash):
+    stop(clash).write({"util.py": RESOLVED, "notes.txt": "mine\n"})
+
+    saved = clash.portkit("abort", "--json").json["saved"]
+
+    assert not clash.has("v2")
+    assert clash.read(saved, "notes.txt") == b"mine\n"
+    assert_nothing_is_left(clash)
+    again = clash.portkit(*PORT, "--json")
+    assert again.json["commits"][1]["resolved"][0]["by"] == "memory"
+    assert "Portkit-Resolved: util.py (memory)" in clash("log", "-1", "--format=%B", "v2~")
+
+
+def test_untracked_files_and_commits_in_the_worktree_are_not_lost(clash):
+    worktree = stop(clash)
+    worktree.commit("My own commit", {"util.py": RESOLVED})
+    worktree.write({"forgotten.py": "x = 1\n"})
+
+    done = clash.portkit("continue", "--json")
+
+    assert "forgotten.py" in done.json["warnings"][0]
+    assert clash.read("refs/portkit/saved", "forgotten.py") == b"x = 1\n"
+    assert clash.read("v2", "util.py").decode() == RESOLVED
+
+
+def test_a_second_conflict_uses_the_same_worktree(clash):
+    clash.commit("Upstream device", {"device.py": "NAME = 'gpu'\n"})
+    worktree = stop(clash)
+    worktree.write({"util.py": RESOLVED})
+    inode = worktree.path.stat().st_ino
+
+    second = worktree.portkit("continue", "--json")
+
+    assert (second.code, second.json["conflict"]["files"]) == (3, ["device.py"])
+    assert (worktree.path.stat().st_ino, worktree("status", "-s")) == (inode, "AA device.py")
+
+
+def test_only_one_port_at_a_time(clash):
+    stop(clash)
+
+    done = clash.portkit(*PORT[:-1], "other")
+
+    assert done.code == 2
+    assert "portkit abort" in done.err
+    assert clash.portkit("undo").code == 2
+
+
+@pytest.mark.parametrize("command", ["continue", "skip", "abort"])
+def test_without_a_port_there_is_nothing_to_do(fork, command):
+    done = fork.portkit(command)
+
+    assert done.code == 2
+    assert f"nothing to {command}" in done.err
+
+
+def test_gc_and_a_deleted_worktree_lose_nothing(clash):
+    worktree = stop(clash)
+    shutil.rmtree(worktree.path)
+    clash("branch", "-D", "vendor")
+    clash("worktree", "prune")
+    clash("reflog", "expire", "--expire=now", "--all")
+    clash("gc", "-q", "--prune=now")
+
+    assert "lays it out again" in clash.portkit("status").out
+    assert clash.portkit("continue").code == 3
+    worktree.write({"util.py": RESOLVED})
+    assert clash.portkit("continue").code == 0
+    assert len(clash.subjects("main..v2")) == 3
+
+
+def test_a_branch_that_moved_meanwhile_is_left_alone_and_the_port_is_kept(clash):
+    stop(clash).write({"util.py": RESOLVED})
+    clash("branch", "v2", "main~")
+
+    done = clash.portkit("continue")
+
+    assert (done.code, clash.rev("v2")) == (2, clash.rev("main~"))
+    assert "meanwhile" in done.err
+    clash("gc", "-q", "--prune=now")
+    assert clash.portkit("continue", "--branch", "v3").code == 0
+    assert clash.read("v3", "util.py").decode() == RESOLVED
+
+
+def test_a_file_added_in_a_moved_directory_is_reported(git):
+    git.commit("Start", {"old/a.py": numbered(), "old/b.py": numbered(9)})
+    git.switch("vendor", "main")
+    git.commit("Add", {"old/new.py": "x = 1\n"})
+    git.switch("main")
+    git("mv", "old", "moved")
+    git.commit("Move")
+
+    stop(git)("add", "moved/new.py")
+
+    assert git.portkit("continue").code == 0
+    assert git("ls-tree", "--name-only", "v2") == "moved"
