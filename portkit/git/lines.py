@@ -79,3 +79,11 @@ def commits_touching_lines(
     command = ("-c", "log.follow=false", "log", *plain, *ranges, tip, f"^{stop}")
     listed = repo.text(*command, ok=None)
     return re.findall(r"^[0-9a-f]{40,64}$", listed, re.MULTILINE)
+
+
+def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
+    """The old and new paths that a merge would pair between two trees."""
+    options = ("-r", "-z", "-M", "-l0", "--name-status", "--diff-filter=R")
+    # Without a blob that it needs, git pairs nothing, here or in a merge.
+    fields = repo.text("diff-tree", *options, old, new, ok=None).split("\0")
+    return list(zip(fields[1::3], fields[2::3], strict=True))

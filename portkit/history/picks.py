@@ -47,12 +47,9 @@ def read_picks(
     return steps
 
 
-def excluded_commits(repo: Repo, texts: Sequence[str]) -> dict[str, str]:
-    """Each commit to leave out, with the words that named it. A merge stands for what it merged."""
-    found = {}
-    for text in texts:
-        oids = named_commits(repo, text, "--exclude")
-        if ".." not in text and (parents := repo.objects.commit(oids[0]).parents)[1:]:
-            oids += walk(repo, parents[1:], parents[:1])
-        found |= dict.fromkeys(oids, text)
-    return found
+def commits_or_branch(repo: Repo, text: str, flag: str) -> list[str]:
+    """Like `named_commits`, but a merge named alone also stands for the commits that it merged."""
+    oids = named_commits(repo, text, flag)
+    if ".." not in text and (parents := repo.objects.commit(oids[0]).parents)[1:]:
+        oids += walk(repo, parents[1:], parents[:1])
+    return oids

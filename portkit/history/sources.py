@@ -12,7 +12,7 @@ from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.fork import find_left_behind, read_fork
 from portkit.history.merges import inspect_merges
-from portkit.history.picks import excluded_commits, read_picks
+from portkit.history.picks import commits_or_branch, read_picks
 from portkit.history.steps import tree_of, vendor
 from portkit.history.taken import mark_held_groups
 from portkit.history.upstream import Upstream
@@ -56,7 +56,9 @@ def plan_sources(
     _check(sources, bool(groups))
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(sources))
     base = None if sources.base is None else resolve_commit(repo, sources.base, "--base")
-    excluded = excluded_commits(repo, sources.exclude)
+    excluded = {
+        oid: text for text in sources.exclude for oid in commits_or_branch(repo, text, "--exclude")
+    }
     upstream = Upstream(repo, sources.upstream or settings.upstream)
     if sources.fork is not None:
         fork = read_fork(repo, sources.fork, base, upstream, excluded, plan, progress)

@@ -1,0 +1,182 @@
+"""Rebuilding a fork from its net diff, as a series of patches with their authors.
+
+The diff is cut into pieces, and each piece joins the patch of the commit that wrote it. Whatever
+the cut, the patches add up to the diff, which every run checks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from portkit.errors import PortkitError
+from portkit.git.commits import write_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, edit_tree
+from portkit.history.attribution import attribute
+from portkit.history.credit import co_authors
+from portkit.history.fork import Fork
+from portkit.history.grouping import Group, commit_groups
+from portkit.history.joins import join_moves, keep_merging, keep_parsing
+from portkit.history.pieces import Cut, cut_files
+from portkit.history.span import first_parents
+from portkit.history.steps import Step, tree_of, without
+from portkit.model import Change, Progress, Record, Result, subject_of
+from portkit.text import plural, short
+
+_LONGEST_TOPIC = 20
+"""A merged branch of up to this many commits is one patch, as a pull request would be."""
+
+
+def consolidate(
+    repo: Repo, fork: Fork, groups: Sequence[Group], plan: Result, progress: Progress
+) -> None:
+    """Fill `plan` with the patches, then with the commits that none of them holds."""
+    if not fork.steps:
+        return
+    base = tree_of(repo, fork.base)
+    goal = without(repo, tree_of(repo, fork.tip), fork.steps, fork.name)
+    cuts = cut_files(repo, diff_trees(repo, base, goal))
+    attribute(repo, fork, write_commit(repo, goal, [fork.tip]), cuts, progress)
+    series = _Series(repo, fork, list(groups))
+    series.place(cuts)
+    asked = [[piece.patch for piece in cut.pieces] for cut in cuts]
+    join_moves(repo, base, goal, cuts)
+    target = tree_of(repo, plan.onto)
+    for done, cut in enumerate(cuts):
+        progress("Checking the patches", done, len(cuts))
+        keep_parsing(cut)
+        keep_merging(repo, cut, target)
+    patches, tree = series.build(base, cuts)
+    if tree != goal:
+        raise PortkitError(
+            f"the consolidated patches give tree {short(tree)}, not the fork's {short(goal)}",
+            "This is a bug in portkit, and nothing was changed. Please report it.",
+        )
+    plan.commits = patches + _left_out(fork.steps, patches)
+    excluded = any(step.kind == "excluded" for step in fork.steps)
+    plan.base_evidence.append(
+        f"proved: on {short(fork.base)} the series of {len(patches)} gives the fork's tree"
+        f"{' without the excluded commits' if excluded else ''}, {short(goal)}"
+    )
+    if groups:
+        plan.warnings += _group_warnings(groups, cuts, asked)
+
+
+class _Series:
+    """Places 0 and up are the groups; after them comes a place for each of the fork's commits."""
+
+    def __init__(self, repo: Repo, fork: Fork, groups: list[Group]) -> None:
+        self._repo = repo
+        self._fork = fork
+        self._groups = groups
+        self._steps = {step.oid: step for step in fork.steps}
+        self._places = {step.oid: n for n, step in enumerate(fork.steps, len(groups))}
+        self._topics = _topics(fork)
+
+    def place(self, cuts: Sequence[Cut]) -> None:
+        """A commit that a group names comes first, then a group's paths, then the commit alone."""
+        named = commit_groups(self._repo, self._groups)
+        for cut in cuts:
+            covering = [n for n, group in enumerate(self._groups) if group.covers(cut.edit.path)]
+            for piece in cut.pieces:
+                if piece.owner in named:
+                    piece.patch = named[piece.owner]
+                else:
+                    piece.patch = covering[0] if covering else self._place_of(piece.owner)
+
+    def build(self, tree: str, cuts: Sequence[Cut]) -> tuple[list[Record], str]:
+        """The patches on top of `tree`, and the tree that they end in."""
+        files: dict[int, list[Cut]] = defaultdict(list)
+        lines: dict[int, Counter[str]] = defaultdict(Counter)
+        for cut in cuts:
+            for place in cut.patches:
+                files[place].append(cut)
+            for piece in cut.pieces:
+                lines[piece.patch].update(piece.commits)
+        patches = []
+        for place in sorted(files):
+            updates = {cut.edit.path: cut.entry_after(self._repo, place) for cut in files[place]}
+            before, tree = tree, edit_tree(self._repo, tree, updates)
+            if tree != before:
+                patches.append(self._record(place, lines[place], before, tree))
+        return patches, tree
+
+    def _place_of(self, oid: str) -> int:
+        return self._places[self._topics.get(oid, oid)]
+
+    def _record(self, place: int, lines: Counter[str], before: str, after: str) -> Record:
+        commits = [self._steps[oid].commit for oid in sorted(lines, key=self._places.__getitem__)]
+        group = self._groups[place] if place < len(self._groups) else None
+        own = [c for c in commits if self._place_of(c.oid) == place] or commits
+        lead = max(own, key=lambda commit: lines[commit.oid])
+        message = lead.message
+        if group:
+            message = f"{group.summary.strip() or group.name}\n"
+        elif len(own) > 1:
+            merge = self._fork.steps[place - len(self._groups)].commit
+            message = message if merge.subject.startswith("Merge ") else merge.message
+        trailers = [f'Consolidated-from: {c.oid} ("{c.subject}")' for c in commits]
+        trailers += co_authors(commits, message, lead.author)
+        edits = diff_trees(self._repo, before, after)
+        change = Change(message, lead.author, before, after, trailers=trailers, edits=edits)
+        change.parent = self._fork.base
+        return Record(
+            lead.oid,
+            subject_of(message),
+            module=group.name if group else None,
+            sources=[commit.oid for commit in commits],
+            change=change,
+        )
+
+
+def _topics(fork: Fork) -> dict[str, str]:
+    """The commits of each short merged branch, with the merge that brought them."""
+    topics: dict[str, str] = {}
+    seen: set[str] = set()
+    for oid in reversed(first_parents(fork.graph, fork.tip)):
+        seen.add(oid)
+        branch, waiting = [], fork.graph[oid][1:]
+        while waiting:
+            commit = waiting.pop()
+            if commit in fork.graph and commit not in seen:
+                seen.add(commit)
+                branch.append(commit)
+                waiting += fork.graph[commit]
+        if len(branch) <= _LONGEST_TOPIC:
+            topics |= dict.fromkeys(branch, oid)
+    return topics
+
+
+def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
+    held = {oid for patch in patches for oid in patch.sources}
+    leads = {patch.source for patch in patches}
+    records = []
+    for step in steps:
+        if step.kind == "vendor" and step.oid not in held:
+            step.leave_out("empty", "superseded: none of its lines is left in the fork")
+        if step.kind != "vendor" and step.oid not in leads:
+            records.append(step.record())
+    return records
+
+
+def _group_warnings(
+    groups: Sequence[Group], cuts: Sequence[Cut], asked: Sequence[Sequence[int]]
+) -> list[str]:
+    names = dict(enumerate(group.name for group in groups))
+    wanted = {place for places in asked for place in places}
+    warnings = [f"group {name} matches no change" for n, name in names.items() if n not in wanted]
+    for cut, places in zip(cuts, asked, strict=True):
+        moved = {(was, piece.patch) for was, piece in zip(places, cut.pieces, strict=True)}
+        warnings += (
+            f"{cut.edit.path}: edits of group {names[was]} went with"
+            f" {names.get(now, 'an ungrouped patch')}, as they cannot stand apart"
+            for was, now in sorted(moved)
+            if was != now and was in names
+        )
+    if loose := [cut.edit.path for cut in cuts if cut.patches[-1] not in names]:
+        warnings.append(
+            f"no group takes the changes in {plural(len(loose), 'file')}, such as {loose[0]}, so"
+            ' they stay as their own patches; a last group with paths = ["*"] would take them'
+        )
+    return warnings
