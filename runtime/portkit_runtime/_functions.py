@@ -1,0 +1,152 @@
+"""Patching a function in place, by swapping its code, so that every reference to it follows."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import itertools
+import sys
+from collections.abc import Callable
+from types import FunctionType, MethodType
+from typing import Any
+
+from portkit_runtime import _forwarding
+from portkit_runtime._errors import PatchError
+from portkit_runtime._forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, VARKEYWORDS, kind_of
+from portkit_runtime._state import Step, Undo
+
+_sites: dict[FunctionType, _Site] = {}
+_numbers = itertools.count()
+
+
+class _Site:
+    """One patched function: a copy of what it was, and the hooks on it."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self.original = _forwarding.copy_function(function, function.__code__, function.__closure__)
+        self.hooks: dict[Step, Any] = {}
+
+    def rebuild(self) -> None:
+        """The replacement is innermost; a later module's wrapper goes round an earlier one's."""
+        if not self.hooks:
+            self._restore()
+            return
+        steps = sorted(self.hooks, key=lambda step: (step.kind == "wrap", step.rank))
+        inner: Any = self.original
+        for step in steps[:-1]:
+            hook = self.hooks[step]
+            if step.kind == "wrap":
+                hook = _forwarding.forwarder(MethodType(hook, inner), self.original, step.target)
+            inner = hook
+        self._forward(steps[-1], inner)
+        self._describe(self.hooks[steps[0]] if steps[0].kind == "replace" else self.original)
+
+    def _forward(self, step: Step, inner: Any) -> None:
+        """Old globals are left behind, since another thread may be about to read them."""
+        function, hook, wraps = self.function, self.hooks[step], step.kind == "wrap"
+        name = f"_portkit_hook{next(_numbers)}"
+        fixed = _forwarding.fixed_parameters(hook, skip=wraps)
+        defaults = hook if fixed else self.original
+        if fixed:
+            parameters, arguments = fixed
+            function.__globals__.update({name: hook, f"{name}_original": inner})
+            call = f"{name}({name}_original, {arguments})" if wraps else f"{name}({arguments})"
+        else:
+            parameters = "*args, **kwargs"
+            function.__globals__[name] = MethodType(hook, inner) if wraps else hook
+            call = f"({name}(*args, **kwargs) if kwargs else {name}(*args))"
+        label = f"{step.patch.name} on {step.target}"
+        self._swap(
+            _forwarding.forwarding_code(self.original.__code__, parameters, call, label), defaults
+        )
+
+    def _describe(self, body: Any) -> None:
+        """`inspect` gives upstream's signature, and the source of the body that now runs."""
+        attributes = vars(self.function)
+        attributes["__wrapped__"] = body
+        # A builtin may have no signature, and `inspect` may itself be half imported.
+        with contextlib.suppress(TypeError, ValueError, AttributeError):
+            attributes["__signature__"] = inspect.signature(self.original)
+
+    def _restore(self) -> None:
+        self._swap(self.original.__code__, self.original)
+        for name in ("__wrapped__", "__signature__"):
+            vars(self.function).pop(name, None)
+            if name in vars(self.original):
+                setattr(self.function, name, getattr(self.original, name))
+        del _sites[self.function]
+
+    def _swap(self, code: Any, defaults: FunctionType) -> None:
+        function = self.function
+        function.__code__ = code
+        function.__defaults__ = defaults.__defaults__
+        function.__kwdefaults__ = defaults.__kwdefaults__
+        # torch.compile remembers a function's parameters by its identity, even past a reset.
+        tracer = sys.modules.get("torch._dynamo.variables.functions")
+        getattr(tracer, "_spec_cache", {}).pop(function, None)
+
+
+def patch_function(function: FunctionType, step: Step, hook: Callable[..., Any]) -> Undo:
+    site = _sites.get(function) or _Site(function)
+    if step in site.hooks:
+        return lambda: None
+    if kind_of(hook) in (COROUTINE, ASYNC_GENERATOR) and kind_of(hook) not in (
+        kind_of(site.original),
+        kind_of(_unwrapped(site.original)),
+    ):
+        raise PatchError("the hook is `async`, and its target is not of that kind", "Use `def`.")
+    if step.kind == "replace":
+        for other in site.hooks:
+            if other.kind == "replace":
+                raise other.clash()
+        _check_parameters(_unwrapped(site.original), hook)
+    site.hooks[step] = hook
+    _sites[function] = site
+    site.rebuild()
+
+    def undo() -> None:
+        del site.hooks[step]
+        site.rebuild()
+
+    return undo
+
+
+def steps_on(function: object) -> list[Step]:
+    site = _sites.get(function) if isinstance(function, FunctionType) else None
+    return list(site.hooks) if site else []
+
+
+def _unwrapped(function: FunctionType) -> FunctionType:
+    """The function whose parameters callers see: past decorators that pass everything on."""
+    seen = set()
+    while function not in seen and function.__code__.co_flags & VARARGS:
+        seen.add(function)
+        inner = getattr(function, "__wrapped__", None)
+        if isinstance(inner, FunctionType):
+            function = _sites[inner].original if inner in _sites else inner
+    return function
+
+
+def _check_parameters(original: FunctionType, hook: object) -> None:
+    """A parameter that upstream added would otherwise fail only when somebody passes it."""
+    if not isinstance(hook, FunctionType):
+        return
+    theirs, ours = original.__code__, hook.__code__
+    accepted = ours.co_varnames[: ours.co_argcount + ours.co_kwonlyargcount]
+    missing = [
+        name
+        for index, name in enumerate(
+            theirs.co_varnames[: theirs.co_argcount + theirs.co_kwonlyargcount]
+        )
+        if name not in accepted
+        and not ours.co_flags & VARKEYWORDS
+        and not (
+            index < theirs.co_argcount and (index < ours.co_argcount or ours.co_flags & VARARGS)
+        )
+    ]
+    if missing:
+        raise PatchError(
+            f"the replacement does not take {', '.join(missing)}, as the original does",
+            "Upstream's signature has changed. Bring the replacement up to date.",
+        )

@@ -1,0 +1,263 @@
+"""The finder that sees targets being imported, and serves overlays, added files and stand-ins."""
+
+from __future__ import annotations
+
+import _thread
+import importlib
+import os
+import sys
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+from portkit_runtime import _delivery, _failure, _preflight, _report, _state
+from portkit_runtime._errors import PatchError
+from portkit_runtime._state import HOOKS, WAITING, Patch, Step, is_within, watched
+
+_searching: set[tuple[int, str]] = set()
+"""Other finders that delegate as this one does would otherwise call it back without end."""
+
+
+class Finder:
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if sys.meta_path[0] is not cls and cls in sys.meta_path:
+            install()
+        search = (_thread.get_ident(), name)
+        if name not in watched or search in _searching:
+            return None
+        _searching.add(search)
+        try:
+            spec = _find(name, path, target)
+        finally:
+            _searching.discard(search)
+        if spec is not None:
+            spec.loader = _Watcher(spec)  # type: ignore[assignment]
+        return spec
+
+
+def install() -> None:
+    """First in line. Moving up does not disturb an import that is going through the list."""
+    sys.meta_path[:] = [Finder, *(finder for finder in sys.meta_path if finder is not Finder)]
+
+
+def uninstall() -> None:
+    """A new list, as an import in progress would skip a finder if the old one shrank."""
+    watched.clear()
+    sys.meta_path = [finder for finder in sys.meta_path if finder is not Finder]
+
+
+def _find(name: str, path: Any, target: Any) -> ModuleSpec | None:
+    for patch in _state.in_order():
+        for step in patch.steps_on(name, "stand_in") if patch.live and patch.hooked else ():
+            return ModuleSpec(name, _StandIn(step))  # type: ignore[arg-type]
+    spec = find_installed(name, path, target)
+    if overlaid := _overlaid(name):
+        if overlaid[1] is not None:
+            return _file_spec(name, overlaid[0], spec.loader if spec else None)
+        raise ModuleNotFoundError(f"No module named {name!r}: an overlay removes it", name=name)
+    return spec or _added(name, path)
+
+
+def find_installed(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    for finder in list(sys.meta_path):
+        usable = finder is not Finder and hasattr(finder, "find_spec")
+        if usable and (spec := finder.find_spec(name, path, target)) is not None:
+            return spec
+    return None
+
+
+def _overlaid(name: str) -> tuple[str, bytes | None] | None:
+    if not any(patch.overlay for patch in _state.in_order()):
+        return None
+    from portkit_runtime import _overlay
+
+    return _overlay.lookup(name)
+
+
+def _added(name: str, path: Any) -> ModuleSpec | None:
+    """A file under a module's `files/`, or a new folder on the way to one."""
+    patches = _state.in_order()
+    for patch in patches:
+        if patch.module and name in patch.added:
+            file = patch.module.file_path(patch.added[name])
+            return _file_spec(name, file, _UncachedLoader(name, file))
+    # An absent upstream must not be conjured up as an empty package.
+    if path is None and any(_preflight.package_of(patch) == name for patch in patches):
+        return None
+    added = any(is_within(other, name) for patch in patches for other in patch.added)
+    if not added and any(patch.overlay for patch in patches):
+        from portkit_runtime import _overlay
+
+        added = _overlay.adds_below(name)
+    return ModuleSpec(name, None, is_package=True) if added else None
+
+
+def _file_spec(name: str, file: str, loader: Any) -> ModuleSpec:
+    spec = ModuleSpec(name, loader or SourceFileLoader(name, file), origin=file)
+    spec.has_location = True
+    if os.path.basename(file) == "__init__.py":
+        spec.submodule_search_locations = [os.path.dirname(file)]
+    return spec
+
+
+class _UncachedLoader(SourceFileLoader):
+    """Leaves no `__pycache__` among the files that a module adds to a repository."""
+
+    def set_data(self, *args: Any, **kwargs: Any) -> None:
+        return None
+
+
+class _StandIn:
+    def __init__(self, step: Step) -> None:
+        self.step = step
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = self.step.module
+        _delivery.stand_in(self.step, placeholder=module)
+        if sys.modules.get(name) is module:
+            # The module failed or stood down, so the real one is wanted after all.
+            del sys.modules[name]
+            importlib.import_module(name)
+
+
+class _Watcher:
+    """Goes round a real loader for one import, and puts it back before the module runs."""
+
+    def __init__(self, spec: ModuleSpec) -> None:
+        if spec.loader is None:
+            from importlib.util import module_from_spec
+
+            module_from_spec(spec)  # This is what gives a namespace package its loader.
+        self._spec = spec
+        self._loader: Any = spec.loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def create_module(self, spec: ModuleSpec) -> Any:
+        return self._loader.create_module(spec)
+
+    def exec_module(self, module: ModuleType) -> None:
+        name = self._spec.name
+        _delivery.forget(name, module)
+        loader = self._spec.loader = module.__loader__ = self._prepare()
+        try:
+            loader.exec_module(module)
+            finish(name)
+        except BaseException:
+            _delivery.forget(name, sys.modules.get(name, module))
+            raise
+
+    def get_code(self, name: str) -> CodeType:
+        """`python -m` runs the code itself, as `__main__`, and never says when it is done."""
+        if sys._getframe(1).f_globals.get("__name__") == "runpy":
+            for patch in _state.in_order():
+                for step in patch.steps_on(name, *HOOKS)[:1] if patch.live else ():
+                    hint = "Deliver the change as an overlay, or import it and call its main()."
+                    _failure.fail(patch, step, PatchError("hooks cannot reach __main__", hint))
+        code: CodeType = self._prepare().get_code(name)
+        _report.record()
+        return code
+
+    def _prepare(self) -> Any:
+        spec = self._spec
+        name, top = spec.name, spec.name.partition(".")[0]
+        if name == top:
+            roots = _preflight.roots_of(spec.submodule_search_locations, spec.origin)
+        else:
+            roots = _preflight.imported_roots(top)
+        for patch in _state.in_order():
+            concerned = name == _preflight.package_of(patch) or any(
+                step.module == name for step in patch.steps
+            )
+            if patch.error and concerned and not _failure.only_warns():
+                _failure.insist(patch)
+            if not (patch.overlay and top in patch.overlay.prefixes and patch.overlay.creates(top)):
+                _preflight.prepare(patch, top, roots, importing=name)
+        overlaid = _overlaid(name)
+        if overlaid is None or overlaid[1] is None:
+            return self._loader
+        from portkit_runtime import _overlay, _patched_source
+
+        _overlay.mark_loaded(name)
+        return _patched_source.PatchedLoader(name, overlaid[0], overlaid[1])
+
+
+def finish(name: str) -> None:
+    """A module may have put another object in its own place, so it is looked up again."""
+    if (module := sys.modules.get(name)) is not None:
+        for patch in _state.in_order():
+            _delivery.deliver(patch, name, module)
+            _preflight.find_missing(patch, name)
+        _report.record()
+
+
+def catch_up(patch: Patch) -> None:
+    """Deliver a patch to everything that was imported before it became active."""
+    tops = {_preflight.package_of(patch), *(step.module.split(".")[0] for step in patch.steps)}
+    for top in sorted(tops):
+        if patch.overlay and top in patch.overlay.prefixes and patch.overlay.creates(top):
+            spec = None if top in sys.modules else find_installed(top)
+            roots = spec and _preflight.roots_of(spec.submodule_search_locations, spec.origin)
+            _preflight.prepare(patch, top, roots or _preflight.imported_roots(top))
+        elif top in sys.modules:
+            _preflight.prepare(patch, top, _preflight.imported_roots(top))
+    for step in patch.steps:
+        waits = step.kind == "stand_in" and step.state == WAITING
+        if waits and patch.live and sys.modules.get(step.module) is not None:
+            _delivery.stand_in(step)
+    asked_first = sorted(patch.steps, key=lambda step: step.kind != "already_upstream")
+    for name in dict.fromkeys(step.module for step in asked_first if step.kind != "overlay"):
+        reach(patch, name)
+    for name in sorted(watched & sys.modules.keys()):
+        if name.partition(".")[0] in tops and not _finish_later(name):
+            _preflight.find_missing(patch, name)
+
+
+def reach(patch: Patch, name: str) -> None:
+    module = sys.modules.get(name)
+    if module is None:
+        return
+    if _finish_later(name):
+        _delivery.deliver_early(patch, name, module)
+    else:
+        _delivery.deliver(patch, name, module)
+
+
+def _finish_later(name: str) -> bool:
+    """If an import is under way, have `finish` called at its end.
+
+    It began before the finder could see it. All that importlib still does, once the module's body
+    has run, is clear a flag on its spec; so the spec is given a class that notices.
+    """
+    module = sys.modules.get(name)
+    if not _delivery.is_loading(module):
+        return False
+    spec = _delivery.spec_of(module)
+    plain = type(spec)
+    if hasattr(plain, "_portkit_waits"):
+        return True
+
+    def notice(self: Any, attribute: str, value: object) -> None:
+        object.__setattr__(self, attribute, value)
+        if attribute == "_initializing" and not value:
+            object.__setattr__(self, "__class__", plain)
+            if name in sys.modules:
+                finish(name)
+            else:
+                _delivery.forget(name, module)
+
+    spec.__class__ = type(plain.__name__, (plain,), {"__setattr__": notice, "_portkit_waits": True})
+    return _delivery.is_loading(module)
+
+
+def wait_for_other_threads(names: list[str]) -> None:
+    """Let an import finish that another thread began too early for the finder to see it."""
+    bootstrap: Any = sys.modules["_frozen_importlib"]
+    for name in names:
+        if name in bootstrap._module_locks:
+            bootstrap._lock_unlock_module(name)

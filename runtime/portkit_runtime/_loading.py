@@ -1,0 +1,86 @@
+"""Reading a module into steps: its added files, its overlay and its `hooks.py`."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+from portkit_runtime import _delivery, _layout, _state
+from portkit_runtime._failure import fail
+from portkit_runtime._manifest import Module
+from portkit_runtime._state import Patch, is_within
+
+NAMESPACE = "portkit_patches"
+_packages: dict[str, str] = {}
+"""The package that holds each loaded module's own Python, by the module's name."""
+
+
+def load(patch: Patch, module: Module) -> None:
+    try:
+        _serve_files(patch, module)
+        if module.runtime != "hooks" and module.has_source and patch.overlay is None:
+            from portkit_runtime._overlay import Overlay
+
+            patch.overlay = Overlay(patch, module)
+        if module.runtime != "overlay":
+            name = f"{_make_package(module)}.hooks"
+            _delivery.on_behalf(patch, None, lambda: importlib.import_module(name))
+    except Exception as error:
+        if error is patch.error:
+            raise
+        fail(patch, None, error)
+    else:
+        _refuse_second_replacement(patch)
+    if module.package:
+        _state.watch(module.package)
+
+
+def unload(patch: Patch) -> None:
+    """Forget the module's Python, so that activating it again reads it again."""
+    package = _packages.pop(patch.name, None)
+    for name, module in sys.modules.copy().items():
+        origin = getattr(_delivery.spec_of(module), "origin", None) or ""
+        served = name in patch.added and patch.module and origin.startswith(patch.module.path)
+        if served or (package and is_within(name, package)):
+            del sys.modules[name]
+            parent, _, child = name.rpartition(".")
+            getattr(sys.modules.get(parent), "__dict__", {}).pop(child, None)
+
+
+def _serve_files(patch: Patch, module: Module) -> None:
+    for path in module.files:
+        place = _layout.place_of(path, module.package)
+        name = _layout.import_name(place.path)
+        if name and not _layout.is_aside(place, module.package):
+            patch.added[name] = path
+            _state.watch(name)
+
+
+def _make_package(module: Module) -> str:
+    name = f"{NAMESPACE}.{''.join(c if c.isalnum() else '_' for c in module.name)}"
+    while name in _packages.values():
+        name += "_"
+    _packages[module.name] = name
+    for each, folders in ((NAMESPACE, []), (name, [module.path])):
+        if each not in sys.modules:
+            package = sys.modules[each] = ModuleType(each)
+            package.__spec__ = ModuleSpec(each, None, is_package=True)
+            package.__package__, package.__path__ = each, folders
+    setattr(sys.modules[NAMESPACE], name.partition(".")[2], sys.modules[name])
+    return name
+
+
+def _refuse_second_replacement(patch: Patch) -> None:
+    """Said now, and not when the target is imported, unless one of the two may stand down."""
+    taken: dict[str, _state.Step] = {}
+    for other in (*(each for each in _state.in_order() if each is not patch), patch):
+        if not other.live or any(step.kind == "already_upstream" for step in other.steps):
+            continue
+        for step in other.steps:
+            if step.kind in ("replace", "assign", "stand_in") and step.unless is None:
+                first = taken.setdefault(step.label, step)
+                if first is not step and other is patch:
+                    fail(patch, step, first.clash())
+                    return

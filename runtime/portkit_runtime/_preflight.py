@@ -1,0 +1,105 @@
+"""What is settled when a target's package is imported, before the target itself may ever be."""
+
+from __future__ import annotations
+
+import os
+import sys
+from importlib.machinery import all_suffixes
+from typing import Any
+
+from portkit_runtime import _delivery, _installed, _report, _state
+from portkit_runtime._errors import PatchError
+from portkit_runtime._failure import fail
+from portkit_runtime._state import HOOKS, WAITING, Patch, is_within
+
+
+def roots_of(locations: Any, origin: str | None) -> tuple[str, ...]:
+    """The folders that hold a top-level package, or a module of a single file."""
+    places = list(locations or ()) or ([origin] if origin and os.path.isabs(origin) else [])
+    return tuple(os.path.dirname(os.path.abspath(place)) for place in places)
+
+
+def imported_roots(top: str) -> tuple[str, ...]:
+    module = sys.modules.get(top)
+    return roots_of(getattr(module, "__path__", None), getattr(module, "__file__", None))
+
+
+def package_of(patch: Patch) -> str:
+    """The top-level package that `versions` speaks of: the manifest's, or the first target's."""
+    named = patch.module.package if patch.module else ""
+    targets = (step.module for step in patch.steps if step.kind != "stand_in")
+    return (named or next(targets, "")).partition(".")[0]
+
+
+def prepare(patch: Patch, top: str, roots: tuple[str, ...], importing: str | None = None) -> None:
+    """Check the version and work out the overlay, for a package that has been found."""
+    try:
+        if patch.live and top == package_of(patch):
+            check_version(patch, top, roots)
+        if patch.live and patch.overlay:
+            patch.overlay.lay(top, roots, importing)
+    except PatchError as error:
+        if error is patch.error:
+            raise
+        fail(patch, None, error)
+
+
+def check_version(patch: Patch, top: str, roots: tuple[str, ...]) -> None:
+    if patch.version_checked or not (patch.module and patch.module.versions):
+        return
+    from portkit_runtime import _versions
+
+    patch.version_checked = True
+    wanted = patch.module.versions
+    text = next(filter(None, (_installed.version_of(top, root) for root in roots)), "")
+    version = _versions.parse(text)
+    # A range that cannot be read is an error even when there is no version to hold against it.
+    allowed = _versions.allows(wanted, version or _versions.ZERO)
+    if version is None:
+        _report.say(
+            f"warning: {patch.name} is for {top} {wanted}, whose version cannot be found here; "
+            "applying it all the same"
+        )
+    elif not allowed:
+        raise PatchError(
+            f"is for {top} {wanted}, but {text} is installed",
+            "Test the module on this version and widen `versions`, or install one that it names.",
+        )
+
+
+def find_missing(patch: Patch, package: str) -> None:
+    """A hook on a file that upstream has moved would otherwise wait for ever, in silence."""
+    module = sys.modules.get(package)
+    if not getattr(_delivery.spec_of(module), "loader", None):
+        return  # Made by hand, so what it holds says nothing about upstream.
+    folders = list(getattr(module, "__path__", None) or ())
+    for step in patch.steps:
+        name = step.module
+        if (
+            patch.live
+            and step.kind in HOOKS
+            and step.state == WAITING
+            and name != package
+            and is_within(name, package)
+            and not _is_supplied(name)
+            and not _is_on_disk(name.removeprefix(package + ".").split("."), folders)
+        ):
+            hint = "Upstream may have moved it. Bring the hook up to date."
+            _delivery.doubt(step, PatchError(f"{package} has no module {name}", hint))
+
+
+def _is_supplied(name: str) -> bool:
+    return name in sys.modules or any(
+        name in patch.added
+        or any(s.kind == "stand_in" and is_within(name, s.module) for s in patch.steps)
+        or patch.steps_on(name, "overlay")
+        for patch in _state.in_order()
+    )
+
+
+def _is_on_disk(parts: list[str], folders: list[str]) -> bool:
+    """In a zip file there is no telling, and the import itself will show."""
+    stems = [os.path.join(folder, *parts) for folder in folders]
+    return not all(map(os.path.isdir, folders)) or any(
+        os.path.exists(stem + suffix) for stem in stems for suffix in (os.sep, *all_suffixes())
+    )

@@ -1,0 +1,158 @@
+"""What is active in this process: the modules, and the steps by which each is delivered."""
+
+from __future__ import annotations
+
+import _thread
+import itertools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from portkit_runtime._errors import PatchError
+from portkit_runtime._manifest import Module
+
+if TYPE_CHECKING:
+    from portkit_runtime._overlay import Overlay
+
+Undo = Callable[[], object]
+ABSENT: Any = object()
+WAITING, APPLIED, UPSTREAM, FAILED = "waiting", "applied", "already upstream", "failed"
+HOOKS = ("wrap", "replace", "assign", "after_import")
+
+lock: Any = _thread.RLock()
+"""Guards changes to what is patched. Never held while a module's own code runs."""
+activation_lock: Any = _thread.RLock()
+"""Held throughout `activate` and `deactivate`. The importer never takes it."""
+patches: dict[str, Patch] = {}
+watched: set[str] = set()
+"""The import names that the importer looks at: every target, and the packages above it."""
+_order = itertools.count()
+
+
+class Step:
+    """One hook, stand-in, test for `already_upstream`, or file of an overlay."""
+
+    def __init__(self, patch: Patch, kind: str, target: str, value: Any = None) -> None:
+        self.patch, self.kind, self.target, self.value = patch, kind, target, value
+        self.module, _, attribute = target.partition(":")
+        self.path = tuple(attribute.split(".")) if attribute else ()
+        self.rank = (patch.rank, next(_order))
+        self.key: Any = ABSENT
+        self.new = False
+        self.unless: Callable[[Any], object] | None = None
+        self.owner: object = None
+        """The imported module whose `after_import` function declared this step, if one did."""
+        self.state = WAITING
+        self.reason: str | None = None
+
+    @property
+    def label(self) -> str:
+        return self.target if self.key is ABSENT else f"{self.target}[{self.key!r}]"
+
+    def clash(self) -> PatchError:
+        """For a later step that would replace what this one has changed."""
+        if self.kind == "wrap":
+            return PatchError(f"{self.patch.name} wraps it", "Use replace(), which keeps wrappers.")
+        return PatchError(
+            f"{self.patch.name} replaces it already",
+            "Select only one of the two, or make one of them a wrapper.",
+        )
+
+
+class Patch:
+    """An active module. Hooks that a program declares for itself have no `module`."""
+
+    def __init__(self, name: str, module: Module | None, rank: tuple[int, ...]) -> None:
+        self.name, self.module, self.rank = name, module, rank
+        self.steps: list[Step] = []
+        self.undos: list[tuple[object, Undo]] = []
+        """Each with the imported module that it belongs to, oldest first."""
+        self.seen: dict[str, object] = {}
+        """The imported modules that have had their hooks."""
+        self.early: set[str] = set()
+        """Those that were hooked when half imported, and must be hooked again when whole."""
+        self.added: dict[str, str] = {}
+        """The repository path of each Python file under `files/`, by import name."""
+        self.overlay: Overlay | None = None
+        self.requested = True
+        """False when only another module's `requires` keeps it active."""
+        self.hooked = True
+        """False once deactivated, when all that remains is an overlay."""
+        self.fatal = False
+        """Set when the environment activated it, so that no caller is there to catch a failure."""
+        self.version_checked = False
+        self.stood_down = False
+        self.error: PatchError | None = None
+        self.doubt: tuple[Step, Exception] | None = None
+        """A failure that an unanswered `already_upstream` may yet excuse."""
+
+    @property
+    def live(self) -> bool:
+        return self.error is None and not self.stood_down
+
+    def add(self, step: Step) -> Step:
+        self.steps.append(step)
+        watch(step.module)
+        return step
+
+    def steps_on(self, name: str, *kinds: str) -> list[Step]:
+        return [step for step in self.steps if step.module == name and step.kind in kinds]
+
+    def undo(self, imported: object = ABSENT) -> None:
+        """Undo every hook, or those on one imported module."""
+        with lock:
+            chosen = [pair for pair in self.undos if imported is ABSENT or pair[0] is imported]
+            self.undos = [pair for pair in self.undos if not any(pair is it for it in chosen)]
+        for _, undo in reversed(chosen):
+            undo()
+
+    def describe(self) -> dict[str, Any]:
+        steps = [step for step in self.steps if step.kind != "already_upstream"]
+        states = {step.state for step in steps}
+        reason = None
+        if self.error:
+            state, reason = FAILED, self.error.message
+        elif self.stood_down or states == {UPSTREAM}:
+            state = UPSTREAM
+        elif not steps:
+            state, reason = APPLIED, "changes nothing at run time"
+        else:
+            state = APPLIED if APPLIED in states else WAITING
+        targets = [
+            {"target": step.label, "by": step.kind, "state": step.state, "reason": step.reason}
+            for step in steps
+        ]
+        return {"state": state, "reason": reason, "targets": targets}
+
+
+def in_order() -> list[Patch]:
+    return sorted(patches.copy().values(), key=lambda patch: patch.rank)
+
+
+def watch(name: str) -> None:
+    while name:
+        watched.add(name)
+        name = name.rpartition(".")[0]
+
+
+def is_within(name: str, package: str) -> bool:
+    return name == package or name.startswith(package + ".")
+
+
+def in_reverse(undos: list[Undo]) -> Undo:
+    def undo_all() -> None:
+        with lock:
+            for undo in reversed(undos):
+                undo()
+
+    return undo_all
+
+
+def _release_in_child() -> None:
+    """The thread that held a lock does not exist after a fork."""
+    for each in (lock, activation_lock):
+        if not each._is_owned():
+            each._at_fork_reinit()
+
+
+os.register_at_fork(after_in_child=_release_in_child)

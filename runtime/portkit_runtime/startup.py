@@ -1,0 +1,65 @@
+"""Activation as the interpreter starts. portkit.pth, and the one in a vendor's wheel, call this."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from portkit_runtime import _activation, _delivery, _failure
+from portkit_runtime._errors import PatchError
+
+__all__ = ["from_environment", "use_by_default"]
+
+_pending: list[str] = []
+_seen: set[str] = set()
+"""A .pth file is read twice in a virtual environment."""
+
+
+def from_environment() -> None:
+    """Activate what PORTKIT_PATCHES names."""
+    if "PORTKIT_PATCHES" not in _seen:
+        _seen.add("PORTKIT_PATCHES")
+        _request(os.environ.get("PORTKIT_PATCHES", ""))
+
+
+def use_by_default(*selectors: str) -> None:
+    """Activate an installed package's selection, unless PORTKIT_DEFAULTS is `off`."""
+    if os.environ.get("PORTKIT_DEFAULTS") != "off":
+        for selector in selectors:
+            _request(selector)
+
+
+def _request(selectors: str) -> None:
+    if selectors in _seen or not selectors.strip():
+        return
+    _seen.add(selectors)
+    _pending.append(selectors)
+    if "sitecustomize" in sys.modules or not _delivery.is_loading(sys.modules.get("site")):
+        _start()
+    elif _AfterSite not in sys.meta_path:
+        sys.meta_path.insert(0, _AfterSite)
+
+
+class _AfterSite:
+    """Waits for `site` to look for `sitecustomize`: by then every .pth file has been read."""
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> None:
+        if name == "sitecustomize":
+            # A new list, as the import in progress would skip a finder if the old one shrank.
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not cls]
+            _start()
+
+
+def _start() -> None:
+    selectors = _pending.copy()
+    _pending.clear()
+    try:
+        _activation.start(selectors, None, fatal=True)
+    except PatchError as error:
+        _failure.stop(error)
+    except BaseException as cause:
+        stopped = PatchError(f"activation failed: {_failure.explain(cause)[0]}")
+        stopped.__cause__ = cause
+        _failure.stop(stopped)
