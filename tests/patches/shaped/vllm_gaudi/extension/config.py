@@ -1,0 +1,2 @@
+def boolean(text):
+    return text in ("1", "True")

@@ -1,0 +1,5 @@
+import logging
+
+
+def logger():
+    return logging.getLogger("vllm")

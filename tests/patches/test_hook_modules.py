@@ -1,0 +1,150 @@
+"""The tests that the hook-only modules carry, on small upstreams and on the real ones.
+
+For the real ones, UPSTREAM_DEPS names a folder with a subfolder per module, into which that
+module's test-requirements.txt was installed with `pip install --target`.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from portkit_runtime._manifest import load_module
+from portkit_runtime._selection import bundled_folder
+
+SHAPED = Path(__file__).parent / "shaped"
+
+
+class Upstream(NamedTuple):
+    repository: str
+    landed: str
+    promises: str
+    imports: str
+
+
+UPSTREAMS = {
+    "qaic-ccl-enabled": Upstream(
+        "efficient-transformers", "06f9f0830850", "test_ccl.py", "import QEfficient"
+    ),
+    "ascend-kv-nz": Upstream(
+        "vllm-ascend",
+        "e46dc142bf11",
+        "test_nz.py",
+        "import npu_stand_in; npu_stand_in.install(); import vllm_ascend.attention.mla_v1",
+    ),
+    "gaudi-long-context": Upstream(
+        "vllm-gaudi",
+        "f24f3f9df8c1",
+        "test_long_context.py",
+        "import hpu_stand_in; hpu_stand_in.install(); import vllm_gaudi.extension.ops, "
+        "vllm_gaudi.extension.bucketing.common, vllm_gaudi.v1.worker.hpu_model_runner",
+    ),
+}
+
+
+def python(name, path, *arguments, patched=True):
+    variables = {
+        "PYTHONPATH": os.pathsep.join(map(str, path)),
+        "PORTKIT_PATCHES": name if patched else "",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    folder = Path(bundled_folder(), name)
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, cwd=folder, env=os.environ | variables, capture_output=True, text=True
+    )
+
+
+def run_tests(name, path, *files, patched=True):
+    options = ["-q", "-rs", "-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider"]
+    done = python(name, path, "-m", "pytest", *options, *files, patched=patched)
+    assert "skipped" not in done.stdout, done.stdout
+    return done
+
+
+def assert_passes(name, path, *files):
+    done = run_tests(name, path, *files)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def report(name, path):
+    show = "import json, portkit_runtime; print(json.dumps(portkit_runtime.status()))"
+    done = python(name, path, "-c", f"{UPSTREAMS[name].imports}; {show}")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout.splitlines()[-1])[name]
+
+
+def edited(tmp_path, package, edits):
+    shutil.copytree(SHAPED / package, tmp_path / package)
+    for path, (old, new) in edits.items():
+        file = tmp_path / package / path
+        file.write_text(file.read_text().replace(old, new))
+    return [tmp_path]
+
+
+@pytest.mark.parametrize("name", ["ascend-kv-nz", "gaudi-long-context"])
+def test_the_module_passes_its_tests_on_a_small_upstream(name):
+    assert_passes(name, [SHAPED])
+
+
+def test_nz_stands_down_where_upstream_has_the_switch(tmp_path):
+    edits = {
+        "ascend_config.py": ("self.enabled =", "self.enable_kv_nz = self.enabled ="),
+        "attention/mla_v1.py": ("scale=scale", "scale=scale, enable_kv_nz=False"),
+    }
+    path = edited(tmp_path, "vllm_ascend", edits)
+    assert report("ascend-kv-nz", path)["state"] == "already upstream"
+
+
+def test_the_parts_of_long_context_stand_down_one_by_one(tmp_path):
+    edits = {
+        "v1/worker/hpu_model_runner.py": ("graphs(self)", "graphs(self, attn_metadata)"),
+        "extension/bucketing/exponential.py": ("most = max_blocks", "most = max_model_len"),
+    }
+    found = report("gaudi-long-context", edited(tmp_path, "vllm_gaudi", edits))
+    applied = {one["target"] for one in found["targets"] if one["state"] == "applied"}
+    assert found["state"] == "applied"
+    assert applied == {
+        "vllm_gaudi.extension.utils:ModuleFusedSDPA.__init__",
+        "vllm_gaudi.extension.ops:_fsdpa_prompt_attention",
+    }
+
+
+@pytest.fixture
+def real(clone, tmp_path):
+    """`real(name, revision)` gives the import path for upstream there, or at the module's base."""
+
+    def real(name, revision=None):
+        deps = Path(os.environ.get("UPSTREAM_DEPS", os.devnull), name)
+        if not deps.is_dir():
+            pytest.skip(f"install {name}'s test-requirements.txt into $UPSTREAM_DEPS/{name}")
+        module = load_module(os.path.join(bundled_folder(), name))
+        archive = tmp_path / "upstream.tar"
+        repo = clone(UPSTREAMS[name].repository)
+        repo("archive", "-o", archive, revision or module.base, module.package)
+        (tmp_path / "tree").mkdir()
+        subprocess.run(["tar", "-xf", archive, "-C", tmp_path / "tree"], check=True)
+        return [tmp_path / "tree", deps]
+
+    return real
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", UPSTREAMS)
+def test_at_its_base_the_module_is_what_makes_its_tests_pass(real, name):
+    path = real(name)
+    assert run_tests(name, path, "-x", UPSTREAMS[name].promises, patched=False).returncode == 1
+    assert_passes(name, path)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", UPSTREAMS)
+def test_where_it_landed_it_stands_down_and_upstream_keeps_its_promises(real, name):
+    path = real(name, UPSTREAMS[name].landed)
+    assert report(name, path)["state"] == "already upstream"
+    assert_passes(name, path, UPSTREAMS[name].promises)
