@@ -27,6 +27,8 @@ class Hunk(NamedTuple):
 
 def diff_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[list[Hunk]]:
     """The hunks between each old and new blob, aligned as a merge aligns them, in one process."""
+    if not pairs:
+        return []
     # Numbers for names need no unquoting and match no attribute.
     old, new = (
         edit_tree(repo, None, {str(n): Entry("100644", pair[side]) for n, pair in enumerate(pairs)})
@@ -47,18 +49,6 @@ def _span(first: bytes, length: bytes | None) -> tuple[int, int]:
     lines = 1 if length is None else int(length)
     start = int(first) - 1 if lines else int(first)
     return start, start + lines
-
-
-def blame(repo: Repo, tip: str, base: str, path: str) -> dict[int, str]:
-    """The commit that wrote each line, counting from 0. Empty if git lacks a version it needs."""
-    options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
-    done = repo.run("blame", *options, tip, f"^{base}", "--", path, ok=None)
-    runs = re.findall(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", done.stdout, re.MULTILINE)
-    return {
-        line: oid.decode()
-        for oid, first, length in runs
-        for line in range(int(first) - 1, int(first) - 1 + int(length))
-    }
 
 
 def commits_touching(

@@ -2,52 +2,40 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 
-from portkit.git.lines import blame
+from portkit.errors import GitError
 from portkit.git.repo import Repo
+from portkit.history.blame import blame
 from portkit.history.content import delta
 from portkit.history.fork import Fork
 from portkit.history.pieces import Cut, Piece
 from portkit.history.steps import Step
 from portkit.model import Edit, Progress
 
-_MOST_BLAMES_AT_ONCE = 4
 
-
-def attribute(repo: Repo, fork: Fork, tip: str, cuts: Sequence[Cut], progress: Progress) -> None:
-    """Fill in each piece's commits and owner. `tip` is a commit that holds the cuts' new text."""
+def attribute(repo: Repo, fork: Fork, cuts: Sequence[Cut], progress: Progress) -> None:
+    """Fill in each piece's commits and owner."""
     touches: dict[str, list[tuple[Step, Edit]]] = defaultdict(list)
     for step in fork.steps:
         for edit in step.edits:
             touches[edit.path].append((step, edit))
     # A line that a revert put back is its first author's.
     order = {step.oid: n for n, step in enumerate(fork.steps) if step.kind != "reverted"}
-
-    def blamed(cut: Cut) -> dict[int, str]:
-        if (
-            len(history := touches[cut.edit.path]) == 1
-            and history[0][1] == cut.edit
-            and cut.edit.old
-        ):
-            return dict.fromkeys(range(len(cut.new)), history[0][0].oid)
-        return blame(repo, tip, fork.base, cut.edit.path) if cut.new else {}
-
-    # The threads only run git, and find nothing left to flush.
-    repo.objects.flush()
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_BLAMES_AT_ONCE))
+    progress("Tracing lines to commits", 0, 0)
     try:
-        for done, (cut, lines) in enumerate(zip(cuts, pool.map(blamed, cuts), strict=True)):
-            progress("Tracing lines to commits", done, len(cuts))
-            history = _History(repo, touches[cut.edit.path], fork.tip)
-            for piece in cut.pieces:
-                _credit(cut, piece, lines, history, order)
-    finally:
-        pool.shutdown(cancel_futures=True)
+        blamed = blame(repo, fork.steps, (cut.edit.path for cut in cuts if cut.new))
+    except GitError:
+        # A partial clone lacks some version. Searching by a line's text still works.
+        blamed = {}
+    for cut in cuts:
+        path, _, new = cut.edit
+        writers = dict(enumerate(blamed.get((path, new.oid), []))) if new else {}
+        history = _History(repo, touches[path], fork.tip)
+        for piece in cut.pieces:
+            _credit(cut, piece, writers, history, order)
 
 
 class _History:
@@ -75,7 +63,7 @@ class _History:
 
 
 def _credit(
-    cut: Cut, piece: Piece, blamed: dict[int, str], history: _History, order: dict[str, int]
+    cut: Cut, piece: Piece, blamed: dict[int, str | None], history: _History, order: dict[str, int]
 ) -> None:
     start, end, new_start, new_end = piece.hunk
     added = _worded(cut.new, new_start, new_end)

@@ -10,7 +10,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from portkit.errors import PortkitError
-from portkit.git.commits import write_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
 from portkit.history.attribution import attribute
@@ -37,7 +36,7 @@ def consolidate(
     base = tree_of(repo, fork.base)
     goal = without(repo, tree_of(repo, fork.tip), fork.steps, fork.name)
     cuts = cut_files(repo, diff_trees(repo, base, goal))
-    attribute(repo, fork, write_commit(repo, goal, [fork.tip]), cuts, progress)
+    attribute(repo, fork, cuts, progress)
     series = _Series(repo, fork, list(groups))
     series.place(cuts)
     asked = [[piece.patch for piece in cut.pieces] for cut in cuts]
@@ -113,6 +112,8 @@ class _Series:
         message = lead.message
         if group:
             message = f"{group.summary.strip() or group.name}\n"
+        elif len(lead.parents) > 1 and lead.subject.startswith("Merge "):
+            message = f"Carry the changes made inside merge {short(lead.oid)}\n\n{message}"
         elif len(own) > 1:
             merge = self._fork.steps[place - len(self._groups)].commit
             message = message if merge.subject.startswith("Merge ") else merge.message

@@ -10,6 +10,9 @@ from portkit.history.content import Fingerprints
 from portkit.history.steps import Step, undo_step
 from portkit.text import short
 
+_FILES_COMPARED = 4
+"""Enough to nominate a pair, without reading all of a sync that was reverted."""
+
 
 def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> None:
     """Leave out each change with its revert. What was reverted and put back is kept once."""
@@ -26,7 +29,7 @@ def _pair(repo: Repo, steps: list[Step], prints: Fingerprints) -> None:
     standing: dict[int, list[Step]] = defaultdict(list)
     undone: dict[int, tuple[Step, Step]] = {}
     for step in steps:
-        number = prints.of(step.edits)
+        number = prints.of(step.edits[:_FILES_COMPARED])
         if step.kind == "vendor":
             change = next((s for s in reversed(standing[-number]) if _reverts(repo, step, s)), None)
             if change is not None:

@@ -69,8 +69,6 @@ def plan_sources(
         else:
             plan.left_behind = sorted(find_left_behind(repo, fork, plan.onto, progress))
             plan.commits = [step.record() for step in fork.steps]
-            if plan.left_behind:
-                plan.advice.append("--consolidate also carries the changes made inside merges.")
     if sources.picks:
         _add_picks(repo, sources, settings, upstream, base, excluded, plan, progress)
     _warn_of_idle_exclusions(sources, excluded, plan)

@@ -8,17 +8,18 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from portkit.git.ancestry import walk
 from portkit.git.merge import merge_trees
 from portkit.git.refs import is_ancestor
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
+from portkit.git.trees import diff_trees
 from portkit.history.content import delta, size
+from portkit.history.distance import Distances
 from portkit.history.merges import hand_made, name_paths
 from portkit.history.steps import Step, committed, tree_of
-from portkit.model import Edit, Entry, Merge
+from portkit.model import Entry, Merge
 from portkit.text import plural, short
 
 
@@ -50,7 +51,7 @@ class BaseTracker:
         """Leave `step` out if it squashes upstream's work, or takes a sync back."""
         if not self._suspect(step):
             return
-        old, new = self._nearest(step.base), self._nearest(step.commit.tree)
+        old, new = (self._distances.nearest(t, self._bases) for t in (step.base, step.commit.tree))
         if old == new:
             return
         repo = self._repo
@@ -76,14 +77,14 @@ class BaseTracker:
 
     def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
         """The base of the fork's `tree`, with the evidence if it is not `merge_base`."""
-        if not self._events and not any(
-            child.oid in self._bases for child in self._children[merge_base]
-        ):
+        copied = any(child.oid in self._bases for child in self._children[merge_base])
+        if merge_base not in self._bases or not (self._events or copied):
             return merge_base, []
-        base = self._closest(tree, [merge_base, *reversed(self._bases)], by_files=True)
+        base = self._distances.nearest(tree, [merge_base, *reversed(self._bases)], only=True)
         if base == merge_base:
             return base, []
-        near, far = (len(self._differences(commit, tree)) for commit in (base, merge_base))
+        files = self._distances.files(tree)
+        near, far = files[base], files[merge_base]
         return base, [
             f"the fork differs from {short(base)} in {plural(near, 'file')}, and from git's merge"
             f" base {short(merge_base)} in {plural(far, 'file')}",
@@ -95,6 +96,10 @@ class BaseTracker:
         for step in (*self._children[base], self._upstream.get(base)):
             if step and step.edits:
                 self._neighbours[step.edits[0].path].add(step)
+
+    @cached_property
+    def _distances(self) -> Distances:
+        return Distances(self._repo, list(self._upstream.values()), self._bases)
 
     @cached_property
     def _versions(self) -> set[tuple[str, Entry | None]]:
@@ -113,41 +118,6 @@ class BaseTracker:
                 if len(theirs.keys() & ours.keys()) * 2 >= len(theirs):
                     return True
         return False
-
-    def _nearest(self, tree: str) -> str:
-        """The upstream commit from which the fewest files differ; then, the fewest lines."""
-        entry = cache(lambda path: lookup(self._repo, tree, path))
-        distance: dict[str, int] = {}
-        for step in self._upstream.values():
-            parent = step.parent
-            if parent is None:
-                continue
-            if parent not in distance:
-                distance[parent] = len(self._differences(parent, tree))
-            files = distance[parent]
-            for path, old, new in step.edits:
-                here = entry(path)
-                files += (here == old) - (here == new)
-            distance[step.oid] = files
-        for base in self._bases.keys() - distance.keys():
-            distance[base] = len(self._differences(base, tree))
-        least = min(distance.values())
-        tied = [commit for commit, files in distance.items() if files == least]
-        return self._closest(tree, sorted(tied, key=lambda commit: commit not in self._bases))
-
-    def _closest(self, tree: str, commits: list[str], *, by_files: bool = False) -> str:
-        """The first of those from which the fewest lines differ."""
-        repo = self._repo
-        differences = {commit: self._differences(commit, tree) for commit in commits}
-        if by_files:
-            least = min(map(len, differences.values()))
-            differences = {c: edits for c, edits in differences.items() if len(edits) == least}
-        shared = set.intersection(*map(set, differences.values()))
-        lines = cache(lambda edit: size(delta(repo, [edit])))
-        return min(differences, key=lambda c: sum(map(lines, set(differences[c]) - shared)))
-
-    def _differences(self, commit: str, tree: str) -> list[Edit]:
-        return diff_trees(self._repo, tree_of(self._repo, commit), tree)
 
     def _mostly_upstream(self, step: Step, merge: Merge) -> bool:
         conflicted = {file.path for file in merge.files}
