@@ -37,6 +37,17 @@ def parse(source: bytes | str) -> ast.Module | None:
         return None
 
 
+def same_program(first: bytes, second: bytes) -> bool | None:
+    """Whether two sources have one syntax tree; None if the first cannot be read as one."""
+    before, after = parse(first), parse(second)
+    if before is None:
+        return None
+    try:
+        return after is not None and ast.dump(before) == ast.dump(after)
+    except RecursionError:
+        return None
+
+
 def undefined_names(source: bytes, path: str = "module.py") -> frozenset[str] | None:
     """The names that the file uses and never defines, or None if it does not parse."""
     tree = parse(source)
@@ -70,7 +81,7 @@ def _excused(problem: Problem, lines: list[bytes], whole_file: bytes) -> bool:
 
 @functools.cache
 def _checker() -> Any:
-    from pyflakes import checker, messages
+    from pyflakes import checker, messages  # type: ignore[import-untyped]
 
     kinds: dict[type, ProblemKind] = {
         messages.UndefinedName: "undefined",

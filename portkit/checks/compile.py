@@ -1,0 +1,122 @@
+"""The `compile` check: Python files that the range stops from compiling."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Iterable
+
+from portkit.checks import compile_worker
+from portkit.checks.process import run_command
+from portkit.checks.span import Span
+from portkit.git.repo import Repo
+from portkit.git.trees import lookup
+from portkit.model import Check, Finding
+from portkit.settings import Settings
+
+Error = tuple[int, str]
+
+_TIME_LIMIT = 600
+
+
+class _NoInterpreterError(Exception):
+    pass
+
+
+def check_compile(span: Span, settings: Settings) -> Check:
+    python = interpreter(settings)
+    files = span.changed_files(".py")
+    shown = settings.python or f"python{sys.version_info.major}.{sys.version_info.minor}"
+    check = Check("compile", "passed", command=f"{shown} -m compileall (changed files)")
+    compiler = _Compiler(span.repo, python)
+    try:
+        compiler.load(files.values())
+        for path, oid in files.items():
+            if error := compiler.error(oid):
+                check.findings += _new_error(span, compiler, path, oid, error)
+    except _NoInterpreterError as error:
+        check.result, check.reason = "unavailable", f"the `python` setting cannot be used: {error}"
+    return check
+
+
+def interpreter(settings: Settings) -> str | None:
+    """The `python` setting: a name to find on PATH, or a path from the settings' folder."""
+    python = settings.python
+    if python and os.sep in python:
+        return os.path.abspath(settings.path(os.path.expanduser(python)))
+    return python
+
+
+def _new_error(span: Span, compiler: _Compiler, path: str, oid: str, error: Error) -> list[Finding]:
+    line, message = error
+    fault = compiler.fault(oid)
+
+    def has_fault(tree: str, path: str) -> bool:
+        entry = lookup(span.repo, tree, path)
+        return entry is not None and compiler.fault(entry.oid) == fault
+
+    old_path = span.path_in(span.base_tree, path)
+    old = lookup(span.repo, span.base_tree, old_path) if old_path else None
+    # Only a file's first error shows, so mending one of upstream's can uncover the next.
+    if (
+        old
+        and compiler.error(old.oid)
+        and _line(span.repo, oid, line) in _lines(span.repo, old.oid)
+    ):
+        return []
+    return [Finding(path, line, message, span.introduced(path, has_fault))]
+
+
+def _lines(repo: Repo, oid: str) -> list[bytes]:
+    return [line.strip() for line in repo.objects.read(oid).splitlines()] or [b""]
+
+
+def _line(repo: Repo, oid: str, number: int) -> bytes:
+    return _lines(repo, oid)[: max(number, 1)][-1]
+
+
+def _known_errors(repo: Repo) -> dict[str | None, dict[str, Error | None]]:
+    """By interpreter and blob, for as long as the repository is open."""
+    return {}
+
+
+class _Compiler:
+    def __init__(self, repo: Repo, python: str | None) -> None:
+        self._repo = repo
+        self._python = python
+        self._errors = repo.shared(_known_errors).setdefault(python, {})
+
+    def load(self, oids: Iterable[str]) -> None:
+        wanted = [oid for oid in dict.fromkeys(oids) if oid not in self._errors]
+        sources = self._repo.objects.read_many(wanted)
+        if self._python is None:
+            self._errors.update(zip(wanted, map(compile_worker.first_error, sources), strict=True))
+        elif wanted:
+            self._errors.update(zip(wanted, _compile_with(self._python, sources), strict=True))
+
+    def error(self, oid: str) -> Error | None:
+        self.load([oid])
+        return self._errors[oid]
+
+    def fault(self, oid: str) -> tuple[bytes, str] | None:
+        """The error in a form that stays the same when lines shift."""
+        error = self.error(oid)
+        return error and (_line(self._repo, oid, error[0]), re.sub(r"\d+", "", error[1]))
+
+
+def _compile_with(python: str, sources: Iterable[bytes]) -> list[Error | None]:
+    with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
+        request, answer = (os.path.join(folder, name) for name in ("request", "answer"))
+        with open(request, "w", encoding="ascii") as file:
+            json.dump([source.decode("latin-1") for source in sources], file)
+        # Version managers choose an interpreter by the current folder, so it stays the user's.
+        command = [python, "-I", "-S", "-B", compile_worker.__file__, request, answer]
+        outcome = run_command(command, os.getcwd(), _TIME_LIMIT)
+        if outcome.result != "passed" or not os.path.exists(answer):
+            said = outcome.reason if outcome.result == "unavailable" else None
+            raise _NoInterpreterError(said or f"{python} did not run as Python 3.6 or newer")
+        with open(answer, encoding="ascii") as file:
+            return [error and (error[0], error[1]) for error in json.load(file)]

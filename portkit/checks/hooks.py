@@ -1,0 +1,208 @@
+"""The `hooks` check: each hook's target exists, fits, and has not changed under a replacement."""
+
+from __future__ import annotations
+
+import ast
+import copy
+import difflib
+from collections.abc import Iterator
+
+from portkit.checks.declarations import Hook, module_hooks
+from portkit.checks.moves import where_module_went, where_name_is
+from portkit.checks.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
+from portkit.checks.project import Place, Project
+from portkit.checks.signatures import misfits, signature_of
+from portkit.checks.span import Span
+from portkit.checks.targets import Found, Lookup, Missing, Unknown, find_target
+from portkit.git.refs import find_commit
+from portkit.model import Check, Finding, Result
+from portkit.text import short
+from portkit_runtime._manifest import Module, load_module
+
+_MOST_REASONS = 4
+
+
+def check_hooks(span: Span, result: Result) -> Check:
+    check = Check("hooks", "passed", command="static analysis of each hook and its target")
+    projects = [
+        Project(span.repo, tree) for tree in dict.fromkeys((span.base_tree, span.head_tree))
+    ]
+    modules = [_ModuleCheck(m, projects) for m in map(load_module, result.modules) if m.hooks]
+    for module in modules:
+        check.findings += module.run()
+    check.findings += _double_replacements(modules)
+    gaps = [f"{m.module.name}: {text}" for m in modules for text in m.gaps]
+    notes = [f"{m.module.name}: {text}" for m in modules for text in m.notes]
+    if gaps:
+        check.result = "unavailable"
+    said = list(dict.fromkeys(gaps + notes))
+    more = [f"and {len(said) - _MOST_REASONS} more"] if len(said) > _MOST_REASONS else []
+    check.reason = "; ".join(said[:_MOST_REASONS] + more) or None
+    return check
+
+
+def _double_replacements(modules: list[_ModuleCheck]) -> Iterator[Finding]:
+    first: dict[str, str] = {}
+    for check in modules:
+        name = check.module.name
+        for hook in check.hooks:
+            sure = hook.verb == "replace" and not hook.conditional
+            if sure and hook.target and first.setdefault(hook.target, name) != name:
+                message = f"{hook.target} is already replaced by {first[hook.target]}"
+                yield Finding(f"{name}/{hook.file}", hook.line, message, module=name)
+
+
+class _ModuleCheck:
+    """`gaps` keep the check from passing; `notes` say what was not there to be checked."""
+
+    def __init__(self, module: Module, projects: list[Project]) -> None:
+        self.module = module
+        self.hooks, self._unreadable = module_hooks(module.path)
+        self.gaps: list[str] = []
+        self.notes: list[str] = []
+        self._projects = projects
+        self._repo = repo = projects[0].repo
+        base = find_commit(repo, module.base) if module.base else None
+        self._base = Project(repo, repo.objects.commit(base).tree) if base else None
+
+    def run(self) -> list[Finding]:
+        name = self.module.name
+        findings = [Finding(f"{name}/{file}", *error) for file, error in self._unreadable.items()]
+        foreign = []
+        hooks = [hook for hook in self.hooks if hook.verb != "stand_in"]
+        for hook in hooks:
+            if hook.target is None:
+                self.gaps.append(f"the target at {hook.file}:{hook.line} is only known at run time")
+            elif not self._is_ours(package := hook.target.partition(":")[0].partition(".")[0]):
+                foreign.append(f"{package} is not in this repository, so its hooks are unchecked")
+            elif not hook.conditional:
+                findings += self._check(hook, hook.target)
+            else:
+                self.gaps += [
+                    f"{finding.message}, which matters unless the hook stands down at run time"
+                    for finding in self._check(hook, hook.target)
+                ]
+        (self.gaps if len(foreign) == len(hooks) else self.notes).extend(foreign)
+        for finding in findings:
+            finding.module = name
+        return findings
+
+    def _is_ours(self, package: str) -> bool:
+        projects = [*self._projects, *filter(None, [self._base])]
+        return package == self.module.package.partition(".")[0] or any(
+            project.has_top_level(package) for project in projects
+        )
+
+    def _check(self, hook: Hook, target: str) -> Iterator[Finding]:
+        module, _, attributes = target.partition(":")
+        names = attributes.split(".") if attributes else []
+        if bool(names) == (hook.verb == "after_import"):
+            form = "package.module" if names else "package.module:name"
+            yield self._at_hook(hook, f"{hook.verb} needs a target like {form}, not {target!r}")
+            return
+        names = names[:-1] if hook.creates else names
+        # Hooks meet upstream as it is; the result is asked only for what a module itself adds.
+        tries = [_find(project, module, names) for project in self._projects]
+        found = next((attempt for attempt in tries if not isinstance(attempt, Missing)), tries[0])
+        if isinstance(found, Unknown):
+            self.gaps.append(f"{target} cannot be checked, as {found.why}")
+        elif isinstance(found, Missing):
+            yield self._missing(hook, found, module)
+        else:
+            then = _find(self._base, module, names) if self._base else None
+            yield from self._compare(hook, found, then)
+
+    def _compare(self, hook: Hook, found: Found, then: Lookup | None) -> Iterator[Finding]:
+        old = then if isinstance(then, Found) else None
+        problems = _signature_problems(hook, found.node, old and old.node)
+        changed = old is not None and _meaning(old.node) != _meaning(found.node)
+        if hook.verb == "replace" and changed:
+            problems.append(f"has changed upstream since the base, {short(self.module.base)}")
+        elif hook.verb == "replace" and not self.module.base:
+            self.notes.append("without `base` in patch.toml, replaced functions are not compared")
+        elif hook.verb == "replace" and self._base is None:
+            self.gaps.append(f"fetch its base, {short(self.module.base)}, to see what has changed")
+        if (
+            hook.key is not None
+            and old
+            and _has_key(old.node, hook.key)
+            and (_has_key(found.node, hook.key) is False)
+        ):
+            problems.append(f"no longer has the key {hook.key!r}")
+        if problems:
+            detail = self._diff(old, found) if old and changed else None
+            line = getattr(found.node, "lineno", 1)
+            message = f"{hook.target} {', and '.join(problems)}"
+            yield Finding(found.place.path, line, message, detail=detail)
+
+    def _missing(self, hook: Hook, missing: Missing, module: str) -> Finding:
+        project, place = self._projects[0], missing.place
+        if not missing.name:
+            moved = where_module_went(project, list(filter(None, [self._base])), place.stem)
+            return self._at_hook(hook, f"{hook.target} is missing: no module {module}{moved}")
+        if missing.owner:
+            members = [n for s in scope_statements(missing.owner.body) for n in bound_names(s)]
+            clue = ""
+        else:
+            members = sorted(project.names(place) or ())
+            clue = where_name_is(project, missing.name, near=place.stem)
+        if not clue and (near := difflib.get_close_matches(missing.name, members, n=1)):
+            clue = f"; the nearest name is {near[0]}"
+        owner = missing.owner.name if missing.owner else "the module"
+        message = f"{hook.target} is missing: {owner} has no {missing.name}{clue}"
+        return Finding(place.path, missing.owner.lineno if missing.owner else 1, message)
+
+    def _at_hook(self, hook: Hook, message: str) -> Finding:
+        return Finding(f"{self.module.name}/{hook.file}", hook.line, message)
+
+    def _diff(self, old: Found, new: Found) -> str:
+        labels = f"{old.place.path} at {short(self.module.base)}", f"{new.place.path} now"
+        return "\n".join(
+            difflib.unified_diff(self._text(old), self._text(new), *labels, lineterm="")
+        )
+
+    def _text(self, found: Found) -> list[str]:
+        if not isinstance(node := found.node, ast.stmt):
+            return []
+        first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+        lines = self._repo.objects.read(found.place.oid).splitlines()[first - 1 : node.end_lineno]
+        return [line.decode(errors="replace") for line in lines]
+
+
+def _find(project: Project, module: str, names: list[str]) -> Lookup:
+    if project.find(module).kind == "outside":
+        return Missing(Place("absent", module.replace(".", "/")), "")
+    return find_target(project, module, names)
+
+
+def _signature_problems(hook: Hook, node: ast.AST | None, old: ast.AST | None) -> list[str]:
+    if hook.verb not in ("wrap", "replace") or hook.function is None:
+        return []
+    if isinstance(node, ast.ClassDef) and hook.verb == "wrap":
+        return ["is a class, which cannot be wrapped"]
+    if not isinstance(node, FUNCTIONS):
+        return []
+    ours = signature_of(hook.function.args, skip=hook.verb == "wrap")
+    at_base = signature_of(old.args) if isinstance(old, FUNCTIONS) else None
+    clauses = misfits(ours, signature_of(node.args), at_base)
+    awaited = isinstance(hook.function, ast.AsyncFunctionDef)
+    if awaited and isinstance(node, ast.FunctionDef) and not node.decorator_list:
+        clauses.append("it is async and upstream is not")
+    place = f"{hook.file}:{hook.line}"
+    return [f"does not fit the hook at {place} ({'; '.join(clauses)})"] if clauses else []
+
+
+def _meaning(node: ast.AST | None) -> str:
+    """A definition's syntax tree, less its docstring."""
+    if isinstance(node, DEFINITIONS) and ast.get_docstring(node) is not None:
+        node = copy.copy(node)
+        node.body = node.body[1:]
+    return ast.dump(node) if node else ""
+
+
+def _has_key(statement: ast.AST | None, key: str) -> bool | None:
+    """None unless the statement assigns a dict whose keys are all literals."""
+    table = getattr(statement, "value", None)
+    if not isinstance(table, ast.Dict) or not all(isinstance(k, ast.Constant) for k in table.keys):
+        return None
+    return key in [getattr(k, "value", None) for k in table.keys]

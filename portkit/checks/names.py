@@ -1,0 +1,182 @@
+"""The `names` check: undefined names, doubled definitions and broken imports that a range brings.
+
+The same faults are listed for a file before and after the range, and the surplus is reported.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import defaultdict
+from typing import Literal, NamedTuple
+
+from portkit.checks.generated import is_generated
+from portkit.checks.importers import affected_importers
+from portkit.checks.moves import where_module_went, where_name_is
+from portkit.checks.outline import Import
+from portkit.checks.project import Place, Project
+from portkit.checks.span import Span
+from portkit.git.trees import lookup, read_file
+from portkit.model import Check, Finding, Progress, Result, no_progress
+
+
+class Fault(NamedTuple):
+    kind: Literal["undefined", "export", "duplicate", "module", "import"]
+    name: str
+    line: int
+    module: str = ""
+    """What the import names, as written."""
+    place: Place = Place("outside")
+    """Where that leads."""
+    first_line: int = 0
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """The same for one fault in any version of its file."""
+        return self.kind, self.name, self.module
+
+
+def check_names(span: Span, result: Result, progress: Progress = no_progress) -> Check:
+    check = Check("names", "passed", command="static analysis of names and imports")
+    changed = span.changed_files(".py")
+    analysis = _Analysis(span, result)
+    # Analysing a file also outlines it, so doing this first saves a second parse.
+    for done, (path, oid) in enumerate(changed.items()):
+        progress("Checking names", done, len(changed))
+        analysis.head.sources.problems(oid, path)
+    importers = affected_importers(span, analysis.base, analysis.head)
+    for path in sorted({*changed, *importers}):
+        check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
+    if unread := [path for path, oid in changed.items() if not analysis.head.sources.outline(oid)]:
+        more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
+        python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+        check.result = "unavailable"
+        check.reason = f"{python} cannot parse {', '.join(unread[:3])}{more}; the rest was checked"
+    return check
+
+
+class _Analysis:
+    def __init__(self, span: Span, result: Result) -> None:
+        self.span = span
+        self.base = Project(span.repo, span.base_tree)
+        self.head = Project(span.repo, span.head_tree)
+        self._projects = {span.base_tree: self.base, span.head_tree: self.head}
+        # Where the changes were written, a module that is gone from the target still exists.
+        written = [r.change.tree for r in result.commits if r.change and r.change.tree]
+        trees = dict.fromkeys([span.base_tree, *written[-1:], *written[:1]])
+        self._earlier = [self._project(tree) for tree in trees]
+
+    def new_faults(self, path: str) -> list[Fault]:
+        faults = self._faults(self.head, path)
+        old_path = self.span.path_in(self.base.tree, path) if faults else None
+        if old_path:
+            old = self._faults(self.base, old_path)
+            faults = _surplus(
+                faults, old, self._lines(self.head, path), self._lines(self.base, old_path)
+            )
+        return [fault for fault in faults if not self._is_generated(path, fault)]
+
+    def finding(self, path: str, fault: Fault) -> Finding:
+        def count(project: Project, path: str | None) -> int:
+            faults = self._faults(project, path) if path else []
+            return sum(other.key == fault.key for other in faults)
+
+        upstreams = count(self.base, self.span.path_in(self.base.tree, path))
+        commit = self.span.introduced(
+            path, lambda tree, then: count(self._project(tree), then) > upstreams, local=False
+        )
+        return Finding(path, fault.line, self._describe(path, fault), commit)
+
+    def _project(self, tree: str) -> Project:
+        if tree not in self._projects:
+            self._projects[tree] = Project(self.span.repo, tree)
+        return self._projects[tree]
+
+    def _lines(self, project: Project, path: str) -> list[bytes]:
+        return (read_file(project.repo, project.tree, path) or b"").splitlines()
+
+    def _faults(self, project: Project, path: str) -> list[Fault]:
+        entry = lookup(project.repo, project.tree, path)
+        if entry is None:
+            return []
+        problems = project.sources.problems(entry.oid, path)
+        outline = project.sources.outline(entry.oid)
+        if outline is None:
+            return []
+        faults = [f for wanted in outline.imports if (f := self._import(project, path, wanted))]
+        starred = project.starred(outline, path) if problems else None
+        for kind, name, line, first_line in problems:
+            if kind == "duplicate":
+                faults.append(Fault(kind, name, line, first_line=first_line))
+            elif starred is None or outline.makes_names or name in starred:
+                continue
+            elif name not in (outline.listed or ()) or "__getattr__" not in outline.names:
+                faults.append(Fault("export" if kind == "export" else "undefined", name, line))
+        return sorted(set(faults), key=lambda fault: (fault.line, fault.key))
+
+    def _import(self, project: Project, path: str, wanted: Import) -> Fault | None:
+        module, name = wanted.module, wanted.name
+        place = project.find(module, path)
+        if place.kind == "outside":
+            if name and name != "*" and self._found_earlier(f"{module}.{name}", path):
+                module = f"{module}.{name}"  # A module in a folder without `__init__.py`.
+                place = project.find(module, path)
+            if place.kind == "outside" and (was := self._found_earlier(module, path)):
+                place = Place("absent", was.stem)
+        elif place.kind != "absent" and name and name != "*" and not project.offers(place, name):
+            return Fault("import", name, wanted.line, module, place)
+        if place.kind == "absent":
+            return Fault("module", "", wanted.statement_line, module, place)
+        return None
+
+    def _found_earlier(self, module: str, path: str) -> Place | None:
+        places = (project.find(module, path) for project in self._earlier)
+        return next((place for place in places if place.oid), None)
+
+    def _is_generated(self, path: str, fault: Fault) -> bool:
+        if fault.kind == "module":
+            stem = fault.place.stem
+            known = self._found_earlier(fault.module, path) is not None
+        elif fault.kind == "import" and fault.place.kind != "module":
+            stem = f"{fault.place.stem}/{fault.name}".lstrip("/")
+            places = ((p, p.find(fault.module, path)) for p in self._earlier)
+            known = any(
+                project.at(stem).oid or fault.name in (project.names(place) or ())
+                for project, place in places
+            )
+        else:
+            return False
+        return is_generated(self.span, stem, was_source=known)
+
+    def _describe(self, path: str, fault: Fault) -> str:
+        name = fault.name
+        if fault.kind == "duplicate":
+            return f"duplicate definition of {name!r}, first defined on line {fault.first_line}"
+        if fault.kind == "module":
+            moved = where_module_went(self.head, self._earlier, fault.place.stem)
+            return f"no module named {fault.module!r} in the repository{moved}"
+        found = where_name_is(self.head, name, near=fault.place.stem or path, besides=path)
+        if fault.kind == "import":
+            if not found and fault.place.kind != "module":
+                found = where_module_went(self.head, self._earlier, f"{fault.place.stem}/{name}")
+            return f"cannot import name {name!r} from {fault.module!r}{found}"
+        return f"undefined name {name!r}{' in __all__' if fault.kind == 'export' else ''}{found}"
+
+
+def _surplus(
+    faults: list[Fault], old: list[Fault], lines: list[bytes], old_lines: list[bytes]
+) -> list[Fault]:
+    """Each old fault accounts for one of its kind, on a line that reads the same if possible."""
+    remaining = defaultdict(list)
+    for fault in faults:
+        remaining[fault.key].append(fault)
+    unmatched = []
+    for fault in old:
+        text = old_lines[fault.line - 1 : fault.line]
+        alike = remaining[fault.key]
+        if same := next((f for f in alike if lines[f.line - 1 : f.line] == text), None):
+            alike.remove(same)
+        else:
+            unmatched.append(fault)
+    for fault in unmatched:
+        del remaining[fault.key][:1]
+    return [fault for fault in faults if fault in remaining[fault.key]]

@@ -1,0 +1,123 @@
+"""Run the built-in checks and the configured commands on a result."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+from functools import partial
+
+from portkit.checks.span import Span
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.model import Check, Finding, Progress, Result, no_progress
+from portkit.settings import Settings
+
+BUILT_IN = ("diff", "compile", "names", "hooks")
+
+
+def run_checks(
+    repo: Repo,
+    result: Result,
+    settings: Settings,
+    progress: Progress = no_progress,
+    *,
+    skip: bool = False,
+    only: Collection[str] | None = None,
+) -> list[Check]:
+    """Check `result.onto..result.head`. With `skip`, list the same checks as skipped.
+
+    `hooks` is listed only when a selected module has hooks.
+    """
+    validate_check_settings(settings, only or ())
+    span = Span(repo, result.onto, result.head or result.onto)
+    names = [*BUILT_IN, *(command.name for command in settings.checks)]
+    if not _has_hooks(result):
+        names.remove("hooks")
+    names = [name for name in names if only is None or name in only]
+    checks = []
+    for done, name in enumerate(names):
+        if reason := "--no-check was given" if skip else _why_skipped(name, span, settings):
+            checks.append(Check(name, "skipped", reason))
+            continue
+        progress(f"Checking {name}", done, len(names) if name in BUILT_IN else 0)
+        check = _run(name, span, result, settings, progress)
+        _name_modules(check, result)
+        _waive(check, settings)
+        # A check's own result says whether it could look everywhere; any finding overrides that.
+        if check.findings:
+            check.result = "failed"
+        checks.append(check)
+    return checks
+
+
+def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> None:
+    """Refuse settings that would quietly do nothing, such as a misspelt check's name."""
+    known = list(BUILT_IN)
+    for command in settings.checks:
+        if command.name in known:
+            raise PortkitError(
+                f"there is already a check called {command.name!r}",
+                f"Give each [[checks]] table a name of its own, other than {', '.join(BUILT_IN)}.",
+            )
+        known.append(command.name)
+    for key, names, allowed in (
+        ("--only", only, known),
+        ("skip_checks", settings.skip_checks, known),
+        ("[[waivers]]", [waiver.check for waiver in settings.waivers], list(BUILT_IN)),
+    ):
+        if unknown := [name for name in names if name not in allowed]:
+            raise PortkitError(
+                f"{key} cannot name the check {unknown[0]!r}", f"Use one of {', '.join(allowed)}."
+            )
+
+
+def _has_hooks(result: Result) -> bool:
+    return any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules)
+
+
+def _why_skipped(name: str, span: Span, settings: Settings) -> str | None:
+    if name in settings.skip_checks:
+        return "listed in the skip_checks setting"
+    return "there are no commits to check" if name != "hooks" and span.head == span.base else None
+
+
+def _run(name: str, span: Span, result: Result, settings: Settings, progress: Progress) -> Check:
+    # Imported here so that a port with --no-check pays for none of them.
+    from portkit.checks import commands, compile, diff, hooks, names
+
+    runs = {
+        "diff": partial(diff.check_diff, span),
+        "compile": partial(compile.check_compile, span, settings),
+        "names": partial(names.check_names, span, result, progress),
+        "hooks": partial(hooks.check_hooks, span, result),
+    }
+    runs |= {c.name: partial(commands.check_command, span, c) for c in settings.checks}
+    return runs[name]()
+
+
+def _name_modules(check: Check, result: Result) -> None:
+    modules = {record.ported: record.module for record in result.commits if record.ported}
+    for finding in check.findings:
+        finding.module = finding.module or modules.get(finding.commit or "")
+
+
+def _waive(check: Check, settings: Settings) -> None:
+    kept: list[Finding] = []
+    reasons: dict[str, None] = {}
+    for finding in check.findings:
+        waivers = (
+            waiver
+            for waiver in settings.waivers
+            if waiver.check == check.name
+            and (finding.path == waiver.path or fnmatchcase(finding.path, waiver.path))
+            and waiver.message in finding.message
+        )
+        if waiver := next(waivers, None):
+            check.waived.append(finding)
+            reasons[waiver.reason] = None
+        else:
+            kept.append(finding)
+    check.findings = kept
+    if check.waived:
+        check.reason = "; ".join(filter(None, (check.reason, f"waived: {', '.join(reasons)}")))

@@ -1,0 +1,66 @@
+"""Whether a hook can take every call that its target can."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Signature(NamedTuple):
+    positional: list[str]
+    keywords: list[str]
+    """The keyword-only parameters."""
+    required: set[str]
+    more_positional: bool
+    more_keywords: bool
+
+
+def signature_of(arguments: ast.arguments, skip: int = 0) -> Signature:
+    positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+    keywords = [argument.arg for argument in arguments.kwonlyargs]
+    required = set(positional[skip : len(positional) - len(arguments.defaults)])
+    required |= {n for n, value in zip(keywords, arguments.kw_defaults, strict=True) if not value}
+    return Signature(
+        positional[skip:], keywords, required, bool(arguments.vararg), bool(arguments.kwarg)
+    )
+
+
+def misfits(hook: Signature, target: Signature, at_base: Signature | None = None) -> list[str]:
+    """Each way in which a call that suits `target` fails in `hook`, as a clause."""
+    return [*_misplaced(hook, target, at_base), *_untaken(hook, target), *_ungiven(hook, target)]
+
+
+def _misplaced(hook: Signature, target: Signature, at_base: Signature | None) -> Iterator[str]:
+    """A hook may name a positional parameter as it likes, unless upstream moved or renamed it."""
+    for index, (ours, theirs) in enumerate(zip(hook.positional, target.positional, strict=False)):
+        renamed = at_base is not None and at_base.positional[index : index + 1] == [ours]
+        if ours != theirs and (renamed or ours in (*target.positional, *target.keywords)):
+            yield f"it takes {ours} where upstream takes {theirs}"
+            return
+
+
+def _untaken(hook: Signature, target: Signature) -> Iterator[str]:
+    extra = [] if hook.more_positional else target.positional[len(hook.positional) :]
+    names = [n for n in (*extra, *target.keywords) if n not in (*hook.positional, *hook.keywords)]
+    if hook.more_keywords:
+        names = []
+    elif target.more_keywords:
+        names.append("**kwargs")
+    if target.more_positional and not hook.more_positional:
+        names.append("*args")
+    if names:
+        yield f"it does not take {', '.join(names)}"
+
+
+def _ungiven(hook: Signature, target: Signature) -> Iterator[str]:
+    known = (*target.positional, *target.keywords)
+    counterparts = dict(zip(hook.positional, target.positional, strict=False))
+    for name in (*hook.positional, *hook.keywords):
+        theirs = name if name in known else counterparts.get(name)
+        if name not in hook.required or theirs in target.required:
+            continue
+        if theirs:
+            yield f"it requires {name}, which callers may leave out"
+        elif not (target.more_keywords or (target.more_positional and name in hook.positional)):
+            yield f"it requires {name}, which upstream does not have"
