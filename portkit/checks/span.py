@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from portkit.git.commits import read_commits
-from portkit.git.lines import blame
+from portkit.git.linediff import blame
 from portkit.git.repo import Repo
 from portkit.git.search import renamed_from
 from portkit.git.trees import diff_trees, lookup
@@ -55,8 +55,8 @@ class Span:
         touching = self._touching.get(path) or [self.head]
         if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
             if path not in self._blames:
-                self._blames[path] = blame(self.repo, self.head, self.base, path)
-            if (commit := self._blames[path].get(line - 1, "")) in self._commits:
+                self._blames[path] = blame(self.repo, self.base, self.head, path)
+            if (commit := self._blames[path].get(line, "")) in self._commits:
                 return commit
         return touching[0]
 

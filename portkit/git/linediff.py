@@ -1,4 +1,4 @@
-"""Which lines differ between texts, aligned as `git diff` aligns them."""
+"""Which lines differ between texts, as `git diff` aligns them, and who wrote each."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from portkit.git.repo import Repo
 _HEADER = re.compile(
     rb"^(?:diff --git \S*?(\d+) |@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.M
 )
+_BLAMED = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.M)
 _PLAIN_DIFF = (
     *("-c", "core.autocrlf=false", "-c", f"core.attributesFile={os.devnull}"),
     *("diff", "--no-index", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames"),
@@ -53,3 +54,14 @@ def _lines(first: bytes, count: bytes) -> range:
     # An empty range names the line before it.
     start = int(first) - (count != b"0")
     return range(start, start + int(count or 1))
+
+
+def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
+    """The commit that wrote each line, counting from 1. Empty if git lacks a version it needs."""
+    options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
+    output = repo.out("blame", *options, head, f"^{base}", "--", path, ok=None)
+    return {
+        line: oid.decode()
+        for oid, first, count in _BLAMED.findall(output)
+        for line in range(int(first), int(first) + int(count))
+    }
