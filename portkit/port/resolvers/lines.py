@@ -1,0 +1,115 @@
+"""Resolvers that keep or drop whole lines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from portkit.port.align import Span, differences
+from portkit.port.hunks import Hunk, Lines, Piece, merge_lines
+from portkit.port.resolvers.edits import (
+    Site,
+    alike,
+    filled,
+    indent_of,
+    is_subsequence,
+    line_edits,
+)
+from portkit.port.resolvers.moves import telling
+
+
+class _Effect(NamedTuple):
+    """What one side did: the lines that it wrote, and which of the base's are no longer there."""
+
+    written: Lines
+    gone: set[int]
+    deleted: set[int]
+    """Of those, the ones with nothing in their place."""
+
+
+def neighbours(hunk: Hunk, site: Site) -> list[Piece] | None:
+    """Git wants an untouched line between two edits; this only wants them not to overlap."""
+    return _split(hunk, site, differences)
+
+
+def reworded_neighbours(hunk: Hunk, site: Site) -> list[Piece] | None:
+    """As `neighbours`, after telling a reworded line from the lines added or removed around it."""
+    return _split(hunk, site, line_edits)
+
+
+def included(hunk: Hunk, site: Site) -> Lines | None:
+    """One side made every edit that the other did, and more."""
+    base, *sides = hunk.lines()
+    ours, theirs = (_effect(filled(base), filled(side)) for side in sides)
+    for side, more, less in ((sides[0], ours, theirs), (sides[1], theirs, ours)):
+        covers = less.gone <= more.gone and less.deleted <= more.deleted
+        if covers and is_subsequence(less.written, more.written):
+            return side
+    return None
+
+
+def removed(hunk: Hunk, site: Site) -> Lines | None:
+    """The change removes lines that the target has only reworded."""
+    base, ours, theirs = hunk.lines()
+    if filled(theirs) or not alike(base, ours) or _moved_within(base, site.sides.theirs, site):
+        return None
+    return None if _new_lines(base, ours) else theirs
+
+
+def absent_lines(hunk: Hunk, site: Site) -> Lines | None:
+    """The change edits lines that the target does not have, there or anywhere else."""
+    base, ours, theirs = hunk.lines()
+    if filled(ours) or not filled(base) or _new_lines(base, theirs):
+        return None
+    return None if _moved_within(base, site.sides.ours, site) or site.moved(base) else ours
+
+
+def _split(
+    hunk: Hunk, site: Site, diff: Callable[[Lines, Lines], list[Span]]
+) -> list[Piece] | None:
+    pieces = merge_lines(hunk, lambda old, new: _outward(old, new, diff(old, new)), touching=False)
+    return None if hunk in pieces else pieces
+
+
+def _outward(old: Lines, new: Lines, spans: list[Span]) -> list[Span]:
+    """Move a lone insertion that could as well stand at the hunk's start there."""
+    if len(spans) == 1:
+        start, end, _, new_end = spans[0]
+        if start == end < len(old) and new[new_end - start : new_end] == old[:start]:
+            return [Span(0, 0, 0, new_end - start)]
+    return spans
+
+
+def _effect(base: Lines, side: Lines) -> _Effect:
+    effect = _Effect([], set(), set())
+    for start, end, new_start, new_end in line_edits(base, side):
+        effect.written.extend(side[new_start:new_end])
+        effect.gone.update(range(start, end))
+        if new_start == new_end:
+            effect.deleted.update(range(start, end))
+    return effect
+
+
+def _new_lines(base: Lines, side: Lines) -> bool:
+    """Whether `side` has code of its own, beyond rewording `base` and adding inside its blocks."""
+    base, side = filled(base), filled(side)
+    depth = min(len(indent_of(line)) for line in base)
+    return any(
+        len(indent_of(line)) <= depth and not line.lstrip().startswith(("#", ")", "]", "}"))
+        for span in line_edits(base, side)
+        for line in side[span.new_start : span.new_end]
+    ) and not all(
+        alike(base[s.start : s.end], side[s.new_start : s.new_end])
+        or all(
+            len(indent_of(line)) > depth or line.lstrip().startswith("#")
+            for line in side[s.new_start : s.new_end]
+        )
+        for s in line_edits(base, side)
+    )
+
+
+def _moved_within(lines: Lines, version: str, site: Site) -> bool:
+    """Whether `version` of the file, which lacks the base's `lines` here, has them elsewhere."""
+    wanted = telling(lines)
+    kept = [line for line in wanted if version.count(line) >= site.sides.base.count(line)]
+    return 2 * len(kept) >= len(wanted) > 0
