@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from portkit_runtime import after_import, assign, wrap
+from portkit_runtime import after_import, wrap
 
 _IS_VARLEN = 8  # its position among the check's arguments
 
@@ -27,7 +27,7 @@ def forget_earlier_choices(backends: ModuleType) -> Callable[[], None]:
 
 
 @after_import("cosmos_framework.model.attention.flash2.functions")
-def unpad_kernel_result(functions: ModuleType) -> None:
+def unpad_kernel_result(functions: ModuleType) -> Callable[[], None]:
     """Rebinds upstream's name for the kernel: flash_attn's other users keep the padded layout."""
     from cosmos_framework.model.attention.flash2.lse import unpad_lse
 
@@ -37,4 +37,5 @@ def unpad_kernel_result(functions: ModuleType) -> None:
         out, lse, probs = kernel(**given)
         return out, unpad_lse(lse, given["q"], given["cu_seqlens_q"], given["max_seqlen_q"]), probs
 
-    assign("cosmos_framework.model.attention.flash2.functions:flash_attn_varlen_func", unpadded)
+    vars(functions).update(flash_attn_varlen_func=unpadded)
+    return lambda: vars(functions).update(flash_attn_varlen_func=kernel)
