@@ -25,8 +25,10 @@ class Hunk(NamedTuple):
     new_end: int
 
 
-def diff_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[list[Hunk]]:
-    """The hunks between each old and new blob, aligned as a merge aligns them, in one process."""
+def diff_blobs(
+    repo: Repo, pairs: Sequence[tuple[str, str]], algorithm: str = "histogram"
+) -> list[list[Hunk]]:
+    """The hunks between each old and new blob, in one process. A merge uses `histogram`."""
     if not pairs:
         return []
     # Numbers for names need no unquoting and match no attribute.
@@ -34,7 +36,12 @@ def diff_blobs(repo: Repo, pairs: Sequence[tuple[str, str]]) -> list[list[Hunk]]
         edit_tree(repo, None, {str(n): Entry("100644", pair[side]) for n, pair in enumerate(pairs)})
         for side in (0, 1)
     )
-    style = ("--text", "--histogram", "--indent-heuristic", "--inter-hunk-context=0")
+    style = (
+        "--text",
+        f"--diff-algorithm={algorithm}",
+        "--indent-heuristic",
+        "--inter-hunk-context=0",
+    )
     found: list[list[Hunk]] = [[] for _ in pairs]
     hunks: list[Hunk] = []
     for match in _FILE_OR_HUNK.finditer(repo.out("diff-tree", *_PLAIN_DIFF, *style, old, new)):

@@ -31,7 +31,7 @@ def blame(repo: Repo, steps: Sequence[Step], paths: Iterable[str]) -> dict[Versi
         views = [_carry(found.get(parent, []), next(diffs), step.oid) for parent in parents]
         if not views:
             views = [[step.oid] * (repo.objects.read(version[1]).count(b"\n") + 1)]
-        found[version] = views[0] if len(views) == 1 else _combine(views, step.oid)
+        found[version] = _combine(views, step.oid)
     return found
 
 
@@ -88,9 +88,7 @@ def _carry(parent: Writers, hunks: list[Hunk], commit: str) -> Writers:
 
 def _combine(views: list[Writers], merge: str) -> Writers:
     """A merge wrote only the lines that no parent had."""
-    return [
-        next((writer for writer in line if writer not in (merge, None)), None)
-        if line.count(merge) < len(line)
-        else merge
-        for line in zip_longest(*views)
-    ]
+    writers, *others = views
+    for other in others:
+        writers = [b if a == merge else a for a, b in zip_longest(writers, other)]
+    return writers

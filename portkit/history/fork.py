@@ -126,7 +126,7 @@ def _classify(
     for done, step in enumerate(fork.steps):
         progress("Looking for syncs", done, len(fork.steps))
         if step.kind == "vendor":
-            tracker.inspect(step)
+            tracker.inspect(step, plan.onto)
     mark_held_groups(repo, fork.steps, target)
     return tracker
 

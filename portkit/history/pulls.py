@@ -32,7 +32,7 @@ class Pulls:
     def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
         """Fetch them, or else read them here. A remote that nobody named may fail."""
         names = remote_names(self._repo)
-        usual = [name for name in ("upstream", "origin") if name in names]
+        usual: list[str] = [name for name in ("upstream", "origin") if name in names]
         remotes = [remote] if remote else usual or names[:1]
         for name in () if offline else remotes:
             try:

@@ -59,7 +59,7 @@ def plan_sources(
     excluded = {
         oid: text for text in sources.exclude for oid in commits_or_branch(repo, text, "--exclude")
     }
-    upstream = Upstream(repo, sources.upstream or settings.upstream)
+    upstream = Upstream(repo, sources.upstream or settings.upstream, sources.fork)
     if sources.fork is not None:
         fork = read_fork(repo, sources.fork, base, upstream, excluded, plan, progress)
         if sources.consolidate or groups:

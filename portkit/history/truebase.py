@@ -47,7 +47,7 @@ class BaseTracker:
         if self.follows_a_base(upstream):
             self._stand_on(upstream.oid)
 
-    def inspect(self, step: Step) -> None:
+    def inspect(self, step: Step, onto: str) -> None:
         """Leave `step` out if it squashes upstream's work, or takes a sync back."""
         if not self._suspect(step):
             return
@@ -59,11 +59,16 @@ class BaseTracker:
         # Reverting upstream's latest commit is the vendor's choice, unless that undoes a sync.
         if backwards and not (old in self._bases and new in self._bases):
             return
+        moved = len(walk(repo, [old], [new]) if backwards else walk(repo, [new], [old]))
+        # One commit is no squash: either side may have had it first, and the target may lack it.
+        if moved < 2 and not backwards:
+            return
         merge = merge_trees(repo, tree_of(repo, old), step.base, tree_of(repo, new))
         own = hand_made(repo, merge, step.commit.tree)
-        moved = len(walk(repo, [old], [new]) if backwards else walk(repo, [new], [old]))
-        later = committed(repo.objects.commit(new)) > committed(step.commit)
-        if own and (later or moved < 2 or not self._mostly_upstream(step, merge)):
+        vendor_first = committed(repo.objects.commit(new)) > committed(step.commit)
+        if vendor_first and (own or not is_ancestor(repo, new, onto)):
+            return
+        if own and not self._mostly_upstream(step, merge):
             return
         span = plural(moved, "upstream commit")
         extra = f", with changes of its own in {name_paths(own)}" if own else ""

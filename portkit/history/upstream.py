@@ -21,13 +21,13 @@ _RECENT_COMMITS = 5000
 class Upstream:
     """Upstream's refs: those named, or else the branches of the remote called `upstream`."""
 
-    def __init__(self, repo: Repo, patterns: Sequence[str]) -> None:
+    def __init__(self, repo: Repo, patterns: Sequence[str], fork: str | None) -> None:
         self._repo = repo
         self._tags: dict[str, str] = {}
         self.named = bool(patterns)
         self.tips: dict[str, str] = {}
         for pattern in patterns:
-            self.tips |= _matching(repo, pattern)
+            self.tips |= _matching(repo, pattern, fork)
         if not patterns:
             for ref, oid in list_refs(repo, DEFAULT_REMOTE, "refs/tags/").items():
                 if ref.startswith(DEFAULT_REMOTE):
@@ -74,11 +74,15 @@ def _address(identity: str) -> str:
     return identity.partition("<")[2].rpartition(">")[0]
 
 
-def _matching(repo: Repo, pattern: str) -> dict[str, str]:
+def _matching(repo: Repo, pattern: str, fork: str | None) -> dict[str, str]:
     if not set(pattern) & set("*?["):
         return {pattern: resolve_commit(repo, pattern, "--upstream")}
     everything = pattern.startswith("refs/")
     refs = list_refs(repo, *([] if everything else ["refs/heads", "refs/tags", "refs/remotes"]))
+    if fork:
+        # `v*` is meant for release tags, not for a fork that happens to be called `vendor`.
+        name = fork.rpartition("/")[2]
+        refs = {ref: oid for ref, oid in refs.items() if not ref.endswith(f"/{name}")}
     # Last, `releases/*` stands for `origin/releases/*`, as `git switch` would take it.
     for prefixes in (
         ("", "refs/", "refs/heads/", "refs/tags/", "refs/remotes/"),

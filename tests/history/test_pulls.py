@@ -1,0 +1,127 @@
+"""`--pr` and `--pick`."""
+
+import pytest
+
+from tests.support import numbered
+
+HELPER = "Helper <helper@example.com>"
+
+
+def port(git, *args, onto="main", code=0):
+    done = git.portkit("port", "--onto", onto, "--dry-run", "--no-check", "--json", *args)
+    assert done.code == code, done.text
+    return done.json
+
+
+def changed(git, result):
+    return git("diff", "--name-only", result["onto"], result["head"]).split()
+
+
+def open_pull(git, number, start, *commits):
+    git("switch", "-q", "--detach", start)
+    for commit in commits:
+        git.commit(*commit)
+    git("update-ref", f"refs/pull/{number}/head", "HEAD")
+    git.switch("main")
+    return git.rev(f"refs/pull/{number}/head")
+
+
+@pytest.fixture
+def project(git):
+    """PR 1 is aimed at `main`, and PR 2 at `release/1`."""
+    git.commit("Start", {"core.py": numbered()})
+    git.switch("release/1", "main")
+    git.commit("Release only", {"version.txt": "1\n"})
+    open_pull(
+        git,
+        1,
+        "main",
+        ("Add a\n\nWhy.\n\nSigned-off-by: Vendor <vendor@example.com>", {"a.py": "a = 1\n"}),
+        (
+            f"Add b\n\nSigned-off-by: {HELPER}\nCo-authored-by: Third <t@example.com>",
+            {"b.py": "b = 1\n"},
+            HELPER,
+        ),
+    )
+    open_pull(git, 2, "release/1", ("Fix", {"fix.py": "fix = 1\n"}))
+    git.commit("Upstream work", {"core.py": numbered(line15="up = 1")})
+    return git
+
+
+def test_a_pull_request_is_one_commit_that_credits_everyone(project):
+    result = port(project, "--pr", 1)
+    head = project.rev("refs/pull/1/head")
+    assert [(c["source"], c["pull_request"]) for c in result["commits"]] == [(head, 1)]
+    assert project("log", "-1", "--format=%an%n%B", result["head"]).splitlines() == [
+        *("Vendor", "Add a", "", "Why.", "", "* Add b", ""),
+        "Signed-off-by: Vendor <vendor@example.com>",
+        f"Signed-off-by: {HELPER}",
+        "Co-authored-by: Third <t@example.com>",
+        f"Co-authored-by: {HELPER}",
+        f"(cherry picked from commit {head})",
+    ]
+
+
+def test_it_is_measured_from_the_nearest_upstream_branch(project):
+    named = port(project, "--pr", 2, "--upstream", "main", "--upstream", "release/*")
+    assert changed(project, named) == ["fix.py"]
+    assert changed(project, port(project, "--pr", 2)) == ["fix.py", "version.txt"]
+
+
+def test_an_older_target_gets_none_of_the_commits_under_it(project):
+    open_pull(project, 3, "main", ("New", {"new.py": "new = 1\n"}))
+    assert changed(project, port(project, "--pr", 3, onto="main~1")) == ["new.py"]
+
+
+def test_picks_and_pull_requests_keep_the_order_given(project):
+    result = port(project, "--pr", 2, "--pick", "release/1", "--pr", 1, "--upstream", "release/1")
+    assert [c["subject"] for c in result["commits"]] == ["Fix", "Release only", "Add a"]
+
+
+def test_it_is_fetched_afresh_with_its_branch_and_no_ref_moves(project, tmp_path):
+    clone = project.clone(tmp_path / "clone", "--single-branch")
+    refs = clone("for-each-ref")
+    assert changed(clone, port(clone, "--pr", 2)) == ["fix.py"]
+    project.commit("Newer upstream work", {"newer.py": "x = 1\n"})
+    head = open_pull(project, 2, "main", ("Rewritten", {"again.py": "x = 1\n"}))
+    result = port(clone, "--pr", 2, "--remote", "origin")
+    assert (result["commits"][0]["source"], changed(clone, result)) == (head, ["again.py"])
+    assert clone("for-each-ref") == refs
+
+
+def test_offline_reads_the_local_ref(project, tmp_path):
+    clone = project.clone(tmp_path / "clone")
+    assert "git fetch origin" in port(clone, "--pr", 2, "--offline", code=2)["error"]["hint"]
+    clone("fetch", "-q", "origin", "refs/pull/2/head:refs/pull/2/head")
+    clone("remote", "set-url", "origin", tmp_path / "gone")
+    assert changed(clone, port(clone, "--pr", 2, "--offline")) == ["fix.py"]
+    assert "out of date" in port(clone, "--pr", 2)["warnings"][0]
+    assert "gone" in port(clone, "--pr", 2, "--remote", "origin", code=2)["error"]["message"]
+
+
+def test_an_unknown_pull_request_or_option_like_remote_is_refused(project, tmp_path):
+    clone = project.clone(tmp_path / "clone")
+    assert "no pull request 9" in port(clone, "--pr", 9, code=2)["error"]["message"]
+    port(clone, "--pr", 1, "--remote=--upload-pack=touch ran", code=2)
+    assert not (clone.path / "ran").exists()
+
+
+def test_its_own_branch_or_a_merge_of_it_does_not_hide_it(project):
+    project("branch", "topic", "refs/pull/1/head")
+    project("merge", "-q", "--no-ff", "topic")
+    result = port(project, "--pr", 1, "--upstream", "*", onto="release/1")
+    assert changed(project, result) == ["a.py", "b.py"]
+    assert port(project, "--pr", 1)["commits"][0]["kind"] == "upstream"
+
+
+def test_a_commit_can_be_excluded_from_it(project):
+    result = port(project, "--pr", 1, "--exclude", "refs/pull/1/head~1")
+    assert [commit["kind"] for commit in result["commits"]] == ["excluded", "vendor"]
+    assert changed(project, result) == ["b.py"]
+
+
+def test_a_picked_merge_brings_what_it_merged(project):
+    project("merge", "-q", "--no-ff", "refs/pull/1/head")
+    assert changed(project, port(project, "--pick", "main", onto="release/1")) == ["a.py", "b.py"]
+    ranged = port(project, "--pick", "main~1..main", onto="release/1")
+    assert [commit["kind"] for commit in ranged["commits"]] == ["vendor", "vendor", "merge"]
