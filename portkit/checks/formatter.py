@@ -124,13 +124,11 @@ def _added_lines_only(repo: Repo, text: Text, formatted: bytes) -> bytes | str:
     old, new = split_lines(text.data), split_lines(formatted)
     [hunks] = line_changes(repo, [(text.data, formatted)])
     pieces = [piece for hunk in hunks for piece in _split(hunk, old, new)]
-    for changes in (pieces, hunks):
-        lines = list(old)
-        for before, after in reversed(changes):
-            if not text.added.isdisjoint(before or (before.start - 1, before.start)):
-                lines[before.start : before.stop] = new[after.start : after.stop]
-        if _is_sound(text, b"".join(lines), formatted):
-            return b"".join(lines)
+    for before, after in reversed(pieces):
+        if not text.added.isdisjoint(before or (before.start - 1, before.start)):
+            old[before.start : before.stop] = new[after.start : after.stop]
+    if _is_sound(text, part := b"".join(old), formatted):
+        return part
     return "its changes could not be kept apart from upstream's lines"
 
 

@@ -8,7 +8,7 @@ import difflib
 from collections.abc import Iterator
 
 from portkit.checks.declarations import Hook, module_hooks
-from portkit.checks.moves import where_module_went, where_name_is
+from portkit.checks.moves import nearest_name, where_module_went, where_name_is
 from portkit.checks.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
 from portkit.checks.project import Place, Project
 from portkit.checks.signatures import misfits, signature_of
@@ -146,8 +146,7 @@ class _ModuleCheck:
         else:
             members = sorted(project.names(place) or ())
             clue = where_name_is(project, missing.name, near=place.stem)
-        if not clue and (near := difflib.get_close_matches(missing.name, members, n=1)):
-            clue = f"; the nearest name is {near[0]}"
+        clue = clue or nearest_name(missing.name, members)
         owner = missing.owner.name if missing.owner else "the module"
         message = f"{hook.target} is missing: {owner} has no {missing.name}{clue}"
         return Finding(place.path, missing.owner.lineno if missing.owner else 1, message)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import difflib
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from portkit.checks.project import Project, dotted_name
 from portkit.git.repo import Repo
@@ -22,6 +23,8 @@ def where_name_is(project: Project, name: str, *, near: str, besides: str = "") 
         pattern = f"^((class|def|async def) {name}[(:[]|{name} *[:=])"
         known[project.tree, name] = files_matching(project.repo, project.tree, [pattern], ["*.py"])
     paths = [path for path in known[project.tree, name] if path != besides]
+    if not _is_test(near):
+        paths = [path for path in paths if not _is_test(path)]
     return _clause("it is defined in", paths, near)
 
 
@@ -35,6 +38,15 @@ def where_module_went(project: Project, earlier: Sequence[Project], stem: str) -
     endings = (f"/{name}.py", f"/{name}/__init__.py")
     paths = [path for path, _ in list_files(project.repo, project.tree) if path.endswith(endings)]
     return _clause("that name is now", paths, stem)
+
+
+def nearest_name(name: str, names: Iterable[str]) -> str:
+    near = difflib.get_close_matches(name, sorted(names), n=1, cutoff=0.75)
+    return f"; the nearest name is {near[0]!r}" if near else ""
+
+
+def _is_test(path: str) -> bool:
+    return bool({"test", "tests"} & set(path.split("/")))
 
 
 def _clause(opening: str, paths: list[str], near: str) -> str:

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from portkit.checks.generated import is_generated
 from portkit.checks.importers import affected_importers
-from portkit.checks.moves import where_module_went, where_name_is
+from portkit.checks.moves import nearest_name, where_module_went, where_name_is
 from portkit.checks.outline import Import
 from portkit.checks.project import Place, Project
 from portkit.checks.span import Span
@@ -77,8 +77,8 @@ class _Analysis:
 
     def finding(self, path: str, fault: Fault) -> Finding:
         def count(project: Project, path: str | None) -> int:
-            faults = self._faults(project, path) if path else []
-            return sum(other.key == fault.key for other in faults)
+            find = self._import_faults if fault.module else self._name_faults
+            return sum(other.key == fault.key for other in find(project, path)) if path else 0
 
         upstreams = count(self.base, self.span.path_in(self.base.tree, path))
         commit = self.span.introduced(
@@ -95,23 +95,33 @@ class _Analysis:
         return (read_file(project.repo, project.tree, path) or b"").splitlines()
 
     def _faults(self, project: Project, path: str) -> list[Fault]:
+        faults = {*self._name_faults(project, path), *self._import_faults(project, path)}
+        return sorted(faults, key=lambda fault: (fault.line, fault.key))
+
+    def _name_faults(self, project: Project, path: str) -> set[Fault]:
         entry = lookup(project.repo, project.tree, path)
-        if entry is None:
-            return []
-        problems = project.sources.problems(entry.oid, path)
-        outline = project.sources.outline(entry.oid)
+        problems = project.sources.problems(entry.oid, path) if entry else []
+        outline = project.sources.outline(entry.oid) if entry and problems else None
         if outline is None:
-            return []
-        faults = [f for wanted in outline.imports if (f := self._import(project, path, wanted))]
-        starred = project.starred(outline, path) if problems else None
+            return set()
+        faults = set()
+        starred = project.starred(outline, path)
         for kind, name, line, first_line in problems:
             if kind == "duplicate":
-                faults.append(Fault(kind, name, line, first_line=first_line))
+                faults.add(Fault(kind, name, line, first_line=first_line))
             elif starred is None or outline.makes_names or name in starred:
                 continue
-            elif name not in (outline.listed or ()) or "__getattr__" not in outline.names:
-                faults.append(Fault("export" if kind == "export" else "undefined", name, line))
-        return sorted(set(faults), key=lambda fault: (fault.line, fault.key))
+            elif kind == "undefined" or (kind == "starred" and name not in (outline.listed or ())):
+                faults.add(Fault("undefined", name, line))
+            elif "__getattr__" not in outline.names:
+                faults.add(Fault("export", name, line))
+        return faults
+
+    def _import_faults(self, project: Project, path: str) -> set[Fault]:
+        entry = lookup(project.repo, project.tree, path)
+        outline = project.sources.outline(entry.oid) if entry else None
+        wanted = outline.imports if outline else []
+        return {fault for one in wanted if (fault := self._import(project, path, one))}
 
     def _import(self, project: Project, path: str, wanted: Import) -> Fault | None:
         module, name = wanted.module, wanted.name
@@ -158,6 +168,7 @@ class _Analysis:
         if fault.kind == "import":
             if not found and fault.place.kind != "module":
                 found = where_module_went(self.head, self._earlier, f"{fault.place.stem}/{name}")
+            found = found or nearest_name(name, self.head.names(fault.place) or ())
             return f"cannot import name {name!r} from {fault.module!r}{found}"
         return f"undefined name {name!r}{' in __all__' if fault.kind == 'export' else ''}{found}"
 

@@ -51,6 +51,8 @@ def _untaken(hook: Signature, target: Signature) -> Iterator[str]:
         names.append("*args")
     if names:
         yield f"it does not take {', '.join(names)}"
+    if by_name := [name for name in extra if name in hook.keywords]:
+        yield f"it takes {', '.join(by_name)} only by keyword"
 
 
 def _ungiven(hook: Signature, target: Signature) -> Iterator[str]:

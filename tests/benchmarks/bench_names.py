@@ -1,6 +1,6 @@
-"""The `names` check on real backports that landed exactly as git merges them.
+"""The `names` check on real backports that landed exactly as git merges them, and on vllm-fork.
 
-Every alarm there is counted as false. Needs PORTKIT_CLONES and PORTKIT_BACKPORTS.
+Every alarm on a backport is counted as false. Needs PORTKIT_CLONES and PORTKIT_BACKPORTS.
 """
 
 import statistics
@@ -15,9 +15,11 @@ from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
 from portkit.model import Change, Record, Result
 from portkit.settings import Settings
-from tests.support import IDENTITY, backports, portkit_process, real_clone
+from tests.support import IDENTITY, Git, backports, portkit_process, real_clone
 
 WHOLE_PORTS = 15
+FORK_TIP = "555a209c47942052dd74612d40c2f361286f8d77"
+NEXT_BASE = "7661e92ef85e552936195ae4b803e292b9a96776"
 
 
 def check_backport(path, row):
@@ -34,12 +36,29 @@ def check_backport(path, row):
         return check, time.perf_counter() - started
 
 
-def time_whole_port(path, row, *flags):
+def time_fork_ports(path):
+    """Whole processes, on the vendor's latest commits that merge cleanly into its next base."""
+    commits = Git(path)("rev-list", "--first-parent", "--no-merges", "-200", FORK_TIP).split()
+    checked, unchecked = [], []
+    for commit in commits:
+        port = "port", "--pick", commit, "--onto", NEXT_BASE, "--dry-run", "--json"
+        done, seconds = timed(path, *port, "--no-check")
+        if done.code == 0 and Git(path)(
+            "diff", "--name-only", NEXT_BASE, done.json["head"], "*.py"
+        ):
+            unchecked.append(seconds)
+            checked.append(timed(path, *port)[1])
+        if len(checked) == WHOLE_PORTS:
+            break
+    print(f"vllm-fork: {len(checked)} ports that change Python, whole process")
+    print(f"  default checks: {spread(checked)}\n  --no-check: {spread(unchecked)}")
+
+
+def timed(path, *args):
     started = time.perf_counter()
-    sources = "--pick", row["source"], "--onto", row["onto"]
-    done = portkit_process("port", *sources, "--dry-run", *flags, cwd=path, env=IDENTITY)
-    assert done.code in (0, 1), done.text
-    return time.perf_counter() - started
+    done = portkit_process(*args, cwd=path, env=IDENTITY)
+    assert done.code != 2, done.text
+    return done, time.perf_counter() - started
 
 
 def spread(seconds):
@@ -61,11 +80,7 @@ def main():
             for row, check in zip(ports, checks, strict=True):
                 for found in check.findings:
                     print(f"  {row['source'][:10]} {found.path}:{found.line}: {found.message}")
-            if name.endswith("vllm-fork"):
-                sample = ports[:: max(1, len(ports) // WHOLE_PORTS)]
-                for label, flags in (("all checks", ()), ("--no-check", ("--no-check",))):
-                    seconds = [time_whole_port(path, row, *flags) for row in sample]
-                    print(f"  whole process, {len(sample)} ports, {label}: {spread(seconds)}")
+        time_fork_ports(real_clone("vllm-fork", Path(folder, "fork")).path)
     alarms = outcomes.count("failed")
     print(f"alarms on {alarms} of {len(outcomes)} ports ({alarms / len(outcomes):.1%})")
     print(f"not checked in full: {outcomes.count('unavailable')}")
