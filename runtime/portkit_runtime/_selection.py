@@ -56,6 +56,11 @@ class Catalog:
         """Bundled first, since the user's modules may build on them."""
         return [*self._bundled_paths(), *self._own]
 
+    def names_in(self, folders: set[str]) -> list[str]:
+        """The names of the modules in these folders, which are given as absolute paths."""
+        paths = {**self._bundled_paths(), **self._own}
+        return [name for name in paths if os.path.dirname(os.path.abspath(paths[name])) in folders]
+
     def get(self, name: str, wanted_by: Module | None = None) -> Module:
         if name not in self._loaded:
             path = self._own.get(name) or self._bundled_paths().get(name)
@@ -75,6 +80,12 @@ class Catalog:
         tags = sorted({tag for module in self.own() + self.bundled() for tag in module.tags})
         known = f"The tags are: {', '.join(tags)}." if tags else "No module has a tag."
         raise PatchError(f"unknown tag {tag!r}", nearest(tag, tags) or known)
+
+    def check_words(self, words: Sequence[str]) -> None:
+        """Refuse a word that is neither a module's name nor a tag."""
+        for word in words:
+            if word not in self.names():
+                self.tagged(word)
 
     def _bundled_paths(self) -> dict[str, str]:
         if self._bundled is None:
@@ -99,9 +110,7 @@ def select(
     tagged = [module for tag in tags for module in catalog.tagged(tag)]
     if everything or (without and not names and not tags):
         wanted += catalog.own()
-    for word in without:
-        if word not in catalog.names():
-            catalog.tagged(word)
+    catalog.check_words(without)
 
     def left_out(module: Module) -> bool:
         return module.name in without or any(tag in without for tag in module.tags)

@@ -56,9 +56,9 @@ def run(rule, text):
             "a = [16, 1]\ndef sizes():\n    return [16, 128, 528]\n",
         ),
         (
-            rule("import pynvml", "from shim import nvml as pynvml", expected=1, or_more=True),
+            rule("import pynvml", "import shim as pynvml", expected=1, or_more=True),
             "\ufeffimport pynvml\ndef f():\n    import pynvml\n",
-            "\ufefffrom shim import nvml as pynvml\ndef f():\n    from shim import nvml as pynvml\n",
+            "\ufeffimport shim as pynvml\ndef f():\n    import shim as pynvml\n",
         ),
         (
             rule("run($$$A)", "if ready:\n    run($$$A)"),

@@ -1,0 +1,155 @@
+"""Setting a branch beside a folder, to see which modules no longer make its commits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import Literal
+
+from portkit.errors import PortkitError
+from portkit.git.ancestry import merge_bases
+from portkit.git.commits import load_commits
+from portkit.git.firstparents import first_parents
+from portkit.git.reflog import reflog
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.model import Change, Commit
+from portkit.port.recipes import apply_recipe
+from portkit.store.branches import Holders, applied_commits, is_current, sits_on_its_base
+from portkit.store.drafts import Draft, reproduces
+from portkit.store.folder import Update, taken_names
+from portkit.store.refresh_rules import split_rules_commit
+from portkit.store.regroup import Placed, Sorter, read_drafts
+from portkit.store.stack import Stack
+from portkit.store.trailers import BUNDLED, is_same_folder, source_of
+from portkit.text import short
+from portkit_runtime._manifest import Module
+from portkit_runtime._selection import Catalog
+
+State = Literal["unchanged", "updated", "new", "ahead", "dropped"]
+
+
+@dataclass
+class Request:
+    branch: str
+    onto: str | None = None
+    """Upstream, for a branch that does not say where it starts."""
+    into: str | None = None
+    tags: Sequence[str] = ()
+    flatten: bool = False
+    force: bool = False
+
+
+@dataclass
+class Verdict:
+    """`ahead` means that the folder's module changed after the branch was built."""
+
+    module: str
+    state: State
+    placed: list[Placed]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def drafts(self) -> list[Draft]:
+        return [placed.draft for placed in self.placed]
+
+    @property
+    def commits(self) -> list[Draft]:
+        return [commit for placed in self.placed for commit in placed.commits]
+
+
+class Comparison:
+    """A branch set beside a folder, module by module. It changes neither."""
+
+    def __init__(self, repo: Repo, update: Update, request: Request) -> None:
+        self.repo, self.update, self.request = repo, update, request
+        self.tip = resolve_commit(repo, request.branch, "--branch")
+        self.warnings: list[str] = []
+        self.commits = self._commits()
+        self.base = self.commits[0].parents[0] if self.commits else self.tip
+        self.history = {c.oid for c in self.commits} | set(reflog(repo, request.branch))
+        catalog = Catalog([str(update.folder)] if update.folder.is_dir() else [])
+        sources = filter(None, (source_of(commit.message) for commit in self.commits))
+        bundled = {source.module for source in sources if source.folder == BUNDLED}
+        own = catalog.own()
+        shipped = [module for module in catalog.bundled() if module.name in bundled]
+        self.modules = {module.name: module for module in shipped + own}
+        tree = repo.objects.commit(self.base).tree
+        self.stack = Stack(repo, shipped + own, tree, as_fresh_clone=True)
+
+    def _commits(self) -> list[Commit]:
+        repo, request = self.repo, self.request
+        if request.onto:
+            bases = merge_bases(repo, self.tip, resolve_commit(repo, request.onto, "--onto"))
+            commits = load_commits(repo, first_parents(repo, self.tip, [*bases, None][0]))
+            if commits and commits[0].parents != tuple(bases[:1]):
+                raise PortkitError(
+                    f"{request.branch} does not lead straight from {request.onto}",
+                    "Apply the modules onto it, or use `portkit extract --consolidate`.",
+                )
+            return commits
+        commits = applied_commits(repo, self.tip)
+        if not commits:
+            raise PortkitError(
+                f"no commit on {request.branch} names a module",
+                "Build it with `portkit apply`, or say where it leaves upstream with --onto REF.",
+            )
+        if not sits_on_its_base(commits):
+            self.warnings.append(
+                f"{request.branch} was rebased, so {short(commits[0].parents[0])} is taken for "
+                "upstream; if it is not, name upstream with --onto"
+            )
+        return commits
+
+    def other_folder(self) -> str | None:
+        """The folder that the branch was built from, if that is not this one."""
+        sources = filter(None, (source_of(commit.message) for commit in self.commits))
+        label = next((source.folder for source in sources if source.folder != BUNDLED), None)
+        return None if label is None or self._is_ours(label) else label
+
+    def _is_ours(self, label: str) -> bool:
+        return label == BUNDLED or is_same_folder(self.repo, label, str(self.update.folder))
+
+    def sort(self) -> list[Verdict]:
+        """The commits by module, in the branch's order, with nothing judged yet."""
+        holders = Holders((module, self.stack.pieces(module)) for module in self.modules.values())
+        taken = taken_names(self.update.folder) | {name.lower() for name in self.modules}
+        sorter = Sorter(self.repo, self.modules, holders, taken, self.request.into)
+        built_from = self.other_folder()
+        for named, draft in read_drafts(self.repo, self.commits):
+            source = draft.source
+            # A commit picked from another release line is new to this one.
+            foreign = source and source.folder != built_from and not self._is_ours(source.folder)
+            sorter.add(named, replace(draft, source=None) if foreign else draft)
+        self.warnings += sorter.warnings
+        runs = groupby(sorter.placed, key=lambda placed: placed.module)
+        return [Verdict(name, "unchanged", list(placed)) for name, placed in runs]
+
+    def judge(self, verdict: Verdict) -> None:
+        """Set the state. Call it in the branch's order."""
+        module, drafts = self.modules.get(verdict.module), verdict.drafts
+        sources = [draft.source for draft in drafts if draft.source]
+        if module is None:
+            verdict.state = "dropped" if sources else "new"
+        elif not reproduces(
+            self.repo, self.stack, module, self._split(module, drafts), drafts[0].before
+        ):
+            pieces = self.stack.pieces(module)
+            current = is_current(module, pieces, sources, self.history) or not pieces
+            verdict.state = "updated" if current or self._as_extracted(module) else "ahead"
+
+    def _as_extracted(self, module: Module) -> bool:
+        """Whether the module was extracted from this very branch, and not refreshed since."""
+        pieces = self.stack.pieces(module)
+        return not module.refreshed and all(p.mail.origin in self.history for p in pieces)
+
+    def _split(self, module: Module, drafts: list[Draft]) -> list[Draft]:
+        pieces = self.stack.pieces(module)
+        if not drafts[0].is_rules:
+            return drafts
+        tree = drafts[0].before
+        if pieces and pieces[0].is_rules:
+            merge = apply_recipe(self.repo, Change("", None, recipe=pieces[0].recipe), tree)
+            tree = merge.tree if merge.clean else tree
+        return [*split_rules_commit(self.repo, drafts[0], tree), *drafts[1:]]

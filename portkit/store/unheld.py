@@ -1,0 +1,72 @@
+"""The commits that replacing a branch would lose."""
+
+from __future__ import annotations
+
+from portkit.errors import PortkitError
+from portkit.git.ancestry import walk
+from portkit.git.commits import load_commits
+from portkit.git.reflog import reflog
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.history.steps import holds
+from portkit.model import Commit
+from portkit.store.branches import applied_commits
+from portkit.store.comparison import Comparison, Request, Verdict
+from portkit.store.drafts import Draft
+from portkit.store.folder import updating
+from portkit.store.stack import replay_changes
+from portkit.store.trailers import source_of
+
+
+def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Commit]:
+    """Those on `branch` whose change is neither in a module of `folder` nor in `onto`.
+
+    What `apply` itself committed counts as held, whatever has become of its module since.
+    """
+    tip = resolve_commit(repo, branch, "--branch")
+    target = repo.objects.commit(resolve_commit(repo, onto, "--onto"))
+    beyond = walk(repo, [tip], [target.oid])
+    if not beyond:
+        return []
+    with updating(folder, dry_run=True) as update:
+        try:
+            request = Request(branch, None if applied_commits(repo, tip) else target.oid)
+            comparison = Comparison(repo, update, request)
+            verdicts = comparison.sort()
+        except PortkitError:
+            # Such as a merge of upstream, which cannot be sorted into modules.
+            return [c for c in load_commits(repo, list(beyond)) if not source_of(c.message)]
+        built = _built_by_apply(repo, branch, comparison.base)
+        lost = []
+        for verdict in verdicts:
+            comparison.judge(verdict)
+            for commit in _differing(comparison, verdict):
+                if commit.origin in beyond and not (commit.source and commit.origin in built):
+                    lost += (
+                        [] if holds(repo, target.tree, commit.before, commit.after) else [commit]
+                    )
+    return load_commits(repo, [commit.origin or "" for commit in lost])
+
+
+def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:
+    log = reflog(repo, branch.removeprefix("refs/heads/"))
+    tips = [oid for oid, reason in log.items() if reason.startswith("portkit: apply")]
+    return set(walk(repo, tips, [base])) if tips else set()
+
+
+def _differing(comparison: Comparison, verdict: Verdict) -> list[Draft]:
+    """The verdict's commits that its module, as it is in the folder, would not bring back."""
+    if verdict.state == "unchanged":
+        return []
+    commits = verdict.commits
+    if verdict.state in ("ahead", "dropped"):
+        commits = [commit for commit in commits if commit.source is None]
+    module = comparison.modules.get(verdict.module)
+    if module is None:
+        return commits
+    repo = comparison.repo
+    comparison.stack.put(module)
+    trees = replay_changes(repo, comparison.stack.changes(module), verdict.drafts[0].before)
+    if not trees:
+        return commits
+    return [commit for commit in commits if not holds(repo, trees[-1], commit.before, commit.after)]
