@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def dependencies():
+    """`dependencies(name)` is the folder that holds what a module's real upstream imports."""
+
+    def folder(name):
+        path = Path(os.environ.get("UPSTREAM_DEPS", os.devnull), name)
+        if not path.is_dir():
+            pytest.skip(f"install {name}'s test-requirements.txt into $UPSTREAM_DEPS/{name}")
+        return path
+
+    return folder
