@@ -24,7 +24,8 @@ def conflict_sides(repo: Repo, files: Sequence[ConflictFile]) -> list[Sides]:
 
 def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
     entries = file.base, file.ours, file.theirs
-    if not any(entries):
+    # A rule, or a patch without its base, has no sides; its message tells where it failed.
+    if not (file.base or file.theirs):
         return []
     contents = [_content(repo, entry) for entry in entries]
     if any(len(data) > _MOST_BYTES or b"\0" in data[:8000] for data in contents):
@@ -36,13 +37,14 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
         regions = [(span.start, span.end) for span in edits[bool(file.theirs)]]
     else:
         regions = list(_collisions(*edits))
+    regions = _joined(regions)
     places = []
     for start, end in regions[:_MOST_PLACES] or [(0, 0)]:
-        excerpts = (
+        before, upstream, changed = (
             _excerpt(lines, spans, start, end) if entry else None
             for entry, lines, spans in zip(entries, (base, ours, theirs), ([], *edits), strict=True)
         )
-        places.append(Sides(file.path, *excerpts))
+        places.append(Sides(file.path, before, upstream, changed))
     if len(regions) > _MOST_PLACES:
         places[0].note = f"the first {_MOST_PLACES} of {len(regions)} places"
     return places
@@ -72,6 +74,16 @@ def _collisions(ours: list[Span], theirs: list[Span]) -> Iterator[tuple[int, int
         sides.add(side)
     if len(sides) == 2:
         yield start, end
+
+
+def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Regions whose context would overlap are shown as one."""
+    joined: list[tuple[int, int]] = []
+    for start, end in regions:
+        if joined and start - joined[-1][1] <= 2 * _CONTEXT:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined
 
 
 def _excerpt(lines: list[str], edits: list[Span], start: int, end: int) -> Excerpt:

@@ -8,7 +8,7 @@ from portkit.report.cases import Case
 from portkit.report.text import visible
 
 
-def annotations(cases: Iterable[Case], warnings: Iterable[str] = ()) -> Iterator[str]:
+def render_annotations(cases: Iterable[Case], warnings: Iterable[str] = ()) -> Iterator[str]:
     for case in cases:
         title = f"{case.name} ({case.suite})"
         if case.outcome in ("failure", "error"):

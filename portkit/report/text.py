@@ -64,6 +64,16 @@ def clip(text: str, limit: int) -> str:
     return "\n".join(lines)
 
 
+def fit(markdown: str, most_bytes: int) -> str:
+    """`markdown` within a size limit, cut before a list item or table row and saying so."""
+    data = markdown.encode()
+    if len(data) <= most_bytes:
+        return markdown
+    notice = "\n\n**Cut short here.** The whole report is among the job's files.\n"
+    kept = data[: most_bytes - len(notice)].decode(errors="ignore")
+    return kept[: max(kept.rfind("\n- "), kept.rfind("\n| "), 0) or None] + notice
+
+
 def _word(word: str, *, last: bool) -> str:
     if _LIVE.search(word):
         return code(word)

@@ -1,0 +1,1 @@
+"""The scheduled port job: its steps, and the workflow that runs them."""

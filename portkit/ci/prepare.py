@@ -1,0 +1,87 @@
+"""Build and check the modules on the newest good upstream commit, with no write access."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+
+from portkit.ci.proposal import JOB, PROPOSAL, Proposal, save_proposal
+from portkit.ci.update import folder_in_checkout, read_pin, update_commit
+from portkit.errors import PortkitError
+from portkit.forecast.forecaster import Forecaster, Planner
+from portkit.forecast.model import Forecast
+from portkit.git.refs import find_commit, is_ancestor, resolve_commit
+from portkit.git.repo import Repo
+from portkit.git.transfer import commit_as, has_uncommitted, pack_commits
+from portkit.model import Progress, Result
+from portkit.port.journal import Options
+from portkit.port.operation import start
+from portkit.report.engine import markdown_environment
+from portkit.report.write import combined_markdown
+from portkit.settings import Settings
+
+
+@dataclass
+class Prepared:
+    forecast: Forecast
+    """Of upstream's tip. Its `pin` is None if no commit from the present pin on is good."""
+    result: Result
+    proposal: Proposal | None = None
+
+
+def prepare(
+    repo: Repo,
+    planner: Planner,
+    settings: Settings,
+    progress: Progress,
+    *,
+    folder: str,
+    onto: str,
+    branch: str,
+    out: str,
+) -> Prepared:
+    """Leave in `out` what `publish` needs, unless the port fails. No ref or module changes."""
+    with suppress(FileNotFoundError):
+        os.remove(os.path.join(out, PROPOSAL))
+    patches = folder_in_checkout(repo, folder)
+    if has_uncommitted(repo, patches):
+        raise PortkitError(
+            f"{patches} has changes that are not committed",
+            "Commit them: the pull request is made on top of HEAD.",
+        )
+    old_pin = read_pin(folder)
+    floor = old_pin and find_commit(repo, old_pin)
+    forecaster = Forecaster(repo, planner, settings, progress)
+    forecast = forecaster.forecast([onto])
+    pin = forecaster.pin(forecast.refs)
+    if pin and floor and pin != floor and is_ancestor(repo, pin, floor):
+        pin = None
+    forecast.pin = pin
+    result = _port(repo, planner, pin or floor or resolve_commit(repo, onto), settings, progress)
+    result.branch, result.onto_name = branch, onto
+    if pin is None or result.head is None or result.status != "ported":
+        return Prepared(forecast, result)
+    proposal = Proposal(pin, result.head, update_commit(repo, folder, result, progress))
+    tips = [result.head, *filter(None, [proposal.update])]
+    pack = pack_commits(repo, tips, [pin, resolve_commit(repo, "HEAD")])
+    save_proposal(out, proposal, pack, _body(result, forecast, old_pin, settings))
+    return Prepared(forecast, result, proposal)
+
+
+def _port(repo: Repo, planner: Planner, pin: str, settings: Settings, progress: Progress) -> Result:
+    # With the pin's date, the same modules on the same pin give the same commits every night.
+    date = repo.objects.commit(pin).committer.rpartition(">")[2]
+    commit_as(repo, JOB + date)
+    result = start(repo, lambda: planner(pin), Options("apply", dry_run=True), settings, progress)
+    result.dry_run = False
+    return result
+
+
+def _body(result: Result, forecast: Forecast, old_pin: str | None, settings: Settings) -> str:
+    needed = {record.module for record in result.commits if record.kind != "upstream"}
+    taken = dict.fromkeys(r.module for r in result.commits if r.module not in needed)
+    opening = markdown_environment().get_template("update.md.j2")
+    return opening.render(
+        result=result, old_pin=old_pin, held_back=bool(forecast.trouble), taken=taken
+    ) + combined_markdown([result], forecast if forecast.trouble else None, settings)

@@ -1,0 +1,114 @@
+"""Trying changes on one commit, as a port would that skipped each conflict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from portkit.checks.runner import run_checks
+from portkit.forecast.model import Verdict
+from portkit.forecast.units import Unit
+from portkit.git.commits import NOBODY
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees
+from portkit.model import Check, Edit, Finding, Merge, Record, Result
+from portkit.port.replay import merge_change, write_commits
+from portkit.port.settle import settle
+from portkit.settings import Settings
+
+_CHECKS = ("compile", "names", "hooks")
+"""Those that run none of the code, and whose failure means that it would not work."""
+
+
+class Attempt:
+    """Merges at once; the checks, which cost more, run only when a verdict needs them."""
+
+    def __init__(
+        self, repo: Repo, units: Sequence[Unit], onto: str, settings: Settings, *, resolve: bool
+    ) -> None:
+        self.units = units
+        self.onto = onto
+        self.conflicts: dict[Unit, Merge] = {}
+        self._repo = repo
+        self._settings = settings
+        self._resolve = resolve
+        self._records: dict[Unit, list[Record]] = {}
+        self._steps: dict[Unit, tuple[str, str]] = {}
+        tree = repo.objects.commit(onto).tree
+        for unit in units:
+            after = self._apply(unit, tree)
+            self._steps[unit] = tree, after
+            tree = tree if unit in self.conflicts else after
+
+    def verdict(self, unit: Unit) -> Verdict:
+        if unit in self.conflicts:
+            return "conflict"
+        if unit in self.findings:
+            return "broken"
+        before, after = self._steps[unit]
+        return "upstream" if before == after and (unit.changes or unit.taken) else "clean"
+
+    def is_trouble(self, unit: Unit) -> bool:
+        return self.verdict(unit) in ("conflict", "broken")
+
+    def edits(self, unit: Unit) -> list[Edit]:
+        """Where the change landed, which after a rename upstream is not where it was made."""
+        return diff_trees(self._repo, *self._steps[unit])
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        applied = [unit for unit in self.units if unit not in self.conflicts]
+        result = Result(
+            self.onto,
+            self.onto,
+            commits=[record for unit in applied for record in self._records[unit]],
+            modules=[unit.module.path for unit in applied if unit.module],
+        )
+        if not result.commits and not result.modules:
+            return []
+        result.head = write_commits(self._repo, result, NOBODY, signoff=False)
+        return run_checks(self._repo, result, self._settings, only=_CHECKS)
+
+    @cached_property
+    def findings(self) -> dict[Unit, list[Finding]]:
+        found: dict[Unit, list[Finding]] = {}
+        for check in self.checks:
+            for finding in check.findings:
+                for unit in self._at_fault(finding):
+                    found.setdefault(unit, []).append(finding)
+        return found
+
+    def _apply(self, unit: Unit, start: str) -> str:
+        """The tree after `unit`, with markers in it if there is a conflict."""
+        repo, tree, records = self._repo, start, []
+        for change in unit.changes:
+            merge = merge_change(repo, change, tree)
+            if not merge.clean:
+                merge = settle(repo, merge, change, tree, self._settings, resolve=self._resolve)
+            if not merge.clean:
+                self.conflicts[unit] = merge
+                return merge.tree
+            if merge.tree != tree:
+                tree = merge.tree
+                module = unit.module.name if unit.module else None
+                source = change.picked_from
+                records.append(
+                    Record(source, unit.subject, module=module, change=change, tree=tree)
+                )
+        self._records[unit] = records
+        return tree
+
+    def _at_fault(self, finding: Finding) -> list[Unit]:
+        """A finding that names nobody falls on every change that could have caused it."""
+        named = [
+            unit
+            for unit, records in self._records.items()
+            if (unit.module and unit.module.name == finding.module)
+            or any(record.ported == finding.commit for record in records)
+        ]
+        applied = [unit for unit, records in self._records.items() if records]
+        return (
+            named
+            or [unit for unit in applied if any(e.path == finding.path for e in self.edits(unit))]
+            or applied
+        )

@@ -1,0 +1,69 @@
+"""What a forecast is asked about: its refs, and a way to plan its changes against each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+
+from portkit.errors import PortkitError
+from portkit.forecast.forecaster import Planner
+from portkit.git.ancestry import merge_bases
+from portkit.git.commits import NOBODY
+from portkit.git.refs import find_commit, is_ancestor, list_refs, resolve_commit
+from portkit.git.repo import Repo
+from portkit.git.transfer import commit_as
+from portkit.history.sources import Sources, plan_sources
+from portkit.history.upstream import DEFAULT_REMOTE
+from portkit.model import Progress, Result
+from portkit.settings import Settings
+from portkit.store.plan import plan_modules
+from portkit_runtime._selection import Selection
+
+
+def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
+    """Each glob's branches and tags in version order; any other name as it is."""
+    names = []
+    for pattern in patterns:
+        if not set(pattern) & set("*?[") or find_commit(repo, pattern):
+            names.append(pattern)
+            continue
+        refs = list_refs(repo, "refs/heads", "refs/remotes", "refs/tags")
+        known = refs if pattern.startswith("refs/") else (ref.split("/", 2)[2] for ref in refs)
+        found = [name for name in known if fnmatchcase(name, pattern) and name[-5:] != "/HEAD"]
+        if not found:
+            raise PortkitError(
+                f"--onto {pattern!r} matches no branch or tag",
+                "Fetch upstream first; `git for-each-ref` lists the refs that are here.",
+            )
+        names += sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+    return names
+
+
+def modules_planner(repo: Repo, selection: Selection, settings: Settings) -> Planner:
+    # A plan dates some commits by git's identity, which a forecast must be able to do without.
+    commit_as(repo, NOBODY)
+    return partial(plan_modules, repo, selection, upstream=settings.upstream)
+
+
+def sources_planner(
+    repo: Repo, sources: Sources, refs: Sequence[str], settings: Settings, progress: Progress
+) -> Planner:
+    shared: set[str] = set()
+    if sources.fork is not None:
+        fork = resolve_commit(repo, sources.fork, "--from")
+        for ref in refs:
+            shared.update(merge_bases(repo, fork, resolve_commit(repo, ref, "--onto")))
+        shared.discard(fork)
+
+    def plan(name: str) -> Result:
+        # What the fork shares with any of the refs is upstream's, also for a ref that lacks it.
+        onto = resolve_commit(repo, name, "--onto")
+        upstream = list(sources.upstream or settings.upstream)
+        if ahead := sorted(oid for oid in shared if not is_ancestor(repo, oid, onto)):
+            upstream = [*(upstream or list_refs(repo, DEFAULT_REMOTE)), *ahead]
+        return plan_sources(repo, replace(sources, upstream=upstream), name, settings, progress)
+
+    return plan

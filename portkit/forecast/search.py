@@ -1,0 +1,166 @@
+"""Finding where along upstream's first parents a change goes bad, or was last good.
+
+A verdict can flip many times: upstream reverts things. Bisection would find some flip, not the
+first, so the search walks the line in order and tries each commit that could matter.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+
+from portkit.forecast.attempt import Attempt
+from portkit.forecast.units import Unit
+from portkit.forecast.watch import Watch
+from portkit.git.commits import load_commits, read_edits
+from portkit.git.firstparents import first_parents
+from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
+from portkit.model import Edit, Progress
+
+Try = Callable[[Sequence[Unit], str], Attempt]
+
+_MOST_WITHOUT_A_BASE = 2000
+_READ_AT_ONCE = 250
+
+
+class Search:
+    """Keeps what it learns, since refs usually share most of their history."""
+
+    def __init__(self, repo: Repo, attempt: Try, progress: Progress) -> None:
+        self._repo = repo
+        self._attempt = attempt
+        self._progress = progress
+        self._watches: dict[Unit, Watch] = {}
+        self._edits: dict[str, list[Edit]] = {}
+        self._bad: dict[tuple[Unit, tuple[Unit, ...], str], bool] = {}
+
+    def first_bad(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
+        """Without a base to start from, the commit since which `unit` has been bad."""
+        line = self._line(unit, seen.onto)
+        stack = self._stack(unit, units, seen)
+        if self._base(unit):
+            found = self._walk(unit, stack, line[1:], line[1:], until_bad=True)
+            return None if found is None else line[found + 1]
+        found = self._walk_back(unit, stack, line)
+        return None if found is None else line[found + 1]
+
+    def why_no_first_bad(self, unit: Unit) -> str:
+        if self._base(unit):
+            return "no first bad commit: this ref is no newer than the change's base"
+        return "no first bad commit: no earlier good one was found, and its base is not known here"
+
+    def last_good(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
+        """The newest commit before `seen.onto` on which `unit` is good, its base at the oldest."""
+        line = self._line(unit, seen.onto)
+        found = self._walk_back(unit, self._stack(unit, units, seen), line)
+        return None if found is None else line[found]
+
+    def blockers(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> list[Unit]:
+        """The conflicting changes without which `unit` is in trouble even on its own base."""
+        skipped = [other for other in units[: units.index(unit)] if other in seen.conflicts]
+        requires = unit.module.requires if unit.module else ()
+        required = [other for other in skipped if other.name in requires]
+        if required or not skipped or not seen.is_trouble(unit) or not self._base(unit):
+            return required
+        stack = self._stack(unit, units, seen)
+        rest = tuple(other for other in stack if other not in skipped)
+        base = self._line(unit, seen.onto)[0]
+        if rest == stack or not base or self._is_bad(unit, stack, base):
+            return []
+        if not self._is_bad(unit, rest, base):
+            return []
+        skipped = [other for other in skipped if other in stack]
+        return [other for other in skipped if self._uses(unit, other)] or skipped
+
+    def _base(self, unit: Unit) -> str | None:
+        return find_commit(self._repo, unit.base) if unit.base else None
+
+    def _line(self, unit: Unit, onto: str) -> list[str]:
+        """Oldest first: the last commit that the base holds ("" if none), then on to `onto`."""
+        base = self._base(unit)
+        line = first_parents(self._repo, onto, base, None if base else _MOST_WITHOUT_A_BASE)
+        if not line:
+            return [onto]
+        parents = self._repo.objects.commit(line[0]).parents
+        # The edge of a shallow clone names a parent that is not there.
+        return [(find_commit(self._repo, parents[0]) if parents else None) or "", *line]
+
+    def _watch(self, unit: Unit) -> Watch:
+        if unit not in self._watches:
+            self._watches[unit] = Watch(self._repo, unit)
+        return self._watches[unit]
+
+    def _uses(self, unit: Unit, other: Unit) -> bool:
+        return any(map(self._watch(unit).uses, self._watch(other).paths))
+
+    def _stack(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> tuple[Unit, ...]:
+        """`unit` with the changes that bear on it. The rest would only slow each trial down."""
+        for other in seen.units:
+            if other is unit or other not in self._watches:
+                self._watch(other).learn(seen)
+        chosen: list[Unit] = []
+        paths: set[str] = set()
+        for other in reversed(units):
+            watch = self._watch(other)
+            if other is unit or not paths.isdisjoint(watch.paths) or self._uses(unit, other):
+                chosen.append(other)
+                paths |= watch.paths
+        stack = tuple(reversed(chosen))
+        return stack if self._is_bad(unit, stack, seen.onto) else tuple(units)
+
+    def _is_bad(self, unit: Unit, stack: tuple[Unit, ...], commit: str) -> bool:
+        key = unit, stack, commit
+        if key not in self._bad:
+            attempt = self._attempt(stack, commit)
+            self._bad[key] = attempt.is_trouble(unit)
+            for other in stack:
+                self._watch(other).learn(attempt)
+        return self._bad[key]
+
+    def _walk_back(self, unit: Unit, stack: tuple[Unit, ...], line: list[str]) -> int | None:
+        """The index in `line` of the newest good commit."""
+        older = [commit for commit in line[-2::-1] if commit]
+        found = self._walk(unit, stack, older, line[:0:-1], until_bad=False)
+        return None if found is None else len(line) - 2 - found
+
+    def _walk(
+        self,
+        unit: Unit,
+        stack: tuple[Unit, ...],
+        commits: Sequence[str],
+        crossed: Sequence[str],
+        *,
+        until_bad: bool,
+    ) -> int | None:
+        """The first of `commits` with the wanted verdict. Getting to each crosses one's edits."""
+
+        def arrived(commit: str) -> bool:
+            return self._is_bad(unit, stack, commit) == until_bad
+
+        tried = -1
+        for index, commit in enumerate(commits):
+            self._progress(f"Searching upstream for {unit.subject[:40]}", index, len(commits))
+            if index not in (0, len(commits) - 1) and not self._matters(
+                unit, stack, self._edits_of(crossed, index)
+            ):
+                continue
+            if arrived(commit):
+                if index == tried + 1 or not arrived(commits[index - 1]):
+                    return index
+                # Something that was not watched did it, in the stretch that was passed over.
+                return bisect_left(commits, True, tried + 1, index - 1, key=arrived)
+            tried = index
+        return None
+
+    def _matters(self, unit: Unit, stack: tuple[Unit, ...], edits: list[Edit]) -> bool:
+        return any(
+            self._watch(other).may_conflict(edit) for other in stack for edit in edits
+        ) or any(map(self._watch(unit).may_break, edits))
+
+    def _edits_of(self, commits: Sequence[str], index: int) -> list[Edit]:
+        if commits[index] not in self._edits:
+            batch = commits[index : index + _READ_AT_ONCE]
+            edits = read_edits(self._repo, load_commits(self._repo, batch))
+            self._edits.update(zip(batch, edits, strict=True))
+        return self._edits[commits[index]]

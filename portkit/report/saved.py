@@ -1,0 +1,92 @@
+"""Results saved with `--json`, read back to report on them later or elsewhere."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, is_dataclass
+from functools import cache
+from typing import Any, get_args, get_type_hints
+
+from portkit.codec import DecodeError, decode
+from portkit.errors import PortkitError
+from portkit.forecast import grid
+from portkit.forecast.model import Forecast
+from portkit.model import Result
+from portkit.text import short
+
+_MOST_BYTES = 256 << 20
+_HINT = "Give files that hold the --json output of forecast, port, apply, continue or check."
+_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
+
+
+def forecast_payload(forecast: Forecast) -> dict[str, Any]:
+    return {"status": "trouble" if forecast.trouble else "ok", **asdict(forecast)}
+
+
+def read_json(path: str) -> dict[str, Any]:
+    with open(path, "rb") as file:
+        data = file.read(_MOST_BYTES + 1)
+    if len(data) > _MOST_BYTES:
+        raise PortkitError(f"{path} is larger than 256 MiB", _HINT)
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        cause = "is empty" if not data.strip() else f"is not JSON: {error}"
+        raise PortkitError(f"{path} {cause}", _HINT) from None
+    if not isinstance(document, dict) or "format" not in document:
+        raise PortkitError(f"{path} was not written by portkit", _HINT)
+    if document["format"] != 1:
+        raise PortkitError(f"{path} has format {document['format']!r}, not 1", "Upgrade portkit.")
+    return document
+
+
+def load_saved(paths: Sequence[str]) -> tuple[list[Result], Forecast | None]:
+    """The ports in `paths`, and their forecasts joined into one."""
+    ports: list[Result] = []
+    forecasts = []
+    for path in paths:
+        document = read_json(path)
+        try:
+            if document.get("status") == "error":
+                said = document["error"]["message"]
+                raise PortkitError(f"{path} holds an error: {said}", "Fix that step and rerun it.")
+            if "results" in document:
+                forecasts.append(decode(Forecast, _known(Forecast, document)))
+            if "ports" in document:
+                ports += map(_port, document["ports"])
+            elif "results" not in document:
+                ports.append(_port(document))
+        except (DecodeError, KeyError, TypeError, AttributeError) as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise PortkitError(f"{path} is not a result: {cause}", _HINT) from None
+    return ports, grid.join(forecasts) if forecasts else None
+
+
+def _port(document: dict[str, Any]) -> Result:
+    fields = {"onto_name": short(document["onto"]), **document}
+    if conflict := document.get("conflict"):
+        files = [{"path": path} for path in conflict["files"]]
+        merge = {"tree": "", "files": files, "messages": conflict.get("messages", [])}
+        culprits = conflict.get("upstream", [])
+        fields["conflict"] = {**conflict, "merge": merge, "onto_tree": "", "culprits": culprits}
+    result = decode(Result, _known(Result, fields))
+    if result.conflict and not 0 <= result.conflict.index < len(result.commits):
+        raise DecodeError("the conflict is in none of its commits")
+    return result
+
+
+def _known(kind: Any, data: Any) -> Any:
+    """`data` less the fields that `kind` lacks: later versions may add fields."""
+    if isinstance(data, list):
+        return [_known(_inner(kind), item) for item in data]
+    kind = _inner(kind)
+    if isinstance(data, dict) and isinstance(kind, type) and is_dataclass(kind):
+        hints = _hints(kind)
+        return {key: _known(hints[key], item) for key, item in data.items() if key in hints}
+    return data
+
+
+def _inner(kind: Any) -> Any:
+    """`X` for `list[X]` and `X | None`."""
+    return next(iter(get_args(kind)), kind)

@@ -1,0 +1,71 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from portkit.ci.scaffold import WORKFLOW, github_files
+from portkit.errors import PortkitError
+
+
+@pytest.fixture
+def workflow(git, repo):
+    git("remote", "add", "upstream", "https://user:secret@example.com/up.git")
+    return github_files(repo, "my patches")[WORKFLOW]
+
+
+def test_the_workflow_passes_actionlint(workflow):
+    if not shutil.which("actionlint"):
+        pytest.skip("actionlint is not on PATH")
+    done = subprocess.run(["actionlint", "-"], input=workflow, text=True, capture_output=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_only_the_job_that_runs_no_ported_code_can_write(workflow):
+    document = yaml.safe_load(workflow)
+    assert document["permissions"] == {}
+    assert document["env"]["UPSTREAM_URL"] == "https://example.com/up.git"
+    for name, job in document["jobs"].items():
+        scripts = "".join(step.get("run", "") for step in job["steps"])
+        assert "${{" not in scripts
+        assert job["steps"][0]["with"]["persist-credentials"] is False
+        if name == "publish":
+            assert re.findall(r"(?m)portkit (ci \w+|\w+) ", scripts) == ["ci fetch", "ci publish"]
+            assert ["token" in str(step) for step in job["steps"]].count(True) == 1
+        else:
+            assert job["permissions"] == {"contents": "read"}
+            assert "token" not in str(job).lower()
+
+
+def test_a_name_cannot_become_an_expression(repo):
+    with pytest.raises(PortkitError, match="plain text"):
+        github_files(repo, "patches", upstream_branch="${{ github.token }}")
+
+
+def test_the_workflows_own_shell_lines_do_the_job(tmp_path, team, requests):
+    team.desk("remote", "add", "upstream", team.upstream.path)
+    assert team.desk.portkit("init", "--ci", "github").code == 0
+    team.save("Add the job")
+    tip = team.upstream.commit("Work", {"new.txt": "new\n"})
+    document = yaml.safe_load((team.desk.path / WORKFLOW).read_text())
+    temp = tmp_path / "runner-temp"
+    temp.mkdir()
+    (temp / "results").symlink_to("port")
+    env = os.environ | document["env"]
+    env |= {"RUNNER_TEMP": str(temp), "GITHUB_STEP_SUMMARY": str(temp / "summary")}
+    env |= {"REF": "main", "SHARD": "1/1", "INDEX": "0"}
+    programs = f'portkit() {{ "{sys.executable}" -m portkit "$@"; }}; pip() {{ :; }}; gh() {{ :; }}'
+    for name, job in document["jobs"].items():
+        runner = team.origin.clone(tmp_path / name)
+        if name == "report":
+            (temp / "forecast-0.json").rename(temp / "results/forecast-0.json")
+        for step in job["steps"]:
+            script = f"{programs}\n{step.get('run', '')}"
+            subprocess.run(["bash", "-ec", script], cwd=runner.path, env=env, check=True)
+    assert team.origin.rev("portkit/ported^") == tip
+    assert tip[:10] in requests.read_text()
+    assert "## Forecast" in (temp / "summary").read_text()
+    assert sorted(os.listdir(temp / "report")) == ["junit.xml", "report.html"]

@@ -1,0 +1,258 @@
+import random
+
+import pytest
+
+from tests.support import numbered
+
+LIB = "def helper():\n    return 1\n\n\ndef other():\n    return 2\n"
+LIB_WITHOUT_HELPER = "def other():\n    return 2\n"
+USER = "from pkg.lib import helper\n\nVALUE = helper()\n"
+
+
+@pytest.fixture
+def start(git):
+    files = {"pkg/__init__.py": "", "pkg/lib.py": LIB, "pkg/core.py": numbered()}
+    return git.commit("Start", files | {"pkg/util.py": numbered(9)})
+
+
+def vendor(git, *steps):
+    """Commit each step on `vendor`, and go back to `main`."""
+    git.switch("vendor", "main")
+    commits = [git.commit(f"Vendor {n}", files) for n, files in enumerate(steps)]
+    git.switch("main")
+    return commits
+
+
+def idle(git, count=2):
+    for _ in range(count):
+        git.commit("Unrelated", {"notes.txt": git.rev("HEAD")})
+
+
+def forecast(git, *args):
+    outcome = git.portkit("forecast", *args, "--json")
+    assert outcome.code in (0, 1), outcome.text
+    return outcome.json
+
+
+def verdicts(answer):
+    return [(cell["verdict"], cell["first_bad"]) for cell in answer["results"]]
+
+
+def module(git, name, manifest="", **files):
+    folder = f"patches/{name}"
+    git.write({f"{folder}/patch.toml": f'format = 1\nsummary = "{name}"\n{manifest}'})
+    git.write({f"{folder}/{file}.py": text for file, text in files.items()})
+    with open(git.path / "patches/series", "a") as series:
+        series.write(f"{name}\n")
+
+
+@pytest.mark.parametrize("kind", ["fork", "modules"])
+def test_every_change_gets_a_verdict_on_every_ref_and_nothing_moves(git, start, kind):
+    vendor(
+        git,
+        {"pkg/core.py": numbered(line3="line3 = 'vendor'")},
+        {"pkg/user.py": USER},
+        {"pkg/util.py": numbered(9, line2="line2 = 'both'")},
+        {"pkg/device.py": "NAME = 'xpu'\n"},
+    )
+    source = ["--from", "vendor"]
+    if kind == "modules":
+        assert git.portkit("extract", *source, "--onto", "main").code == 0
+        source = ["--all"]
+    idle(git)
+    calm = git.rev("HEAD")
+    clash = git.commit("Rework", {"pkg/core.py": numbered(line3="line3 = 'upstream'")})
+    idle(git)
+    removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    git.commit("Same idea", {"pkg/util.py": numbered(9, line2="line2 = 'both'")})
+    before = git("for-each-ref"), git("status", "--porcelain"), git("worktree", "list")
+
+    outcome = git.portkit("forecast", *source, "--onto", calm, "--onto", "main", "--json")
+
+    assert outcome.code == 1
+    assert verdicts(outcome.json)[::2] == [("clean", None)] * 4
+    assert verdicts(outcome.json)[1::2] == [
+        ("conflict", clash),
+        ("broken", removal),
+        ("upstream", None),
+        ("clean", None),
+    ]
+    on_main = outcome.json["results"][1::2]
+    assert [cell["files"] for cell in on_main] == [["pkg/core.py"], ["pkg/user.py"], [], []]
+    assert {cell["onto"] for cell in on_main} == {git.rev("main")}
+    assert before == (git("for-each-ref"), git("status", "--porcelain"), git("worktree", "list"))
+    assert git.portkit("forecast", *source, "--onto", calm).code == 0
+    pinned = git.portkit("forecast", *source, "--onto", "main", "--pin")
+    assert pinned.out == f"{calm}\n"
+    assert "Rework" in pinned.err
+
+
+def test_first_bad_is_the_earliest_even_if_upstream_took_it_back(git, start):
+    vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="line3 = 'vendor'")})
+    idle(git)
+    first = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    git.commit("Bring it back", {"pkg/lib.py": LIB})
+    idle(git, 8)
+    good = git.rev("HEAD")
+    git.commit("Rework", {"pkg/core.py": numbered(line3="line3 = 'upstream'")})
+    answer = forecast(git, "--from", "vendor", "--onto", "main", "--pin")
+    assert verdicts(answer) == [("conflict", first)]
+    assert answer["pin"] == good
+
+
+def test_first_bad_is_the_merge_that_brought_the_trouble_in(git, start):
+    vendor(git, {"pkg/core.py": numbered(line3="line3 = 'vendor'")})
+    git.switch("topic", "main")
+    git.commit("Rework", {"pkg/core.py": numbered(line3="line3 = 'upstream'")})
+    git.switch("main")
+    idle(git)
+    git("merge", "-q", "--no-edit", "topic")
+    merge = git.rev("HEAD")
+    idle(git)
+    assert verdicts(forecast(git, "--from", "vendor", "--onto", "main")) == [("conflict", merge)]
+
+
+def test_the_search_follows_a_renamed_file(git, start):
+    vendor(git, {"pkg/core.py": numbered(line3="line3 = 'vendor'")})
+    idle(git)
+    git.commit("Move", {"pkg/core.py": None, "pkg/engine.py": numbered()})
+    first = git.commit("Rework", {"pkg/engine.py": numbered(line3="line3 = 0")})
+    git.commit("Undo", {"pkg/engine.py": numbered()})
+    idle(git, 6)
+    git.commit("Again", {"pkg/engine.py": numbered(line3="line3 = 0")})
+    assert verdicts(forecast(git, "--from", "vendor", "--onto", "main")) == [("conflict", first)]
+
+
+def test_a_new_upstream_use_of_a_name_that_the_vendor_removed(git, start):
+    vendor(git, {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    idle(git)
+    first = git.commit("Use helper", {"pkg/user.py": USER})
+    git.commit("Undo", {"pkg/user.py": None})
+    idle(git, 6)
+    git.commit("Again", {"pkg/user.py": USER})
+    assert verdicts(forecast(git, "--from", "vendor", "--onto", "main")) == [("broken", first)]
+
+
+def test_changes_that_build_on_a_conflict_say_so(git, start):
+    first, *_ = vendor(
+        git,
+        {"pkg/core.py": numbered(line3="xpu = 1")},
+        {"pkg/core.py": numbered(line3="xpu = 2")},
+        {"pkg/user.py": "from pkg.core import xpu\n"},
+        {"pkg/core.py": numbered(line3="xpu = 2", line18="line18 = 'vendor'")},
+    )
+    idle(git)
+    clash = git.commit("Rework", {"pkg/core.py": numbered(line3="line3 = 0")})
+    answer = forecast(git, "--from", "vendor", "--onto", "main", "--onto", "main~1")
+    assert verdicts(answer)[1::2] == [("clean", None)] * 4
+    troubled = [("conflict", clash), ("conflict", clash), ("broken", clash), ("clean", None)]
+    assert verdicts(answer)[::2] == troubled
+    blockers = [cell["blocked_by"][:1] for cell in answer["results"][::2]]
+    assert blockers == [[], [first], [first], []]
+
+
+def test_a_change_keeps_what_it_builds_on_from_before_upstream_took_that(git, start):
+    vendor(git, {"pkg/core.py": numbered(line3="a = 1")}, {"pkg/core.py": numbered(line3="a = 2")})
+    idle(git)
+    git.commit("Take the first", {"pkg/core.py": numbered(line3="a = 1")})
+    clash = git.commit("Rework", {"pkg/core.py": numbered(line3="a = 1", line4="b = 1")})
+    answer = forecast(git, "--from", "vendor", "--onto", "main")
+    assert verdicts(answer) == [("upstream", None), ("conflict", clash)]
+
+
+def test_an_older_ref_does_not_make_upstreams_commits_the_vendors(git, start):
+    idle(git)
+    first, second = vendor(git, {"a.txt": "a\n"}, {"b.txt": "b\n"})
+    git("merge", "-q", "--no-ff", "--no-edit", first)
+    answer = forecast(git, "--from", "vendor", "--onto", start, "--onto", "main~1")
+    assert [cell["change"] for cell in answer["results"]] == [first, first, second, second]
+
+
+def test_a_module_of_hooks_is_broken_when_its_target_goes(git, start):
+    hook = (
+        "from portkit_runtime import wrap\n\n@wrap('pkg.lib:helper')\ndef helper(original): ...\n"
+    )
+    module(git, "based", f'base = "{start}"\n', hooks=hook)
+    module(git, "baseless", hooks=hook)
+    idle(git)
+    removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    idle(git)
+    answer = forecast(git, "--all", "--onto", start, "--onto", "main", "--pin")
+    assert verdicts(answer) == [("clean", None), ("broken", removal)] * 2
+    assert answer["pin"] == git.rev(f"{removal}^")
+
+
+def test_a_rule_conflicts_from_when_its_count_changes(git, start):
+    rule = '[[rules]]\npaths = "pkg/*.py"\npattern = "return 2"\nrewrite = "return 3"\n'
+    module(git, "rule", f'base = "{start}"\n{rule}')
+    idle(git)
+    second = git.commit("Another", {"pkg/more.py": LIB})
+    idle(git)
+    assert verdicts(forecast(git, "rule", "--onto", "main")) == [("conflict", second)]
+
+
+def test_there_is_no_pin_for_a_change_that_was_never_good(git, start):
+    vendor(git, {"pkg/user.py": "print(missing)\n"})
+    idle(git)
+    outcome = git.portkit("forecast", "--from", "vendor", "--onto", "main", "--pin")
+    assert (outcome.code, outcome.out) == (1, "")
+    assert "No commit" in outcome.err
+
+
+def test_a_check_that_cannot_run_is_not_taken_for_passed(fork):
+    fork.write({"portkit.toml": 'python = "no-such-python"\n'})
+    (warning,) = forecast(fork, "--from", "vendor", "--onto", "main")["warnings"]
+    assert "compile check could not run" in warning
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_search_agrees_with_trying_every_commit(git, start, seed):
+    chance = random.Random(seed)
+    vendor(git, {"pkg/core.py": numbered(line3="a = 1")}, {"pkg/user.py": USER})
+    steps = [
+        {"pkg/core.py": numbered(line3="b = 1")},
+        {"pkg/core.py": numbered(line15="b = 1")},
+        {"pkg/core.py": numbered(), "pkg/lib.py": LIB},
+        {"pkg/lib.py": LIB_WITHOUT_HELPER},
+        {"pkg/util.py": numbered(3)},
+    ]
+    line = [git.commit("Step", chance.choice(steps)) for _ in range(9)]
+    line.append(git.commit("Last", steps[0] | steps[3]))
+    answer = forecast(git, "--from", "vendor", *(f"--onto={oid}" for oid in line), "--pin")
+    bad = [cell for cell in answer["results"] if cell["verdict"] != "clean"]
+    for cell in bad:
+        assert cell["first_bad"] == next(c["onto"] for c in bad if c["change"] == cell["change"])
+    good = [oid for oid in [start, *line] if all(cell["onto"] != oid for cell in bad)]
+    assert answer["pin"] == good[-1]
+    assert forecast(git, "--from", "vendor", "--onto", "main", "--pin")["pin"] == good[-1]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["--onto", "main"], "nothing to forecast"),
+        (["--from", "vendor", "--all", "--onto", "main"], "not both"),
+        (["--from", "vendor", "--onto", "mian"], "Did you mean main"),
+        (["--from", "vendor", "--onto", "release-*"], "matches no"),
+        (["--from", "vendor", "--onto", "main", "--shard", "3/2"], "such as 1/4"),
+    ],
+)
+def test_bad_usage_is_explained(fork, args, cause):
+    outcome = fork.portkit("forecast", *args)
+    assert outcome.code == 2
+    assert cause in outcome.err
+
+
+def test_onto_takes_globs_and_puts_versions_in_order(fork):
+    fork("tag", "v0.9", "main~1")
+    fork("tag", "v0.10", "main")
+    answer = forecast(fork, "--from", "vendor", "--onto", "v0.*")
+    assert [ref["name"] for ref in answer["refs"]] == ["v0.9", "v0.10"]
+
+
+@pytest.mark.real
+def test_vllm_ascend_1054_is_first_broken_by_one_commit(clone):
+    onto = "55c0e68883bea7241e0b4ed445ff4a57f79f692f"
+    (cell,) = forecast(clone("vllm-ascend"), "--pr", "1054", "--onto", onto)["results"]
+    assert cell["first_bad"] == "cd2f14a1b3563a70c70908b07c76f6d3fa282b0c"
+    assert "vllm_ascend/attention/mla_v1.py" in cell["files"]
