@@ -82,18 +82,24 @@ class BaseTracker:
 
     def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
         """The base of the fork's `tree`, with the evidence if it is not `merge_base`."""
-        copied = any(child.oid in self._bases for child in self._children[merge_base])
-        if merge_base not in self._bases or not (self._events or copied):
+        if merge_base not in self._bases or len(self._bases) < 2:
             return merge_base, []
         base = self._distances.nearest(tree, [merge_base, *reversed(self._bases)], only=True)
         if base == merge_base:
             return base, []
-        files = self._distances.files(tree)
+        repo, files = self._repo, self._distances.files(tree)
         near, far = files[base], files[merge_base]
+        events = self._events
+        if not events and is_ancestor(repo, base, merge_base):
+            # Deleting a few of upstream's new files also brings a fork nearer to an older base.
+            between = diff_trees(repo, tree_of(repo, base), tree_of(repo, merge_base))
+            if (far - near) * 2 <= len(between):
+                return merge_base, []
+            events = [f"the fork merged {short(merge_base)}, but does not have its changes"]
         return base, [
             f"the fork differs from {short(base)} in {plural(near, 'file')}, and from git's merge"
             f" base {short(merge_base)} in {plural(far, 'file')}",
-            *self._events,
+            *events,
         ]
 
     def _stand_on(self, base: str) -> None:

@@ -267,6 +267,17 @@ def test_the_true_base_goes_back_when_a_merged_sync_is_reverted(behind):
     assert result["base"] == behind.rev("main~3")
 
 
+def test_the_true_base_stays_when_a_merge_takes_nothing(behind):
+    behind("merge", "-q", "-s", "ours", "main")
+    assert scan(behind)["base"] == behind.rev("main~3")
+
+
+def test_deleting_a_new_upstream_file_does_not_move_the_base(behind):
+    behind("merge", "-q", "main")
+    behind.commit("Not needed", {"two.py": None})
+    assert (scan(behind)["base"], kinds(behind)["Not needed"]) == (behind.rev("main"), "vendor")
+
+
 def test_a_large_vendor_commit_that_includes_upstreams_work_is_ported(behind):
     squash_sync(behind, {"feature.py": numbered(200)})
     assert kinds(behind)["Housekeeping"] == "vendor"

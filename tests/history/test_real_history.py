@@ -100,9 +100,17 @@ def test_scan_says_that_a_plain_port_is_hopeless(clone):
     assert result["left_behind"]
 
 
-@pytest.mark.parametrize("tip", ["a7e90738d0f25f3273cabbf08fe554299a7cb92d", "09332dcdb"])
-def test_the_true_base_after_a_squashed_sync_and_after_it_was_put_back(clone, tip):
+@pytest.mark.parametrize(
+    ("tip", "base", "evidence"),
+    [
+        ("a7e90738d0f2", "8017c8db7f78", "169 files, and from git's merge base 83481ceb49 in 1538"),
+        ("ef3b428a2", "83481ceb499b", "merge base 8017c8db7f"),
+        ("09332dcdb", "8017c8db7f78", "proved"),
+    ],
+    ids=["squashed", "reverted and merged without its changes", "put back"],
+)
+def test_the_true_base_follows_a_squashed_sync(clone, tip, base, evidence):
     with Repo(str(clone("vllm-fork").path)) as repo:
         plan = plan_sources(repo, Sources(tip, consolidate=True), UPSTREAM, Settings())
-    assert plan.base == "8017c8db7f7831b997a772da89ff8a134376260c"
-    assert "169 files" in plan.base_evidence[0]
+    assert plan.base.startswith(base)
+    assert evidence in plan.base_evidence[0]
