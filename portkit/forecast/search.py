@@ -32,18 +32,21 @@ class Search:
         self._attempt = attempt
         self._progress = progress
         self._watches: dict[Unit, Watch] = {}
+        self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
         self._bad: dict[tuple[Unit, tuple[Unit, ...], str], bool] = {}
 
     def first_bad(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
         """Without a base to start from, the commit since which `unit` has been bad."""
         line = self._line(unit, seen.onto)
-        stack = self._stack(unit, units, seen)
-        if self._base(unit):
-            found = self._walk(unit, stack, line[1:], line[1:], until_bad=True)
+        if not self._base(unit):
+            found = self._walk_back(unit, units, seen, line)
             return None if found is None else line[found + 1]
-        found = self._walk_back(unit, stack, line)
-        return None if found is None else line[found + 1]
+        for stack in (self._stack(unit, units, seen), tuple(units)):
+            found = self._walk(unit, stack, line[1:], line[1:], until_bad=True)
+            if found is not None:
+                return line[found + 1]
+        return None
 
     def why_no_first_bad(self, unit: Unit) -> str:
         if self._base(unit):
@@ -53,7 +56,7 @@ class Search:
     def last_good(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
         """The newest commit before `seen.onto` on which `unit` is good, its base at the oldest."""
         line = self._line(unit, seen.onto)
-        found = self._walk_back(unit, self._stack(unit, units, seen), line)
+        found = self._walk_back(unit, units, seen, line)
         return None if found is None else line[found]
 
     def blockers(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> list[Unit]:
@@ -79,7 +82,10 @@ class Search:
     def _line(self, unit: Unit, onto: str) -> list[str]:
         """Oldest first: the last commit that the base holds ("" if none), then on to `onto`."""
         base = self._base(unit)
-        line = first_parents(self._repo, onto, base, None if base else _MOST_WITHOUT_A_BASE)
+        if (base, onto) not in self._lines:
+            most = None if base else _MOST_WITHOUT_A_BASE
+            self._lines[base, onto] = first_parents(self._repo, onto, base, most)
+        line = self._lines[base, onto]
         if not line:
             return [onto]
         parents = self._repo.objects.commit(line[0]).parents
@@ -106,8 +112,7 @@ class Search:
             if other is unit or not paths.isdisjoint(watch.paths) or self._uses(unit, other):
                 chosen.append(other)
                 paths |= watch.paths
-        stack = tuple(reversed(chosen))
-        return stack if self._is_bad(unit, stack, seen.onto) else tuple(units)
+        return tuple(reversed(chosen))
 
     def _is_bad(self, unit: Unit, stack: tuple[Unit, ...], commit: str) -> bool:
         key = unit, stack, commit
@@ -118,8 +123,13 @@ class Search:
                 self._watch(other).learn(attempt)
         return self._bad[key]
 
-    def _walk_back(self, unit: Unit, stack: tuple[Unit, ...], line: list[str]) -> int | None:
+    def _walk_back(
+        self, unit: Unit, units: Sequence[Unit], seen: Attempt, line: list[str]
+    ) -> int | None:
         """The index in `line` of the newest good commit."""
+        stack = self._stack(unit, units, seen)
+        if not self._is_bad(unit, stack, seen.onto):
+            stack = tuple(units)
         older = [commit for commit in line[-2::-1] if commit]
         found = self._walk(unit, stack, older, line[:0:-1], until_bad=False)
         return None if found is None else len(line) - 2 - found
