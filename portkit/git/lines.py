@@ -61,9 +61,9 @@ def _span(first: bytes, length: bytes | None) -> tuple[int, int]:
 def commits_touching(
     repo: Repo, tip: str, stops: Iterable[str], paths: Iterable[str], most: int
 ) -> list[str]:
-    """Commits other than merges that changed any of `paths`, newest first."""
+    """Commits with one parent that changed any of `paths`, newest first."""
     revisions = (tip, *(f"^{stop}" for stop in stops))
-    options = ("--no-merges", f"--max-count={most}")
+    options = ("--min-parents=1", "--max-parents=1", f"--max-count={most}")
     return repo.text("rev-list", *options, *revisions, "--", *paths).split()
 
 

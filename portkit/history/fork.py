@@ -50,12 +50,23 @@ def read_fork(
     found = base or merge_base(repo, graph, tip)
     if found is None:
         raise unrelated_error(repo, name, plan.onto_name)
-    progress("Reading the fork", 0, len(graph))
-    fork = Fork(name, tip, found, graph, read_steps(repo, graph))
+    bases = boundary(graph) or [found]
+    floor = bases if len(bases) == 1 else merge_bases(repo, *bases) or bases
+    ahead = walk(repo, [plan.onto], floor)
+    if not all(ahead.values()) and not merge_bases(repo, plan.onto, found):
+        raise unrelated_error(repo, name, plan.onto_name)
+    beyond = _beyond_target(repo, tip, upstream, plan.onto, floor)
+    # A commit at a shallow clone's edge has no parent to be compared with.
+    theirs = [oid for oid, parents in (ahead | beyond).items() if parents and graph]
+    progress("Reading commits", 0, len(graph))
+    steps = read_steps(repo, [*graph, *theirs])
+    fork = Fork(name, tip, found, graph, steps[: len(graph)])
     if base and not boundary(graph):
         _start_from(repo, fork.steps, base)
     mark_excluded(fork.steps, excluded)
-    tracker = _classify(repo, fork, upstream, plan, progress)
+    tracker = BaseTracker(repo, steps[len(graph) :], bases)
+    in_target = [step for step in steps if step.oid in ahead and step.oid not in graph]
+    _classify(repo, fork.steps, in_target, tracker, plan.onto, progress)
     fork.left_in_syncs = tracker.left_behind
     if base:
         plan.base_evidence.append("given with --base")
@@ -106,39 +117,33 @@ def _start_from(repo: Repo, steps: list[Step], base: str) -> None:
 
 
 def _classify(
-    repo: Repo, fork: Fork, upstream: Upstream, plan: Result, progress: Progress
-) -> BaseTracker:
-    bases = boundary(fork.graph) or [fork.base]
-    floor = bases if len(bases) == 1 else merge_bases(repo, *bases) or bases
-    ahead = walk(repo, [plan.onto], floor)
-    if not all(ahead.values()) and not merge_bases(repo, plan.onto, fork.base):
-        raise unrelated_error(repo, fork.name, plan.onto_name)
-    if not vendor(fork.steps):
-        return BaseTracker(repo, [], bases)
-    progress("Reading upstream", 0, len(ahead))
-    theirs = read_steps(repo, ahead | _beyond_target(repo, fork, upstream, plan.onto, floor))
-    tracker = BaseTracker(repo, theirs, bases)
+    repo: Repo,
+    steps: list[Step],
+    in_target: list[Step],
+    tracker: BaseTracker,
+    onto: str,
+    progress: Progress,
+) -> None:
     prints = Fingerprints(repo)
-    target = tree_of(repo, plan.onto)
-    mark_reverts(repo, fork.steps, prints)
-    for group, twin in find_copies(repo, fork.steps, theirs[: len(ahead)], target, prints):
+    target = tree_of(repo, onto)
+    mark_reverts(repo, steps, prints)
+    for group, twin in find_copies(repo, steps, in_target, target, prints):
         _mark_copy(group, twin, tracker)
-    for done, step in enumerate(fork.steps):
-        progress("Looking for syncs", done, len(fork.steps))
+    for done, step in enumerate(steps):
+        progress("Looking for syncs", done, len(steps))
         if step.kind == "vendor":
-            tracker.inspect(step, plan.onto)
-    mark_held_groups(repo, fork.steps, target)
-    return tracker
+            tracker.inspect(step, onto)
+    mark_held_groups(repo, steps, target)
 
 
 def _beyond_target(
-    repo: Repo, fork: Fork, upstream: Upstream, onto: str, floor: Sequence[str]
+    repo: Repo, tip: str, upstream: Upstream, onto: str, floor: Sequence[str]
 ) -> Graph:
     """Upstream's other commits that are old enough for the fork to have copied them."""
     tips = set(upstream.tips.values()) - {onto}
     if not tips:
         return {}
-    until = max(committed(step.commit) for step in fork.steps) + _CLOCK_SLACK
+    until = committed(repo.objects.commit(tip)) + _CLOCK_SLACK
     return walk(repo, sorted(tips), [onto, *floor], f"--min-age={until}")
 
 

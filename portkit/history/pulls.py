@@ -27,6 +27,7 @@ class Pulls:
         self._upstream = upstream
         self._plan = plan
         self._heads: dict[int, str] = {}
+        self._earlier: set[str] = set()
         self._branches = set(upstream.tips.values())
 
     def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
@@ -53,6 +54,7 @@ class Pulls:
         if start is None or not merge_bases(repo, start, plan.onto):
             raise unrelated_error(repo, name, plan.onto_name)
         plan.base = plan.base or start
+        self._earlier.add(head)
         steps = read_steps(repo, graph)
         mark_excluded(steps, excluded)
         record = Record(head, repo.objects.commit(head).subject, pull_request=number)
@@ -145,7 +147,8 @@ class Pulls:
     def _own_commits(self, head: str) -> Graph:
         repo = self._repo
         tips = self._branches or set(filter(None, [find_commit(repo, "HEAD")]))
-        tips = tips | {self._plan.onto}
+        # One that is stacked on another brings only its own commits.
+        tips = tips | self._earlier | {self._plan.onto}
         if graph := walk(repo, [head], tips):
             return graph
         # Some branch holds the head: the pull request's own, or one that has merged it.

@@ -113,11 +113,12 @@ def _add_picks(
         pulls = Pulls(repo, upstream, plan)
         pulls.find(numbers, sources.remote or settings.remote, sources.offline)
     plan.base = plan.base or base
+    start = base if sources.fork is None else None
     for kind, run in groupby(sources.picks, key=lambda pick: pick[0]):
         values = [value for _, value in run]
         if kind == "pr":
             for number in values:
-                plan.commits += pulls.read(int(number), base, excluded)
+                plan.commits += pulls.read(int(number), start, excluded)
             continue
         steps = read_picks(repo, [str(value) for value in values], excluded, plan.warnings)
         # After other changes, the target's own tree no longer tells what is a no-op.

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from threading import Thread
 
-from portkit.errors import PortkitError
+from portkit.errors import GitError, PortkitError
 from portkit.git.commits import load_commits, read_edits
 from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
 from portkit.model import Change, Commit, Edit, Kind, Merge, Record
 from portkit.text import short
+
+_FEWEST_TO_SHARE = 100
 
 
 @dataclass(eq=False)
@@ -74,7 +78,7 @@ def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
     commits = load_commits(repo, list(oids))
     trees = {commit.oid: commit.tree for commit in commits}
     steps = []
-    for commit, edits in zip(commits, read_edits(repo, commits), strict=True):
+    for commit, edits in zip(commits, _edits_of(repo, commits), strict=True):
         if commit.parents:
             base = trees.get(commit.parents[0]) or tree_of(repo, commit.parents[0])
         else:
@@ -86,6 +90,27 @@ def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
             step.leave_out("empty", "changes nothing")
         steps.append(step)
     return steps
+
+
+def _edits_of(repo: Repo, commits: list[Commit]) -> list[list[Edit]]:
+    """Diffing is most of the time spent on a plain fork, so a long list gets two processes."""
+    if len(commits) < _FEWEST_TO_SHARE:
+        return read_edits(repo, commits)
+    half = len(commits) // 2
+    second: list[list[Edit]] = []
+
+    def read_second() -> None:
+        with suppress(GitError):
+            second.extend(read_edits(repo, commits[half:]))
+
+    # The thread only runs git, and must find nothing left to flush.
+    repo.objects.flush()
+    thread = Thread(target=read_second, daemon=True)
+    thread.start()
+    first = read_edits(repo, commits[:half])
+    thread.join()
+    # If it failed, git fails again here, where the error can be raised.
+    return first + (second or read_edits(repo, commits[half:]))
 
 
 def vendor(steps: Iterable[Step]) -> list[Step]:

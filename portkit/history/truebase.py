@@ -91,9 +91,7 @@ class BaseTracker:
         near, far = files[base], files[merge_base]
         events = self._events
         if not events and is_ancestor(repo, base, merge_base):
-            # Deleting a few of upstream's new files also brings a fork nearer to an older base.
-            between = diff_trees(repo, tree_of(repo, base), tree_of(repo, merge_base))
-            if (far - near) * 2 <= len(between):
+            if not self._took_nothing(base, merge_base, far - near):
                 return merge_base, []
             events = [f"the fork merged {short(merge_base)}, but does not have its changes"]
         return base, [
@@ -101,6 +99,12 @@ class BaseTracker:
             f" base {short(merge_base)} in {plural(far, 'file')}",
             *events,
         ]
+
+    def _took_nothing(self, older: str, merged: str, files_nearer: int) -> bool:
+        """Dropping one commit's edit, or a few new files, also brings a fork nearer to `older`."""
+        repo = self._repo
+        between = diff_trees(repo, tree_of(repo, older), tree_of(repo, merged))
+        return files_nearer * 2 > len(between) and len(walk(repo, [merged], [older])) > 1
 
     def _stand_on(self, base: str) -> None:
         self._bases[base] = None

@@ -5,8 +5,10 @@ import random
 import pytest
 
 from portkit.git import repo as repo_module
+from portkit.git.trees import diff_trees
 from portkit.history.sources import Sources, plan_sources
 from portkit.settings import Settings
+from tests.benchmarks.bench_port import build
 from tests.support import Git, numbered
 
 
@@ -345,6 +347,11 @@ def test_a_shallow_clone_without_the_base_is_refused(fork, tmp_path, source):
 
 
 def test_a_shallow_clone_that_has_the_base_works(fork, tmp_path):
+    fork.switch("side", "main")
+    for n in range(4):
+        fork.commit("Side", {"side.py": f"side = {n}\n"})
+    fork.switch("main")
+    fork("merge", "-q", "--no-ff", "side")
     shallow = fork.clone(tmp_path / "shallow", "--bare", "--depth=3", "--no-single-branch")
     assert set(kinds(shallow).values()) == {"vendor"}
 
@@ -378,7 +385,15 @@ def test_sha256_repositories(tmp_path):
     assert kinds(git) == kinds(git, "--consolidate") == {"Own": "vendor"}
 
 
-def test_a_plain_fork_takes_the_same_few_processes_at_any_length(fork, repo, monkeypatch):
+def test_a_long_fork_is_read_in_order(git, repo):
+    build(git.path, files=60, commits=120, upstream=5)
+    plan = plan_sources(repo, Sources("vendor"), "main", Settings())
+    assert [record.subject for record in plan.commits] == git.subjects("base..vendor")
+    for change in (record.change for record in plan.commits):
+        assert change.edits == diff_trees(repo, change.base, change.tree)
+
+
+def test_a_plain_fork_takes_few_processes(fork, repo, monkeypatch):
     fork.switch("vendor")
     for n in range(10):
         fork.commit("More", {f"more{n}.py": "x = 1\n", "device.py": f"NAME = {n}\n"})

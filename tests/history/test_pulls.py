@@ -78,6 +78,11 @@ def test_picks_and_pull_requests_keep_the_order_given(project):
     assert [c["subject"] for c in result["commits"]] == ["Fix", "Release only", "Add a"]
 
 
+def test_one_stacked_on_another_brings_only_its_own_commits(project):
+    open_pull(project, 3, "refs/pull/1/head", ("On top", {"a.py": "a = 2\n"}))
+    assert project.read(port(project, "--pr", 1, "--pr", 3)["head"], "a.py") == b"a = 2\n"
+
+
 def test_it_is_fetched_afresh_with_its_branch_and_no_ref_moves(project, tmp_path):
     clone = project.clone(tmp_path / "clone", "--single-branch")
     refs = clone("for-each-ref")
