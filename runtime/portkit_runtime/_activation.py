@@ -10,11 +10,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from portkit_runtime import (
+    _catch_up,
     _children,
     _delivery,
     _failure,
     _importer,
     _installed,
+    _interpreter,
     _loading,
     _preflight,
     _report,
@@ -81,9 +83,11 @@ def start(selectors: Sequence[str], path: Folders, fatal: bool) -> list[Patch]:
             patches[name].requested = True
         _known.update(words)
     # Outside the lock, which the other thread may want before its import can end.
-    _importer.wait_for_other_threads([step.module for patch in added for step in patch.steps])
+    _interpreter.wait_for_other_threads([step.module for patch in added for step in patch.steps])
     for patch in added:
-        _importer.catch_up(patch)
+        _catch_up.catch_up(patch)
+    if any(patch.undos for patch in added):
+        _interpreter.forget_compiled()
     _report.record()
     return added
 
@@ -158,7 +162,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[Patch]:
                 if patch.live:
                     _loading.load(patch, module)
         for patch in added:
-            _importer.catch_up(patch)
+            _catch_up.catch_up(patch)
             if not fatal:
                 _check_version_now(patch)
         _export()

@@ -12,6 +12,7 @@ from typing import Any
 from portkit_runtime import _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail, withdraw
+from portkit_runtime._interpreter import is_loading, spec_of
 from portkit_runtime._state import ABSENT, APPLIED, HOOKS, UPSTREAM, WAITING, Patch, Step, lock
 
 
@@ -33,19 +34,6 @@ def on_behalf(patch: Patch, imported: object, run: Callable[[], Any]) -> Any:
         return run()
     finally:
         declaring.patch, declaring.imported = before
-
-
-def is_loading(module: object) -> bool:
-    """Whether its import is still under way. The flag is importlib's own."""
-    return getattr(spec_of(module), "_initializing", False) is True
-
-
-def spec_of(module: object) -> Any:
-    """Asked so as not to wake a lazily loaded module."""
-    try:
-        return object.__getattribute__(module, "__dict__").get("__spec__")
-    except AttributeError:
-        return None
 
 
 def deliver(patch: Patch, name: str, module: ModuleType) -> None:

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from portkit_runtime import _report, _state
 from portkit_runtime._errors import PatchError
+from portkit_runtime._interpreter import forget_compiled
 from portkit_runtime._state import APPLIED, FAILED, WAITING, Patch, Step
 
 SETTING = "PORTKIT_ON_ERROR"
@@ -52,7 +53,9 @@ def insist(patch: Patch) -> None:
 
 def withdraw(patch: Patch, state: str) -> None:
     """Undo a module's hooks, and its overlay if none of that has run."""
-    patch.undo()
+    if patch.undos:
+        patch.undo()
+        forget_compiled()
     lifted = patch.overlay is None or patch.overlay.lift()
     for step in patch.steps:
         if step.state in (WAITING, APPLIED) and (lifted or step.kind != "overlay"):

@@ -91,7 +91,8 @@ def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
     """A new plain function that calls `callee` and passes for `like`."""
     model = like.__code__ if isinstance(like, FunctionType) else forwarder.__code__
     code = forwarding_code(model, "*args, **kwargs", "callee(*args, **kwargs)", label)
-    function = FunctionType(code, {"callee": callee}, closure=getattr(like, "__closure__", None))
+    namespace = {"callee": callee, "__builtins__": __builtins__}
+    function = FunctionType(code, namespace, closure=getattr(like, "__closure__", None))
     functools.update_wrapper(function, like, updated=())
     if isinstance(like, FunctionType):
         vars(function).update(vars(like), __wrapped__=like)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
-import sys
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from portkit_runtime import _forwarding
 from portkit_runtime._errors import PatchError
 from portkit_runtime._forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, VARKEYWORDS, kind_of
+from portkit_runtime._interpreter import forget_parameters
 from portkit_runtime._state import Step, Undo
 
 _sites: dict[FunctionType, _Site] = {}
@@ -82,9 +82,7 @@ class _Site:
         function.__code__ = code
         function.__defaults__ = defaults.__defaults__
         function.__kwdefaults__ = defaults.__kwdefaults__
-        # torch.compile remembers a function's parameters by its identity, even past a reset.
-        tracer = sys.modules.get("torch._dynamo.variables.functions")
-        getattr(tracer, "_spec_cache", {}).pop(function, None)
+        forget_parameters(function)
 
 
 def patch_function(function: FunctionType, step: Step, hook: Callable[..., Any]) -> Undo:

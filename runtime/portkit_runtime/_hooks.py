@@ -7,7 +7,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-from portkit_runtime import _activation, _delivery, _importer, _state
+from portkit_runtime import _activation, _catch_up, _delivery, _interpreter, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import ABSENT, Step
 
@@ -98,6 +98,8 @@ def _declare(kind: str, target: str, value: object, **options: Any) -> None:
     if module is not None and kind in _state.HOOKS and patch.seen.get(step.module) is module:
         _delivery.apply(step, module)
     elif imported is not None and kind != "stand_in":
-        _importer.reach(patch, step.module)
+        _catch_up.reach(patch, step.module)
     else:
-        _importer.catch_up(patch)
+        _catch_up.catch_up(patch)
+    if imported is None and module is not None:
+        _interpreter.forget_compiled()

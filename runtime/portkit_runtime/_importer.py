@@ -12,7 +12,7 @@ from typing import Any
 
 from portkit_runtime import _delivery, _failure, _preflight, _report, _state
 from portkit_runtime._errors import PatchError
-from portkit_runtime._state import HOOKS, WAITING, Patch, Step, is_within, watched
+from portkit_runtime._state import HOOKS, Step, is_within, unlaid, watched
 
 _searching: set[tuple[int, str]] = set()
 """Other finders that delegate as this one does would otherwise call it back without end."""
@@ -24,7 +24,7 @@ class Finder:
         if sys.meta_path[0] is not cls and cls in sys.meta_path:
             install()
         search = (_thread.get_ident(), name)
-        if name not in watched or search in _searching:
+        if (name not in watched and name.partition(".")[0] not in unlaid) or search in _searching:
             return None
         _searching.add(search)
         try:
@@ -44,6 +44,7 @@ def install() -> None:
 def uninstall() -> None:
     """A new list, as an import in progress would skip a finder if the old one shrank."""
     watched.clear()
+    unlaid.clear()
     sys.meta_path = [finder for finder in sys.meta_path if finder is not Finder]
 
 
@@ -172,12 +173,11 @@ class _Watcher:
             roots = _preflight.imported_roots(top)
         for patch in _state.in_order():
             concerned = name == _preflight.package_of(patch) or any(
-                step.module == name for step in patch.steps
+                step.module in (name, top) for step in patch.steps
             )
             if patch.error and concerned and not _failure.only_warns():
                 _failure.insist(patch)
-            if not (patch.overlay and top in patch.overlay.prefixes and patch.overlay.creates(top)):
-                _preflight.prepare(patch, top, roots, importing=name)
+            _preflight.prepare(patch, top, roots, importing=name)
         overlaid = _overlaid(name)
         if overlaid is None or overlaid[1] is None:
             return self._loader
@@ -194,70 +194,3 @@ def finish(name: str) -> None:
             _delivery.deliver(patch, name, module)
             _preflight.find_missing(patch, name)
         _report.record()
-
-
-def catch_up(patch: Patch) -> None:
-    """Deliver a patch to everything that was imported before it became active."""
-    tops = {_preflight.package_of(patch), *(step.module.split(".")[0] for step in patch.steps)}
-    for top in sorted(tops):
-        if patch.overlay and top in patch.overlay.prefixes and patch.overlay.creates(top):
-            spec = None if top in sys.modules else find_installed(top)
-            roots = spec and _preflight.roots_of(spec.submodule_search_locations, spec.origin)
-            _preflight.prepare(patch, top, roots or _preflight.imported_roots(top))
-        elif top in sys.modules:
-            _preflight.prepare(patch, top, _preflight.imported_roots(top))
-    for step in patch.steps:
-        waits = step.kind == "stand_in" and step.state == WAITING
-        if waits and patch.live and sys.modules.get(step.module) is not None:
-            _delivery.stand_in(step)
-    asked_first = sorted(patch.steps, key=lambda step: step.kind != "already_upstream")
-    for name in dict.fromkeys(step.module for step in asked_first if step.kind != "overlay"):
-        reach(patch, name)
-    for name in sorted(watched & sys.modules.keys()):
-        if name.partition(".")[0] in tops and not _finish_later(name):
-            _preflight.find_missing(patch, name)
-
-
-def reach(patch: Patch, name: str) -> None:
-    module = sys.modules.get(name)
-    if module is None:
-        return
-    if _finish_later(name):
-        _delivery.deliver_early(patch, name, module)
-    else:
-        _delivery.deliver(patch, name, module)
-
-
-def _finish_later(name: str) -> bool:
-    """If an import is under way, have `finish` called at its end.
-
-    It began before the finder could see it. All that importlib still does, once the module's body
-    has run, is clear a flag on its spec; so the spec is given a class that notices.
-    """
-    module = sys.modules.get(name)
-    if not _delivery.is_loading(module):
-        return False
-    spec = _delivery.spec_of(module)
-    plain = type(spec)
-    if hasattr(plain, "_portkit_waits"):
-        return True
-
-    def notice(self: Any, attribute: str, value: object) -> None:
-        object.__setattr__(self, attribute, value)
-        if attribute == "_initializing" and not value:
-            object.__setattr__(self, "__class__", plain)
-            if name in sys.modules:
-                finish(name)
-            else:
-                _delivery.forget(name, module)
-
-    spec.__class__ = type(plain.__name__, (plain,), {"__setattr__": notice, "_portkit_waits": True})
-    return _delivery.is_loading(module)
-
-
-def wait_for_other_threads(names: list[str]) -> None:
-    """Let an import finish that another thread began too early for the finder to see it."""
-    bootstrap: Any = sys.modules["_frozen_importlib"]
-    for name in names:
-        if name in bootstrap._module_locks:
-            bootstrap._lock_unlock_module(name)

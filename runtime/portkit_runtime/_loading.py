@@ -7,7 +7,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from portkit_runtime import _delivery, _layout, _state
+from portkit_runtime import _delivery, _interpreter, _layout, _state
 from portkit_runtime._failure import fail
 from portkit_runtime._manifest import Module
 from portkit_runtime._state import Patch, is_within
@@ -41,7 +41,7 @@ def unload(patch: Patch) -> None:
     """Forget the module's Python, so that activating it again reads it again."""
     package = _packages.pop(patch.name, None)
     for name, module in sys.modules.copy().items():
-        origin = getattr(_delivery.spec_of(module), "origin", None) or ""
+        origin = getattr(_interpreter.spec_of(module), "origin", None) or ""
         served = name in patch.added and patch.module and origin.startswith(patch.module.path)
         if served or (package and is_within(name, package)):
             del sys.modules[name]

@@ -12,9 +12,11 @@ from portkit_runtime._errors import PatchError
 from portkit_runtime._layout import Place, import_name, is_aside, is_test, place_of
 from portkit_runtime._manifest import Module, Rule
 from portkit_runtime._source import SourceChange, added_content
-from portkit_runtime._state import APPLIED, UPSTREAM, Patch, Step, watch
+from portkit_runtime._state import APPLIED, UPSTREAM, Patch, Step, unlaid, watch
 from portkit_runtime._text import read_bytes
 
+_NOWHERE = "/portkit-overlay"
+"""Stands for the folder of a package that exists only in an overlay."""
 _ENGINE = ("_source", "_rules", "_rewrite", "_hunks", "_mail", "_diff", "_overlay", "_layout")
 
 
@@ -50,6 +52,7 @@ class Overlay:
                 "It reaches the Python files of the manifest's `package`. Ship the module as "
                 "commits with `portkit apply`, or move that change to a module of its own.",
             )
+        unlaid.update(self.prefixes)
         for top in self.prefixes:
             patch.add(Step(patch, "overlay", top, value=self))
 
@@ -97,6 +100,7 @@ class Overlay:
 
     def lay(self, top: str, roots: tuple[str, ...], importing: str | None) -> None:
         """Work out every file at once, so that a misfit shows before any of the package runs."""
+        roots = roots or (_NOWHERE,)
         _layers[:] = [layer for layer in _layers if layer.top != top or layer.roots == roots]
         if top not in self.prefixes or any(it[:2] == (self.patch, top) for it in _layers):
             return
@@ -110,6 +114,7 @@ class Overlay:
                 )
         _layers.append(Layer(self.patch, top, roots, files))
         self._list_steps(top, files, names)
+        unlaid.discard(top)
 
     def _list_steps(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
         patch = self.patch
@@ -206,7 +211,7 @@ def mark_loaded(name: str) -> None:
 
 
 def _file_name(path: str, roots: tuple[str, ...]) -> str:
-    choices = [os.path.join(root, path) for root in roots] or [f"/portkit-overlay/{path}"]
+    choices = [os.path.join(root, path) for root in roots]
     return next(filter(os.path.isfile, choices), choices[0])
 
 

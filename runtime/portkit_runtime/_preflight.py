@@ -7,7 +7,7 @@ import sys
 from importlib.machinery import all_suffixes
 from typing import Any
 
-from portkit_runtime import _delivery, _installed, _report, _state
+from portkit_runtime import _delivery, _installed, _interpreter, _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail
 from portkit_runtime._state import HOOKS, WAITING, Patch, is_within
@@ -70,7 +70,7 @@ def check_version(patch: Patch, top: str, roots: tuple[str, ...]) -> None:
 def find_missing(patch: Patch, package: str) -> None:
     """A hook on a file that upstream has moved would otherwise wait for ever, in silence."""
     module = sys.modules.get(package)
-    if not getattr(_delivery.spec_of(module), "loader", None):
+    if not getattr(_interpreter.spec_of(module), "loader", None):
         return  # Made by hand, so what it holds says nothing about upstream.
     folders = list(getattr(module, "__path__", None) or ())
     for step in patch.steps:

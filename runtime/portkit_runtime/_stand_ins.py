@@ -14,7 +14,7 @@ from portkit_runtime._state import Step, Undo, in_reverse, is_within
 
 
 def install(step: Step, placeholder: ModuleType | None = None) -> Undo:
-    """`placeholder` is the empty module of an import in progress; else the real one is displaced."""
+    """`placeholder` is the empty module of an import in progress. Else the real one makes way."""
     name = step.module
     real = None if placeholder else sys.modules.get(name)
     module = _build(step)

@@ -26,6 +26,8 @@ activation_lock: Any = _thread.RLock()
 patches: dict[str, Patch] = {}
 watched: set[str] = set()
 """The import names that the importer looks at: every target, and the packages above it."""
+unlaid: set[str] = set()
+"""Packages with an overlay still to work out. The first import from one of them does that."""
 _order = itertools.count()
 
 

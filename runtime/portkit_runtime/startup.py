@@ -6,7 +6,7 @@ import os
 import sys
 from typing import Any
 
-from portkit_runtime import _activation, _delivery, _failure
+from portkit_runtime import _activation, _failure, _interpreter
 from portkit_runtime._errors import PatchError
 
 __all__ = ["from_environment", "use_by_default"]
@@ -35,7 +35,7 @@ def _request(selectors: str) -> None:
         return
     _seen.add(selectors)
     _pending.append(selectors)
-    if "sitecustomize" in sys.modules or not _delivery.is_loading(sys.modules.get("site")):
+    if "sitecustomize" in sys.modules or not _interpreter.is_loading(sys.modules.get("site")):
         _start()
     elif _AfterSite not in sys.meta_path:
         sys.meta_path.insert(0, _AfterSite)

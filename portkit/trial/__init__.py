@@ -1,0 +1,1 @@
+"""Trying modules in real processes: `run`, `verify` and `test`."""

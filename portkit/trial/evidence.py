@@ -1,0 +1,56 @@
+"""Telling a command which modules to activate, and gathering what its processes report."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from portkit_runtime import _children
+from portkit_runtime._manifest import Module
+from portkit_runtime._report import FOLDER_VARIABLE
+from portkit_runtime._state import APPLIED, FAILED, UPSTREAM, WAITING
+
+Process = dict[str, Any]
+
+
+def environment(
+    modules: Sequence[Module], folder: str | None, base: Mapping[str, str] = os.environ
+) -> dict[str, str]:
+    """`base`, with these modules added to any that it selects, reporting to `folder`."""
+    env = {**base, **_children.variables(modules, base, boot=True)}
+    env["PORTKIT_PATCHES"] = ",".join(
+        filter(None, [env["PORTKIT_PATCHES"], base.get("PORTKIT_PATCHES")])
+    )
+    if folder:
+        env[FOLDER_VARIABLE] = folder
+    return env
+
+
+def gather(folder: str) -> list[Process]:
+    """Launchers first, then by rank."""
+    processes = []
+    for name in os.listdir(folder):
+        if name.endswith(".json"):
+            with open(os.path.join(folder, name), "rb") as file:
+                processes.append(json.load(file))
+    return sorted(processes, key=lambda p: (-1 if p["rank"] is None else p["rank"], p["pid"]))
+
+
+def overall_state(name: str, processes: Sequence[Process]) -> str:
+    """A launcher never imports the target, so `waiting` counts only if every process says it."""
+    states = {process["modules"].get(name, {}).get("state") for process in processes}
+    return next((state for state in (FAILED, APPLIED, UPSTREAM) if state in states), WAITING)
+
+
+def failures(processes: Sequence[Process]) -> list[str]:
+    """Each different reason for which a module failed in some process."""
+    reasons = [process["error"] for process in processes]
+    reasons += [
+        module["reason"]
+        for process in processes
+        for module in process["modules"].values()
+        if module["state"] == FAILED
+    ]
+    return list(dict.fromkeys(filter(None, reasons)))

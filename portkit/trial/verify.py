@@ -1,0 +1,60 @@
+"""Proving, in a fresh process, that every target of a selection ends up patched."""
+
+from __future__ import annotations
+
+import json
+import os
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+from portkit.checks.process import Outcome, run_command
+from portkit.errors import PortkitError
+from portkit.trial.evidence import environment
+from portkit_runtime._manifest import Module
+from portkit_runtime._state import FAILED, UPSTREAM, WAITING
+
+_PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
+
+
+def verify(modules: Sequence[Module], python: str, timeout: float) -> list[dict[str, Any]]:
+    """Each active module's `status()` entry and name; anything short of patched is `failed`."""
+    # Warnings, so that one module's failure does not hide the next one's.
+    env = environment(modules, None) | {"PORTKIT_ON_ERROR": "warn"}
+    with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
+        path = os.path.join(folder, "status.json")
+        outcome = run_command([python, _PROBE, path], ".", timeout, env=env)
+        if not os.path.exists(path):
+            raise PortkitError(
+                f"cannot check with {python}: {_last_words(outcome)}",
+                "Give --python the interpreter that runs the program, and select some modules.",
+            )
+        with open(path, "rb") as file:
+            text = file.read()
+    if not text:
+        reason = f"importing the targets ended the process: {_last_words(outcome)}"
+        names = [module.name for module in modules] or ["(the active modules)"]
+        return [{"name": n, "state": FAILED, "reason": reason, "targets": []} for n in names]
+    answer = json.loads(text)
+    if not answer["modules"]:
+        raise PortkitError(
+            "no module is selected, and none is active in this environment",
+            "Name some, or use --tag or --all.",
+        )
+    return [_judged(name, found, answer["imports"]) for name, found in answer["modules"].items()]
+
+
+def _judged(name: str, module: dict[str, Any], imports: dict[str, str | None]) -> dict[str, Any]:
+    for target in module["targets"] if module["state"] not in (FAILED, UPSTREAM) else ():
+        error = imports.get(target["target"].partition(":")[0])
+        if error or target["state"] == WAITING:
+            reason = f"cannot be imported: {error}" if error else "was imported, but not patched"
+            target.update(state=FAILED, reason=reason)
+            if module["state"] != FAILED:
+                module.update(state=FAILED, reason=f"{name}: {target['target']}: {reason}")
+    return {"name": name, **module}
+
+
+def _last_words(outcome: Outcome) -> str:
+    last = outcome.output.strip().rpartition("\n")[2]
+    return "; ".join(filter(None, [outcome.reason or "exited early", last]))

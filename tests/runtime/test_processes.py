@@ -1,0 +1,160 @@
+"""Start-up, child processes, and real torch."""
+
+import pytest
+
+from tests.runtime.lab import diff, write
+
+ONE = "def f(x=0):\n    return 1\n"
+TWO = '@replace("up.core:f")\ndef f(x=0): return 2\n'
+ACTIVATE = "portkit_runtime.activate('fix', path=os.environ['LAB_PATCHES'])"
+SHOW = "import up.core; print(up.core.f())"
+
+
+@pytest.fixture
+def hooked(lab):
+    lab.install(ONE)
+    lab.module("fix", TWO)
+    return lab
+
+
+def test_with_nothing_activated_nothing_of_ours_is_imported(lab):
+    assert lab.output("import sys; print(*(m for m in sys.modules if 'portkit' in m))") == []
+
+
+def test_hook_modules_import_no_library(hooked):
+    hooked.install(ONE, version="1.0")
+    hooked.module("fix", TWO, 'package = "up"\nversions = ">=1"')
+    script = """
+        import sys, up.core
+        print(*{name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names)
+    """
+    added = set(hooked.output(script, patches="fix")) - set(hooked.output(script))
+    toml_reader = {name for name in added if name == "tomli" or name.endswith("__mypyc")}
+    assert added - toml_reader == {"portkit_runtime", "portkit_patches"}
+
+
+@pytest.mark.parametrize("way", ["environment", "activate", "overlay"])
+def test_every_kind_of_worker_is_patched(hooked, way):
+    if way == "overlay":
+        (hooked.patches / "fix/hooks.py").unlink()
+        hooked.module("fix", files={"1.patch": diff("up/core.py", ONE, ONE.replace("1", "2"))})
+    script = f"""
+        import multiprocessing, os, subprocess, sys, portkit_runtime
+        if __name__ == "__main__":
+            {ACTIVATE if way != "environment" else ""}
+            from up.core import f
+            for method in ("fork", "spawn", "forkserver"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    print(*pool.map(f, [0]), flush=True)
+            subprocess.run([sys.executable, "-c", {SHOW!r}], cwd="/")
+    """
+    assert hooked.output(script, patches="fix" if way == "environment" else None) == ["2"] * 4
+
+
+def test_a_fork_server_from_before_activation_is_not_reused(hooked):
+    script = f"""
+        import multiprocessing, os, portkit_runtime
+        from up.core import f
+        def ask():
+            with multiprocessing.get_context("forkserver").Pool(1) as pool:
+                print(pool.apply(f))
+        if __name__ == "__main__":
+            ask()
+            {ACTIVATE}
+            ask()
+            portkit_runtime.deactivate("fix")
+            ask()
+    """
+    assert hooked.output(script) == ["1", "2", "1"]
+
+
+@pytest.mark.parametrize(
+    ("patches", "hooks", "message"),
+    [
+        ("fxi", TWO, "unknown module 'fxi'"),
+        ("fix", "raise SystemExit(0)", "SystemExit"),
+        ("fix", 'wrap("up.core:gone")(print)', "fix: up.core:gone"),
+    ],
+)
+def test_a_failure_stops_the_program_whatever_it_catches(hooked, patches, hooks, message):
+    hooked.module("fix", hooks)
+    script = "try:\n    import up.core\nexcept BaseException:\n    pass\nprint('went on')"
+    done = hooked.python(script, patches=patches)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_hooks_say_that_they_cannot_reach_a_module_run_as_main(hooked):
+    assert "cannot reach __main__" in hooked.python("", "-m", "up.core", patches="fix").stderr
+
+
+def test_modules_never_come_from_the_working_directory(hooked):
+    manifest = 'format = 1\nsummary = "x"'
+    planted = {
+        "fix/patch.toml": manifest,
+        "patches/fix/patch.toml": manifest,
+        "x-1.dist-info/entry_points.txt": "[portkit.patches]\nx = patches",
+    }
+    write(hooked.root / "work", planted)
+    assert "unknown module" in hooked.python("", patches="fix", PORTKIT_PATH=":").stderr
+    assert (
+        "unknown module" in hooked.python("import portkit_runtime as r; r.activate('fix')").stderr
+    )
+
+
+def test_an_installed_package_declares_modules(hooked):
+    (hooked.site / "acme").mkdir()
+    hooked.patches.rename(hooked.site / "acme/modules")
+    points = "[console_scripts]\na = b\n[portkit.patches]\nacme = acme.modules\n[other]\nc = d"
+    write(hooked.site, {"acme-1.dist-info/entry_points.txt": points})
+    assert hooked.output(SHOW, patches="fix", PORTKIT_PATH="") == ["2"]
+
+
+def test_a_relative_path_still_holds_in_a_child_elsewhere(hooked):
+    script = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {SHOW!r}], cwd='/')"
+    assert hooked.output(script, patches="fix", PORTKIT_PATH="../patches") == ["2"]
+
+
+def test_torch_compile_before_and_after_patching(lab):
+    lab.install("""
+        import torch
+        def scale(x, by=1): return x * by
+        def shift(x): return x
+        class Base(torch.nn.Module):
+            def forward(self, x): return shift(scale(x))
+        class Net(Base): pass
+        class Block(torch.nn.Module):
+            def forward(self, x): return self.helper(x)
+            def helper(self, x): return x * 1
+    """)
+    lab.module(
+        "fix",
+        """
+        @wrap("up.core:scale")
+        def scale(original, *args, **kwargs): return original(*args, **kwargs) * 2
+        @replace("up.core:shift")
+        def shift(value): return value + 1
+        @wrap("up.core:Net.forward")
+        def forward(original, self, x): return original(self, x) * 10
+        @wrap("up.core:Block.helper")
+        @wrap("up.core:Block.helper")
+        def helper(original, self, x): return original(self, x) * 2
+    """,
+    )
+    script = f"""
+        import os, portkit_runtime, torch
+        from up.core import Block, Net, scale, shift
+        def compiled():
+            targets = [scale, lambda x: shift(scale(x)), Net(), Block()]
+            return [torch.compile(it, backend="eager", fullgraph=True) for it in targets]
+        def show(functions):
+            print(",".join(str(int(function(torch.ones(1)))) for function in functions))
+        before = compiled()
+        show(before)
+        {ACTIVATE}
+        show(before)
+        show(compiled())
+        portkit_runtime.deactivate()
+        show(before)
+    """
+    assert lab.output(script) == ["1,1,1,1", "2,3,30,4", "2,3,30,4", "1,1,1,1"]

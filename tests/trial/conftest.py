@@ -1,0 +1,3 @@
+from tests.runtime.conftest import lab
+
+__all__ = ["lab"]

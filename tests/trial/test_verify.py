@@ -1,0 +1,53 @@
+import pytest
+
+from tests.runtime.lab import diff
+from tests.support import portkit
+
+
+@pytest.fixture
+def verify(lab, monkeypatch):
+    lab.install(
+        "def f(): return 1",
+        other="N = 1\n",
+        kept="K = 1\n",
+        broken="import vendor_sdk",
+        fatal="import os; os._exit(0)",
+    )
+    lab.module("hook", 'replace("up.core:f")(lambda: 2)')
+    lab.module("overlay", files={"1.patch": diff("up/other.py", "N = 1\n", "N = 2\n")})
+    lab.module("taken", files={"1.patch": diff("up/kept.py", None, "K = 1\n")})
+    monkeypatch.setenv("PYTHONPATH", str(lab.site))
+    return lambda *words: portkit("verify", *words, cwd=lab.root)
+
+
+def states(done):
+    return {module["name"]: module["state"] for module in done.json["modules"]}
+
+
+def test_everything_patched_or_upstream_passes(verify):
+    done = verify("--all", "--json")
+    assert done.code == 0
+    assert states(done) == {"hook": "applied", "overlay": "applied", "taken": "already upstream"}
+
+
+def test_every_failure_is_listed(lab, verify):
+    lab.module("renamed", 'wrap("up.core:gone")(print)')
+    lab.module("absent", 'wrap("nowhere:f")(print)')
+    lab.module("unimportable", 'wrap("up.broken:f")(print)')
+    done = verify("--all")
+    assert done.code == 1
+    for text in ("hook: applied", "no attribute 'gone'", "named 'nowhere'", "named 'vendor_sdk'"):
+        assert text in done.out
+
+
+def test_a_crash_is_not_a_pass(lab, verify):
+    lab.module("crash", 'wrap("up.fatal:f")(print)')
+    done = verify("crash", "--json")
+    assert (done.code, states(done)) == (1, {"crash": "failed"})
+
+
+def test_with_no_selection_the_environments_is_checked(lab, verify, monkeypatch):
+    assert verify().code == 2
+    monkeypatch.setenv("PORTKIT_PATCHES", "hook")
+    monkeypatch.setenv("PORTKIT_PATH", str(lab.patches))
+    assert states(verify("--json")) == {"hook": "applied"}
