@@ -13,14 +13,14 @@ from typing import Any
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, list_files, lookup
 from portkit.model import Change, ConflictFile, Entry, Merge
-from portkit.port.patching import SYMLINK, content_of, entry_for, patch_tree
+from portkit.port.patching import SYMLINK, entry_for, patch_tree
 from portkit_runtime._diff import FileDiff
 from portkit_runtime._errors import Misfit
 from portkit_runtime._hunks import Hunk, split_lines
 from portkit_runtime._mail import parse_patch
 from portkit_runtime._manifest import Module, Rule
 from portkit_runtime._rules import Rewritten, apply_rule, check_count, covers
-from portkit_runtime._source import added_content, all_applied
+from portkit_runtime._source import added_content
 
 
 def patch_recipe(source: str, data: bytes, index: int) -> dict[str, Any]:
@@ -48,26 +48,13 @@ def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
-        return patch_tree(repo, tree, _diffs(recipe), source)
+        mail = parse_patch(base64.b64decode(recipe["patch"]), source)[recipe["index"]]
+        return patch_tree(repo, tree, mail.files, source)
     added = [_addition(path, mode, data) for path, (mode, data) in recipe["files"].items()]
     merge = patch_tree(repo, tree, added, source)
     for number, fields in enumerate(recipe["rules"], 1):
         _run_rule(repo, tree, merge, Rule(**fields), f"{source}: rule {number}")
     return merge
-
-
-def patches_are_applied(repo: Repo, changes: list[Change], tree: str) -> bool:
-    """Whether bare patches that build on each other are all in `tree` already."""
-    recipes = [change.recipe or {} for change in changes]
-    return all("patch" in recipe for recipe in recipes) and all_applied(
-        [_diffs(recipe) for recipe in recipes],
-        lambda path: content_of(repo, lookup(repo, tree, path)),
-    )
-
-
-def _diffs(recipe: dict[str, Any]) -> list[FileDiff]:
-    mails = parse_patch(base64.b64decode(recipe["patch"]), recipe["source"])
-    return mails[int(recipe["index"])].files
 
 
 def _addition(path: str, mode: str, encoded: str) -> FileDiff:
@@ -84,6 +71,8 @@ def _run_rule(repo: Repo, target: str, merge: Merge, rule: Rule, source: str) ->
     except Misfit as error:
         merge.clean = False
         merge.messages.append(error.message)
+        if rewritten:
+            merge.messages.append("Each match is rewritten; `git add` a file to accept that.")
         known = {file.path for file in merge.files}
         named = [path for path in rule.paths if path in results]
         for path in rewritten or named:

@@ -52,7 +52,8 @@ def extract(
 
     If the commits apply on no base, nothing is prepared and `plan.conflict` is set.
     """
-    existing = {module.name: module for module in load_folder(str(update.folder))}
+    present = load_folder(str(update.folder)) if update.folder.is_dir() else []
+    existing = {module.name: module for module in present}
     stack = Stack(repo, list(existing.values()), _tree(repo, plan.onto), as_fresh_clone=True)
     _name_modules(plan, update, request, stack, existing)
     replayed = _replay_somewhere(repo, plan, request, existing, progress)

@@ -6,15 +6,14 @@ import os
 from collections.abc import Sequence
 
 from portkit.git.commits import committer_identity
-from portkit.git.merge import merge_trees
 from portkit.git.refs import is_ancestor, list_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup
 from portkit.history.upstream import Upstream
-from portkit.model import Change, Commit, Record, Result
-from portkit.port.replay import leave_out
+from portkit.model import Commit, Record, Result
 from portkit.store.branches import Holders, applied_commits, is_current, sits_on_its_base
 from portkit.store.pieces import digest
+from portkit.store.squashed import Patch, mark_squashed
 from portkit.store.stack import Stack
 from portkit.store.trailers import Source, folder_label, module_of, source_of, without_trailers
 from portkit_runtime._errors import PatchError
@@ -46,18 +45,21 @@ def plan_modules(
         folder: folder_label(repo, folder)
         for folder in {os.path.dirname(module.path) for module in selection.modules}
     }
+    patches: list[Patch] = []
     for module in selection.modules:
         if module.name in left_out:
             records = [Record(None, module.summary, "excluded", left_out[module.name])]
         else:
             records = _records(repo, stack, module, labels[os.path.dirname(module.path)], base)
-            _mark_if_squashed(repo, records, tree)
+            pieces = zip(records, stack.pieces(module), strict=False)
+            patches += [(record, piece.mail.files) for record, piece in pieces]
             plan.modules.append(module.path)
         for record in records:
             record.module = module.name
         if module.name in selection.required_by:
             records[0].notes.append(f"required by {selection.required_by[module.name]}")
         plan.commits += records
+    mark_squashed(repo, patches, tree)
     bases = {record.change.parent for record in plan.commits if record.change}
     plan.base = bases.pop() if len(bases) == 1 else None
     return plan
@@ -94,24 +96,6 @@ def _records(repo: Repo, stack: Stack, module: Module, folder: str, base: str) -
             change.author += committer_identity(repo).rpartition(">")[2]
         records.append(Record(piece.mail.origin, piece.subject, change=change))
     return records
-
-
-def _mark_if_squashed(repo: Repo, records: list[Record], tree: str) -> None:
-    """Patches that upstream took as one commit would, one by one, conflict with their end."""
-    changes = [record.change for record in records if record.change]
-    if len(changes) > 1 and _is_held(repo, changes, tree):
-        for record in records:
-            leave_out(record, "upstream", "the target already has the whole module")
-
-
-def _is_held(repo: Repo, changes: list[Change], tree: str) -> bool:
-    base, end = changes[0].base, changes[-1].tree
-    if base and end and base != end and all(change.recipe is None for change in changes):
-        merge = merge_trees(repo, base, tree, end)
-        return merge.clean and merge.tree == tree
-    from portkit.port.recipes import patches_are_applied
-
-    return patches_are_applied(repo, changes, tree)
 
 
 def _inapplicable(

@@ -1,0 +1,215 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from portkit_runtime._manifest import load_folder
+from tests.store.helpers import (
+    RULE,
+    add_module,
+    apply,
+    commit_on,
+    extract,
+    module,
+    run,
+    snapshot,
+)
+from tests.support import portkit, portkit_process
+
+needs_quilt = pytest.mark.skipif(not shutil.which("quilt"), reason="quilt is not installed")
+LEDGER = """\
+tags = ["xpu"]
+reason = "a | b [npu] \\u001b[31m"
+status = "Submitted [PR 7]"
+links = ["https://example.com/pull/7"]
+drop_when = "7 is merged"
+"""
+KILL_AT_RENAME = """
+import os, sys
+from portkit.cli.main import run
+left, rename = int(sys.argv[1]), os.rename
+def counted(*paths):
+    global left
+    rename(*paths)
+    left -= 1
+    if not left:
+        os.kill(os.getpid(), 9)
+os.rename = counted
+sys.exit(run(sys.argv[2:]))
+"""
+
+
+def test_list_is_the_ledger(git):
+    add_module(git, "m", LEDGER)
+    for options in ((), ("--markdown",)):
+        text = run(git, "list", *options).out
+        assert "\x1b" not in text
+        for words in ("xpu", "Submitted", "https://example.com/pull/7", "7 is merged"):
+            assert words in text
+    assert len({line.replace("\\|", "").count("|") for line in text.splitlines()}) == 1
+    assert run(git, "list", "--json").json["modules"][0]["status"] == "Submitted [PR 7]"
+
+
+def test_a_tag_falls_back_to_the_bundled_modules_only_if_none_match(git):
+    def names():
+        return [m["name"] for m in run(git, "list", "--tag", "kunlun", "--json").json["modules"]]
+
+    add_module(git, "other")
+    assert "kunlun-xpuml" in names()
+    add_module(git, "mine", 'tags = ["kunlun"]')
+    assert names() == ["mine"]
+
+
+def test_show_does_not_present_reference_logic_as_support(git):
+    add_module(git, "part", 'reference = ["slicing"]', {"hooks.py": ""})
+    add_module(git, "whole", "reference_only = true", {"hooks.py": ""})
+    assert "slicing (reference logic; nothing calls it)" in run(git, "show", "part").out
+    assert "adds no support" in run(git, "show", "whole").out
+    assert "reference only" in run(git, "list", "whole").out
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"m/x.patch": "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n"}, "x.patch"),
+        ({"m/hooks.py": "", "m/files/x": ""}, "runtime"),
+        ({"m/patch.toml": "format = 1\nsummary = 'x'\n" + RULE.replace("new($A", "new($B")}, "$B"),
+        ({"m/patch.toml": "format = 1\nsummary = 'é'".encode("utf-16")}, "UTF-16"),
+        ({"m/patch.toml": "format = 1\nsummary = 'é'".encode("latin-1")}, "line 2"),
+        ({"series": "m\nm\n"}, "twice"),
+        ({"series": "../m\n"}, "series"),
+        ({"lost/1.patch": ""}, "lost/patch.toml"),
+    ],
+)
+def test_check_names_what_is_malformed(git, files, named):
+    add_module(git, "m")
+    run(git, "list", "--check")
+    git.write({f"patches/{path}": data for path, data in files.items()})
+    assert named in run(git, "list", "--check", code=2).err
+
+
+def test_new_needs_no_repository_and_never_overwrites(tmp_path):
+    assert portkit("new", "m", "--tag", "x", "--summary", 'Say "é"', cwd=tmp_path).code == 0
+    assert [(m.summary, m.tags) for m in load_folder(tmp_path / "patches")] == [('Say "é"', ("x",))]
+    before = snapshot(tmp_path)
+    for args in (["m"], ["../m"], ["series"], ["n", "--package", "a-b"], []):
+        assert portkit("new", *args, cwd=tmp_path).code == 2
+    assert snapshot(tmp_path) == before
+
+
+@pytest.mark.parametrize("name", [(), ("whole",)])
+def test_new_adopts_a_quilt_series(git, name):
+    git.commit("Start", {"src/a.txt": "1\n"})
+    git.write(
+        {
+            "q/series": "# comment\nsub/one.diff\n\ntwo -p0  # why\nthree.patch -p2\n",
+            "q/sub/one.diff": "First\n\n--- p.orig/src/a.txt\n+++ p/src/a.txt\n@@ -1 +1 @@\n-1\n+2\n",
+            "q/two": "--- /dev/null\n+++ src/b.txt\n@@ -0,0 +1 @@\n+b\n",
+            "q/three.patch": "--- x/y/src/a.txt\n+++ x/z/src/a.txt\n@@ -1 +1 @@\n-2\n+3\n",
+        }
+    )
+    run(git, "new", *name, "--from-series", "q/series")
+    apply(git)
+    assert (git.read("out", "src/a.txt"), git.read("out", "src/b.txt")) == (b"3\n", b"b\n")
+    assert git.subjects("main..out")[0] == "First"
+
+
+def test_drop_keeps_requirements_sound_and_a_copy(git):
+    add_module(git, "a")
+    add_module(git, "b", 'requires = ["a"]', {"hooks.py": "unsaved = 1\n"})
+    add_module(git, "c", 'requires = [\n  "b",\n]  # why\n')
+    git.write({"patches/series": "# order\r\na\r\nb\r\nc\r\n"})
+    before = snapshot(git.path / "patches")
+    assert "required by c" in run(git, "drop", "b", code=2).err
+    run(git, "drop", "a", "b", "c", "../patches", code=2)
+    assert snapshot(git.path / "patches") == before
+    copy = run(git, "drop", "b", "--force", "--json").json["backups"]
+    assert snapshot(copy)["b/hooks.py"] == b"unsaved = 1\n"
+    assert module(git, "c").requires == ("a",)
+    assert (git.path / "patches/series").read_bytes() == b"# order\r\na\r\nc\r\n"
+
+
+@pytest.mark.parametrize("kill", [False, True])
+def test_an_update_that_stops_at_any_move_is_undone(git, monkeypatch, kill):
+    add_module(git, "a")
+    add_module(git, "b", 'requires = ["a"]')
+    before = snapshot(git.path / "patches")
+    rename, calls = os.rename, []
+
+    def full_disk(*paths):
+        calls.append(paths)
+        if len(calls) == step:
+            raise OSError(28, "No space left on device")
+        rename(*paths)
+
+    for step in range(1, 5):
+        calls.clear()
+        if kill:
+            command = [sys.executable, "-c", KILL_AT_RENAME, str(step), "drop", "a", "--force"]
+            assert subprocess.run(command, cwd=git.path).returncode == -9
+            run(git, "list")
+        else:
+            monkeypatch.setattr(os, "rename", full_disk)
+            run(git, "drop", "a", "--force", code=2)
+        assert snapshot(git.path / "patches") == before
+
+
+def test_init_never_overwrites(git):
+    assert "portkit.toml" in run(git, "init", "--patches", "mine", "--json").json["written"]
+    run(git, "new", "m")
+    assert module(git, "m", "mine").name == "m"
+    assert run(git, "init", "--json").json["written"] == []
+
+
+@pytest.mark.parametrize(("words", "offered"), [("apply fl", "flash"), ("apply --tag xp", "xpu")])
+def test_completion(git, words, offered):
+    add_module(git, "flash", 'tags = ["xpu"]')
+    env = {
+        "_PORTKIT_COMPLETE": "bash_complete",
+        "COMP_WORDS": f"portkit {words}",
+        "COMP_CWORD": str(len(words.split())),
+    }
+    assert portkit_process(cwd=git.path, env=env).out.split() == [f"plain,{offered}"]
+
+
+def export(git, *args, code=0):
+    return run(git, "export", *(args or ["--all"]), "--onto", "main", "--out", "mails", code=code)
+
+
+def test_git_am_does_not_apply_a_quoted_diff(fork):
+    quote = "diff --git a/q b/q\nnew file mode 100644\n--- /dev/null\n+++ b/q\n@@ -0,0 +1 @@\n+q\n"
+    message = f"[NPU][Bugfix] x\n\nFrom: Other <o@example.com>\n---\n{quote}\nEnd\n"
+    commit_on(fork, "vendor", message, {"x.txt": "x\n"})
+    extract(fork)
+    apply(fork)
+    assert fork("log", "-1", "--format=%B", "out").startswith(message)
+    warnings = export(fork).err
+    assert "git am -k" in warnings
+    assert "quoted diff" in warnings
+    fork("am", "-k", *sorted(fork.path.glob("mails/*.patch")))
+    assert fork.tree("HEAD") == fork.tree("out")
+    assert fork("log", "-1", "--format=%an %s") == "Vendor [NPU][Bugfix] x"
+
+
+@needs_quilt
+def test_quilt_accepts_an_export(fork):
+    commit_on(fork, "vendor", "Spaces", {"a b/é.txt": "no end", "util.py": None})
+    extract(fork)
+    apply(fork)
+    assert export(fork).err == ""
+    env = {**os.environ, "QUILT_PATCHES": "mails"}
+    subprocess.run(["quilt", "--quiltrc", "-", "push", "-a"], cwd=fork.path, env=env, check=True)
+    fork("add", "-A", "--", ".", ":!.pc", ":!mails", ":!patches")
+    assert fork("write-tree") == fork.tree("out")
+
+
+def test_export_replaces_only_its_own_files(fork):
+    extract(fork)
+    export(fork)
+    fork.write({"mails/notes.txt": ""})
+    export(fork, "add-a-device")
+    assert set(snapshot(fork.path / "mails")) == {"0001-add-a-device.patch", "notes.txt", "series"}
+    fork.write({"mails/series": "theirs.patch\n"})
+    export(fork, code=2)
