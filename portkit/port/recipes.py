@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree, list_files, lookup
+from portkit.git.trees import edit_tree, list_files, lookup, parent_folders
 from portkit.model import Change, ConflictFile, Entry, Merge
 from portkit.port.patching import SYMLINK, entry_for, patch_tree
 from portkit_runtime._diff import FileDiff
@@ -37,6 +37,15 @@ def rules_recipe(module: Module) -> dict[str, Any]:
     return {"source": module.name, "files": files, "rules": rules}
 
 
+def with_homes(repo: Repo, recipe: dict[str, Any], base: str) -> dict[str, Any]:
+    """Note the folder of tree `base` that each file goes in, so that its loss is reported."""
+    homes = {}
+    for path in recipe["files"]:
+        if home := next((f for f in parent_folders(path) if lookup(repo, base, f)), None):
+            homes[path] = home
+    return {**recipe, "homes": homes}
+
+
 def added_mode(module: Module, path: str) -> str:
     kept = module.file_path(path)
     if os.path.islink(kept):
@@ -52,6 +61,11 @@ def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
         return patch_tree(repo, tree, mail.files, source)
     added = [_addition(path, mode, data) for path, (mode, data) in recipe["files"].items()]
     merge = patch_tree(repo, tree, added, source)
+    for path, folder in recipe.get("homes", {}).items():
+        if lookup(repo, tree, folder) is None and (entry := lookup(repo, merge.tree, path)):
+            merge.clean = False
+            merge.files.append(ConflictFile(path, theirs=entry))
+            merge.messages.append(f"{path}: upstream has moved or removed the folder {folder}")
     for number, fields in enumerate(recipe["rules"], 1):
         _run_rule(repo, tree, merge, Rule(**fields), f"{source}: rule {number}")
     return merge

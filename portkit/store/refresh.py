@@ -113,7 +113,9 @@ class _Writer:
         if (module.rules or module.files) and set(names) - set(module.patches):
             notes.append("edits beyond its rules and added files are kept as a patch after them")
         values = {"patches": names, "requires": [*module.requires, *self._needs(module.name)]}
-        set_keys(folder, {**({"base": self.comparison.base} if names else {}), **values})
+        set_keys(
+            folder, {**({"base": self.comparison.base} if names or module.base else {}), **values}
+        )
         if module.hooks:
             notes.append("its source changed but hooks.py did not; compare with `portkit test`")
             if not module.has_source:

@@ -15,6 +15,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.port.patching import GITLINK, content_of, patch_tree
+from portkit.port.recipes import with_homes
 from portkit.port.replay import merge_change
 from portkit.store.pieces import Piece, read_pieces
 from portkit_runtime._diff import FileDiff
@@ -81,7 +82,7 @@ class Stack:
         return self._bases[base]
 
     def _changes(self, module: Module, state: str) -> tuple[list[Change], str]:
-        commit = self._base(module.base)[0]
+        commit, base = self._base(module.base)
         changes = []
         for piece in self.pieces(module):
             change = Change(piece.mail.message, piece.mail.author, parent=commit)
@@ -91,6 +92,8 @@ class Stack:
                 change.tree = state
             else:
                 change.recipe = piece.recipe
+                if commit and piece.is_rules:
+                    change.recipe = with_homes(self._repo, piece.recipe, base)
                 if commit and piece is not self.pieces(module)[-1]:
                     state = self._merged(change, state)
             changes.append(change)

@@ -114,7 +114,11 @@ def test_a_file_added_in_a_folder_that_upstream_moved_is_reported(git):
     extract(git)
     git("mv", "old", "new")
     git.commit("Move")
-    assert apply(git, "--all", "--json", code=3).json["conflict"]["files"] == ["new/b.py"]
+    assert apply(git, "add", "--json", "--dry-run", code=3).json["conflict"]["files"] == [
+        "new/b.py"
+    ]
+    add_module(git, "whole", f'base = "{git.rev("main~")}"', {"files/old/c.py": "c = 1\n"})
+    assert "moved or removed the folder old" in apply(git, "whole", code=3).out
 
 
 def test_a_module_that_upstream_took_is_listed_with_the_drop_command(fork):

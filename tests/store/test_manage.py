@@ -105,7 +105,7 @@ def test_new_adopts_a_quilt_series(git, name):
     git.write(
         {
             "q/series": "# comment\nsub/one.diff\n\ntwo -p0  # why\nthree.patch -p2\n",
-            "q/sub/one.diff": "First\n\n--- p.orig/src/a.txt\n+++ p/src/a.txt\n@@ -1 +1 @@\n-1\n+2\n",
+            "q/sub/one.diff": "First\n\n--- p.o/src/a.txt\n+++ p/src/a.txt\n@@ -1 +1 @@\n-1\n+2\n",
             "q/two": "--- /dev/null\n+++ src/b.txt\n@@ -0,0 +1 @@\n+b\n",
             "q/three.patch": "--- x/y/src/a.txt\n+++ x/z/src/a.txt\n@@ -1 +1 @@\n-2\n+3\n",
         }
