@@ -9,7 +9,7 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 # difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
-_MAX_CELLS = 4_000_000
+_MAX_CELLS = 250_000
 
 
 class Span(NamedTuple):
@@ -76,15 +76,6 @@ def clusters(ours: list[Span], theirs: list[Span], *, touching: bool = False) ->
         sides = (slice(start + before[side], end + shift[side]) for side in (0, 1))
         found.append(Cluster(slice(start, end), *sides))
     return found
-
-
-def occurrences(part: Sequence[Hashable], whole: Sequence[Hashable]) -> list[int]:
-    """Every index at which `part` starts in `whole`; both must be of one type."""
-    return [
-        at
-        for at in range(len(whole) - len(part) + 1)
-        if not part or (whole[at] == part[0] and whole[at : at + len(part)] == part)
-    ]
 
 
 def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], span: Span) -> Span:

@@ -20,8 +20,9 @@ from portkit_runtime._errors import PatchError
 from portkit_runtime._text import check_path, read_bytes
 
 FORMAT = 1
+SUBMODULE = "160000"
 _MAX_BYTES = 256 << 20
-_MODES = ("100644", "100755", "120000", "160000")
+_MODES = ("100644", "100755", "120000", SUBMODULE)
 _NAME = re.compile(r"([0-9a-f]{12})\.json")
 _OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
@@ -94,6 +95,10 @@ def share_memo(stored: Stored, settings: Settings) -> Stored:
         write_atomically(file, read_bytes(stored.file))
         os.remove(stored.file)
     return Stored(stored.id, file, shared=True)
+
+
+def forget_memo(stored: Stored) -> None:
+    os.remove(stored.file)
 
 
 def load_memo(stored: Stored) -> Memo:

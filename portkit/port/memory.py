@@ -12,16 +12,16 @@ from collections.abc import Collection
 
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.model import ConflictFile, Edit, Entry, Merge, Resolution
+from portkit.model import ConflictFile, Edit, Entry, Merge
 from portkit.port.conflicted import (
     entry_at,
     read_conflict,
-    review_diff,
     stage_contents,
     text_of,
 )
 from portkit.port.hunks import decode_lines, has_markers, hunks_in, merge_lines
 from portkit.port.memo import (
+    SUBMODULE,
     Memo,
     Replacement,
     TextEdit,
@@ -32,7 +32,6 @@ from portkit.port.splices import find_splices
 from portkit.settings import Settings
 
 _MAX_CONTENT_BYTES = 16 << 20
-_SUBMODULE = "160000"
 
 
 def remember(
@@ -42,7 +41,7 @@ def remember(
     settings: Settings,
     *,
     pending: Collection[str] = (),
-) -> list[Resolution]:
+) -> None:
     """Store how each conflicted file of `merge` stands in `resolved_tree`.
 
     A file that still holds markers is passed over. So is a `pending` path, which the person has
@@ -52,7 +51,6 @@ def remember(
     edits = diff_trees(repo, merge.tree, resolved_tree)
     elsewhere = [_other_edit(repo, edit) for edit in edits if edit.path not in conflicted]
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    resolutions = []
     for file in merge.files:
         left, entry = (entry_at(repo, tree, file.path) for tree in (merge.tree, resolved_tree))
         if file.path in pending and entry == left:
@@ -62,8 +60,6 @@ def remember(
             continue
         name, resolution = _resolution(repo, merge.tree, file, entry)
         save_memo(repo, name, Memo(now, resolution, elsewhere))
-        resolutions.append(Resolution(file.path, "hand", review_diff(repo, file.path, left, entry)))
-    return resolutions
 
 
 def _resolution(
@@ -91,7 +87,7 @@ def _other_edit(repo: Repo, edit: Edit) -> TextEdit | Replacement:
 def _replacement(
     repo: Repo, path: str, when: list[Entry | None], entry: Entry | None
 ) -> Replacement:
-    if entry is None or entry.mode == _SUBMODULE or entry in when:
+    if entry is None or entry.mode == SUBMODULE or entry in when:
         return Replacement(path, when, entry)
     data = repo.objects.read(entry.oid)
     content = base64.b64encode(data).decode() if len(data) <= _MAX_CONTENT_BYTES else None

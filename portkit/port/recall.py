@@ -12,7 +12,7 @@ from portkit.git.trees import edit_tree, list_files, lookup
 from portkit.model import ConflictFile, Entry
 from portkit.port.conflicted import entry_at, text_of
 from portkit.port.hunks import Piece, decode_lines, hunks_in, write_pieces
-from portkit.port.memo import Memo, Replacement, TextEdit, load_memo, stored_memos
+from portkit.port.memo import SUBMODULE, Memo, Replacement, TextEdit, load_memo, stored_memos
 from portkit.port.splices import apply_splices
 from portkit.settings import Settings
 
@@ -142,5 +142,7 @@ def _redone(repo: Repo, edit: TextEdit | Replacement, current: Entry | None) -> 
 def _is_available(repo: Repo, entry: Entry) -> bool:
     if len(entry.oid) != 2 * repo.objects.oid_size:
         return False
-    found = entry.mode == "160000" or repo.objects.find(entry.oid)
-    return found is True or (bool(found) and found[1] == "blob")
+    if entry.mode == SUBMODULE:
+        return True
+    found = repo.objects.find(entry.oid)
+    return found is not None and found[1] == "blob"

@@ -23,7 +23,7 @@ from portkit.port.recall import (
     redo,
     stored_entry,
 )
-from portkit.port.resolvers.chain import ABSENT_FILE, LOSSY, RESOLVERS, Resolvers
+from portkit.port.resolvers.chain import ABSENT_FILE, ABSENT_LINES, RESOLVERS, Resolvers
 from portkit.settings import Settings
 
 
@@ -50,8 +50,8 @@ def settle(
         validate_resolvers(settings.skip_resolvers)
         resolvers = Resolvers(repo, change.base, onto_tree, settings.skip_resolvers)
     settled = _Settling(repo, merge, memos, resolvers, merge.tree, complaints).run()
-    if settled.tree == onto_tree and any(done.by in LOSSY for done in settled.resolved):
-        # With nothing left of it, the change would pass for one that upstream has taken.
+    if settled.tree == onto_tree and any(done.by == ABSENT_LINES for done in settled.resolved):
+        # Whether a whole change is obsolete is for a person to say.
         return _Settling(repo, merge, memos, None, merge.tree, complaints).run()
     return settled
 

@@ -34,8 +34,7 @@ def two_hunks(repo, second="ours too"):
 
 
 def test_a_resolution_is_reused_and_marked(repo):
-    (by_hand,) = clash(repo).by_hand({"a.txt": SOLVED})
-    assert by_hand.by == "hand"
+    clash(repo).by_hand({"a.txt": SOLVED})
     merge = clash(repo).settle()
     assert (merge.clean, merge.files, merge.messages) == (True, [], [])
     assert files_of(repo, merge.tree) == {"a.txt": SOLVED}
@@ -180,9 +179,9 @@ def test_mode_line_endings_and_odd_bytes_are_kept(repo):
 
 
 def test_unfinished_files_are_not_remembered(repo):
-    assert clash(repo).by_hand({}) == []
+    clash(repo).by_hand({})
     untouched = Clash(repo, {"a.txt": "base\n"}, {"a.txt": "ours\n"}, {"a.txt": None})
-    assert untouched.by_hand({}, pending=["a.txt"]) == []
+    untouched.by_hand({}, pending=["a.txt"])
     assert stored_memos(repo, untouched.settings) == []
 
 

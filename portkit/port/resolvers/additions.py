@@ -1,16 +1,45 @@
-"""Keep what both sides added at one place."""
+"""Keep what both sides added at one place, where the order should not matter."""
 
 from __future__ import annotations
 
+import re
+
 from portkit.port.hunks import Hunk, Lines
-from portkit.port.resolvers.edits import Site, likeness, words_of
+from portkit.port.resolvers.edits import Site, filled, indent_of, likeness, words_of
+
+_DEFINES = re.compile(
+    r"""(?:async def|def|class)\s+(\w+)"""
+    r"""|(?:export |ENV |ARG )?["']?([\w.-]+)["']?\s*(?::|[-+<>~!]?=)"""
+)
+_STEERS = re.compile(r"(?:if|elif|else|for|while|try|except|with|case|return|raise|exit)\b")
 
 
 def additions(hunk: Hunk, site: Site) -> Lines | None:
-    """Both sides add unrelated lines at one place: the target's go first."""
+    """Both sides add unrelated definitions or entries: the target's go first."""
     base, ours, theirs = hunk.lines()
-    if base or not site.sides.base:
+    if base or not site.sides.base or likeness(words_of(ours), words_of(theirs)) > 0.8:
         return None
-    if likeness(words_of(ours), words_of(theirs)) > 0.8:
+    outlines = [_outline(ours), _outline(theirs)]
+    if not all(outlines):
         return None
+    mine, yours = ({len(indent_of(line)) for line in outline} for outline in outlines)
+    # One side goes on with the block above and the other starts the next: one order is possible.
+    if site.is_python and min(yours) > max(mine):
+        return [*theirs, *ours]
+    if site.is_python and min(mine) > max(yours):
+        return [*ours, *theirs]
+    if len(mine | yours) > 1:
+        return None
+    for outline, other in zip(outlines, (hunk.theirs, hunk.ours), strict=True):
+        for line in map(str.strip, outline):
+            defined = _DEFINES.match(line)
+            name = defined and re.escape(defined[1] or defined[2])
+            if _STEERS.match(line) or (name and re.search(rf"(?<![\w.]){name}\b", other)):
+                return None
     return [*ours, *theirs]
+
+
+def _outline(lines: Lines) -> Lines:
+    """The first line, and those that are indented no further."""
+    lines = filled(lines)
+    return [line for line in lines if len(indent_of(line)) <= len(indent_of(lines[0]))]

@@ -17,6 +17,7 @@ from portkit.port.resolvers.soundness import is_sound
 Resolver = Callable[[Hunk, Site], Sequence[Piece] | None]
 """Gives merged lines and smaller hunks for the chain to go on with, or None to pass."""
 
+ABSENT_FILE, ABSENT_LINES = "absent-file", "absent-lines"
 CHAIN: list[tuple[str, Resolver]] = [
     ("imports", imports.imports),
     ("included", lines.included),
@@ -25,13 +26,10 @@ CHAIN: list[tuple[str, Resolver]] = [
     ("words", words.words),
     ("neighbours", lines.reworded_neighbours),
     ("removed", lines.removed),
-    ("absent-lines", lines.absent_lines),
+    (ABSENT_LINES, lines.absent_lines),
     ("additions", additions.additions),
 ]
-ABSENT_FILE = "absent-file"
 RESOLVERS = (*dict(CHAIN), ABSENT_FILE)
-LOSSY = ("absent-lines", ABSENT_FILE)
-"""These drop the part of a change that has nothing to apply to."""
 
 _CONTEXT = 3
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 from portkit.checks.pynames import parse
 from portkit.git.process import to_bytes
-from portkit.port.hunks import Hunk, Lines, Piece, split_lines
+from portkit.port.hunks import Hunk, Lines, Piece, hunks_in
 from portkit.port.resolvers.edits import Site, indent_of
 
-_OPENS = re.compile(r"\s*from\s+\S+\s+import\s*\([^)]*$")
+_OPEN = re.compile(r"^[ \t]*from [\w.]+ import \([\w\s,]*\Z", re.MULTILINE)
 _LINE_LENGTH = 79
 
 
@@ -24,8 +24,14 @@ class _Item(NamedTuple):
     names: tuple[str, ...] = ()
 
 
-_Block = dict[tuple[str, int], _Item]
-"""Items in order, under their module or text and the number of earlier items with that key."""
+class _Key(NamedTuple):
+    head: str
+    """`from module`, `import module`, or the comment or blank line itself."""
+    repeat: int
+
+
+_Block = dict[_Key, _Item]
+T = TypeVar("T")
 
 
 def whole_imports(pieces: Sequence[Piece]) -> list[Piece]:
@@ -34,17 +40,19 @@ def whole_imports(pieces: Sequence[Piece]) -> list[Piece]:
     statement: list[Piece] = []
     for piece in pieces:
         statement.append(piece)
-        if any(_is_open(_side(statement, at)) for at in range(3)):
+        if not hunks_in(statement):
+            if not _is_open(_side(statement, 0)):
+                widened += statement
+                statement = []
             continue
-        if any(isinstance(part, Hunk) for part in statement):
-            widened.append(Hunk(*("".join(_side(statement, at)) for at in range(3))))
-        else:
-            widened += statement
-        statement = []
+        hunk = Hunk(*(_side(statement, side) for side in range(3)))
+        if not any(map(_is_open, hunk)):
+            widened.append(hunk)
+            statement = []
     return widened + statement
 
 
-def imports(hunk: Hunk, site: Site) -> list[Piece] | None:
+def imports(hunk: Hunk, site: Site) -> Lines | None:
     """Add and remove the names that the change did, keeping the target's comments and order."""
     if not site.is_python:
         return None
@@ -54,27 +62,21 @@ def imports(hunk: Hunk, site: Site) -> list[Piece] | None:
     items = [item for block in (base, ours, theirs) for item in block.values() if item.names]
     if len({indent_of(item.lines[0]) for item in items}) != 1:
         return None
-    pieces: list[Piece] = []
-    for key in _ordered(list(ours), list(theirs), list(base)):
-        lines = _merge_item(key[0], base.get(key), ours.get(key), theirs.get(key), site)
+    merged = []
+    for key in _ordered(list(ours), list(theirs), _statement_order):
+        lines = _merge_item(key.head, base.get(key), ours.get(key), theirs.get(key))
         if lines is None:
             return None
-        pieces += lines
-    return pieces
+        merged += lines
+    return merged
 
 
-def _side(pieces: list[Piece], side: int) -> Lines:
-    return split_lines("".join(p if isinstance(p, str) else p[side] for p in pieces))
+def _side(pieces: list[Piece], side: int) -> str:
+    return "".join(piece if isinstance(piece, str) else piece[side] for piece in pieces)
 
 
-def _is_open(lines: Lines) -> bool:
-    for line in reversed(lines):
-        code = line.partition("#")[0]
-        if _OPENS.match(code):
-            return True
-        if not re.fullmatch(r"[\w\s,]*", code):
-            break
-    return False
+def _is_open(text: str) -> bool:
+    return "import" in text and bool(_OPEN.search(re.sub(r"#.*", "", text)))
 
 
 def _read(lines: Lines) -> _Block | None:
@@ -98,12 +100,12 @@ def _read(lines: Lines) -> _Block | None:
             key = key.partition(" import ")[0] if isinstance(node, ast.ImportFrom) else key
         else:
             return None
-        block[key, sum(other == key for other, _ in block)] = item
+        block[_Key(key, sum(other.head == key for other in block))] = item
         at += len(item.lines)
     return block
 
 
-def _ordered(ours: list, theirs: list, base: list) -> list:
+def _ordered(ours: list[T], theirs: list[T], rank: Callable[[T], tuple[int, str]]) -> list[T]:
     """The target's order, with each new item after the one that it follows in the change."""
     merged = list(ours)
     at = 0
@@ -111,29 +113,26 @@ def _ordered(ours: list, theirs: list, base: list) -> list:
         if item in merged:
             at = merged.index(item) + 1
             continue
-        # Past what only the target has there, for as long as that keeps the list sorted.
-        while at < len(merged) and merged[at] not in theirs and _sorts_before(merged[at], item):
+        # What only the target has at that place stays first if it sorts first.
+        while at < len(merged) and merged[at] not in theirs and rank(merged[at]) < rank(item):
             at += 1
         merged.insert(at, item)
         at += 1
     return merged
 
 
-def _sorts_before(one, other) -> bool:
-    if isinstance(one, tuple):
-        a, b = one[0], other[0]
-        if not a.startswith(("from ", "import ")) or not b.startswith(("from ", "import ")):
-            return bool(a.strip()) and False
-        return (a.startswith("from "), a.lower()) < (b.startswith("from "), b.lower())
-    return (not one.isupper(), not one[0].isupper(), one.lower()) < (
-        not other.isupper(),
-        not other[0].isupper(),
-        other.lower(),
-    )
+def _statement_order(key: _Key) -> tuple[int, str]:
+    """`import x`, then `from x`; a comment or a blank line ends the group."""
+    return {"import": 0, "from": 1}.get(key.head.partition(" ")[0], 2), key.head.lower()
+
+
+def _name_order(name: str) -> tuple[int, str]:
+    """As isort has it: constants, classes, then the rest."""
+    return (0 if name.isupper() else 1 if name[0].isupper() else 2), name.lower()
 
 
 def _merge_item(
-    head: str, base: _Item | None, ours: _Item | None, theirs: _Item | None, site: Site
+    head: str, base: _Item | None, ours: _Item | None, theirs: _Item | None
 ) -> Lines | None:
     if theirs in (base, ours):
         return ours.lines if ours else []
@@ -142,7 +141,7 @@ def _merge_item(
     old, mine, yours = (list(item.names) if item else [] for item in (base, ours, theirs))
     names = [
         name
-        for name in _ordered(mine, yours, old)
+        for name in _ordered(mine, yours, _name_order)
         if name not in old or (name in mine and name in yours)
     ]
     sides = [item for item in (ours, theirs) if item]
@@ -154,19 +153,19 @@ def _merge_item(
             return item.lines
     if any(comments):
         return None
-    return _write(head, names, [item.lines for item in sides], site)
+    return _write(head, names, [item.lines for item in sides])
 
 
-def _write(head: str, names: list[str], models: list[Lines], site: Site) -> Lines:
+def _write(head: str, names: list[str], models: list[Lines]) -> Lines:
     """Lay the statement out as its `models` are."""
     first = models[0][0]
     indent, ending = indent_of(first), "\r\n" if first.endswith("\r\n") else "\n"
     width = max(_LINE_LENGTH, *(len(line.rstrip()) for model in models for line in model))
     start = f"{indent}{head} import "
-    hanging = any(model[0].rstrip().endswith("(") for model in models)
-    if len(start + ", ".join(names)) <= width and not models[0][0].rstrip().endswith("("):
+    hanging = [model[0].rstrip().endswith("(") for model in models]
+    if len(start + ", ".join(names)) <= width and not hanging[0]:
         lines = [start + ", ".join(names)]
-    elif hanging or all(len(model) == 1 for model in models):
+    elif any(hanging) or all(len(model) == 1 for model in models):
         lines = [f"{start}(", *(f"{indent}    {name}," for name in names), f"{indent})"]
     else:
         lines = [f"{start}({names[0]}"]

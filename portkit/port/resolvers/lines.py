@@ -29,12 +29,12 @@ class _Effect(NamedTuple):
 
 def neighbours(hunk: Hunk, site: Site) -> list[Piece] | None:
     """Git wants an untouched line between two edits; this only wants them not to overlap."""
-    return _split(hunk, site, differences)
+    return _split(hunk, differences)
 
 
 def reworded_neighbours(hunk: Hunk, site: Site) -> list[Piece] | None:
     """As `neighbours`, after telling a reworded line from the lines added or removed around it."""
-    return _split(hunk, site, line_edits)
+    return _split(hunk, line_edits)
 
 
 def included(hunk: Hunk, site: Site) -> Lines | None:
@@ -64,9 +64,7 @@ def absent_lines(hunk: Hunk, site: Site) -> Lines | None:
     return None if _moved_within(base, site.sides.ours, site) or site.moved(base) else ours
 
 
-def _split(
-    hunk: Hunk, site: Site, diff: Callable[[Lines, Lines], list[Span]]
-) -> list[Piece] | None:
+def _split(hunk: Hunk, diff: Callable[[Lines, Lines], list[Span]]) -> list[Piece] | None:
     pieces = merge_lines(hunk, lambda old, new: _outward(old, new, diff(old, new)), touching=False)
     return None if hunk in pieces else pieces
 
@@ -94,18 +92,13 @@ def _new_lines(base: Lines, side: Lines) -> bool:
     """Whether `side` has code of its own, beyond rewording `base` and adding inside its blocks."""
     base, side = filled(base), filled(side)
     depth = min(len(indent_of(line)) for line in base)
-    return any(
-        len(indent_of(line)) <= depth and not line.lstrip().startswith(("#", ")", "]", "}"))
-        for span in line_edits(base, side)
-        for line in side[span.new_start : span.new_end]
-    ) and not all(
-        alike(base[s.start : s.end], side[s.new_start : s.new_end])
-        or all(
-            len(indent_of(line)) > depth or line.lstrip().startswith("#")
-            for line in side[s.new_start : s.new_end]
-        )
-        for s in line_edits(base, side)
-    )
+    for start, end, new_start, new_end in line_edits(base, side):
+        written = side[new_start:new_end]
+        if not alike(base[start:end], written) and any(
+            len(indent_of(line)) <= depth and not line.lstrip().startswith("#") for line in written
+        ):
+            return True
+    return False
 
 
 def _moved_within(lines: Lines, version: str, site: Site) -> bool:

@@ -4,16 +4,32 @@ from __future__ import annotations
 
 import ast
 import json
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from portkit.checks.pynames import PARSE_ERRORS, find_problems, parse
-from portkit.git.process import to_bytes
+from portkit.git.process import to_bytes, to_text
 from portkit.port.hunks import Lines
 from portkit.port.resolvers.edits import Site, alike
 from portkit.port.resolvers.moves import telling
 
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
+
+
+class _Place(NamedTuple):
+    """The block that a statement is in. One side's new `def` or `if` can capture the other's."""
+
+    header: str
+    branch: str
+
+    def is_like(self, other: _Place) -> bool:
+        return self.branch == other.branch and (
+            self.header.partition("(")[0] == other.header.partition("(")[0]
+            or alike([self.header], [other.header])
+        )
 
 
 def is_sound(lines: Lines, site: Site) -> bool:
@@ -55,27 +71,30 @@ def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
 
 
 def _is_sound_python(text: str, site: Site) -> bool:
-    sources = [to_bytes(version) for version in (text, site.sides.ours, site.sides.theirs)]
+    versions = (text, site.sides.ours, site.sides.theirs)
+    sources = [to_bytes(version) for version in versions]
     tree, ours, theirs = map(parse, sources)
     if tree is None or ours is None or theirs is None or not _compiles(tree):
         return False
-    if problems := _problems(tree, sources[0], site.path):
-        if problems - _problems(ours, sources[1], site.path):
-            return False
-    if _slips(tree) - _slips(ours) - _slips(theirs):
+    problems = _problems(tree, sources[0], site.path)
+    if problems and problems - _problems(ours, sources[1], site.path):
         return False
-    places = [_places(*pair) for pair in zip((tree, ours, theirs), sources, strict=True)]
+    unset = [_unset_attributes(version) for version in versions]
+    if unset[0] - unset[1] - unset[2]:
+        return False
+    slips = _slips(tree)
+    if slips and slips > max(_slips(ours), _slips(theirs)):
+        return False
+    places, *sides = map(_places, (tree, ours, theirs), sources)
     return all(
-        any(_same_place(place, side[line]) for side in places[1:] if line in side)
-        for line, place in places[0].items()
-        if line in places[1] or line in places[2]
+        any(place.is_like(side[line]) for side in sides if line in side)
+        for line, place in places.items()
+        if any(line in side for side in sides)
     )
 
 
 def _compiles(tree: ast.Module) -> bool:
     """The parser lets a repeated argument and a stray `return` through."""
-    import warnings
-
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -86,48 +105,44 @@ def _compiles(tree: ast.Module) -> bool:
 
 
 def _problems(tree: ast.Module, source: bytes, path: str) -> set[tuple[str, str]]:
-    found = find_problems(tree, source, path)
-    return {(problem.kind, problem.name) for problem in found if problem.kind != "starred"}
+    return {(problem.kind, problem.name) for problem in find_problems(tree, source, path)}
 
 
-def _slips(tree: ast.Module) -> Counter[str]:
-    """Valid Python that two edits can make by accident."""
-    slips: Counter[str] = Counter()
-    bound, used = set(), set()
+def _unset_attributes(text: str) -> set[str]:
+    """What is read from `self` but not defined in the file, as is usual for what is inherited."""
+    defined = re.findall(r"(?:self\.|^[ \t]+)(\w+) ?(?::|=(?!=))|\bdef (\w+)", text, re.MULTILINE)
+    return set(re.findall(r"\bself\.(\w+)", text)).difference(*defined)
+
+
+def _slips(tree: ast.Module) -> int:
+    """Count what is valid but never meant: code after a `return`, and repeated keys."""
+    count = sum(isinstance(node, _JUMPS) for _, _, block in _blocks(tree) for node in block[:-1])
     for node in ast.walk(tree):
-        for _, block in _blocks(node):
-            slips["unreachable"] += sum(isinstance(first, _JUMPS) for first in block[:-1])
         if isinstance(node, ast.Dict):
             keys = [ast.dump(key) for key in node.keys if key]
-            slips["repeated key"] += len(keys) - len(set(keys))
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-            bound.add(node.name)
-        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
-            (bound if isinstance(node.ctx, ast.Store) else used).add(node.attr)
-    return slips + Counter(f"self.{name} is never set" for name in used - bound)
+            count += len(keys) - len(set(keys))
+    return count
 
 
-def _blocks(node: ast.AST) -> Iterator[tuple[str, list[ast.stmt]]]:
-    for name in ("body", "orelse", "finalbody"):
-        if isinstance(block := getattr(node, name, None), list):
-            yield name, block
+def _blocks(tree: ast.Module) -> Iterator[tuple[ast.AST, str, list[ast.stmt]]]:
+    """Each list of statements, with the node and the field that hold it."""
+    todo: list[ast.AST] = [tree]
+    while todo:
+        node = todo.pop()
+        todo += getattr(node, "handlers", []) + getattr(node, "cases", [])
+        for branch in ("body", "orelse", "finalbody"):
+            if block := getattr(node, branch, None):
+                todo += block
+                yield node, branch, block
 
 
-def _places(tree: ast.Module, source: bytes) -> dict[bytes, tuple[str, bytes]]:
-    """For each statement that its first line identifies, the branch and header that it is under."""
-    lines = [line.strip() for line in source.splitlines()]
+def _places(tree: ast.Module, source: bytes) -> dict[str, _Place]:
+    """Where each statement stands, for those that their first line identifies."""
+    lines = ["", *(to_text(line.strip()) for line in source.splitlines())]
     counts = Counter(lines)
     return {
-        line: (branch, lines[node.lineno - 1] if hasattr(node, "lineno") else b"")
-        for node in ast.walk(tree)
-        for branch, block in _blocks(node)
+        line: _Place(lines[getattr(node, "lineno", 0)], branch)
+        for node, branch, block in _blocks(tree)
         for statement in block
-        if counts[line := lines[statement.lineno - 1]] == 1
+        if counts[line := lines[statement.lineno]] == 1
     }
-
-
-def _same_place(one: tuple[str, bytes], other: tuple[str, bytes]) -> bool:
-    if one == other:
-        return True
-    a, b = ([x[1].decode(errors="replace")] for x in (one, other))
-    return one[0] == other[0] and (alike(a, b) or a[0].split("(")[0] == b[0].split("(")[0])

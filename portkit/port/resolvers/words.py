@@ -10,12 +10,11 @@ from portkit.port.hunks import Hunk, Lines, split_lines
 from portkit.port.resolvers.edits import Site, filled
 
 # A version or a decimal is one word: half of each side's would be a number nobody wrote.
-_WORD = r"\w*\d(?:\.\d\w*)+|\w+|[-+*/<>=!:&|%]+|\S"
+_WORD = r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S"
 _TEXT = re.compile(rf"(\s*)({_WORD})")
 _STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
 _CODE = re.compile(rf"((?:\s|\\\r?\n)*)(#.*|{_STRING}|{_WORD})")
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
-_END = ""
 
 
 class _Word(NamedTuple):
@@ -32,52 +31,52 @@ def formatting(hunk: Hunk, site: Site) -> Lines | None:
 
 
 def words(hunk: Hunk, site: Site) -> Lines | None:
-    """The sides changed different words of the same lines."""
-    if not all(filled(lines) for lines in hunk.lines()):
+    """The sides changed words of the same lines, with an untouched word or sign between."""
+    if not all(side.strip() for side in hunk):
         return None
-    base, ours, theirs = (_scan(lines, _TEXT) for lines in hunk.lines())
-    texts = [[word.text for word in side] for side in (base, ours, theirs)]
+    sides = base, ours, theirs = [_scan(side, _TEXT) for side in hunk]
+    texts = [[word.text for word in side] for side in sides]
+    found = clusters(*(differences(texts[0], side) for side in texts[1:]), touching=True)
     merged: list[_Word] = []
     at = [0, 0, 0]
-    found = clusters(differences(texts[0], texts[1]), differences(texts[0], texts[2]))
-    for cluster in [*found, None]:
-        stop = cluster.base.start if cluster else len(base)
-        for step in range(stop - at[0]):
-            old, one, other = base[at[0] + step], ours[at[1] + step], theirs[at[2] + step]
-            merged.append(_Word(_space(old.space, one.space, other.space), old.text))
-        if cluster is None:
-            break
-        before, mine, yours = (text[part] for text, part in zip(texts, cluster, strict=True))
-        if mine == before:
-            taken, left = theirs[cluster.theirs], ours[cluster.ours.start]
-        elif yours in (before, mine):
-            taken, left = ours[cluster.ours], theirs[cluster.theirs.start]
-        else:
+    mine_alone, yours_alone = set(), set()
+    for cluster in found:
+        merged += map(_respaced, base[at[0] : cluster.base.start], ours[at[1] :], theirs[at[2] :])
+        old, mine, yours = (text[part] for text, part in zip(texts, cluster, strict=True))
+        taken = theirs[cluster.theirs] if mine == old else ours[cluster.ours]
+        if mine == old:
+            yours_alone.update(yours)
+        elif yours == old:
+            mine_alone.update(mine)
+        elif mine != yours:
             return None
-        if taken and before:
-            space = _space(base[cluster.base.start].space, left.space, taken[0].space)
-            taken[0] = _Word(space, taken[0].text)
+        if taken and old:
+            firsts = (side[part.start] for side, part in zip(sides, cluster, strict=True))
+            taken[0] = _Word(_respaced(*firsts).space, taken[0].text)
         merged += taken
         at = [part.stop for part in cluster]
+    merged += map(_respaced, base[at[0] :], ours[at[1] :], theirs[at[2] :])
+    # A new word from both sides in different places is one idea written two ways.
+    if any(text[0].isalpha() for text in (mine_alone & yours_alone).difference(texts[0])):
+        return None
     return split_lines("".join(word.space + word.text for word in merged))
 
 
-def _space(base: str, ours: str, theirs: str) -> str:
-    return ours if theirs == base else theirs
+def _respaced(base: _Word, ours: _Word, theirs: _Word) -> _Word:
+    return ours if theirs.space == base.space else theirs
 
 
-def _scan(lines: Lines, pattern: re.Pattern[str]) -> list[_Word]:
-    """The words of `lines`, then an empty one that carries the last spaces."""
-    text = "".join(lines)
+def _scan(text: str, pattern: re.Pattern[str]) -> list[_Word]:
+    """The words of `text`, then an empty one that carries the last spaces."""
     body = text.rstrip()
-    return [*map(_Word._make, pattern.findall(body)), _Word(text[len(body) :], _END)]
+    return [*map(_Word._make, pattern.findall(body)), _Word(text[len(body) :], "")]
 
 
 def _meaning(lines: Lines, site: Site) -> list[str]:
     """What is left of `lines` when the layout that a formatter may change is taken away."""
     if not site.is_python:
         return [re.sub(r"(?<=\S)\s+", " ", line.rstrip()) for line in filled(lines)]
-    found = _scan(["\n", *lines], _CODE)[:-1]
+    found = _scan("".join(["\n", *lines]), _CODE)[:-1]
     depths = [0]
     for word in found:
         depths.append(depths[-1] + (word.text in _OPENING) - (word.text in _CLOSING))
