@@ -16,7 +16,7 @@ from portkit.checks.versions import Text, Version
 from portkit.checks.whitespace import split_lines
 from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
-from portkit.git.linediff import LineChange, line_changes
+from portkit.git.lines import Hunk, diff_blobs
 from portkit.git.process import user_environment
 from portkit.git.repo import Repo
 from portkit.git.scratch import scratch_checkout
@@ -122,7 +122,7 @@ class _Formatter:
 
 def _added_lines_only(repo: Repo, text: Text, formatted: bytes) -> bytes | str:
     old, new = split_lines(text.data), split_lines(formatted)
-    [hunks] = line_changes(repo, [(text.data, formatted)])
+    [hunks] = diff_blobs(repo, [(text.version.oid, repo.objects.write("blob", formatted))])
     pieces = [piece for hunk in hunks for piece in _split(hunk, old, new)]
     for before, after in reversed(pieces):
         if not text.added.isdisjoint(before or (before.start - 1, before.start)):
@@ -132,9 +132,9 @@ def _added_lines_only(repo: Repo, text: Text, formatted: bytes) -> bytes | str:
     return "its changes could not be kept apart from upstream's lines"
 
 
-def _split(hunk: LineChange, old: list[bytes], new: list[bytes]) -> Iterator[LineChange]:
+def _split(hunk: Hunk, old: list[bytes], new: list[bytes]) -> Iterator[tuple[range, range]]:
     """Cut a hunk wherever both sides have got equally far, layout aside."""
-    before, after = hunk
+    before, after = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
     old_ends, new_ends = (
         list(accumulate(len(lines[index].translate(None, _LAYOUT)) for index in span))
         for lines, span in ((old, before), (new, after))
@@ -151,7 +151,7 @@ def _split(hunk: LineChange, old: list[bytes], new: list[bytes]) -> Iterator[Lin
         cuts = []
     start = before.start, after.start
     for cut in [*cuts, (before.stop, after.stop)]:
-        yield LineChange(range(start[0], cut[0]), range(start[1], cut[1]))
+        yield range(start[0], cut[0]), range(start[1], cut[1])
         start = cut
 
 

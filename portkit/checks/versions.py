@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from portkit.git.linediff import line_changes
+from portkit.git.lines import diff_blobs
 from portkit.git.repo import Repo
 from portkit.git.search import renamed_from
 from portkit.git.trees import diff_trees, lookup
@@ -40,13 +40,12 @@ def read_texts(repo: Repo, onto_tree: str, versions: Iterable[Version]) -> Itera
         for version in texts:
             if version.path not in origins:
                 origins[version.path] = _upstream_blob(repo, onto_tree, version)
-        pairs = [
-            (repo.objects.read(oid) if (oid := origins[version.path]) else b"", data)
-            for version, data in texts.items()
-        ]
-        for version, pair, changes in zip(texts, pairs, line_changes(repo, pairs), strict=True):
-            added = {index for change in changes for index in change.new}
-            yield Text(version, pair[1], pair[0], added)
+        pairs = [(origins[v.path] or repo.objects.write("blob", b""), v.oid) for v in texts]
+        # Myers, so that the added lines are the ones that `git diff --check` looks at.
+        diffs = diff_blobs(repo, pairs, "myers")
+        for (version, data), (origin, _), hunks in zip(texts.items(), pairs, diffs, strict=True):
+            added = {index for hunk in hunks for index in range(hunk.new_start, hunk.new_end)}
+            yield Text(version, data, repo.objects.read(origin), added)
 
 
 def list_versions(repo: Repo, onto_tree: str, trees: Sequence[str]) -> list[Version]:

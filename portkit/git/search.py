@@ -1,15 +1,18 @@
-"""Searching trees: for text, for renamed files, and for paths that they ignore."""
+"""Searching trees: for text, renamed files, the commit behind a line, and ignored paths."""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Sequence
 
+from portkit.git.lines import renames
 from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
 from portkit.git.scratch import kept_scratch
 from portkit.git.trees import parent_folders, read_file
 
+_BLAMED = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.M)
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 
 
@@ -31,9 +34,18 @@ def files_matching(
 
 def renamed_from(repo: Repo, old_tree: str, new_tree: str) -> dict[str, str]:
     """Each renamed file's new path, with its old one."""
-    options = ["-r", "-z", "-M", "--diff-filter=R", "--name-status"]
-    fields = repo.text("diff-tree", *options, old_tree, new_tree, "--").split("\0")
-    return dict(zip(fields[2::3], fields[1::3], strict=True))
+    return {new: old for old, new in renames(repo, old_tree, new_tree)}
+
+
+def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
+    """The commit that wrote each line, counting from 1. Empty if git lacks a version it needs."""
+    options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
+    output = repo.out("blame", *options, head, f"^{base}", "--", path, ok=None)
+    return {
+        line: oid.decode()
+        for oid, first, count in _BLAMED.findall(output)
+        for line in range(int(first), int(first) + int(count))
+    }
 
 
 def is_ignored(repo: Repo, tree: str, paths: Sequence[str]) -> bool:
