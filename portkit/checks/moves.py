@@ -9,20 +9,17 @@ from collections.abc import Iterable, Sequence
 from portkit.checks.project import Project, dotted_name
 from portkit.git.repo import Repo
 from portkit.git.search import files_matching, renamed_from
-from portkit.git.trees import list_files, parent_folders
+from portkit.git.trees import diff_trees, list_files, lookup, parent_folders
 
 _MOST_PLACES = 3
+_MOST_EDITS = 300
 
 
 def where_name_is(project: Project, name: str, *, near: str, besides: str = "") -> str:
     """The modules that define `name`, unless so many do that it tells nothing."""
     if not name.isidentifier():
         return ""
-    known = project.repo.shared(_definitions)
-    if (project.tree, name) not in known:
-        pattern = f"^((class|def|async def) {name}[(:[]|{name} *[:=])"
-        known[project.tree, name] = files_matching(project.repo, project.tree, [pattern], ["*.py"])
-    paths = [path for path in known[project.tree, name] if path != besides]
+    paths = [path for path in _defining_files(project, name) if path != besides]
     if not _is_test(near):
         paths = [path for path in paths if not _is_test(path)]
     return _clause("it is defined in", paths, near)
@@ -45,6 +42,26 @@ def nearest_name(name: str, names: Iterable[str]) -> str:
     return f"; the nearest name is {near[0]!r}" if near else ""
 
 
+def _defining_files(project: Project, name: str) -> list[str]:
+    """A forecast asks about one name in many similar trees, so the last answer is updated."""
+    repo = project.repo
+    answers = repo.shared(_last_answers)
+    tree, paths = answers.get(name, (None, []))
+    edits = diff_trees(repo, tree, project.tree) if tree else []
+    if tree is None or len(edits) > _MOST_EDITS:
+        pattern = f"^(class |def |async def )?{name}[ (:[]"
+        paths, edits = files_matching(repo, project.tree, [pattern], ["*.py"]), []
+    blobs = {path: lookup(repo, project.tree, path) for path in paths}
+    blobs |= {edit.path: edit.new for edit in edits if edit.path.endswith(".py")}
+    paths = sorted(
+        path
+        for path, entry in blobs.items()
+        if entry and entry.is_file and project.sources.plainly_defines(entry.oid, name)
+    )
+    answers[name] = project.tree, paths
+    return paths
+
+
 def _is_test(path: str) -> bool:
     return bool({"test", "tests"} & set(path.split("/")))
 
@@ -57,5 +74,5 @@ def _clause(opening: str, paths: list[str], near: str) -> str:
     return f"; {opening} " + " or ".join(f"{dotted_name(path)} ({path})" for path in paths)
 
 
-def _definitions(repo: Repo) -> dict[tuple[str, str], list[str]]:
+def _last_answers(repo: Repo) -> dict[str, tuple[str, list[str]]]:
     return {}

@@ -42,7 +42,7 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
     # Analysing a file also outlines it, so doing this first saves a second parse.
     for done, (path, oid) in enumerate(changed.items()):
         progress("Checking names", done, len(changed))
-        analysis.head.sources.problems(oid, path)
+        analysis.read(path, oid)
     importers = affected_importers(span, analysis.base, analysis.head)
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
@@ -59,17 +59,25 @@ class _Analysis:
         self.span = span
         self.base = Project(span.repo, span.base_tree)
         self.head = Project(span.repo, span.head_tree)
+        self._clean: set[str] = set()
         self._projects = {span.base_tree: self.base, span.head_tree: self.head}
         # Where the changes were written, a module that is gone from the target still exists.
         written = [r.change.tree for r in result.commits if r.change and r.change.tree]
         trees = dict.fromkeys([span.base_tree, *written[-1:], *written[:1]])
         self._earlier = [self._project(tree) for tree in trees]
 
+    def read(self, path: str, oid: str) -> None:
+        old = lookup(self.span.repo, self.base.tree, path)
+        if old and old.is_file and self.head.sources.edit_is_clean(oid, path, old.oid):
+            self._clean.add(path)
+        else:
+            self.head.sources.problems(oid, path)
+
     def new_faults(self, path: str) -> list[Fault]:
-        faults = self._faults(self.head, path)
+        faults = self._faults(self.head, path, imports_only=path in self._clean)
         old_path = self.span.path_in(self.base.tree, path) if faults else None
         if old_path:
-            old = self._faults(self.base, old_path)
+            old = self._faults(self.base, old_path, imports_only=all(f.module for f in faults))
             faults = _surplus(
                 faults, old, self._lines(self.head, path), self._lines(self.base, old_path)
             )
@@ -94,8 +102,9 @@ class _Analysis:
     def _lines(self, project: Project, path: str) -> list[bytes]:
         return (read_file(project.repo, project.tree, path) or b"").splitlines()
 
-    def _faults(self, project: Project, path: str) -> list[Fault]:
-        faults = {*self._name_faults(project, path), *self._import_faults(project, path)}
+    def _faults(self, project: Project, path: str, *, imports_only: bool) -> list[Fault]:
+        faults = set() if imports_only else self._name_faults(project, path)
+        faults |= self._import_faults(project, path)
         return sorted(faults, key=lambda fault: (fault.line, fault.key))
 
     def _name_faults(self, project: Project, path: str) -> set[Fault]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -55,17 +56,21 @@ class Outline:
 def outline_of(tree: ast.Module, source: bytes) -> Outline:
     outline = Outline()
     for statement in scope_statements(tree.body):
-        outline.names.update(bound_names(statement))
+        if isinstance(statement, ast.AnnAssign) and statement.value is None:
+            continue
+        names = bound_names(statement)
+        outline.names.update(names)
         if isinstance(statement, ast.Delete) and statement.col_offset == 0:
             outline.names -= {t.id for t in statement.targets if isinstance(t, ast.Name)}
-        elif "__all__" in bound_names(statement) and source.count(b"__all__") == 1:
+        elif "__all__" in names and source.count(b"__all__") == 1:
             outline.listed = _strings(getattr(statement, "value", None))
-    _read_imports(tree.body, outline, guarded=False)
+    _read_imports(tree, source, outline)
     if b":=" in source:
         outline.names.update(name.decode() for name in _WALRUS.findall(source))
     if any(hint in source for hint in _HINTS_OF_MADE_NAMES):
         outline.makes_names = bool(_MAKES_NAMES.search(source))
-    outline.makes_modules = bool(_MAKES_MODULES.search(source))
+    if any(hint in source for hint in (b"__path__", b"sys.modules", b"meta_path")):
+        outline.makes_modules = bool(_MAKES_MODULES.search(source))
     return outline
 
 
@@ -129,10 +134,16 @@ def _strings(value: ast.AST | None) -> list[str] | None:
     return texts if len(texts) == len(value.elts) else None
 
 
-def _read_imports(body: Sequence[ast.AST], outline: Outline, guarded: bool) -> None:
-    waiting = [(statement, guarded) for statement in body]
+def _read_imports(tree: ast.Module, source: bytes, outline: Outline) -> None:
+    lines = enumerate(source.splitlines(), 1)
+    wanted = [number for number, line in lines if b"import" in line or b"global" in line]
+    waiting: list[tuple[ast.AST, bool]] = [(statement, False) for statement in tree.body]
     while waiting:
         statement, guarded = waiting.pop()
+        if isinstance(statement, DEFINITIONS):
+            following = bisect_left(wanted, statement.lineno)
+            if following == len(wanted) or wanted[following] > (statement.end_lineno or 0):
+                continue
         if isinstance(statement, ast.ImportFrom):
             module = source_module(statement)
             if statement.names[0].name == "*":

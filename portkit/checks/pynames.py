@@ -62,7 +62,7 @@ def find_problems(tree: ast.Module, source: bytes, path: str) -> list[Problem]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Quoted annotations are parsed here.
-            found: list[Problem] = _checker()(tree, path).problems
+            found: list[Problem] = _checker()(tree, source, path).problems
     except RecursionError:
         # An expression hundreds of operators long is valid, but too deep for pyflakes.
         return []
@@ -93,9 +93,15 @@ def _checker() -> Any:
     class Collector(checker.Checker):  # type: ignore[misc]
         """Takes reports as they are made, while they still hold their nodes."""
 
-        def __init__(self, tree: ast.Module, path: str) -> None:
+        def __init__(self, tree: ast.Module, source: bytes, path: str) -> None:
+            self.source = source
             self.problems: list[Problem] = []
             super().__init__(tree, filename=path, withDoctest=False)
+
+        def addBinding(self, node: Any, value: Any) -> None:
+            # Binding every builtin costs more than checking a small file.
+            if not isinstance(value, checker.Builtin) or value.name.encode() in self.source:
+                super().addBinding(node, value)
 
         def report(self, message: type, node: Any, *details: Any, **more: Any) -> None:
             if message in kinds:

@@ -122,6 +122,20 @@ def test_unchanged_importers(check, importers, change, broken):
     assert [(path, step) for path, _, step in found["places"]] == [(path, 2) for path in broken]
 
 
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("import x\ndef f():\n  return x\n", "def f():\n  return x\n"),
+        ("x = 1\ndef f():\n  return x\n", "x: int\ndef f():\n  return x\n"),
+        ("from os import *\ndef f():\n  return x\n", "def f():\n  return x\n"),
+        ("def f():\n  g = lambda: x\n\n  x = 1\n", "def f():\n  g = lambda: x\n\n"),
+        ("class A:\n  def f(s, x):\n    x\n", "class A:\n  def f(s):\n    x\n"),
+    ],
+)
+def test_an_edit_that_breaks_lines_it_did_not_touch(check, before, after):
+    assert check("names", {"a.py": before}, {"a.py": after})["messages"] == ["undefined name 'x'"]
+
+
 def test_a_src_layout(check):
     files = {f"src/{path}": text for path, text in PACKAGE.items()}
     found = check("names", files, {"tests/test_a.py": "from pkg.a import f, h\n"})
