@@ -137,6 +137,8 @@ def _show_trouble(trouble: grid.Trouble) -> None:
     if cell.first_bad:
         details.append(f"first bad commit: {short(cell.first_bad)} {cell.first_bad_subject}")
     if cell.blocked_by:
-        details.append(f"builds on {', '.join(map(grid.label, cell.blocked_by))}; start there")
+        details.append(
+            f"it needs {', '.join(map(grid.label, cell.blocked_by))}, skipped for a conflict"
+        )
     echo_table([[detail] for detail in details], indent="  ")
     echo()

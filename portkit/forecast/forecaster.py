@@ -157,7 +157,7 @@ def _warnings(trial: _Trial, name: str) -> list[str]:
         if record.kind == "excluded" and record.module and record.module not in tried
     ]
     warnings += [
-        f"the {check.name} check could not run on {name}, so it is no part of `clean`: "
+        f"the {check.name} check was incomplete on {name}, and `clean` does not cover it: "
         f"{check.reason}"
         for check in trial.attempt.checks
         if check.result == "unavailable"

@@ -53,7 +53,8 @@ def troubles(forecast: Forecast) -> list[Trouble]:
                 told = (*cell.files, *cell.blocked_by, *(item.message for item in cell.findings))
                 key = (cell.change, cell.verdict, cell.first_bad, told)
                 found.setdefault(key, Trouble(cell, [])).refs.append(ref)
-    return list(found.values())
+    # Root causes come first.
+    return sorted(found.values(), key=lambda trouble: bool(trouble.cell.blocked_by))
 
 
 def join(forecasts: Iterable[Forecast]) -> Forecast:

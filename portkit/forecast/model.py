@@ -46,7 +46,7 @@ class Cell:
     position: int = 0
     """The change's place in the series, which orders the rows when shards are merged."""
     blocked_by: list[str] = field(default_factory=list)
-    """Earlier conflicting changes that this one builds on."""
+    """The conflicting changes that this one needs, and lacks because they were skipped."""
     messages: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     sides: list[Sides] = field(default_factory=list)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.units import Unit
@@ -24,6 +25,19 @@ _MOST_WITHOUT_A_BASE = 2000
 _READ_AT_ONCE = 250
 
 
+class _Stack(NamedTuple):
+    """The changes to replay for one change's verdict. The rest would only slow each trial down."""
+
+    near: tuple[Unit, ...]
+    """Those whose files it uses, and what they are stacked on: enough to tell a conflict."""
+    whole: tuple[Unit, ...]
+    """All that are connected to it, any of which may supply a name that seems to be missing."""
+
+    @classmethod
+    def of(cls, units: Sequence[Unit]) -> _Stack:
+        return cls(tuple(units), tuple(units))
+
+
 class Search:
     """Keeps what it learns, since refs usually share most of their history."""
 
@@ -34,7 +48,7 @@ class Search:
         self._watches: dict[Unit, Watch] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
-        self._bad: dict[tuple[Unit, tuple[Unit, ...], str], bool] = {}
+        self._attempts: dict[tuple[tuple[Unit, ...], str], Attempt] = {}
 
     def first_bad(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
         """Without a base to start from, the commit since which `unit` has been bad."""
@@ -42,7 +56,7 @@ class Search:
         if not self._base(unit):
             found = self._walk_back(unit, units, seen, line)
             return None if found is None else line[found + 1]
-        for stack in (self._stack(unit, units, seen), tuple(units)):
+        for stack in (self._stack(unit, units, seen), _Stack.of(units)):
             found = self._walk(unit, stack, line[1:], line[1:], until_bad=True)
             if found is not None:
                 return line[found + 1]
@@ -61,19 +75,21 @@ class Search:
 
     def blockers(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> list[Unit]:
         """The conflicting changes without which `unit` is in trouble even on its own base."""
-        skipped = [other for other in units[: units.index(unit)] if other in seen.conflicts]
+        # Only earlier changes affect a merge, but a later one may supply a name.
+        end = units.index(unit) if unit in seen.conflicts else len(units)
+        skipped = [other for other in units[:end] if other in seen.conflicts]
         requires = unit.module.requires if unit.module else ()
         required = [other for other in skipped if other.name in requires]
-        if required or not skipped or not seen.is_trouble(unit) or not self._base(unit):
+        if required or not skipped or not self._base(unit):
             return required
-        stack = self._stack(unit, units, seen)
-        rest = tuple(other for other in stack if other not in skipped)
+        whole = self._stack(unit, units, seen).whole
+        rest = tuple(other for other in whole if other not in skipped)
         base = self._line(unit, seen.onto)[0]
-        if rest == stack or not base or self._is_bad(unit, stack, base):
+        if rest == whole or not base or not self._try(rest, base).is_trouble(unit):
             return []
-        if not self._is_bad(unit, rest, base):
+        if self._try(whole, base).is_trouble(unit):
             return []
-        skipped = [other for other in skipped if other in stack]
+        skipped = [other for other in skipped if other in whole]
         return [other for other in skipped if self._uses(unit, other)] or skipped
 
     def _base(self, unit: Unit) -> str | None:
@@ -100,28 +116,37 @@ class Search:
     def _uses(self, unit: Unit, other: Unit) -> bool:
         return any(map(self._watch(unit).uses, self._watch(other).paths))
 
-    def _stack(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> tuple[Unit, ...]:
-        """`unit` with the changes that bear on it. The rest would only slow each trial down."""
+    def _stack(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> _Stack:
         for other in seen.units:
             if other is unit or other not in self._watches:
                 self._watch(other).learn(seen)
-        chosen: list[Unit] = []
+        near: set[Unit] = set()
         paths: set[str] = set()
         for other in reversed(units):
             watch = self._watch(other)
             if other is unit or not paths.isdisjoint(watch.paths) or self._uses(unit, other):
-                chosen.append(other)
+                near.add(other)
                 paths |= watch.paths
-        return tuple(reversed(chosen))
+        whole, waiting = set(near), list(near)
+        while waiting:
+            member = waiting.pop()
+            found = [other for other in units if other not in whole and self._uses(member, other)]
+            whole.update(found)
+            waiting += found
+        return _Stack(*(tuple(other for other in units if other in part) for part in (near, whole)))
 
-    def _is_bad(self, unit: Unit, stack: tuple[Unit, ...], commit: str) -> bool:
-        key = unit, stack, commit
-        if key not in self._bad:
-            attempt = self._attempt(stack, commit)
-            self._bad[key] = attempt.is_trouble(unit)
-            for other in stack:
-                self._watch(other).learn(attempt)
-        return self._bad[key]
+    def _try(self, units: tuple[Unit, ...], commit: str) -> Attempt:
+        if (units, commit) not in self._attempts:
+            attempt = self._attempts[units, commit] = self._attempt(units, commit)
+            for unit in units:
+                self._watch(unit).learn(attempt)
+        return self._attempts[units, commit]
+
+    def _is_bad(self, unit: Unit, stack: _Stack, commit: str) -> bool:
+        verdict = self._try(stack.near, commit).verdict(unit)
+        if verdict == "broken":
+            return self._try(stack.whole, commit).is_trouble(unit)
+        return verdict == "conflict"
 
     def _walk_back(
         self, unit: Unit, units: Sequence[Unit], seen: Attempt, line: list[str]
@@ -129,7 +154,7 @@ class Search:
         """The index in `line` of the newest good commit."""
         stack = self._stack(unit, units, seen)
         if not self._is_bad(unit, stack, seen.onto):
-            stack = tuple(units)
+            stack = _Stack.of(units)
         older = [commit for commit in line[-2::-1] if commit]
         found = self._walk(unit, stack, older, line[:0:-1], until_bad=False)
         return None if found is None else len(line) - 2 - found
@@ -137,7 +162,7 @@ class Search:
     def _walk(
         self,
         unit: Unit,
-        stack: tuple[Unit, ...],
+        stack: _Stack,
         commits: Sequence[str],
         crossed: Sequence[str],
         *,
@@ -163,9 +188,9 @@ class Search:
             tried = index
         return None
 
-    def _matters(self, unit: Unit, stack: tuple[Unit, ...], edits: list[Edit]) -> bool:
+    def _matters(self, unit: Unit, stack: _Stack, edits: list[Edit]) -> bool:
         return any(
-            self._watch(other).may_conflict(edit) for other in stack for edit in edits
+            self._watch(other).may_conflict(edit) for other in stack.near for edit in edits
         ) or any(map(self._watch(unit).may_break, edits))
 
     def _edits_of(self, commits: Sequence[str], index: int) -> list[Edit]:

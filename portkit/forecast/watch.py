@@ -27,6 +27,7 @@ class Watch:
         self._unit = unit
         self._rules = unit.module.rules if unit.module else ()
         self.paths = set(SourceChange(unit.module).paths) if unit.module else set()
+        self._known: set[Edit] = set()
         self._unread: list[Edit] = []
         self._new_in: set[str] = set()
         self._imported: dict[str, set[str]] = {}
@@ -71,6 +72,8 @@ class Watch:
         return bool(names) and self._mentions(edit.old, names) != self._mentions(edit.new, names)
 
     def _add(self, edits: Sequence[Edit]) -> None:
+        edits = [edit for edit in edits if edit not in self._known]
+        self._known.update(edits)
         self.paths.update(edit.path for edit in edits)
         self._new_in.update(posixpath.dirname(edit.path) for edit in edits if edit.old is None)
         self._unread += [edit for edit in edits if _stem(edit.path)]

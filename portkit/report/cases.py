@@ -44,7 +44,7 @@ def _cell(suite: str, name: str, cell: Cell) -> Case:
     if cell.first_bad:
         message += f"; first bad commit {short(cell.first_bad)} {cell.first_bad_subject or ''}"
     if cell.blocked_by:
-        message += f"; builds on {', '.join(map(grid.label, cell.blocked_by))}"
+        message += f"; needs {', '.join(map(grid.label, cell.blocked_by))}"
     findings = cell.findings or [Finding(path, 0, cell.verdict) for path in cell.files]
     return Case(suite, name, "failure", message.strip(), findings, "\n".join(cell.messages))
 

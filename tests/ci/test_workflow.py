@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import yaml
@@ -69,3 +70,11 @@ def test_the_workflows_own_shell_lines_do_the_job(tmp_path, team, requests):
     assert tip[:10] in requests.read_text()
     assert "## Forecast" in (temp / "summary").read_text()
     assert sorted(os.listdir(temp / "report")) == ["junit.xml", "report.html"]
+
+
+def test_the_pre_commit_hook_fails_on_a_damaged_module(team):
+    (hook,) = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    _, *arguments = hook["entry"].split()
+    assert team.desk.portkit(*arguments).code == 0
+    team.desk.write({"patches/tune/patch.toml": "format = 1\nsumary = 'x'\n"})
+    assert team.desk.portkit(*arguments).code != 0

@@ -151,6 +151,18 @@ def test_changes_that_build_on_a_conflict_say_so(git, start):
     assert blockers == [[], [first], [first], []]
 
 
+def test_a_change_that_a_later_one_completes_is_broken_only_once_that_conflicts(git, start):
+    core = numbered(line3="xpu = 1")
+    _, second = vendor(
+        git, {"pkg/user.py": "from pkg.core import xpu\n"}, {"pkg/core.py": core, "a.txt": "a\n"}
+    )
+    idle(git)
+    clash = git.commit("Rework", {"pkg/core.py": numbered(line3="line3 = 0")})
+    answer = forecast(git, "--from", "vendor", "--onto", "main")
+    assert verdicts(answer) == [("broken", clash), ("conflict", clash)]
+    assert answer["results"][0]["blocked_by"] == [second]
+
+
 def test_a_change_keeps_what_it_builds_on_from_before_upstream_took_that(git, start):
     vendor(git, {"pkg/core.py": numbered(line3="a = 1")}, {"pkg/core.py": numbered(line3="a = 2")})
     idle(git)
@@ -202,7 +214,7 @@ def test_there_is_no_pin_for_a_change_that_was_never_good(git, start):
 def test_a_check_that_cannot_run_is_not_taken_for_passed(fork):
     fork.write({"portkit.toml": 'python = "no-such-python"\n'})
     (warning,) = forecast(fork, "--from", "vendor", "--onto", "main")["warnings"]
-    assert "compile check could not run" in warning
+    assert "compile check was incomplete" in warning
 
 
 @pytest.mark.parametrize("seed", range(3))
