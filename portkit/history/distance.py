@@ -61,13 +61,23 @@ class Distances:
         first = next(iter(tied.values()))
 
         def lines_farther(commit: str) -> int:
-            total = 0
-            for path, old, new in diff_trees(repo, first, tied[commit]):
-                ours = _file(lookup(repo, tree, path))
-                total += self._lines(Edit(path, new, ours)) - self._lines(Edit(path, old, ours))
-            return total
+            return sum(self._lean(tree, edit) for edit in diff_trees(repo, first, tied[commit]))
 
         return min(tied, key=lines_farther)
+
+    def lacks(self, tree: str, older: str, newer: str) -> bool:
+        """Whether `tree` is without upstream's changes between the two, in nine files of ten."""
+        edits = diff_trees(self._repo, tree_of(self._repo, older), tree_of(self._repo, newer))
+        leans = [self._lean(tree, edit) for edit in edits]
+        return sum(lean < 0 for lean in leans) * 10 < sum(lean > 0 for lean in leans)
+
+    def _lean(self, tree: str, edit: Edit) -> int:
+        """Above 0 when `tree`'s file is nearer to the edit's old side, and below for the new."""
+        path, old, new = edit
+        ours = _file(lookup(self._repo, tree, path))
+        if ours in (old, new):
+            return 1 if ours == old else -1
+        return self._lines(Edit(path, new, ours)) - self._lines(Edit(path, old, ours))
 
     def _count(self, path: str, entry: Entry | None, sign: int) -> None:
         entry = _file(entry)

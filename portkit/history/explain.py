@@ -18,7 +18,7 @@ from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
 from portkit.text import short
 
 _MOST_FILES = 20
-_MOST_PER_FILE = 5
+_MOST_FOR_A_WHOLE_FILE = 3
 _MOST_UNBLOCKERS = 8
 
 
@@ -46,8 +46,9 @@ def _find_culprits(
             f"Upstream landed another version of this change as {short(landed.commit)}."
             " If that one will do, skip this one."
         )
-    for file in conflict.merge.files[:_MOST_FILES]:
-        for oid in _touched(repo, file, result.onto, parent)[:_MOST_PER_FILE]:
+    files = conflict.merge.files[:_MOST_FILES]
+    for file in files:
+        for oid in _touched(repo, file, result.onto, parent)[: _MOST_FILES // len(files)]:
             culprit = found.setdefault(oid, Culprit(oid, repo.objects.commit(oid).subject))
             if file.path not in culprit.paths:
                 culprit.paths.append(file.path)
@@ -66,7 +67,7 @@ def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
     entry = lookup(repo, tree_of(repo, tip), file.path)
     spans = _contested_lines(repo, file, entry)
     if spans is None:
-        return commits_touching(repo, tip, [stop], [file.path], _MOST_PER_FILE)
+        return commits_touching(repo, tip, [stop], [file.path], _MOST_FOR_A_WHOLE_FILE)
     if not spans:
         return []
     commits = commits_touching_lines(repo, tip, stop, file.path, spans)

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from portkit.git.ancestry import walk
+from portkit.git.lines import renames
 from portkit.git.merge import merge_trees
 from portkit.git.refs import is_ancestor
 from portkit.git.repo import Repo
@@ -56,8 +57,7 @@ class BaseTracker:
             return
         repo = self._repo
         backwards = is_ancestor(repo, new, old)
-        # Reverting upstream's latest commit is the vendor's choice, unless that undoes a sync.
-        if backwards and not (old in self._bases and new in self._bases):
+        if backwards and not self._undoes_sync(step, old, new):
             return
         moved = len(walk(repo, [old], [new]) if backwards else walk(repo, [new], [old]))
         # One commit is no squash: either side may have had it first, and the target may lack it.
@@ -87,24 +87,29 @@ class BaseTracker:
         base = self._distances.nearest(tree, [merge_base, *reversed(self._bases)], only=True)
         if base == merge_base:
             return base, []
-        repo, files = self._repo, self._distances.files(tree)
-        near, far = files[base], files[merge_base]
-        events = self._events
-        if not events and is_ancestor(repo, base, merge_base):
-            if not self._took_nothing(base, merge_base, far - near):
+        repo, events = self._repo, self._events
+        if is_ancestor(repo, base, merge_base):
+            # Dropping one commit's edit, or a few new files, is the vendor's own change.
+            whole = events or len(walk(repo, [merge_base], [base])) > 1
+            if not whole or not self._distances.lacks(tree, base, merge_base):
                 return merge_base, []
-            events = [f"the fork merged {short(merge_base)}, but does not have its changes"]
+            events = events or [f"the fork merged {short(merge_base)}, but lacks its changes"]
+        files = self._distances.files(tree)
+        # A rename counts once, as it does in `git diff --stat`.
+        near, far = (
+            files[commit] - len(renames(repo, tree_of(repo, commit), tree))
+            for commit in (base, merge_base)
+        )
         return base, [
             f"the fork differs from {short(base)} in {plural(near, 'file')}, and from git's merge"
             f" base {short(merge_base)} in {plural(far, 'file')}",
             *events,
         ]
 
-    def _took_nothing(self, older: str, merged: str, files_nearer: int) -> bool:
-        """Dropping one commit's edit, or a few new files, also brings a fork nearer to `older`."""
-        repo = self._repo
-        between = diff_trees(repo, tree_of(repo, older), tree_of(repo, merged))
-        return files_nearer * 2 > len(between) and len(walk(repo, [merged], [older])) > 1
+    def _undoes_sync(self, step: Step, old: str, new: str) -> bool:
+        """Reverting some of upstream's work is the vendor's choice; only a whole sync is not."""
+        stood_on_both = old in self._bases and new in self._bases
+        return stood_on_both and self._distances.lacks(step.commit.tree, new, old)
 
     def _stand_on(self, base: str) -> None:
         self._bases[base] = None

@@ -215,7 +215,8 @@ def test_the_rescue_in_the_manual_runs(tangled):
         else:
             done = tangled.portkit(*words)
             assert done.code == 0, done.text
-    assert (tangled.path / "patches/series").read_text().split()[-2:] == [
+    series = (tangled.path / "patches/series").read_text().split()
+    assert series[-2:] == [
         "xpu-attention",
         "xpu-rest",
     ]
