@@ -102,7 +102,10 @@ class Bench:
         modules = [module for module in modules if module.has_source]
         if not modules:
             return self.onto, ""
-        selection = self.selection._replace(modules=modules, by_tag=frozenset())
+        names = frozenset(module.name for module in modules)
+        selection = self.selection._replace(
+            modules=modules, named=names, by_tag=frozenset(), required_by={}
+        )
         result = plan_modules(self.repo, selection, self.onto_name)
         replay(self.repo, result, self.settings, no_progress, resolve=False)
         if result.conflict is None:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from portkit_runtime import (
     _catch_up,
@@ -26,6 +24,7 @@ from portkit_runtime._errors import PatchError, nearest
 from portkit_runtime._manifest import Module, module_names
 from portkit_runtime._selection import bundled_folder, select, split_selectors
 from portkit_runtime._state import WAITING, Patch, activation_lock, patches
+from portkit_runtime._typing import Any
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 _folders: list[str] = []
@@ -53,15 +52,18 @@ def deactivate(*selectors: str) -> None:
         _remove([patch for patch in patches.values() if not selectors or _matches(patch, words)])
 
 
-@contextlib.contextmanager
-def activated(*selectors: str, path: Folders = None) -> Iterator[None]:
+class activated:
     """Activate for the length of a `with` block. Modules that were active before stay so."""
-    added = start(selectors, path, fatal=False)
-    try:
-        yield
-    finally:
+
+    def __init__(self, *selectors: str, path: Folders = None) -> None:
+        self._selectors, self._path = selectors, path
+
+    def __enter__(self) -> None:
+        self._added = start(self._selectors, self._path, fatal=False)
+
+    def __exit__(self, *failure: object) -> None:
         with activation_lock:
-            _remove([patch for patch in added if patches.get(patch.name) is patch])
+            _remove([patch for patch in self._added if patches.get(patch.name) is patch])
 
 
 def status() -> dict[str, dict[str, Any]]:
@@ -278,5 +280,7 @@ def _export() -> None:
 
 
 def _look_for_bypasses() -> None:
-    with contextlib.suppress(PatchError):
+    try:
         _delivery.find_bypassed()
+    except PatchError:
+        return  # It has been printed, and the module is listed as failed.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator
-from typing import Any
+
+from portkit_runtime._typing import Any
 
 Place = tuple[Any, Any]
 """A dict or a list, and a key in it."""

@@ -7,13 +7,13 @@ import importlib
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 from portkit_runtime import _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail, withdraw
 from portkit_runtime._interpreter import is_loading, spec_of
 from portkit_runtime._state import ABSENT, APPLIED, HOOKS, UPSTREAM, WAITING, Patch, Step, lock
+from portkit_runtime._typing import Any
 
 
 class _Declaring(_thread._local):

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import NoReturn
 
 from portkit_runtime import _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._interpreter import forget_compiled
 from portkit_runtime._state import APPLIED, FAILED, WAITING, Patch, Step
+from portkit_runtime._typing import NoReturn
 
 SETTING = "PORTKIT_ON_ERROR"
 

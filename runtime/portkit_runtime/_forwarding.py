@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import functools
 from types import CodeType, FunctionType
-from typing import Any
+
+from portkit_runtime._typing import Any
 
 VARARGS, VARKEYWORDS = 0x04, 0x08
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200

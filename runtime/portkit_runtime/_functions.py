@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import inspect
 import itertools
 from collections.abc import Callable
 from types import FunctionType, MethodType
-from typing import Any
 
 from portkit_runtime import _forwarding
 from portkit_runtime._errors import PatchError
 from portkit_runtime._forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, VARKEYWORDS, kind_of
 from portkit_runtime._interpreter import forget_parameters
-from portkit_runtime._state import Step, Undo
+from portkit_runtime._state import Step, Undo, when_imported
+from portkit_runtime._typing import Any
 
 _sites: dict[FunctionType, _Site] = {}
 _numbers = itertools.count()
@@ -63,11 +61,15 @@ class _Site:
 
     def _describe(self, body: Any) -> None:
         """`inspect` gives upstream's signature, and the source of the body that now runs."""
-        attributes = vars(self.function)
-        attributes["__wrapped__"] = body
-        # A builtin may have no signature, and `inspect` may itself be half imported.
-        with contextlib.suppress(TypeError, ValueError, AttributeError):
-            attributes["__signature__"] = inspect.signature(self.original)
+        vars(self.function)["__wrapped__"] = body
+        when_imported("inspect", self._sign)
+
+    def _sign(self, inspect: Any) -> None:
+        try:
+            if self.hooks:
+                vars(self.function)["__signature__"] = inspect.signature(self.original)
+        except (TypeError, ValueError, AttributeError):
+            return  # A builtin may have no signature, and `inspect` may be half imported.
 
     def _restore(self) -> None:
         self._swap(self.original.__code__, self.original)

@@ -8,11 +8,11 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any
 
 from portkit_runtime import _delivery, _failure, _preflight, _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import HOOKS, Step, is_within, unlaid, watched
+from portkit_runtime._typing import Any
 
 _searching: set[tuple[int, str]] = set()
 """Other finders that delegate as this one does would otherwise call it back without end."""
@@ -190,6 +190,8 @@ class _Watcher:
 def finish(name: str) -> None:
     """A module may have put another object in its own place, so it is looked up again."""
     if (module := sys.modules.get(name)) is not None:
+        for callback in _state.awaited.pop(name, ()):
+            callback(module)
         for patch in _state.in_order():
             _delivery.deliver(patch, name, module)
             _preflight.find_missing(patch, name)

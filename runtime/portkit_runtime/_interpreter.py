@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from typing import Any
+
+from portkit_runtime._typing import Any
 
 
 def is_loading(module: object) -> bool:

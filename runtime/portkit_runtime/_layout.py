@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from portkit_runtime._typing import NamedTuple
 
 _SOURCE_FOLDERS = ("src", "python", "lib")
 _TEST_FOLDERS = ("test", "tests")

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from types import CellType, CodeType, FunctionType
-from typing import Any
 
 from portkit_runtime._errors import PatchError
 from portkit_runtime._forwarding import copy_function, only_code
+from portkit_runtime._typing import Any
 
 
 def as_method(hook: Any, owner: type, skip: int) -> Any:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from portkit_runtime._cache import cached
 from portkit_runtime._errors import PatchError
@@ -14,6 +13,7 @@ from portkit_runtime._manifest import Module, Rule
 from portkit_runtime._source import SourceChange, added_content
 from portkit_runtime._state import APPLIED, UPSTREAM, Patch, Step, unlaid, watch
 from portkit_runtime._text import read_bytes
+from portkit_runtime._typing import NamedTuple
 
 _NOWHERE = "/portkit-overlay"
 """Stands for the folder of a package that exists only in an overlay."""

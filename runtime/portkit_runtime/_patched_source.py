@@ -8,9 +8,9 @@ import threading
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType
-from typing import Any
 
 from portkit_runtime._cache import cached
+from portkit_runtime._typing import Any
 
 _sources: dict[str, bytes] = {}
 _read_from_disk = linecache.updatecache

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from importlib.machinery import all_suffixes
-from typing import Any
 
 from portkit_runtime import _delivery, _installed, _interpreter, _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail
 from portkit_runtime._state import HOOKS, WAITING, Patch, is_within
+from portkit_runtime._typing import Any
 
 
 def roots_of(locations: Any, origin: str | None) -> tuple[str, ...]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 from portkit_runtime import _state
+from portkit_runtime._typing import Any
 
 FOLDER_VARIABLE = "PORTKIT_REPORT_DIR"
 _tokens: dict[int, str] = {}

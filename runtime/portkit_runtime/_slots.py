@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
 
 from portkit_runtime import _aliases
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import ABSENT, Undo
+from portkit_runtime._typing import Any
 
 
 def set_entry(table: Any, key: Any, value: object) -> Undo:

@@ -6,11 +6,11 @@ import importlib
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 from portkit_runtime import _slots
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import Step, Undo, in_reverse, is_within
+from portkit_runtime._typing import Any
 
 
 def install(step: Step, placeholder: ModuleType | None = None) -> Undo:

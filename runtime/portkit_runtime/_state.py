@@ -5,12 +5,14 @@ from __future__ import annotations
 import _thread
 import itertools
 import os
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module
+from portkit_runtime._typing import Any
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from portkit_runtime._overlay import Overlay
 
@@ -28,6 +30,8 @@ watched: set[str] = set()
 """The import names that the importer looks at: every target, and the packages above it."""
 unlaid: set[str] = set()
 """Packages with an overlay still to work out. The first import from one of them does that."""
+awaited: dict[str, list[Callable[[Any], None]]] = {}
+"""What to do with a library, too slow to import for our own sake, should the program import it."""
 _order = itertools.count()
 
 
@@ -135,6 +139,14 @@ def watch(name: str) -> None:
     while name:
         watched.add(name)
         name = name.rpartition(".")[0]
+
+
+def when_imported(name: str, callback: Callable[[Any], None]) -> None:
+    if name in sys.modules:
+        callback(sys.modules[name])
+    else:
+        awaited.setdefault(name, []).append(callback)
+        watch(name)
 
 
 def is_within(name: str, package: str) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
 
 from portkit_runtime import _slots
 from portkit_runtime._errors import PatchError, nearest
@@ -13,6 +12,7 @@ from portkit_runtime._forwarding import forwarder
 from portkit_runtime._functions import patch_function, steps_on
 from portkit_runtime._methods import as_method
 from portkit_runtime._state import ABSENT, Step, Undo, in_reverse, lock
+from portkit_runtime._typing import Any
 
 _ACCESSORS = ("fget", "fset", "fdel")
 _CACHE = type(functools.cache(len))

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
-from typing import NamedTuple
-
 from portkit_runtime._errors import PatchError
+from portkit_runtime._typing import NamedTuple
 
-_VERSION = re.compile(
-    r"v?(?:(\d{1,99})!)?(\d{1,99}(?:\.\d{1,99})*)"
+_VERSION = (
+    r"(?a)v?(?:(\d{1,99})!)?(\d{1,99}(?:\.\d{1,99})*)"
     r"(?:[-_.]?(alpha|a|beta|b|preview|pre|c|rc)[-_.]?(\d{0,99}))?"
     r"(?:-(\d{1,99})|[-_.]?(post|rev|r)[-_.]?(\d{0,99}))?"
     r"(?:[-_.]?(dev)[-_.]?(\d{0,99}))?"
-    r"(?:\+([a-z0-9]+(?:[-_.][a-z0-9]+)*))?",
-    re.ASCII,
+    r"(?:\+([a-z0-9]+(?:[-_.][a-z0-9]+)*))?"
 )
-_CLAUSE = re.compile(r"\s*(===|==|~=|!=|<=|>=|<|>)\s*(\S+)\s*")
+_OPERATORS = ("===", "==", "~=", "!=", "<=", ">=", "<", ">")
 _LAST = float("inf")
 
 
@@ -35,25 +32,33 @@ ZERO = Version(0, (), (_LAST, 0), -1, _LAST, "")
 
 
 def parse(text: str) -> Version | None:
-    match = _VERSION.fullmatch(text.strip().lower())
+    if all(part.isascii() and part.isdigit() and len(part) < 99 for part in text.split(".")):
+        return ZERO._replace(release=_release(text))
+    import re  # Plain numbers are spared this, which takes longer than all the rest.
+
+    match = re.fullmatch(_VERSION, text.strip().lower())
     if match is None:
         return None
     epoch, numbers, phase, pre, bare_post, post_word, post, dev_word, dev, local = match.groups()
-    release = [int(number) for number in numbers.split(".")]
-    while release and not release[-1]:
-        release.pop()
     post_number = int(bare_post or post or 0) if bare_post or post_word else -1
     stage: tuple[float, int] = (-1 if dev_word and post_number < 0 else _LAST, 0)
     if phase:
         stage = ({"a": 0, "b": 1}.get(phase[0], 2), int(pre or 0))
     return Version(
         int(epoch or 0),
-        tuple(release),
+        _release(numbers),
         stage,
         post_number,
         int(dev or 0) if dev_word else _LAST,
         re.sub("[-_]", ".", local or ""),
     )
+
+
+def _release(numbers: str) -> tuple[int, ...]:
+    release = [int(number) for number in numbers.split(".")]
+    while release and not release[-1]:
+        release.pop()
+    return tuple(release)
 
 
 def allows(specifiers: str, version: Version) -> bool:
@@ -63,13 +68,13 @@ def allows(specifiers: str, version: Version) -> bool:
 
 
 def _holds(clause: str, version: Version) -> bool:
-    match = _CLAUSE.fullmatch(clause)
-    operator, text = match.groups() if match else ("", "")
+    operator = next(filter(clause.strip().startswith, _OPERATORS), "")
+    text = clause.strip().removeprefix(operator).strip()
     wildcard = text.endswith(".*") and operator in ("==", "!=")
     bound = parse(text.removesuffix(".*") if wildcard else text)
-    digits = re.match(r"(?:.*!)?v?([\d.]*\d)", text.lower())
-    length = digits[1].count(".") + 1 if digits else 0
-    if bound is None or (operator == "~=" and length < 2):
+    numbers = text.rpartition("!")[2].lstrip("vV")
+    length = numbers.removesuffix(numbers.lstrip("0123456789.")).rstrip(".").count(".") + 1
+    if not operator or bound is None or (operator == "~=" and length < 2):
         raise PatchError(
             f"`versions` has {clause.strip()!r}, which is not a version range",
             'Write it as pip would take it, such as ">=0.9,<0.11".',

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 from portkit_runtime import _activation, _failure, _interpreter
 from portkit_runtime._errors import PatchError
+from portkit_runtime._typing import Any
 
 __all__ = ["from_environment", "use_by_default"]
 

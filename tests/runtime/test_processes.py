@@ -33,6 +33,12 @@ def test_hook_modules_import_no_library(hooked):
     assert added - toml_reader == {"portkit_runtime", "portkit_patches"}
 
 
+def test_the_signature_is_kept_for_an_inspect_that_is_imported_later(hooked):
+    hooked.module("fix", 'replace("up.core:f")(lambda *args: 2)')
+    script = "import up.core, inspect; print(inspect.signature(up.core.f))"
+    assert hooked.output(script, patches="fix") == ["(x=0)"]
+
+
 @pytest.mark.parametrize("way", ["environment", "activate", "overlay"])
 def test_every_kind_of_worker_is_patched(hooked, way):
     if way == "overlay":

@@ -98,12 +98,8 @@ def test_the_report_covers_a_worker_that_was_killed(hooked):
 def test_an_interpreter_without_portkit_is_reached_and_keeps_its_sitecustomize(hooked, capfd):
     venv.create(hooked.root / "bare", symlinks=True)
     write(hooked.site, {"sitecustomize.py": "print('theirs')"})
-    code = run(hooked, hooked.root / "bare/bin/python", "-c", SHOW).code
-    printed = capfd.readouterr()
-    if sys.version_info >= (3, 11):
-        assert (code, printed.out) == (0, "theirs\n2\n")
-    else:
-        assert (code, "tomli" in printed.err) == (2, True)
+    assert run(hooked, hooked.root / "bare/bin/python", "-c", SHOW).code == 0
+    assert capfd.readouterr().out == "theirs\n2\n"
 
 
 @pytest.mark.parametrize(
