@@ -20,8 +20,7 @@ def where_name_is(project: Project, name: str, *, near: str, besides: str = "") 
     if not name.isidentifier():
         return ""
     paths = [path for path in _defining_files(project, name) if path != besides]
-    if not _is_test(near):
-        paths = [path for path in paths if not _is_test(path)]
+    paths = [p for p in paths if p != "setup.py" and (_is_test(near) or not _is_test(p))]
     return _clause("it is defined in", paths, near)
 
 

@@ -14,6 +14,7 @@ from portkit.checks.importers import affected_importers
 from portkit.checks.moves import nearest_name, where_module_went, where_name_is
 from portkit.checks.outline import Import
 from portkit.checks.project import Place, Project
+from portkit.checks.sources import LARGEST_SOURCE
 from portkit.checks.span import Span
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
@@ -50,7 +51,10 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
         more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         check.result = "unavailable"
-        check.reason = f"{python} cannot parse {', '.join(unread[:3])}{more}; the rest was checked"
+        check.reason = (
+            f"not checked: {', '.join(unread[:3])}{more} "
+            f"(not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB)"
+        )
     return check
 
 

@@ -15,7 +15,7 @@ _NOQA = re.compile(rb"#\s*noqa(?::\s*([A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?", re.I)
 _FILE_NOQA = re.compile(rb"^#\s*(?:ruff|flake8):\s*noqa:(.*)", re.M)
 _CODES = {"undefined": b"F821", "starred": b"F821", "export": b"F822", "duplicate": b"F811"}
 
-ProblemKind = Literal["undefined", "starred", "export", "duplicate"]
+ProblemKind = Literal["undefined", "starred", "export", "duplicate", "deep"]
 
 
 class Problem(NamedTuple):
@@ -25,6 +25,10 @@ class Problem(NamedTuple):
     line: int
     first_line: int = 0
     """Of a duplicate's earlier definition."""
+
+
+TOO_DEEP = Problem("deep", "", 1)
+"""An expression hundreds of operators long is valid, but pyflakes cannot finish the file."""
 
 
 def parse(source: bytes | str) -> ast.Module | None:
@@ -64,8 +68,7 @@ def find_problems(tree: ast.Module, source: bytes, path: str) -> list[Problem]:
             warnings.simplefilter("ignore")  # Quoted annotations are parsed here.
             found: list[Problem] = _checker()(tree, source, path).problems
     except RecursionError:
-        # An expression hundreds of operators long is valid, but too deep for pyflakes.
-        return []
+        return [TOO_DEEP]
     if found and b"noqa" in source:
         lines = source.splitlines()
         whole_file = b" ".join(_FILE_NOQA.findall(source))
@@ -118,6 +121,14 @@ def _hides(second: ast.AST, first: ast.AST, name: str) -> bool:
     """Whether a second definition loses the first. Importing one thing twice loses nothing."""
     imports = (ast.Import, ast.ImportFrom)
     if isinstance(first, imports) and isinstance(second, imports):
-        return False
+        origins = zip(*(reversed(_origin(s, name)) for s in (first, second)), strict=False)
+        return any(one != other for one, other in origins)
     definitions = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, *imports)
     return isinstance(first, definitions) and isinstance(second, definitions) and name != "_"
+
+
+def _origin(statement: ast.Import | ast.ImportFrom, name: str) -> list[str]:
+    """The dotted path of what is imported. A relative import gives only its end."""
+    module = getattr(statement, "module", None) or ""
+    wanted = (alias.name for alias in statement.names if alias.asname == name)
+    return f"{module}.{next(wanted, name)}".strip(".").split(".")

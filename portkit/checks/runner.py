@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from portkit.checks.span import Span
-from portkit.errors import PortkitError
+from portkit.errors import GitError, PortkitError
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
@@ -93,7 +93,11 @@ def _run(name: str, span: Span, result: Result, settings: Settings, progress: Pr
         "hooks": partial(hooks.check_hooks, span, result),
     }
     runs |= {c.name: partial(commands.check_command, span, c) for c in settings.checks}
-    return runs[name]()
+    try:
+        return runs[name]()
+    except GitError as error:  # Such as a blob that a partial clone cannot fetch.
+        required = any(c.required for c in settings.checks if c.name == name)
+        return Check(name, "unavailable", error.message, required=required)
 
 
 def _name_modules(check: Check, result: Result) -> None:

@@ -9,8 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from portkit.checks.outline import FUNCTIONS, Outline, outline_of
-from portkit.checks.pynames import Problem, find_problems, parse
+from portkit.checks.pynames import TOO_DEEP, Problem, find_problems, parse
 from portkit.git.repo import Repo
+
+LARGEST_SOURCE = 4 << 20
+"""In bytes. A syntax tree takes about a hundred times its source."""
 
 # Long strings are matched first, so that code quoted in them is passed over.
 _PLAINLY_DEFINED = re.compile(
@@ -31,7 +34,7 @@ class Sources:
         self._plain_names: dict[str, frozenset[bytes]] = {}
 
     def outline(self, oid: str) -> Outline | None:
-        """None if the source does not parse."""
+        """None if the source does not parse, or is too large or too deeply nested to analyse."""
         if oid not in self._outlines:
             with _collector_paused():
                 self._parse(oid, self._objects.read(oid))
@@ -44,6 +47,8 @@ class Sources:
             with _collector_paused():
                 tree = self._parse(oid, source)
                 self._problems[key] = find_problems(tree, source, path) if tree else []
+            if TOO_DEEP in self._problems[key]:
+                self._outlines[oid] = None
         return self._problems[key]
 
     def edit_is_clean(self, oid: str, path: str, old_oid: str) -> bool:
@@ -75,7 +80,7 @@ class Sources:
         return name.encode() in self._plain_names[oid]
 
     def _parse(self, oid: str, source: bytes) -> ast.Module | None:
-        tree = parse(source)
+        tree = parse(source) if len(source) <= LARGEST_SOURCE else None
         if oid not in self._outlines:
             self._outlines[oid] = outline_of(tree, source) if tree else None
         return tree

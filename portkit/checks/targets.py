@@ -19,7 +19,7 @@ from portkit.checks.pynames import parse
 
 _ACCESSORS = {"fget": "getter", "fset": "setter", "fdel": "deleter"}
 _EMPTY_BASES = {"object", "ABC", "Generic", "Protocol"}
-_MOST_STEPS = 200
+_MOST_STEPS = 100
 
 
 class Found(NamedTuple):

@@ -148,3 +148,11 @@ def test_sha256_repositories(tmp_path):
     git.commit("More", {"a.py": "a = gone \nb = 2\n"})
     diff, _, names = git.portkit("check", f"{base}..", "--json").json["checks"]
     assert [f["commit"] for f in diff["findings"] + names["findings"]] == [culprit] * 2
+
+
+def test_a_blob_that_cannot_be_read_makes_checks_unavailable(fork):
+    blob = fork.rev("vendor:device.py")
+    (fork.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    checks = fork.portkit("check", "main..vendor", "--json").json["checks"]
+    assert [check["result"] for check in checks] == ["unavailable"] * 3
+    assert all(blob in check["reason"] for check in checks)

@@ -1,6 +1,9 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from portkit.checks.pynames import undefined_names
+from portkit.checks.sources import Sources
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/a.py": "def f(): ...\n\n\ndef g(): ...\n"}
 WITHOUT_F = {"pkg/a.py": "def g(): ...\n"}
@@ -25,6 +28,7 @@ def test_an_undefined_name_is_found_with_its_commit_and_its_home(check):
         ("def f(): ...\ndef g(): f()\ndef f(): ...\n", "duplicate definition of 'f'"),
         ("class A:\n  def m(s): ...\n  def m(s): ...\n", "duplicate definition of 'm'"),
         ("from pkg.a import f\ndef f(): ...\n", "duplicate definition of 'f'"),
+        ("from pkg.a import f\nfrom sdk import f\n", "duplicate definition of 'f'"),
         ("from pkg.a import h\n", "cannot import name 'h' from 'pkg.a'"),
         ("def late():\n  from .a import h\n", "cannot import name 'h' from '.a'"),
         ("from . import c\n", "cannot import name 'c' from '.'"),
@@ -47,6 +51,7 @@ def test_faults_in_a_changed_file(check, source, message):
     [
         ({}, "import torch.nn\nfrom numpy import anything\n"),
         ({}, "from torch import *\nzeros()\n"),
+        ({}, "from pkg.a import f\nfrom .a import f\nimport os.path\nimport os\n"),
         ({}, "from pkg import a, __path__\nimport os\nimport os\n"),
         ({}, "try:\n  from pkg.c import x\nexcept (OSError, ImportError):\n  x = None\n"),
         ({}, "import contextlib\nwith contextlib.suppress(ImportError):\n  import pkg.c\n"),
@@ -180,8 +185,11 @@ def test_a_waived_finding_is_listed_and_does_not_fail(check):
     ]
 
 
-def test_a_file_that_cannot_be_parsed_is_not_a_pass(check):
-    found = check("names", {}, {"a.py": "def (\n"})
+@pytest.mark.parametrize(
+    "source", ["def (\n", "x = 1" + " + 1" * 600, "#" * (5 << 20)], ids=["invalid", "deep", "large"]
+)
+def test_a_file_that_cannot_be_analysed_is_not_a_pass(check, source):
+    found = check("names", {}, {"a.py": source})
     assert (found["result"], "a.py" in found["reason"]) == ("unavailable", True)
 
 
@@ -196,3 +204,36 @@ def test_checked_code_is_never_run(check, tmp_path):
 def test_undefined_names_of_one_file():
     assert undefined_names(b"import a\na.b(c)\n") == {"c"}
     assert undefined_names(b"def (") is None
+
+
+BLOCKS = [
+    *(
+        "import x\n",
+        "x = y\n",
+        "y: int\n",
+        "y = 1\n",
+        "del x\n",
+        "# x\n",
+        "\n",
+        "class A:\n  y = 1\n",
+    ),
+    *(
+        "def f():\n  return x\n",
+        "def g(x):\n  y\n",
+        "  y = x\n",
+        "  def m(s): len(y)\n",
+        "  global x\n",
+    ),
+]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(BLOCKS), max_size=6), st.sampled_from(["", *BLOCKS]), st.data())
+def test_skipping_unchanged_functions_hides_nothing(repo, blocks, inserted, data):
+    at, removed = data.draw(st.integers(0, len(blocks))), data.draw(st.integers(0, 1))
+    texts = blocks, [*blocks[:at], inserted, *blocks[at + removed :]]
+    old, new = (repo.objects.write("blob", "".join(text).encode()) for text in texts)
+    sources = Sources(repo)
+    if sources.edit_is_clean(new, "a.py", old):
+        before, after = ({p[:2] for p in sources.problems(oid, "a.py")} for oid in (old, new))
+        assert after <= before
