@@ -35,7 +35,7 @@ def command(session: Session, choice: Choice, onto: str, out: str, force: bool) 
     if os.path.realpath(out) == os.path.realpath(choice.folder):
         raise PortkitError(f"--out {out} is the patches folder", "Export to another folder.")
     repo, settings = session.repo, session.settings
-    result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream)
+    result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
     replay(repo, result, settings, session.progress, resolve=False)
     files: dict[str, bytes] = {}
     if result.conflict:

@@ -8,5 +8,6 @@ from portkit.git.repo import Repo
 def reflog(repo: Repo, branch: str) -> dict[str, str]:
     """Each commit that the local branch has pointed at, with the first reason logged for it."""
     options = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
-    lines = repo.text("log", *options, f"refs/heads/{branch}", "--", ok=None).splitlines()
+    ref = "refs/heads/" + branch.removeprefix("refs/heads/")
+    lines = repo.text("log", *options, ref, "--", ok=None).splitlines()
     return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines}

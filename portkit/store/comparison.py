@@ -19,10 +19,11 @@ from portkit.port.recipes import apply_recipe
 from portkit.store.branches import Holders, applied_commits, is_current, sits_on_its_base
 from portkit.store.drafts import Draft, reproduces
 from portkit.store.folder import Update, taken_names
+from portkit.store.own_files import REASON, only_keeps_modules
 from portkit.store.refresh_rules import split_rules_commit
-from portkit.store.regroup import Placed, Sorter, read_drafts
+from portkit.store.regroup import Named, Placed, Sorter, read_drafts, rebased
 from portkit.store.stack import Stack
-from portkit.store.trailers import BUNDLED, is_same_folder, source_of
+from portkit.store.trailers import BUNDLED, folder_label, is_same_folder, source_of
 from portkit.text import short
 from portkit_runtime._manifest import Module
 from portkit_runtime._selection import Catalog
@@ -66,6 +67,7 @@ class Comparison:
         self.repo, self.update, self.request = repo, update, request
         self.tip = resolve_commit(repo, request.branch, "--branch")
         self.warnings: list[str] = []
+        self.passed_over: list[Draft] = []
         self.commits = self._commits()
         self.base = self.commits[0].parents[0] if self.commits else self.tip
         self.history = {c.oid for c in self.commits} | set(reflog(repo, request.branch))
@@ -117,7 +119,7 @@ class Comparison:
         taken = taken_names(self.update.folder) | {name.lower() for name in self.modules}
         sorter = Sorter(self.repo, self.modules, holders, taken, self.request.into)
         built_from = self.other_folder()
-        for named, draft in read_drafts(self.repo, self.commits):
+        for named, draft in self._without_own_files(read_drafts(self.repo, self.commits)):
             source = draft.source
             # A commit picked from another release line is new to this one.
             foreign = source and source.folder != built_from and not self._is_ours(source.folder)
@@ -125,6 +127,17 @@ class Comparison:
         self.warnings += sorter.warnings
         runs = groupby(sorter.placed, key=lambda placed: placed.module)
         return [Verdict(name, "unchanged", list(placed)) for name, placed in runs]
+
+    def _without_own_files(self, commits: list[Named]) -> list[Named]:
+        folder = folder_label(self.repo, str(self.update.folder))
+        own = [d for _, d in commits if only_keeps_modules(self.repo, folder, d.before, d.after)]
+        others = [(name, draft) for name, draft in commits if draft not in own]
+        moved = rebased(self.repo, [d for _, d in others], commits[0][1].before) if own else None
+        if moved is None:
+            return commits
+        self.passed_over = own
+        self.warnings += (f"{short(d.origin)} ({d.subject}) is passed over: {REASON}" for d in own)
+        return [(name, draft) for (name, _), draft in zip(others, moved, strict=True)]
 
     def judge(self, verdict: Verdict) -> None:
         """Set the state. Call it in the branch's order."""

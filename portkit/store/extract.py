@@ -16,9 +16,10 @@ from portkit.store.branches import Holders
 from portkit.store.drafts import Draft, prove, reproduces, write_patches
 from portkit.store.folder import Update, free_name, slug, taken_names
 from portkit.store.manifests import set_keys, write_manifest
+from portkit.store.own_files import REASON, only_keeps_modules
 from portkit.store.requires import find_requires
 from portkit.store.stack import Stack, replay_changes
-from portkit.store.trailers import module_of, without_trailers
+from portkit.store.trailers import folder_label, module_of, without_trailers
 from portkit.text import short
 from portkit_runtime._manifest import Module, is_name, load_folder, load_module
 
@@ -55,6 +56,7 @@ def extract(
     present = load_folder(str(update.folder)) if update.folder.is_dir() else []
     existing = {module.name: module for module in present}
     stack = Stack(repo, list(existing.values()), _tree(repo, plan.onto), as_fresh_clone=True)
+    _leave_out_own_files(repo, plan, folder_label(repo, str(update.folder)))
     _name_modules(plan, update, request, stack, existing)
     replayed = _replay_somewhere(repo, plan, request, existing, progress)
     if replayed is None:
@@ -81,6 +83,15 @@ def extract(
 
 def _tree(repo: Repo, commit: str) -> str:
     return repo.objects.commit(commit).tree
+
+
+def _leave_out_own_files(repo: Repo, plan: Result, folder: str) -> None:
+    for record in plan.commits:
+        change = record.change
+        trees = (change.base, change.tree) if change and change.base and change.tree else None
+        if trees and only_keeps_modules(repo, folder, *trees):
+            leave_out(record, "excluded", REASON)
+            record.module = None
 
 
 def _name_modules(

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from portkit.model import subject_of
 from portkit.port.recipes import patch_recipe, rules_recipe
+from portkit_runtime._errors import PatchError
 from portkit_runtime._mail import Mail, parse_patch
 from portkit_runtime._manifest import MANIFEST, Module
+from portkit_runtime._rules import check_rule
 from portkit_runtime._text import read_bytes
 
 
@@ -41,6 +43,8 @@ def read_pieces(module: Module) -> list[Piece]:
         path = os.path.join(module.path, name)
         data = read_bytes(path)
         for index, mail in enumerate(parse_patch(data, path)):
+            if "\0" in mail.message:
+                raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
             if not mail.message and not mail.origin:
                 alone = len(module.patches) == 1 and not pieces
                 mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
@@ -50,8 +54,6 @@ def read_pieces(module: Module) -> list[Piece]:
 
 
 def _check_rules(module: Module) -> None:
-    from portkit_runtime._rules import check_rule
-
     for number, rule in enumerate(module.rules, 1):
         check_rule(rule, f"{module.manifest}: rule {number}")
 

@@ -10,7 +10,7 @@ from portkit.git.refs import is_ancestor, list_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup
 from portkit.history.upstream import Upstream
-from portkit.model import Commit, Record, Result
+from portkit.model import Change, Commit, Record, Result
 from portkit.store.branches import Holders, applied_commits, is_current, sits_on_its_base
 from portkit.store.pieces import digest
 from portkit.store.squashed import Patch, mark_squashed
@@ -30,8 +30,12 @@ def plan_modules(
     *,
     upstream: Sequence[str] = (),
     branch: str | None = None,
+    dated: bool = True,
 ) -> Result:
-    """`upstream` names upstream's refs and `branch` the result's, to tell an earlier port."""
+    """`upstream` names upstream's refs and `branch` the result's, to tell an earlier port.
+
+    With `dated`, an author that a module gives no date gets the present one, as a commit needs.
+    """
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(selection))
     tree = repo.objects.commit(plan.onto).tree
     stack = Stack(repo, _series(selection), tree)
@@ -60,9 +64,19 @@ def plan_modules(
             records[0].notes.append(f"required by {selection.required_by[module.name]}")
         plan.commits += records
     mark_squashed(repo, patches, tree)
-    bases = {record.change.parent for record in plan.commits if record.change}
+    changes = [record.change for record in plan.commits if record.change]
+    if dated:
+        _date_authors(repo, changes)
+    bases = {change.parent for change in changes}
     plan.base = bases.pop() if len(bases) == 1 else None
     return plan
+
+
+def _date_authors(repo: Repo, changes: list[Change]) -> None:
+    undated = [change for change in changes if (change.author or "").endswith(">")]
+    now = committer_identity(repo).rpartition(">")[2] if undated else ""
+    for change in undated:
+        change.author = f"{change.author}{now}"
 
 
 def _describe(selection: Selection) -> str:
@@ -92,8 +106,6 @@ def _records(repo: Repo, stack: Stack, module: Module, folder: str, base: str) -
     for piece, change in zip(pieces, stack.changes(module), strict=True):
         change.message = without_trailers(change.message)
         change.trailers = Source(folder, module.name, piece.file, version, base).trailers()
-        if change.author and change.author.endswith(">"):
-            change.author += committer_identity(repo).rpartition(">")[2]
         records.append(Record(piece.mail.origin, piece.subject, change=change))
     return records
 

@@ -20,6 +20,9 @@ from portkit_runtime._manifest import Module, is_name
 
 _FIX = re.compile(r"(fixup|squash|amend)! ((?:(?:fixup|squash|amend)! )*)(.*)")
 
+Named = tuple[str | None, Draft]
+"""A commit, with the module that its trailer names."""
+
 
 @dataclass(eq=False)
 class Placed:
@@ -29,9 +32,9 @@ class Placed:
     """The branch's commits that it stands for, as they are there."""
 
 
-def read_drafts(repo: Repo, commits: list[Commit]) -> list[tuple[str | None, Draft]]:
-    """Each commit with the module that it names. A merged topic gives its own commits."""
-    drafts: list[tuple[str | None, Draft]] = []
+def read_drafts(repo: Repo, commits: list[Commit]) -> list[Named]:
+    """A merged topic gives its own commits."""
+    drafts: list[Named] = []
     seen = {commits[0].parents[0]} if commits else set()
     for commit in commits:
         whole = _draft(repo, commit)
@@ -45,7 +48,7 @@ def read_drafts(repo: Repo, commits: list[Commit]) -> list[tuple[str | None, Dra
             )
         seen.update([commit.oid, *side])
         topic = load_commits(repo, [oid for oid, parents in side.items() if len(parents) == 1])
-        parts = _rebased(repo, [_draft(repo, part) for part in topic], whole.before, whole.after)
+        parts = rebased(repo, [_draft(repo, part) for part in topic], whole.before, whole.after)
         if parts:
             drafts += [(module_of(c.message), d) for c, d in zip(topic, parts, strict=True)]
         else:
@@ -59,10 +62,10 @@ def _draft(repo: Repo, commit: Commit) -> Draft:
     return Draft(message, commit.author, commit.oid, before, commit.tree, source_of(commit.message))
 
 
-def _rebased(repo: Repo, drafts: list[Draft], start: str, end: str) -> list[Draft] | None:
-    """The drafts one after another from `start`, if that is clean and arrives at `end`."""
+def rebased(repo: Repo, drafts: list[Draft], start: str, end: str = "") -> list[Draft] | None:
+    """The drafts one after another from `start`, if that is clean and arrives at any `end`."""
     trees = replay_changes(repo, [draft.change() for draft in drafts], start)
-    if not trees or trees[-1] != end:
+    if trees is None or (end and trees[-1:] != [end]):
         return None
     steps = zip(drafts, [start, *trees], trees, strict=False)
     return [replace(draft, before=before, after=after) for draft, before, after in steps]
@@ -153,7 +156,7 @@ class Sorter:
         if not later:
             return draft
         drafts = [draft, *(placed.draft for placed in later)]
-        moved = _rebased(self.repo, drafts, later[0].draft.before, draft.after)
+        moved = rebased(self.repo, drafts, later[0].draft.before, draft.after)
         if moved is None:
             return None
         for placed, shifted in zip(later, moved[1:], strict=True):

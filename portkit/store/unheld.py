@@ -37,7 +37,7 @@ def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Comm
             # Such as a merge of upstream, which cannot be sorted into modules.
             return [c for c in load_commits(repo, list(beyond)) if not source_of(c.message)]
         built = _built_by_apply(repo, branch, comparison.base)
-        lost = []
+        lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
         for verdict in verdicts:
             comparison.judge(verdict)
             for commit in _differing(comparison, verdict):
@@ -49,7 +49,7 @@ def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Comm
 
 
 def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:
-    log = reflog(repo, branch.removeprefix("refs/heads/"))
+    log = reflog(repo, branch)
     tips = [oid for oid, reason in log.items() if reason.startswith("portkit: apply")]
     return set(walk(repo, tips, [base])) if tips else set()
 

@@ -213,3 +213,15 @@ def test_export_replaces_only_its_own_files(fork):
     assert set(snapshot(fork.path / "mails")) == {"0001-add-a-device.patch", "notes.txt", "series"}
     fork.write({"mails/series": "theirs.patch\n"})
     export(fork, code=2)
+
+
+@pytest.mark.parametrize("author", ["", 'author = "Vendor <vendor@example.com>"\n'])
+def test_a_rule_exports_as_an_undated_diff(git, author):
+    git.commit("Start", {"a.py": "old(1)\n"})
+    add_module(git, "m", author + RULE)
+    export(git)
+    assert b"Date:" not in (git.path / "mails/0001-about-m.patch").read_bytes()
+    git("am", git.path / "mails/0001-about-m.patch")
+    apply(git, onto="main~")
+    assert git.tree("HEAD") == git.tree("out")
+    git("fsck", "--strict")

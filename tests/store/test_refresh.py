@@ -232,3 +232,24 @@ def test_a_rule_is_flattened_only_when_asked(ruled):
     assert snapshot(ruled.path / "patches") == before
     assert refreshed(ruled, "--flatten") == {"m"}
     assert module(ruled, "m").rules == ()
+
+
+def test_a_commit_of_the_folder_itself_does_not_become_a_module(ported):
+    for branch in ("vendor", "out"):
+        ported.switch(branch)
+        ported("add", "patches")
+        ported.commit("Keep the modules")
+        ported.commit("Later", {f"{branch}.py": "x = 1\n"})
+        outcome = extract(ported) if branch == "vendor" else refresh(ported)
+        assert "only changes the patch modules" in outcome.text
+        assert not (ported.path / "patches/keep-the-modules").exists()
+        ported("rm", "-rq", "--cached", "patches")
+        ported.commit("Untrack")
+    assert module(ported, "later-2").patches == ("0001-later.patch",)
+
+
+def test_a_commit_for_a_hooks_module_says_that_the_hooks_lag(ported):
+    add_module(ported, "m", files={"hooks.py": ""})
+    commit_on(ported, "out", "Source too\n\nPortkit-Module: m", {"m.py": "x = 1\n"})
+    assert "hooks.py did not" in refresh(ported).out
+    assert module(ported, "m").runtime == "hooks"
