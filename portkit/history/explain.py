@@ -32,6 +32,9 @@ def explain_conflict(repo: Repo, result: Result) -> None:
     with suppress(GitError):
         if parent and find_commit(repo, parent):
             _find_culprits(repo, result, conflict, record, parent)
+    for later in result.commits[conflict.index + 1 :]:
+        if later.pull_request:
+            conflict.advice += (f"PR {later.pull_request} is to come; {n}." for n in later.notes)
     with suppress(GitError):
         conflict.advice += replay_advice(repo, result)
 

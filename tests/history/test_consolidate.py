@@ -154,6 +154,20 @@ def test_a_file_that_upstream_took_whole_does_not_conflict_in_pieces(start):
     assert patches(start, rebuild(start)) == {"A": ["a.txt"], "B": ["b.txt"]}
 
 
+def test_a_blobless_clone_and_odd_settings_give_the_same_patches(tangled, tmp_path):
+    tangled("config", "uploadpack.allowFilter", "true")
+    clone = tangled.clone(tmp_path / "clone", "--bare", "--filter=blob:none")
+    for setting in (
+        "diff.noprefix=true",
+        "diff.interHunkContext=9",
+        "color.ui=always",
+        "diff.external=false",
+    ):
+        clone("config", *setting.split("="))
+    subjects = [[c["subject"] for c in rebuild(git)["commits"]] for git in (clone, tangled)]
+    assert subjects[0] == subjects[1]
+
+
 def test_an_excluded_commit_is_taken_out_or_refused(tangled):
     result = rebuild(tangled, "--exclude", "vendor~1")
     assert tangled("diff", "--name-only", result["head"], "vendor") == "util.py"
