@@ -72,7 +72,10 @@ def source_summary(module: Module) -> str:
 
 
 def ledger_markdown(modules: Sequence[Module]) -> str:
-    from portkit.report.text import code, escape
+    from portkit.report import text as markdown
+
+    def escape(text: str) -> str:
+        return markdown.escape(" ".join(text.split()))
 
     rows = [
         [
@@ -97,7 +100,12 @@ def ledger_markdown(modules: Sequence[Module]) -> str:
             module.status,
         ]
         rows.append(
-            [code(module.name), *map(escape, texts), " ".join(links), escape(module.drop_when)]
+            [
+                markdown.code(module.name),
+                *map(escape, texts),
+                " ".join(links),
+                escape(module.drop_when),
+            ]
         )
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

@@ -78,6 +78,12 @@ def check_rule(rule: Rule, source: str) -> None:
                 f"{source}: the rewrite uses {found[0]}, which the pattern does not capture",
                 "Correct the name, or write \\$ for a plain dollar sign.",
             )
+    for glob in rule.paths:
+        if not set(glob) & set("!*?") and _language(rule, glob) is None:
+            raise PatchError(
+                f"{source}: cannot tell the language of {glob}",
+                f"Set `language` to one of {', '.join(_SUFFIXES)}, or use a patch.",
+            )
     languages = {_language(rule, glob) for glob in rule.paths if glob[0] != "!"}
     for language in filter(None, languages):
         for matcher in filter(None, (rule.match, rule.done)):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import stat
 import sys
-from typing import Any
 
 from portkit_runtime._errors import PatchError
+from portkit_runtime._plain_toml import read_plain
+from portkit_runtime._typing import Any
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
@@ -47,12 +48,14 @@ def read_text(path: str) -> str:
 
 
 def read_toml(path: str) -> dict[str, Any]:
+    text = read_text(path)
+    if (plain := read_plain(text)) is not None:
+        return plain
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    text = read_text(path)
     too_deep = PatchError(f"{path}: nested more than {MAX_NESTING} deep", "Flatten it.")
     # The parser takes quadratic time and memory over a key with thousands of dots.
     if text.count(".") > 1000 and any(line.count(".") > 1000 for line in text.split("\n")):

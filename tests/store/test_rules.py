@@ -107,6 +107,7 @@ def test_a_deletion_whose_surroundings_are_gone_does_not_fit():
         rule({"regex": "("}, "x"),
         rule("a\nb", "x"),
         rule("a", "b", language="cobol"),
+        rule("a", "b")._replace(paths=("setup.cfg",)),
     ],
 )
 def test_a_malformed_rule_is_refused(bad):
