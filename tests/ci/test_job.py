@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import numbered
+from tests.support import IDENTITY, numbered
 
 PORTED, UPDATE = "portkit/ported", "portkit/update"
 
@@ -82,6 +82,19 @@ def test_the_job_goes_on_once_a_persons_commit_is_in_a_module(team):
     team.upstream.commit("Work", {"new.txt": "new\n"})
     assert results(team.night()) == ["pushed", "pushed"]
     assert team.origin.read(PORTED, "fix.txt") == b"fix\n"
+
+
+def test_rules_and_taken_modules_need_no_git_identity(team, monkeypatch):
+    rule = '[[rules]]\npaths = "util.py"\npattern = "line2 = 2"\nrewrite = "line2 = 0"\n'
+    team.desk.write({"patches/rule/patch.toml": f'format = 1\nsummary = "Zero"\n{rule}'})
+    team.save("Add a rule")
+    pin = team.upstream.commit("Take it", {"core.py": numbered(line3="line3 = 'vendor'")})
+    for name in IDENTITY:
+        monkeypatch.delenv(name)
+    assert results(team.night()) == ["pushed", "pushed"]
+    assert team.origin.subjects(f"{pin}..{PORTED}") == ["Zero"]
+    assert "`portkit drop tune`" in (team.folder / "out/pull-request.md").read_text()
+    assert results(team.night()) == ["unchanged", "unchanged"]
 
 
 def test_a_failed_check_leaves_nothing_to_publish(team):

@@ -82,7 +82,7 @@ def test_the_page_shows_how_each_commit_differs_from_its_source(troubled):
     assert "<img" not in page
     assert page.count("same as its source") == 2
     assert page.count(">differs from its source<") == 1
-    assert ">-+NAME = 'xpu'  <" in html.unescape(page)
+    assert """>-+NAME = 'xpu'<span class="trailing">  <""" in html.unescape(page)
     assert ">++NAME = 'xpu'<" in html.unescape(page)
 
 

@@ -79,11 +79,12 @@ def test_the_four_sections_tell_the_whole_port():
 
 def test_a_conflict_says_where_it_stopped_and_what_is_left():
     records = [Record(str(n) * 40, f"Step {n}", change=Change("", None)) for n in range(3)]
+    records[2].notes = ["landed as 8888"]
     conflict = Conflict(1, Merge("t", [ConflictFile("a.py")], clean=False), "t")
     conflict.culprits = [Culprit("9" * 40, "Rework")]
     report = sections(result_of(commits=records, conflict=conflict, status="conflict"))
     assert "Not finished" in report["Summary"]
-    order = r"Step 0.*Stopped at.*Step 1.*a\.py.*Rework.*Not reached.*Step 2"
+    order = r"Step 0.*Stopped at.*Step 1.*a\.py.*Rework.*Not reached.*Step 2.*landed as 8888"
     assert re.search(order, report["Ported commits"], re.DOTALL)
     assert "No checks were run" in report["Validation"]
 
