@@ -75,6 +75,12 @@ LEFT = {
     "two new branches": (
         "a.py", KEEP, KEEP + "if KEEP:\n    a = 1\n", KEEP + "for b in ():\n    c = 2\n"
     ),
+    "two long additions": ("a.txt", KEEP, KEEP + numbered(9), KEEP + RUN),
+    "a new line that should follow its neighbour's edit": (
+        "a.md", "The small model needs 64G of memory\n",
+        "The small model needs 64G of memory\nThe large model needs 96G of memory\n",
+        "The small model needs 64GB of memory now\n",
+    ),
     "two new files": ("a.txt", None, "one\n", "two\n"),
     "a use of a renamed variable": ("a.py", "a = 1\n", "b = 1\n", "a = 1\nprint(a)\n"),
     "a use of a removed import": ("a.py", "import os\n", "import re\n", "import os\nos.sep\n"),

@@ -7,6 +7,8 @@ import re
 from portkit.port.hunks import Hunk, Lines
 from portkit.port.resolvers.edits import Site, filled, indent_of, likeness, words_of
 
+# Longer additions are features, which tend to need fitting to each other.
+_MOST_LINES = 8
 _DEFINES = re.compile(
     r"""(?:async def|def|class)\s+(\w+)"""
     r"""|(?:export |ENV |ARG )?["']?([\w.-]+)["']?\s*(?::|[-+<>~!]?=)"""
@@ -18,6 +20,8 @@ def additions(hunk: Hunk, site: Site) -> Lines | None:
     """Both sides add unrelated definitions or entries: the target's go first."""
     base, ours, theirs = hunk.lines()
     if base or not site.sides.base or likeness(words_of(ours), words_of(theirs)) > 0.8:
+        return None
+    if max(len(ours), len(theirs)) > _MOST_LINES:
         return None
     outlines = [_outline(ours), _outline(theirs)]
     if not all(outlines):

@@ -13,7 +13,9 @@ from portkit.port.resolvers.edits import (
     filled,
     indent_of,
     is_subsequence,
+    likeness,
     line_edits,
+    words_of,
 )
 from portkit.port.resolvers.moves import telling
 
@@ -65,8 +67,17 @@ def absent_lines(hunk: Hunk, site: Site) -> Lines | None:
 
 
 def _split(hunk: Hunk, diff: Callable[[Lines, Lines], list[Span]]) -> list[Piece] | None:
+    if _related(hunk):
+        return None
     pieces = merge_lines(hunk, lambda old, new: _outward(old, new, diff(old, new)), touching=False)
     return None if hunk in pieces else pieces
+
+
+def _related(hunk: Hunk) -> bool:
+    """Edits that share this many words are about one thing: one may have to follow the other."""
+    base, ours, theirs = map(set, hunk.lines())
+    mine, yours = words_of(ours ^ base), words_of(theirs - base)
+    return len(mine & yours) >= 4 and likeness(mine, yours) >= 0.25
 
 
 def _outward(old: Lines, new: Lines, spans: list[Span]) -> list[Span]:
