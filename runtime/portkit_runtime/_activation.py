@@ -161,8 +161,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[Patch]:
                 patch.fatal = fatal
                 added.append(patch)
                 _check_company(patch, module)
-                if patch.live:
-                    _loading.load(patch, module)
+        _loading.load([(patch, patch.module) for patch in added if patch.module])
         for patch in added:
             _catch_up.catch_up(patch)
             if not fatal:

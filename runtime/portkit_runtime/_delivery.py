@@ -39,7 +39,7 @@ def on_behalf(patch: Patch, imported: object, run: Callable[[], Any]) -> Any:
 def deliver(patch: Patch, name: str, module: ModuleType) -> None:
     """Apply a patch's hooks on a module that has just been imported, or long since."""
     with lock:
-        if not (patch.live and patch.hooked) or patch.seen.get(name) is module:
+        if not (patch.live and patch.hooked and patch.declared) or patch.seen.get(name) is module:
             return
         patch.seen[name] = module
     if name in patch.early:

@@ -64,11 +64,13 @@ def fixed_parameters(hook: object, skip: int) -> tuple[str, str] | None:
     )
 
 
-def forwarding_code(like: CodeType, parameters: str, call: str, label: str) -> CodeType:
+def forwarding_code(
+    like: CodeType, parameters: str, call: str, label: str, number: str = ""
+) -> CodeType:
     """Code of the same kind and name as `like`, with as many free variables, that runs `call`.
 
     `call` must reach its callee through a global: torch.compile cannot trace a function that is
-    held as a constant.
+    held as a constant. `number` takes the place of `_N_` in the names of those globals.
     """
     kind = like.co_flags & _KIND
     cells = ", ".join(f"_portkit_cell{n}" for n in range(len(like.co_freevars)))
@@ -76,11 +78,17 @@ def forwarding_code(like: CodeType, parameters: str, call: str, label: str) -> C
     lines += _BODIES[kind].format(call=call).split("\n")
     keyword = "async def" if kind in (COROUTINE, ASYNC_GENERATOR) else "def"
     source = f"def outer({cells}):\n {keyword} inner({parameters}):\n  " + "\n  ".join(lines)
-    code = only_code(only_code(compile(source, f"<portkit: {label}>", "exec", dont_inherit=True)))
+    code = _compiled(source)
     changes: dict[str, Any] = {"co_flags": code.co_flags | like.co_flags & ITERABLE_COROUTINE}
+    changes["co_names"] = tuple(name.replace("_N_", number) for name in code.co_names)
     if hasattr(like, "co_qualname"):
         changes["co_qualname"] = like.co_qualname
-    return code.replace(co_name=like.co_name, **changes)
+    return code.replace(co_name=like.co_name, co_filename=f"<portkit: {label}>", **changes)
+
+
+@functools.cache
+def _compiled(source: str) -> CodeType:
+    return only_code(only_code(compile(source, "<portkit>", "exec", dont_inherit=True)))
 
 
 def only_code(code: CodeType) -> CodeType:

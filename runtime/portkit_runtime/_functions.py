@@ -43,21 +43,20 @@ class _Site:
     def _forward(self, step: Step, inner: Any) -> None:
         """Old globals are left behind, since another thread may be about to read them."""
         function, hook, wraps = self.function, self.hooks[step], step.kind == "wrap"
-        name = f"_portkit_hook{next(_numbers)}"
+        number = str(next(_numbers))
         fixed = _forwarding.fixed_parameters(hook, skip=wraps)
-        defaults = hook if fixed else self.original
         if fixed:
             parameters, arguments = fixed
-            function.__globals__.update({name: hook, f"{name}_original": inner})
-            call = f"{name}({name}_original, {arguments})" if wraps else f"{name}({arguments})"
+            call = f"_portkit_hook_N_({'_portkit_inner_N_, ' if wraps else ''}{arguments})"
+            function.__globals__[f"_portkit_inner{number}"] = inner
         else:
             parameters = "*args, **kwargs"
-            function.__globals__[name] = MethodType(hook, inner) if wraps else hook
-            call = f"({name}(*args, **kwargs) if kwargs else {name}(*args))"
+            call = "(_portkit_hook_N_(*args, **kwargs) if kwargs else _portkit_hook_N_(*args))"
+        callee = MethodType(hook, inner) if wraps and not fixed else hook
+        function.__globals__[f"_portkit_hook{number}"] = callee
         label = f"{step.patch.name} on {step.target}"
-        self._swap(
-            _forwarding.forwarding_code(self.original.__code__, parameters, call, label), defaults
-        )
+        code = _forwarding.forwarding_code(self.original.__code__, parameters, call, label, number)
+        self._swap(code, hook if fixed else self.original)
 
     def _describe(self, body: Any) -> None:
         """`inspect` gives upstream's signature, and the source of the body that now runs."""

@@ -17,24 +17,36 @@ _packages: dict[str, str] = {}
 """The package that holds each loaded module's own Python, by the module's name."""
 
 
-def load(patch: Patch, module: Module) -> None:
-    try:
-        _serve_files(patch, module)
-        if module.runtime != "hooks" and module.has_source and patch.overlay is None:
-            from portkit_runtime._overlay import Overlay
+def load(added: list[tuple[Patch, Module]]) -> None:
+    """Every overlay comes first, since a `hooks.py` may import what one of them changes."""
+    for stage in (_load_source, _load_hooks):
+        for patch, module in added:
+            try:
+                if patch.live:
+                    stage(patch, module)
+            except Exception as error:
+                if any(error is other.error for other in _state.in_order()):
+                    raise
+                fail(patch, None, error)
 
-            patch.overlay = Overlay(patch, module)
-        if module.runtime != "overlay":
-            name = f"{_make_package(module)}.hooks"
-            _delivery.on_behalf(patch, None, lambda: importlib.import_module(name))
-    except Exception as error:
-        if error is patch.error:
-            raise
-        fail(patch, None, error)
-    else:
-        _refuse_second_replacement(patch)
-    if module.package:
-        _state.watch(module.package)
+
+def _load_source(patch: Patch, module: Module) -> None:
+    _state.watch(module.package)
+    _serve_files(patch, module)
+    if module.runtime != "hooks" and module.has_source and patch.overlay is None:
+        from portkit_runtime._overlay import Overlay
+
+        patch.overlay = Overlay(patch, module)
+
+
+def _load_hooks(patch: Patch, module: Module) -> None:
+    if module.runtime == "overlay":
+        return
+    name = f"{_make_package(module)}.hooks"
+    patch.declared = False
+    _delivery.on_behalf(patch, None, lambda: importlib.import_module(name))
+    patch.declared = True
+    _refuse_second_replacement(patch)
 
 
 def unload(patch: Patch) -> None:

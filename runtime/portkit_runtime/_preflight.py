@@ -77,6 +77,7 @@ def find_missing(patch: Patch, package: str) -> None:
         name = step.module
         if (
             patch.live
+            and patch.declared
             and step.kind in HOOKS
             and step.state == WAITING
             and name != package

@@ -84,6 +84,8 @@ class Patch:
         """False when only another module's `requires` keeps it active."""
         self.hooked = True
         """False once deactivated, when all that remains is an overlay."""
+        self.declared = True
+        """False while `hooks.py` runs, which may import a target before it has said all."""
         self.fatal = False
         """Set when the environment activated it, so that no caller is there to catch a failure."""
         self.version_checked = False

@@ -98,6 +98,12 @@ def test_activation_from_inside_the_targets_own_import(lab):
     assert type(package.__spec__) is importlib.machinery.ModuleSpec
 
 
+def test_a_hooks_file_may_import_its_target_between_hooks(lab):
+    lab.install(ONE)
+    lab.hook(PLUS_ONE + "import up.core\n" + PLUS_ONE)
+    assert up().f() == 3
+
+
 def test_a_reloaded_or_reimported_target_is_patched_once(lab):
     lab.install(ONE)
     lab.hook(PLUS_ONE)

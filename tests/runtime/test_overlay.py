@@ -96,6 +96,13 @@ def test_a_packages_init_hooks_on_top_and_python_dash_m(lab):
     assert lab.output("", "-m", "up.tool", patches="fix") == ["2"]
 
 
+def test_an_earlier_modules_hooks_may_import_an_overlays_target(lab):
+    lab.install(OLD)
+    lab.module("first", "import up.core")
+    lab.module("fix", files={"1.patch": diff("up/core.py", OLD, NEW)})
+    assert lab.output(SHOW, patches="first,fix") == ["2", "applied"]
+
+
 def test_a_hunk_that_does_not_fit_stops_the_import_of_the_package(overlay):
     overlay.install("def f():\n    return 'rewritten'\n")
     done = overlay.python("try:\n    import up\nfinally:\n    print('went on')", patches="fix")
