@@ -59,7 +59,8 @@ def prepare(
         pin = None
     forecast.pin = pin
     result = _port(repo, planner, pin or floor or resolve_commit(repo, onto), settings, progress)
-    result.branch, result.onto_name = branch, onto
+    result.branch = branch
+    result.onto_name = onto if result.onto == forecast.refs[0].onto else result.onto
     if pin is None or result.head is None or result.status != "ported":
         return Prepared(forecast, result)
     proposal = Proposal(pin, result.head, update_commit(repo, folder, result, progress))
@@ -83,5 +84,5 @@ def _body(result: Result, forecast: Forecast, old_pin: str | None, settings: Set
     taken = dict.fromkeys(r.module for r in result.commits if r.module not in needed)
     opening = markdown_environment().get_template("update.md.j2")
     return opening.render(
-        result=result, old_pin=old_pin, held_back=bool(forecast.trouble), taken=taken
+        result=result, old_pin=old_pin, forecast=forecast, taken=taken
     ) + combined_markdown([result], forecast if forecast.trouble else None, settings)

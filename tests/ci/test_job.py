@@ -56,7 +56,9 @@ def test_the_pin_stops_before_the_commit_that_breaks_a_module(team):
     team.upstream.commit("Rework the core", {"core.py": numbered(line3="line3 = 0")})
     assert team.night().code == 0
     assert team.origin.rev(f"{PORTED}^") == good
-    assert "Rework the core" in (team.folder / "out/pull-request.md").read_text()
+    body = (team.folder / "out/pull-request.md").read_text()
+    assert "Rework the core" in body
+    assert f"onto `{good[:10]}`" in body
 
 
 @pytest.mark.parametrize("branch", [PORTED, UPDATE])
