@@ -6,7 +6,7 @@ import torch
 from npu_stand_in import rope
 from vllm_ascend import ascend_config
 
-HIDDEN, HEADS, LATENT, NOPE, VALUE, BLOCK_SIZE = 12, 3, 32, 8, 8, 4
+HIDDEN, HEADS, LATENT, NOPE, VALUE, BLOCK_SIZE = 12, 64, 32, 8, 8, 4
 BLOCK_TABLE = torch.tensor([[3, 0, 2]])
 
 

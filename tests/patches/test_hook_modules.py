@@ -1,8 +1,4 @@
-"""The tests that the hook-only modules carry, on small upstreams and on the real ones.
-
-For the real ones, UPSTREAM_DEPS names a folder with a subfolder per module, into which that
-module's test-requirements.txt was installed with `pip install --target`.
-"""
+"""The tests that the hook-only modules carry, on small upstreams and on the real ones."""
 
 import json
 import os
@@ -61,7 +57,7 @@ def python(name, path, *arguments, patched=True):
 
 
 def run_tests(name, path, *files, patched=True):
-    options = ["-q", "-rs", "-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider"]
+    options = ["-q", "-rs", "--tb=short", "-c", os.devnull, "--rootdir=.", "-p", "no:cacheprovider"]
     done = python(name, path, "-m", "pytest", *options, *files, patched=patched)
     assert "skipped" not in done.stdout, done.stdout
     return done
@@ -116,13 +112,11 @@ def test_the_parts_of_long_context_stand_down_one_by_one(tmp_path):
 
 
 @pytest.fixture
-def real(clone, tmp_path):
+def real(clone, dependencies, tmp_path):
     """`real(name, revision)` gives the import path for upstream there, or at the module's base."""
 
     def real(name, revision=None):
-        deps = Path(os.environ.get("UPSTREAM_DEPS", os.devnull), name)
-        if not deps.is_dir():
-            pytest.skip(f"install {name}'s test-requirements.txt into $UPSTREAM_DEPS/{name}")
+        deps = dependencies(name)
         module = load_module(os.path.join(bundled_folder(), name))
         archive = tmp_path / "upstream.tar"
         repo = clone(UPSTREAMS[name].repository)
