@@ -39,7 +39,12 @@ def answer(session: Session, result: Result, options: Options, settings: Setting
             result.warnings.append(
                 f"the report was not written: {error}; `portkit status --report FILE` tries again"
             )
-    session.emit(result_payload(result), lambda: show_result(result))
+    drop = []
+    if result.modules:
+        from portkit.store.ledger import drop_advice
+
+        drop = drop_advice(result, settings.path(settings.patches))
+    session.emit(result_payload(result) | {"drop": drop}, lambda: show_result(result, drop))
     return EXIT_CODES[result.status]
 
 

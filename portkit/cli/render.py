@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
@@ -21,13 +20,16 @@ _MOST_FINDINGS = 50
 _LAST_OUTPUT_LINES = 20
 
 
-def show_result(result: Result) -> None:
+def show_result(result: Result, drop: Sequence[str] = ()) -> None:
     """The commits, then the conflict or the checks, then one line that sums it up."""
     done = result.commits[: result.conflict.index] if result.conflict else result.commits
     echo_table([_record_row(record) for record in done], indent="  ")
     if done:
         echo()
-    _show_droppable(result)
+    if result.base_evidence:
+        show_base(result)
+    if drop:
+        echo("\n".join(drop), "\n")
     show_left_behind(result)
     for warning in result.warnings:
         warn(warning)
@@ -53,13 +55,10 @@ def _record_row(record: Record) -> list[str]:
     ]
 
 
-def _show_droppable(result: Result) -> None:
-    needed = {record.module for record in result.commits if record.kind != "upstream"}
-    taken = dict.fromkeys(r.module for r in result.commits if r.module and r.module not in needed)
-    for module in taken:
-        echo(f"Upstream has taken {module}. Remove it with: portkit drop {shlex.quote(module)}")
-    if taken:
-        echo()
+def show_base(result: Result) -> None:
+    echo("Base: ", styled(short(result.base), "yellow"))
+    echo_table([[line] for line in result.base_evidence], indent="  ")
+    echo()
 
 
 def show_left_behind(result: Result) -> None:

@@ -6,7 +6,7 @@ import click
 
 from portkit.cli.context import Session, with_session
 from portkit.cli.options import onto_option, source_options
-from portkit.cli.render import show_left_behind
+from portkit.cli.render import show_base, show_left_behind
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
 from portkit.history.rehearse import rehearse, replay_advice
 from portkit.history.sources import Sources, plan_sources
@@ -37,9 +37,7 @@ def _show(plan: Result) -> None:
         echo_table([_row(record) for record in plan.commits], indent="  ")
         echo()
     if plan.base:
-        echo("Base: ", styled(short(plan.base), "yellow"))
-        echo_table([[line] for line in plan.base_evidence], indent="  ")
-        echo()
+        show_base(plan)
     show_left_behind(plan)
     for warning in plan.warnings:
         warn(warning)

@@ -75,7 +75,7 @@ def write_commit(
     sign: bool = False,
 ) -> str:
     if sign:
-        env = _identity_variables("AUTHOR", author) | _identity_variables("COMMITTER", committer)
+        env = identity_variables("AUTHOR", author) | identity_variables("COMMITTER", committer)
         options = [word for parent in parents for word in ("-p", parent)]
         command = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", *options, tree]
         return repo.text(*command, input=to_bytes(message), env=env)
@@ -84,7 +84,7 @@ def write_commit(
     return repo.objects.write("commit", to_bytes(text))
 
 
-def _identity_variables(role: str, identity: str) -> dict[str, str]:
+def identity_variables(role: str, identity: str) -> dict[str, str]:
     name, _, rest = identity.partition("<")
     email, _, date = rest.rpartition(">")
     values = {"NAME": name.strip(), "EMAIL": email, "DATE": f"@{date.strip()}"}

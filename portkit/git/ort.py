@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from portkit.git.attributes import names_merge_driver
+from portkit.git.attributes import attribute_files, names_merge_driver
 from portkit.git.commits import write_commit
 from portkit.git.merge import changes_text_merges
 from portkit.git.process import failure, to_bytes, to_text
@@ -49,10 +49,13 @@ def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
 
 
 def _cherry_pick(repo: Repo, head: str, pick: str, *, files: bool) -> Merge:
-    """Git takes a missing file for an unchanged one, so the worktree can usually stay empty."""
+    """Git takes a missing file for an unchanged one, so attributes are usually all it needs."""
     scratch = repo.shared(kept_scratch)
     scratch.clear()
     scratch.switch(head, files=files)
+    if not files and (attributes := attribute_files(repo, repo.objects.commit(head).tree)):
+        paths = to_bytes("".join(f"{path}\0" for path in attributes))
+        repo.run("checkout-index", "--index", "-z", "--stdin", input=paths, cwd=scratch.path)
     command = (*PLAIN_WORKTREE, "-c", "core.abbrev=no", "cherry-pick", "--no-commit", pick)
     done = repo.run(*command, cwd=scratch.path, ok=(0, 1), env={"GIT_LFS_SKIP_SMUDGE": "1"})
     if not done.returncode:

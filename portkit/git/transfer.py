@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
+from portkit.git.commits import identity_variables
 from portkit.git.repo import Repo
 
 
@@ -67,6 +67,4 @@ def has_uncommitted(repo: Repo, path: str) -> bool:
 
 def commit_as(repo: Repo, identity: str) -> None:
     """From now on, `Name <email> seconds zone` is the committer, whatever git is set to."""
-    name, email, date = re.split("[<>]", identity)
-    values = {"NAME": name.strip(), "EMAIL": email, "DATE": f"@{date.strip()}"}
-    repo.env |= {f"GIT_COMMITTER_{key}": value for key, value in values.items()}
+    repo.env |= identity_variables("COMMITTER", identity)

@@ -29,18 +29,12 @@ from portkit.port.memo import (
     save_memo,
 )
 from portkit.port.splices import find_splices
-from portkit.settings import Settings
 
 _MAX_CONTENT_BYTES = 16 << 20
 
 
 def remember(
-    repo: Repo,
-    merge: Merge,
-    resolved_tree: str,
-    settings: Settings,
-    *,
-    pending: Collection[str] = (),
+    repo: Repo, merge: Merge, resolved_tree: str, *, pending: Collection[str] = ()
 ) -> None:
     """Store how each conflicted file of `merge` stands in `resolved_tree`.
 

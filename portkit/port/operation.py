@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import nullcontext
 
+from portkit.checks.runner import run_checks, validate_check_settings
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity
 from portkit.git.refs import read_ref
@@ -29,6 +30,7 @@ def start(
         raise PortkitError(
             "no branch to put the result on", "Name one with --branch, or use --dry-run."
         )
+    validate_check_settings(settings)
     with nullcontext() if options.dry_run else journal.locked(repo):
         if not options.dry_run:
             refuse_if_under_way(repo)
@@ -58,8 +60,6 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
 
 
 def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:
-    from portkit.checks.runner import run_checks
-
     options, settings, result = operation.options, operation.settings, operation.result
     if options.fix_whitespace or settings.formatter:
         from portkit.checks.tidy import tidy

@@ -13,7 +13,8 @@ from portkit.git.worktree import Contents
 from portkit.model import Conflict, Progress, Resolution
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
-from portkit.port.conflicted import entry_at, has_markers, review_diff
+from portkit.port.conflicted import entry_at, review_diff
+from portkit.port.hunks import has_markers
 from portkit.port.journal import Operation
 from portkit.port.memory import remember
 from portkit.port.operation import (
@@ -107,7 +108,7 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
         saved = None
         if result.conflict and (contents := _read_worktree(repo, operation)):
             merge = result.conflict.merge
-            remember(repo, merge, contents.tree, operation.settings, pending=contents.unmerged)
+            remember(repo, merge, contents.tree, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)
         if saved is None and any(record.resolved for record in result.commits):
             saved = _save(repo, replayed_head(operation))
@@ -218,7 +219,7 @@ def _take_resolution(
         what = f"untracked files were left out ({untracked})"
         what = what if untracked else "commits made in the worktree were folded into one"
         result.warnings.append(f"{what}; the originals are saved as {saved}")
-    remember(repo, merge, contents.tree, operation.settings)
+    remember(repo, merge, contents.tree)
     edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
     paths = dict.fromkeys([*(file.path for file in merge.files), *edited])
     by_hand = []

@@ -45,4 +45,4 @@ class Clash:
     def by_hand(self, files, **options):
         merge = self.settle()
         resolved = tree_with(self.repo, merge.tree, files)
-        remember(self.repo, merge, resolved, self.settings, **options)
+        remember(self.repo, merge, resolved, **options)

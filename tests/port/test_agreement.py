@@ -86,8 +86,8 @@ def check_random_history(git, repo, seed):
         for name in "fg"[: rng.randint(1, 2)]
     }
     root = grow(repo, rng, [], files, 1)
-    onto = grow(repo, rng, root, dict(files), 3)[-1]
-    picks = grow(repo, rng, root, dict(files), 4)
+    onto = grow(repo, rng, root, dict(files), rng.randint(1, 2))[-1]
+    picks = grow(repo, rng, root, dict(files), rng.randint(1, 4))
     repo.objects.flush()
     expected = pick_with_git(git, onto, picks)
     assert pick_with_portkit(git, onto, picks) == expected, f"seed {seed}"
