@@ -37,9 +37,19 @@ def validate_resolvers(names: Iterable[str]) -> None:
 
 
 def settle(
-    repo: Repo, merge: Merge, change: Change, onto_tree: str, settings: Settings, *, resolve: bool
+    repo: Repo,
+    merge: Merge,
+    change: Change,
+    onto_tree: str,
+    settings: Settings,
+    *,
+    resolve: bool,
+    onto: str | None = None,
 ) -> Merge:
-    """`merge` of `change` into `onto_tree`, less the conflicts that need no person."""
+    """`merge` of `change` into `onto_tree`, less the conflicts that need no person.
+
+    `onto` is the commit that the port started from. Without its history no edit is dropped.
+    """
     if not merge.files:
         return merge
     memos, complaints = load_memos(repo, settings) if settings.reuse_resolutions else ({}, [])
