@@ -33,7 +33,11 @@ def _sealed_environment(tmp_path_factory):
                 "PORTKIT_CLONES",
                 "PORTKIT_BACKPORTS",
             )
-            if ours or (name.startswith(("GIT_", "GITHUB_")) and not name.startswith("GIT_SSL")):
+            if (
+                ours
+                or name.endswith("_COLOR")
+                or (name.startswith(("GIT_", "GITHUB_")) and not name.startswith("GIT_SSL"))
+            ):
                 patch.delenv(name)
         sealed = {
             "GIT_CONFIG_GLOBAL": str(home / "gitconfig"),

@@ -112,6 +112,8 @@ def _summary(result: Result) -> Styled:
         return styled(f"{text} Did not pass: {', '.join(failed)}.{kept}", "red", bold=True)
     if all(check.result == "skipped" for check in result.checks):
         text += " Not checked."
+    if unavailable := [check.name for check in result.checks if check.result == "unavailable"]:
+        return styled(f"{text} Could not run: {', '.join(unavailable)}.", "yellow", bold=True)
     return styled(text, "green", bold=True)
 
 

@@ -26,7 +26,7 @@ def echo(*parts: str, err: bool = False) -> None:
     """Print the parts as one line, with no separator. Plain strings are escaped."""
     line = "".join(part if isinstance(part, Styled) else printable(part) for part in parts)
     stream = sys.stderr if err else sys.stdout
-    if not stream.isatty() or os.environ.get("NO_COLOR"):
+    if os.environ.get("NO_COLOR") or not (stream.isatty() or os.environ.get("FORCE_COLOR")):
         line = click.unstyle(line)
     # Git's text is UTF-8, whatever the locale says.
     click.echo(line.encode(), file=stream)

@@ -1,0 +1,1 @@
+"""A small upstream, a tangled fork of it, and a tour of the real commands on them."""

@@ -1,0 +1,107 @@
+"""The sample repository: upstream on `main` and `next`, and a vendor's fork on `kunlun`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import count
+
+from portkit.git.commits import write_commit
+from portkit.git.process import git_environment, run_git
+from portkit.git.refs import set_ref
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree
+from portkit.model import Entry
+
+UPSTREAM = "Upstream <upstream@example.com>"
+VENDOR = "Vendor <vendor@example.com>"
+EPOCH = 1_767_225_600
+
+_DEVICE, _CACHE, _SAMPLER = "engine/device.py", "engine/cache.py", "engine/sampler.py"
+_MOVED_CACHE = "engine/kv_cache.py"
+_FIRST_FILES = {
+    "README.md": "# engine\n\nA very small inference engine.\n",
+    "serve.py": (
+        "from engine import cache, device\n\n"
+        'print("backends:", device.backends(), "block sizes:", cache.block_sizes())\n'
+    ),
+    "engine/__init__.py": 'VERSION = "1.0"\n',
+    _DEVICE: (
+        'def backends():\n    found = ["cpu", "cuda"]\n    return found\n\n\n'
+        'def default_dtype():\n    return "float32"\n'
+    ),
+    _CACHE: (
+        "def block_sizes():\n    return [128]\n\n\n"
+        "def blocks_for(tokens, size):\n    return tokens // size\n"
+    ),
+    _SAMPLER: "def scale(logits, temperature):\n    return [x / temperature for x in logits]\n",
+}
+
+Edit = tuple[str, str, str]
+"""A path, some of its text, and what replaces that."""
+
+_BFLOAT = (_DEVICE, '"float32"', '"bfloat16"')
+_ROUND_UP = (_CACHE, "tokens // size", "-(-tokens // size)")
+_GREEDY = (_SAMPLER, "x / temperature", "x / (temperature or 1)")
+_LOGGING = (_SAMPLER, "    return", '    print("scaling")\n    return')
+
+
+@dataclass
+class _Branch:
+    repo: Repo
+    clock: count[int]
+    who: str
+    files: dict[str, str]
+    tip: str | None = None
+
+    def commit(self, subject: str, *edits: Edit, merging: str | None = None) -> str:
+        for path, old, new in edits:
+            self.files[path] = self.files[path].replace(old, new)
+        entries = {
+            path: Entry("100644", self.repo.objects.write("blob", text.encode()))
+            for path, text in self.files.items()
+        }
+        stamp = f"{self.who} {next(self.clock)} +0000"
+        parents = [parent for parent in (self.tip, merging) if parent]
+        tree = edit_tree(self.repo, None, entries)
+        self.tip = write_commit(
+            self.repo, tree, parents, f"{subject}\n", author=stamp, committer=stamp
+        )
+        return self.tip
+
+
+def build_sample(folder: str, env: Mapping[str, str]) -> None:
+    """Make the repository in the empty `folder`, with `main` checked out."""
+    sealed = {**git_environment(), **env}
+    run_git(["init", "--quiet", "--template=", "--initial-branch=main"], cwd=folder, env=sealed)
+    with Repo(folder) as repo:
+        repo.env.update(env)
+        for name, tip in _history(repo).items():
+            set_ref(repo, f"refs/heads/{name}", tip)
+        repo.run("reset", "--quiet", "--hard")
+
+
+def _history(repo: Repo) -> dict[str, str]:
+    clock = count(EPOCH, 3600)
+    upstream = _Branch(repo, clock, UPSTREAM, dict(_FIRST_FILES))
+    start = upstream.commit("Release 1.0")
+    fork = _Branch(repo, clock, VENDOR, dict(upstream.files), start)
+
+    # The trailing spaces are for --fix-whitespace to find.
+    xpu = (_DEVICE, "    return found", '    found.append("xpu")  \n    return found')
+    fork.commit("Add the XPU backend", xpu)
+    fork.commit("Log the sampler", _LOGGING)
+    synced = upstream.commit("Default to bfloat16", _BFLOAT)
+    fork.commit("Sync with upstream", _BFLOAT, merging=synced)
+    fork.commit("Remove debug output", (_SAMPLER, _LOGGING[2], _LOGGING[1]))
+    upstream.commit("Say what it is for", ("README.md", "engine.", "engine, for trying portkit."))
+    upstream.commit("Allow temperature 0", _GREEDY)
+    fork.commit("Backport the sampler fix", _GREEDY)
+    fork.commit("Count a partial block", _ROUND_UP)
+    kunlun = fork.commit("Accept block size 16", (_CACHE, "[128]", "[16, 128]"))
+
+    main = upstream.commit("Release 1.1", _ROUND_UP, ("engine/__init__.py", "1.0", "1.1"))
+    upstream.files[_MOVED_CACHE] = upstream.files.pop(_CACHE)
+    upstream.commit("Rename the cache", ("serve.py", "import cache,", "import kv_cache as cache,"))
+    following = upstream.commit("Release 1.2", ("engine/__init__.py", "1.1", "1.2"))
+    return {"kunlun": kunlun, "main": main, "next": following}
