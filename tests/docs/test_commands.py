@@ -1,0 +1,139 @@
+"""Each page's shell commands run in order, as written, on the demo's sample."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from portkit.cli.main import portkit
+from portkit.demo.sample import build_sample
+from tests.docs.manual import PAGES, blocks, commands
+from tests.support import Git
+
+RESOLVE = "git -C .git/portkit/worktree checkout -q --theirs engine/cache.py"
+PORT = "portkit port --from kunlun --onto main --branch kunlun_v2"
+
+# What a page's prose has the reader do, by the start of the command that it comes before.
+BEFORE = {
+    "checks": {"portkit check main..kunlun_v2": PORT},
+    "ci": {
+        "portkit apply --all --onto upstream/main": "git push -q upstream v2.0:main"
+        " && git fetch -q upstream",
+        "portkit continue": RESOLVE,
+        "git fetch origin": "git add patches && git commit -qm Refresh"
+        " && git push -q origin main fixed:portkit/ported",
+        "portkit ci prepare": "git push -q origin :portkit/ported",
+    },
+    "conflicts": {
+        "portkit resolutions list": "git switch -qc clash kunlun && echo 1 > core.py"
+        " && git add core.py && git commit -qm One && git switch -qc other main"
+        " && echo 2 > core.py && git add core.py && git commit -qm Two"
+        " && ! portkit port --pick clash --onto other --branch both"
+        " && echo 3 > .git/portkit/worktree/core.py && portkit continue",
+    },
+    "forecast": {
+        "portkit forecast --all --onto upstream/main --onto": "portkit extract --from kunlun"
+        " --onto main"
+    },
+    "reports": {
+        "portkit report": "portkit forecast --from kunlun --onto main --json > main.json"
+        " && portkit forecast --from kunlun --onto next --json > release.json"
+    },
+    "runtime": {
+        "portkit run --tag kunlun": "cp serve.py train.py",
+        "portkit init --wheel": "portkit extract --from kunlun --onto main --tag kunlun",
+    },
+}
+EXITS = {"ci": {"portkit apply --all --onto upstream/main": 3}}
+NOT_RUN = {
+    "adaptations": "they need clones of the vendors' upstreams; tests/patches runs them there",
+    "figures": "they are the benchmarks",
+}
+SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
+
+
+@pytest.fixture
+def sample(tmp_path):
+    """The demo's sample, with releases, a pull request, and an upstream and an origin to reach."""
+    git = Git(tmp_path / "fork")
+    git.path.mkdir()
+    build_sample(str(git.path), {})
+    git("branch", "vendor", "kunlun")
+    git("update-ref", "refs/pull/7/head", "kunlun~6")
+    git("switch", "-q", "--detach", "main")
+    cache = git.read("main", "engine/cache.py").replace(b"[128]", b"[128, 256]")
+    git("tag", "v2.0", git.commit("Allow larger blocks", {"engine/cache.py": cache}))
+    git("tag", "v0.9", "main")
+    git.switch("main")
+    for name, refs in {
+        "upstream": ["main", "v2.0", "refs/pull/7/head"],
+        "origin": ["main"],
+    }.items():
+        git("push", "-q", Git.init(tmp_path / name, "--bare").path, *(f"{r}:{r}" for r in refs))
+    git("config", f"url.{tmp_path / 'upstream'}.insteadOf", "https://example.com/project.git")
+    git("remote", "add", "origin", tmp_path / "origin")
+    return git
+
+
+def script(page, sample):
+    before, lines = dict(BEFORE.get(page, {})), ["set -e"]
+    if not any(line.startswith("git remote add upstream") for line in commands(page)):
+        lines += [
+            "git remote add upstream https://example.com/project.git",
+            "git fetch -q upstream",
+        ]
+    for line in commands(page):
+        if line.startswith(SETS_UP):
+            continue
+        for start in [start for start in before if line.startswith(start)]:
+            lines.append(f"{before.pop(start)} || exit")
+        stated = re.findall(r"# exits (\d)", line)
+        stated += [code for start, code in EXITS.get(page, {}).items() if line.startswith(start)]
+        if "BASE" in line:
+            scan = sample.portkit("scan", "--from", "vendor", "--onto", "main", "--json")
+            line = line.replace("BASE", scan.json["base"])
+        lines += [f"echo {shlex.quote('$ ' + line)}", f"code=0; {{ {line}\n}} || code=$?"]
+        lines.append(f"test $code = {stated[0] if stated else 0}")
+    assert not before, "the page no longer has these commands"
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in NOT_RUN])
+def test_the_commands_run(page, sample, tmp_path):
+    if page == "rescue":
+        sample.write({"groups.toml": blocks(page, "toml")[0]})
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PORTKIT_CACHE": str(tmp_path / "cache"),
+        "PIP_NO_INDEX": "1",
+        "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards
+    }
+
+    done = subprocess.run(
+        ["bash", "-c", script(page, sample)],
+        cwd=sample.path,
+        env=env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stdout[-3000:]
+
+
+@pytest.mark.parametrize("line", commands("adaptations"))
+def test_the_commands_that_need_a_clone_parse(line):
+    program, name, *words = shlex.split(line, comments=True)
+    command = portkit.get_command(None, name)
+
+    assert program == "portkit"
+    assert command.make_context(name, words).params
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_command_stands_outside_a_shell_block(page):
+    assert not re.findall(r"^    (?:portkit|git) .*", PAGES[page].read_text(), re.M)
