@@ -10,7 +10,7 @@ from typing import Literal
 
 from portkit.ci.publish import Push
 from portkit.errors import PortkitError
-from portkit.report.text import fit
+from portkit.markdown import fit
 
 _MOST_BODY_BYTES = 65_000
 _HINT = (

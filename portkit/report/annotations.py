@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from portkit.markdown import visible
 from portkit.report.cases import Case
-from portkit.report.text import visible
 
 
 def render_annotations(cases: Iterable[Case], warnings: Iterable[str] = ()) -> Iterator[str]:

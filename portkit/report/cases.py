@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from portkit.forecast import grid
 from portkit.forecast.model import Cell, Forecast
+from portkit.markdown import clip
 from portkit.model import Check, Finding, Result
-from portkit.report.text import clip
 from portkit.text import plural, short
 
 Outcome = Literal["passed", "failure", "error", "skipped"]

@@ -6,8 +6,9 @@ import os
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from portkit import markdown
 from portkit.forecast.grid import label
-from portkit.report import text, view
+from portkit.report import view
 from portkit.text import plural, short
 
 if TYPE_CHECKING:
@@ -18,15 +19,15 @@ TEMPLATES = os.path.join(os.path.dirname(__file__), "templates")
 
 @cache
 def markdown_environment() -> Environment:
-    environment = _environment(finalize=text.escape)
-    environment.filters.update(code=text.code, fence=text.fence, safe=text.Markdown)
+    environment = _environment(finalize=markdown.escape)
+    environment.filters.update(code=markdown.code, fence=markdown.fence, safe=markdown.Markdown)
     return environment
 
 
 @cache
 def html_environment() -> Environment:
     environment = _environment(autoescape=True, finalize=_html_value)
-    environment.filters.update(clip=text.clip)
+    environment.filters.update(clip=markdown.clip)
     return environment
 
 
@@ -50,4 +51,4 @@ def _environment(**options: Any) -> Environment:
 def _html_value(value: object) -> object:
     if value is None:
         return ""
-    return text.visible(value) if type(value) is str else value
+    return markdown.visible(value) if type(value) is str else value

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from portkit.markdown import one_line, visible
 from portkit.report.cases import Case
-from portkit.report.text import one_line, visible
 
 
 def render_junit(cases: Iterable[Case]) -> str:

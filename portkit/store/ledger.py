@@ -116,8 +116,13 @@ def _is_plain_url(link: str) -> bool:
 
 
 def drop_advice(result: Result, default_folder: str) -> list[str]:
-    """A sentence for each module that upstream has taken, with the command that removes it."""
-    needed = {record.module for record in result.commits if record.kind != "upstream"}
+    """A sentence for each module that has nothing left to do, with the command that removes it."""
+    emptied = {r.module for r in result.commits if r.kind == "empty" and r.resolved}
+    needed = {
+        record.module
+        for record in result.commits
+        if record.kind != "upstream" and not (record.kind == "empty" and record.resolved)
+    }
     taken = [path for path in result.modules if os.path.basename(path) not in needed]
     sentences = []
     for path in taken:
@@ -129,5 +134,6 @@ def drop_advice(result: Result, default_folder: str) -> list[str]:
             if any(name in module.requires for module in load_folder(folder)):
                 words.append("--force")
         remedy = "" if folder == bundled_folder() else f" Remove it with: {shlex.join(words)}"
-        sentences.append(f"Upstream has taken {name}.{remedy}")
+        what = "Resolving left nothing of" if name in emptied else "Upstream has taken"
+        sentences.append(f"{what} {name}.{remedy}")
     return sentences

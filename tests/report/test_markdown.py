@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from portkit.errors import PortkitError
+from portkit.markdown import code, escape, fence, one_line
 from portkit.model import (
     Change,
     Check,
@@ -19,7 +20,6 @@ from portkit.model import (
     Result,
 )
 from portkit.report.markdown import render_markdown
-from portkit.report.text import code, escape, fence, one_line
 from portkit.report.write import check_report
 from portkit.settings import Settings
 

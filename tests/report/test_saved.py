@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from portkit.report.text import fit
+from portkit.markdown import fit
 from tests.support import portkit
 
 FORECAST = "forecast", "--from", "vendor"
