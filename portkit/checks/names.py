@@ -41,13 +41,11 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
     changed = span.changed_files(".py")
     analysis = _Analysis(span, result)
     # Analysing a file also outlines it, so doing this first saves a second parse.
-    for done, (path, oid) in enumerate(changed.items()):
-        progress("Checking names", done, len(changed))
-        analysis.read(path, oid)
+    unread = analysis.read(changed, progress)
     importers = affected_importers(span, analysis.base, analysis.head)
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
-    if unread := [path for path, oid in changed.items() if not analysis.head.sources.outline(oid)]:
+    if unread:
         more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         check.result = "unavailable"
@@ -70,12 +68,24 @@ class _Analysis:
         trees = dict.fromkeys([span.base_tree, *written[-1:], *written[:1]])
         self._earlier = [self._project(tree) for tree in trees]
 
-    def read(self, path: str, oid: str) -> None:
-        old = lookup(self.span.repo, self.base.tree, path)
-        if old and old.is_file and self.head.sources.edit_is_clean(oid, path, old.oid):
-            self._clean.add(path)
-        else:
-            self.head.sources.problems(oid, path)
+    def read(self, changed: dict[str, str], progress: Progress) -> list[str]:
+        """Analyse the changed files, and list those for which that is not possible."""
+        sources = self.head.sources
+        edits = [
+            (path, old.oid, changed[path])
+            for path, old, _ in self.span.edits
+            if path in changed and old and old.is_file
+        ]
+        for done, clean in enumerate(sources.are_clean(edits)):
+            progress("Checking names", done, len(changed))
+            if clean:
+                self._clean.add(edits[done][0])
+        unread = []
+        for done, path in enumerate(sorted(changed.keys() - self._clean), len(self._clean)):
+            progress("Checking names", done, len(changed))
+            if sources.problems(changed[path], path) is None:
+                unread.append(path)
+        return unread
 
     def new_faults(self, path: str) -> list[Fault]:
         faults = self._faults(self.head, path, imports_only=path in self._clean)
@@ -113,9 +123,9 @@ class _Analysis:
 
     def _name_faults(self, project: Project, path: str) -> set[Fault]:
         entry = lookup(project.repo, project.tree, path)
-        problems = project.sources.problems(entry.oid, path) if entry else []
+        problems = project.sources.problems(entry.oid, path) if entry else None
         outline = project.sources.outline(entry.oid) if entry and problems else None
-        if outline is None:
+        if outline is None or problems is None:
             return set()
         faults = set()
         starred = project.starred(outline, path)

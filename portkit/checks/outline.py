@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -64,7 +63,7 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
             outline.names -= {t.id for t in statement.targets if isinstance(t, ast.Name)}
         elif "__all__" in names and source.count(b"__all__") == 1:
             outline.listed = _strings(getattr(statement, "value", None))
-    _read_imports(tree, source, outline)
+    _read_imports(tree, outline)
     if b":=" in source:
         outline.names.update(name.decode() for name in _WALRUS.findall(source))
     if any(hint in source for hint in _HINTS_OF_MADE_NAMES):
@@ -81,7 +80,7 @@ def scope_statements(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
         statement = waiting.pop()
         yield statement
         if not isinstance(statement, DEFINITIONS):
-            waiting += reversed(_children(statement))
+            waiting += reversed(nested_statements(statement))
 
 
 def bound_names(statement: ast.AST) -> list[str]:
@@ -121,7 +120,7 @@ def last_name(node: ast.AST | None) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _children(statement: ast.AST) -> list[ast.AST]:
+def nested_statements(statement: ast.AST) -> list[ast.AST]:
     return [child for block in _BLOCKS for child in getattr(statement, block, ())]
 
 
@@ -134,16 +133,10 @@ def _strings(value: ast.AST | None) -> list[str] | None:
     return texts if len(texts) == len(value.elts) else None
 
 
-def _read_imports(tree: ast.Module, source: bytes, outline: Outline) -> None:
-    lines = enumerate(source.splitlines(), 1)
-    wanted = [number for number, line in lines if b"import" in line or b"global" in line]
+def _read_imports(tree: ast.Module, outline: Outline) -> None:
     waiting: list[tuple[ast.AST, bool]] = [(statement, False) for statement in tree.body]
     while waiting:
         statement, guarded = waiting.pop()
-        if isinstance(statement, DEFINITIONS):
-            following = bisect_left(wanted, statement.lineno)
-            if following == len(wanted) or wanted[following] > (statement.end_lineno or 0):
-                continue
         if isinstance(statement, ast.ImportFrom):
             module = source_module(statement)
             if statement.names[0].name == "*":
@@ -156,7 +149,7 @@ def _read_imports(tree: ast.Module, source: bytes, outline: Outline) -> None:
             outline.imports += [Import(a.name, None, a.lineno, a.lineno) for a in statement.names]
         elif isinstance(statement, ast.Global):
             outline.names.update(statement.names)
-        elif children := _children(statement):
+        elif children := nested_statements(statement):
             inside = len(getattr(statement, "body", ())) if _guards_imports(statement) else 0
             waiting += [(child, guarded or at < inside) for at, child in enumerate(children)]
 

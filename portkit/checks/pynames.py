@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import re
 import warnings
@@ -11,6 +12,12 @@ from typing import Any, Literal, NamedTuple
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
 """Null bytes, bad encodings and deep nesting each raise something else than SyntaxError."""
 
+_BUILTINS = frozenset(dir(builtins)) - {"_"} | {
+    *("__file__", "__builtins__", "__annotations__", "WindowsError"),
+    # The checked code may be meant for a newer Python than this one.
+    *("BaseExceptionGroup", "ExceptionGroup", "PythonFinalizationError"),
+}
+_WORD = re.compile(r"\w+", re.ASCII)
 _NOQA = re.compile(rb"#\s*noqa(?::\s*([A-Z]+\d+(?:[,\s]+[A-Z]+\d+)*))?", re.I)
 _FILE_NOQA = re.compile(rb"^#\s*(?:ruff|flake8):\s*noqa:(.*)", re.M)
 _CODES = {"undefined": b"F821", "starred": b"F821", "export": b"F822", "duplicate": b"F811"}
@@ -96,15 +103,13 @@ def _checker() -> Any:
     class Collector(checker.Checker):  # type: ignore[misc]
         """Takes reports as they are made, while they still hold their nodes."""
 
+        # Binding every builtin, as pyflakes would set out to, costs more than checking an edit.
+        builtIns = property(lambda self: self.mentioned, lambda self, value: None)
+
         def __init__(self, tree: ast.Module, source: bytes, path: str) -> None:
-            self.source = source
+            self.mentioned = _BUILTINS.intersection(_WORD.findall(source.decode("latin-1")))
             self.problems: list[Problem] = []
             super().__init__(tree, filename=path, withDoctest=False)
-
-        def addBinding(self, node: Any, value: Any) -> None:
-            # Binding every builtin costs more than checking a small file.
-            if not isinstance(value, checker.Builtin) or value.name.encode() in self.source:
-                super().addBinding(node, value)
 
         def report(self, message: type, node: Any, *details: Any, **more: Any) -> None:
             if message in kinds:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import ast
 import gc
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from portkit.checks.outline import FUNCTIONS, Outline, outline_of
+from portkit.checks.abridge import Abridged, Functions
+from portkit.checks.outline import Outline, outline_of
 from portkit.checks.pynames import TOO_DEEP, Problem, find_problems, parse
 from portkit.git.repo import Repo
 
@@ -20,7 +20,7 @@ _PLAINLY_DEFINED = re.compile(
     rb'"""(?:[^"]+|"(?!""))*(?:"""|\Z)|\'\'\'(?:[^\']+|\'(?!\'\'))*(?:\'\'\'|\Z)'
     rb"|\n(?:(?:class|def|async def) (\w+)[(:\[]|(\w+)(?:: [^=\n]+)? = )"
 )
-_NEXT_CODE = re.compile(rb"^([ \t]*)[^\s#]", re.M)
+_SHAPES_OUTLINE = re.compile(rb"import|global").search
 
 
 class Sources:
@@ -29,47 +29,48 @@ class Sources:
     def __init__(self, repo: Repo) -> None:
         self._objects = repo.objects
         self._outlines: dict[str, Outline | None] = {}
-        self._problems: dict[tuple[str, bool], list[Problem]] = {}
-        self._clean_edits: dict[tuple[str, str], bool] = {}
+        self._problems: dict[tuple[str, bool], list[Problem] | None] = {}
+        self._clean: dict[tuple[str, str, str], bool] = {}
         self._plain_names: dict[str, frozenset[bytes]] = {}
 
     def outline(self, oid: str) -> Outline | None:
-        """None if the source does not parse, or is too large or too deeply nested to analyse."""
+        """None if the source is too large, or does not parse outside its functions' bodies."""
         if oid not in self._outlines:
+            source = self._objects.read(oid)
             with _collector_paused():
-                self._parse(oid, self._objects.read(oid))
+                self._outlines[oid] = (
+                    _outline(source, Functions(source).abridge(_SHAPES_OUTLINE))
+                    if len(source) <= LARGEST_SOURCE
+                    else None
+                )
         return self._outlines[oid]
 
-    def problems(self, oid: str, path: str) -> list[Problem]:
+    def problems(self, oid: str, path: str) -> list[Problem] | None:
+        """None if the source does not parse, or is too large or too deeply nested to analyse."""
         key = oid, path.rpartition("/")[2] == "__init__.py"
         if key not in self._problems:
             source = self._objects.read(oid)
             with _collector_paused():
-                tree = self._parse(oid, source)
-                self._problems[key] = find_problems(tree, source, path) if tree else []
-            if TOO_DEEP in self._problems[key]:
-                self._outlines[oid] = None
+                tree = parse(source) if len(source) <= LARGEST_SOURCE else None
+                found = find_problems(tree, source, path) if tree else [TOO_DEEP]
+                if tree and oid not in self._outlines:
+                    self._outlines[oid] = outline_of(tree, source)
+            self._problems[key] = None if TOO_DEEP in found else found
         return self._problems[key]
 
-    def edit_is_clean(self, oid: str, path: str, old_oid: str) -> bool:
-        """True if a file certainly has no problem that its older version lacked.
+    def are_clean(self, edits: Sequence[tuple[str, str, str]]) -> Iterator[bool]:
+        """For each path, old blob and new: whether the new certainly has no problem of its own.
 
-        Pyflakes costs several parses, nearly all inside functions. One that has not changed can
-        only break if the module loses a name, so otherwise it need not be looked at.
+        A function that has not changed can only break if the module loses a name that it uses,
+        so the others need not be looked at.
         """
-        if (oid, old_oid) not in self._clean_edits:
-            source = self._objects.read(oid)
-            with _collector_paused():
-                tree = self._parse(oid, source)
-                new, old = self.outline(oid), self.outline(old_oid)
-                clean = False
-                if tree and new and old and _keeps_names(old, new):
-                    _empty_unchanged(
-                        tree.body, source.splitlines(True), self._objects.read(old_oid)
-                    )
-                    clean = not find_problems(tree, source, path)
-            self._clean_edits[oid, old_oid] = clean
-        return self._clean_edits[oid, old_oid]
+        unknown = [edit for edit in edits if edit not in self._clean]
+        sources = self._objects.read_many(oid for _, *oids in unknown for oid in oids)
+        for edit in edits:
+            if edit not in self._clean:
+                with _collector_paused():
+                    self._clean[edit] = self._is_clean(*edit, next(sources), next(sources))
+            yield self._clean[edit]
 
     def plainly_defines(self, oid: str, name: str) -> bool:
         """A look at the margin that settles most imports, at a fraction of a parse's cost."""
@@ -79,32 +80,30 @@ class Sources:
             self._plain_names[oid] = frozenset(defined or assigned for defined, assigned in found)
         return name.encode() in self._plain_names[oid]
 
-    def _parse(self, oid: str, source: bytes) -> ast.Module | None:
-        tree = parse(source) if len(source) <= LARGEST_SOURCE else None
-        if oid not in self._outlines:
-            self._outlines[oid] = outline_of(tree, source) if tree else None
-        return tree
+    def _is_clean(self, path: str, old_oid: str, oid: str, old_text: bytes, text: bytes) -> bool:
+        if max(len(old_text), len(text)) > LARGEST_SOURCE:
+            return False
+        before, after = Functions(old_text), Functions(text)
+        if old_oid not in self._outlines:
+            self._outlines[old_oid] = _outline(old_text, before.abridge(_SHAPES_OUTLINE))
+        old = self._outlines[old_oid]
+        if old is None or old.stars or old.makes_names:
+            return False
+        same = set(before.texts)
+        edited = after.abridge(lambda function: function not in same or _SHAPES_OUTLINE(function))
+        new = self._outlines[oid] = _outline(text, edited) if edited else self.outline(oid)
+        if new and (lost := [name.encode() for name in old.names - new.names]):
+            edited = after.abridge(lambda f: f not in same or any(name in f for name in lost))
+        return bool(edited and not find_problems(edited.tree, edited.text, path))
 
 
-def _keeps_names(old: Outline, new: Outline) -> bool:
-    return old.names <= new.names and not (old.stars or old.makes_names)
-
-
-def _empty_unchanged(body: list[ast.stmt], lines: list[bytes], old_source: bytes) -> None:
-    for statement in body:
-        if isinstance(statement, ast.ClassDef):
-            _empty_unchanged(statement.body, lines, old_source)
-        elif isinstance(statement, FUNCTIONS):
-            text = b"".join(lines[statement.lineno - 1 : statement.end_lineno])
-            at = old_source.find(text)
-            if at >= 0 and not _goes_on(old_source, at + len(text), statement.col_offset):
-                statement.body = []
-
-
-def _goes_on(source: bytes, at: int, indent: int) -> bool:
-    """Whether the old function was longer: what it lost may have bound a name."""
-    following = _NEXT_CODE.search(source, at)
-    return following is not None and len(following[1]) > indent
+def _outline(source: bytes, abridged: Abridged | None) -> Outline | None:
+    tree = abridged.tree if abridged else parse(source)
+    if tree is None:
+        return None
+    outline = outline_of(tree, source)
+    outline.names.update(abridged.absent if abridged else ())
+    return outline
 
 
 @contextmanager

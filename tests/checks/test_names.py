@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portkit.checks.pynames import undefined_names
+from portkit.checks.outline import outline_of
+from portkit.checks.pynames import parse, undefined_names
 from portkit.checks.sources import Sources
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/a.py": "def f(): ...\n\n\ndef g(): ...\n"}
@@ -27,6 +28,7 @@ def test_an_undefined_name_is_found_with_its_commit_and_its_home(check):
         ("def f(): ...\ndef f(): ...\n", "duplicate definition of 'f', first defined on line 1"),
         ("def f(): ...\ndef g(): f()\ndef f(): ...\n", "duplicate definition of 'f'"),
         ("class A:\n  def m(s): ...\n  def m(s): ...\n", "duplicate definition of 'm'"),
+        ("def f():\n  pass\ndef f():\n  pass\n", "duplicate definition of 'f'"),
         ("from pkg.a import f\ndef f(): ...\n", "duplicate definition of 'f'"),
         ("from pkg.a import f\nfrom sdk import f\n", "duplicate definition of 'f'"),
         ("from pkg.a import h\n", "cannot import name 'h' from 'pkg.a'"),
@@ -134,6 +136,12 @@ def test_unchanged_importers(check, importers, change, broken):
         ("x = 1\ndef f():\n  return x\n", "x: int\ndef f():\n  return x\n"),
         ("from os import *\ndef f():\n  return x\n", "def f():\n  return x\n"),
         ("def f():\n  g = lambda: x\n\n  x = 1\n", "def f():\n  g = lambda: x\n\n"),
+        ("x = 1\ndef f(a=x):\n  pass\n", "def f(a=x):\n  pass\nx = 1\n"),
+        ("def x():\n  pass\nx()\n", "x()\ndef x():\n  pass\n"),
+        (
+            "def f():\n  x = [\n1]\n  def g():\n    x\n",
+            "def f():\n  y = [\n1]\n  def g():\n    x\n",
+        ),
         ("class A:\n  def f(s, x):\n    x\n", "class A:\n  def f(s):\n    x\n"),
     ],
 )
@@ -224,6 +232,8 @@ BLOCKS = [
         "  def m(s): len(y)\n",
         "  global x\n",
     ),
+    *("@x\n", "def h(\n  a=y,\n):  # '\n  f()\n", "def f(): y\n", "import g\n", "g()\n", "del f\n"),
+    *('  """\ndef f():\n  x\n"""\n', "  [\n1]\n", "  def n():\n    import y\n", "if x:\r\n  1\r\n"),
 ]
 
 
@@ -234,6 +244,8 @@ def test_skipping_unchanged_functions_hides_nothing(repo, blocks, inserted, data
     texts = blocks, [*blocks[:at], inserted, *blocks[at + removed :]]
     old, new = (repo.objects.write("blob", "".join(text).encode()) for text in texts)
     sources = Sources(repo)
-    if sources.edit_is_clean(new, "a.py", old):
-        before, after = ({p[:2] for p in sources.problems(oid, "a.py")} for oid in (old, new))
-        assert after <= before
+    if all(sources.are_clean([("a.py", old, new)])):
+        before, after = (sources.problems(oid, "a.py") for oid in (old, new))
+        assert before is None or {p[:2] for p in after} <= {p[:2] for p in before}
+    if tree := parse(source := repo.objects.read(new)):
+        assert sources.outline(new) == outline_of(tree, source)
