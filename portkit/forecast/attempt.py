@@ -84,7 +84,9 @@ class Attempt:
         for change in unit.changes:
             merge = merge_change(repo, change, tree)
             if not merge.clean:
-                merge = settle(repo, merge, change, tree, self._settings, resolve=self._resolve)
+                merge = settle(
+                    repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
+                )
             if not merge.clean:
                 self.conflicts[unit] = merge
                 return merge.tree
