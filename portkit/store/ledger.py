@@ -72,7 +72,7 @@ def source_summary(module: Module) -> str:
 
 
 def ledger_markdown(modules: Sequence[Module]) -> str:
-    from portkit.report import text as markdown
+    from portkit import markdown
 
     def escape(text: str) -> str:
         return markdown.escape(" ".join(text.split()))
