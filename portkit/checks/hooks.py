@@ -31,11 +31,11 @@ def check_hooks(span: Span, result: Result) -> Check:
     for module in modules:
         check.findings += module.run()
     check.findings += _double_replacements(modules)
-    gaps = [f"{m.module.name}: {text}" for m in modules for text in m.gaps]
-    notes = [f"{m.module.name}: {text}" for m in modules for text in m.notes]
+    gaps = dict.fromkeys((m.module.name, text) for m in modules for text in m.gaps)
     if gaps:
         check.result = "unavailable"
-    said = list(dict.fromkeys(gaps + notes))
+    span.gaps += [Finding("", 0, f"hooks: {text}", module=name) for name, text in gaps]
+    said = [f"{name}: {text}" for name, text in gaps]
     more = [f"and {len(said) - _MOST_REASONS} more"] if len(said) > _MOST_REASONS else []
     check.reason = "; ".join(said[:_MOST_REASONS] + more) or None
     return check
@@ -53,13 +53,12 @@ def _double_replacements(modules: list[_ModuleCheck]) -> Iterator[Finding]:
 
 
 class _ModuleCheck:
-    """`gaps` keep the check from passing; `notes` say what was not there to be checked."""
+    """`gaps` say what could not be checked, and keep the check from passing."""
 
     def __init__(self, module: Module, projects: list[Project]) -> None:
         self.module = module
         self.hooks, self._unreadable = module_hooks(module.path)
         self.gaps: list[str] = []
-        self.notes: list[str] = []
         self._projects = projects
         self._repo = repo = projects[0].repo
         base = find_commit(repo, module.base) if module.base else None
@@ -68,13 +67,13 @@ class _ModuleCheck:
     def run(self) -> list[Finding]:
         name = self.module.name
         findings = [Finding(f"{name}/{file}", *error) for file, error in self._unreadable.items()]
-        foreign = []
-        hooks = [hook for hook in self.hooks if hook.verb != "stand_in"]
-        for hook in hooks:
+        for hook in self.hooks:
+            if hook.verb == "stand_in":
+                continue
             if hook.target is None:
                 self.gaps.append(f"the target at {hook.file}:{hook.line} is only known at run time")
             elif not self._is_ours(package := hook.target.partition(":")[0].partition(".")[0]):
-                foreign.append(f"{package} is not in this repository, so its hooks are unchecked")
+                self.gaps.append(f"{package} is not in this repository")
             elif not hook.conditional:
                 findings += self._check(hook, hook.target)
             else:
@@ -82,7 +81,6 @@ class _ModuleCheck:
                     f"{finding.message}, which matters unless the hook stands down at run time"
                     for finding in self._check(hook, hook.target)
                 ]
-        (self.gaps if len(foreign) == len(hooks) else self.notes).extend(foreign)
         for finding in findings:
             finding.module = name
         return findings
@@ -119,7 +117,7 @@ class _ModuleCheck:
         if hook.verb == "replace" and changed:
             problems.append(f"has changed upstream since the base, {short(self.module.base)}")
         elif hook.verb == "replace" and not self.module.base:
-            self.notes.append("without `base` in patch.toml, replaced functions are not compared")
+            self.gaps.append("set `base` in patch.toml, to see if what it replaces has changed")
         elif hook.verb == "replace" and self._base is None:
             self.gaps.append(f"fetch its base, {short(self.module.base)}, to see what has changed")
         if (

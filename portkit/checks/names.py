@@ -37,7 +37,8 @@ class Fault(NamedTuple):
 
 
 def check_names(span: Span, result: Result, progress: Progress = no_progress) -> Check:
-    check = Check("names", "passed", command="static analysis of names and imports")
+    command = f"portkit check {span.base[:12]}..{span.head[:12]} --only names"
+    check = Check("names", "passed", command=command)
     changed = span.changed_files(".py")
     analysis = _Analysis(span, result)
     # Analysing a file also outlines it, so doing this first saves a second parse.
@@ -48,11 +49,10 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
     if unread:
         more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
+        why = f"not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB"
         check.result = "unavailable"
-        check.reason = (
-            f"not checked: {', '.join(unread[:3])}{more} "
-            f"(not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB)"
-        )
+        check.reason = f"not checked: {', '.join(unread[:3])}{more} ({why})"
+        span.gaps += [Finding(path, 0, f"names: {path} is {why}") for path in unread]
     return check
 
 

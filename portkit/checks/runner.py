@@ -29,8 +29,21 @@ def run_checks(
 
     `hooks` is listed only when a selected module has hooks.
     """
-    validate_check_settings(settings, only or ())
     span = Span(repo, result.onto, result.head or result.onto)
+    return check_span(span, result, settings, progress, skip=skip, only=only)
+
+
+def check_span(
+    span: Span,
+    result: Result,
+    settings: Settings,
+    progress: Progress = no_progress,
+    *,
+    skip: bool = False,
+    only: Collection[str] | None = None,
+) -> list[Check]:
+    """`run_checks`, for a caller that goes on to read `span.gaps`."""
+    validate_check_settings(settings, only or ())
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
     if not _has_hooks(result):
         names.remove("hooks")
@@ -96,6 +109,7 @@ def _run(name: str, span: Span, result: Result, settings: Settings, progress: Pr
     try:
         return runs[name]()
     except GitError as error:  # Such as a blob that a partial clone cannot fetch.
+        span.gaps.append(Finding("", 0, f"{name}: {error.message}"))
         required = any(c.required for c in settings.checks if c.name == name)
         return Check(name, "unavailable", error.message, required=required)
 

@@ -10,7 +10,7 @@ from portkit.git.commits import read_commits
 from portkit.git.repo import Repo
 from portkit.git.search import blame, renamed_from
 from portkit.git.trees import diff_trees, lookup
-from portkit.model import Commit, Edit
+from portkit.model import Commit, Edit, Finding
 
 FaultTest = Callable[[str, str], bool]
 """Says whether a tree has the fault, given the file's path in that tree."""
@@ -25,6 +25,8 @@ class Span:
         self.head = head
         self.base_tree = repo.objects.commit(base).tree
         self.head_tree = repo.objects.commit(head).tree
+        self.gaps: list[Finding] = []
+        """What the checks could not look at, each with its path or module if it has one."""
         self._renames: dict[str, dict[str, str]] = {}
         self._blames: dict[str, dict[int, str]] = {}
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
@@ -17,14 +16,15 @@ from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.errors import PortkitError
 from portkit.forecast import grid
 from portkit.forecast.forecaster import Forecaster, Planner, Shard
-from portkit.forecast.model import VERDICTS, Forecast
+from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
 from portkit.history.sources import Sources
 from portkit.report.saved import forecast_payload
 from portkit.report.write import check_report, write_combined
 from portkit.text import plural, printable, short
 
-_COLORS = {"clean": "green", "conflict": "red", "broken": "yellow", "upstream": "cyan"}
+_COLORS = {"clean": "green", "conflict": "red", "broken": "red", "upstream": "cyan"}
+_STATES = {"conflict": "conflicts with", "broken": "is broken on"}
 _MOST_DETAILS = 10
 
 
@@ -108,7 +108,7 @@ def show_forecast(forecast: Forecast) -> None:
         ["", *(styled(grid.label(r.name), bold=True) for r in forecast.refs), ""]
     ]
     for row in rows:
-        cells = (styled(c.verdict, _COLORS[c.verdict]) if c else "n/a" for c in row.cells)
+        cells = (styled(c.word, _COLORS.get(c.word, "yellow")) if c else "n/a" for c in row.cells)
         table.append([row.label, *cells, styled(printable(row.subject, ""), dim=True)])
     if rows:
         echo_table(table)
@@ -117,25 +117,24 @@ def show_forecast(forecast: Forecast) -> None:
         _show_trouble(trouble)
     for warning in forecast.warnings:
         warn(warning)
-    counts = Counter(cell.verdict for cell in forecast.results)
-    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS if counts[verdict])
+    tally = ", ".join(f"{count} {word}" for word, count in forecast.tally.items())
     summary = f"{plural(len(rows), 'change')} on {plural(len(forecast.refs), 'ref')}"
-    color = "red" if forecast.trouble else "green"
+    color = "red" if forecast.trouble else "yellow" if "unchecked" in forecast.tally else "green"
     echo(styled(f"{summary}: {tally or 'nothing to forecast'}.", color, bold=True))
 
 
 def _show_trouble(trouble: grid.Trouble) -> None:
     cell, refs = trouble
-    state = "conflicts with" if cell.verdict == "conflict" else "is broken on"
+    state = _STATES.get(cell.verdict, "merges, but could not be checked in full, on")
     names = ", ".join(grid.label(ref.name) for ref in refs)
     echo(styled(printable(grid.label(cell.change), ""), bold=True), f" {state} {names}")
     details = [f"{item.path}:{item.line}: {item.message}" for item in cell.findings]
-    details = details or list(cell.files)
+    details = details or [*cell.files, *cell.unchecked]
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"]
-    details += [line for message in cell.messages[-_MOST_DETAILS:] for line in message.splitlines()]
     if cell.first_bad:
         details.append(f"first bad commit: {short(cell.first_bad)} {cell.first_bad_subject}")
+    details += [line for message in cell.messages[-_MOST_DETAILS:] for line in message.splitlines()]
     if cell.blocked_by:
         details.append(
             f"it needs {', '.join(map(grid.label, cell.blocked_by))}, skipped for a conflict"

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
-from portkit.checks.runner import run_checks
+from portkit.checks.runner import check_span
+from portkit.checks.span import Span
 from portkit.forecast.model import Verdict
 from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.model import Check, Edit, Finding, Merge, Record, Result
+from portkit.model import Edit, Finding, Merge, Record, Result
 from portkit.port.replay import merge_change, write_commits
 from portkit.port.settle import settle
 from portkit.settings import Settings
@@ -51,31 +52,46 @@ class Attempt:
     def is_trouble(self, unit: Unit) -> bool:
         return self.verdict(unit) in ("conflict", "broken")
 
+    def files(self, unit: Unit) -> list[str]:
+        """Those in which it conflicts or is broken."""
+        if merge := self.conflicts.get(unit):
+            return [file.path for file in merge.files]
+        return sorted({finding.path for finding in self.findings.get(unit, ())})
+
     def edits(self, unit: Unit) -> list[Edit]:
         """Where the change landed, which after a rename upstream is not where it was made."""
         return diff_trees(self._repo, *self._steps[unit])
 
+    @property
+    def findings(self) -> dict[Unit, list[Finding]]:
+        return self._checked[0]
+
+    @property
+    def gaps(self) -> dict[Unit, list[Finding]]:
+        """What the checks could not look at."""
+        return self._checked[1]
+
     @cached_property
-    def checks(self) -> list[Check]:
-        applied = [unit for unit in self.units if unit not in self.conflicts]
+    def _checked(self) -> tuple[dict[Unit, list[Finding]], dict[Unit, list[Finding]]]:
         result = Result(
             self.onto,
             self.onto,
-            commits=[record for unit in applied for record in self._records[unit]],
-            modules=[unit.module.path for unit in applied if unit.module],
+            commits=[record for records in self._records.values() for record in records],
+            modules=[unit.module.path for unit in self._records if unit.module],
         )
         if not result.commits and not result.modules:
-            return []
+            return {}, {}
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        return run_checks(self._repo, result, self._settings, only=_CHECKS)
+        span = Span(self._repo, self.onto, result.head)
+        checks = check_span(span, result, self._settings, only=_CHECKS)
+        findings = [finding for check in checks for finding in check.findings]
+        return self._by_unit(findings), self._by_unit(span.gaps)
 
-    @cached_property
-    def findings(self) -> dict[Unit, list[Finding]]:
+    def _by_unit(self, findings: list[Finding]) -> dict[Unit, list[Finding]]:
         found: dict[Unit, list[Finding]] = {}
-        for check in self.checks:
-            for finding in check.findings:
-                for unit in self._at_fault(finding):
-                    found.setdefault(unit, []).append(finding)
+        for finding in findings:
+            for unit in self._at_fault(finding):
+                found.setdefault(unit, []).append(finding)
         return found
 
     def _apply(self, unit: Unit, start: str) -> str:
@@ -108,7 +124,11 @@ class Attempt:
             if (unit.module and unit.module.name == finding.module)
             or any(record.ported == finding.commit for record in records)
         ]
-        applied = [unit for unit, records in self._records.items() if records]
+        applied = [
+            unit
+            for unit, records in self._records.items()
+            if records or (unit.module and unit.module.hooks)
+        ]
         return (
             named
             or [unit for unit in applied if any(e.path == finding.path for e in self.edits(unit))]

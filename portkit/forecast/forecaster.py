@@ -16,7 +16,7 @@ from portkit.git.refs import find_commit, is_ancestor, resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Progress, Result, no_progress
 from portkit.settings import Settings
-from portkit.text import plural
+from portkit.text import plural, short
 
 Planner = Callable[[str], Result]
 """Gives the plan that a port onto the named commit would follow."""
@@ -123,20 +123,26 @@ class Forecaster:
             merged = source == row.name and is_ancestor(self._repo, row.name, attempt.onto)
             return Cell(row.name, attempt.onto, "upstream", subject=row.subject) if merged else None
         cell = Cell(unit.name, attempt.onto, attempt.verdict(unit), subject=unit.subject)
+        cell.files = attempt.files(unit)
         if merge := attempt.conflicts.get(unit):
-            cell.files = [file.path for file in merge.files]
             cell.messages = [m for m in merge.messages if not m.startswith("CONFLICT (content)")]
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(unit):
-            cell.files = sorted({finding.path for finding in findings})
             # The commit that the checks name is a throwaway.
             cell.findings = [replace(finding, commit=None, module=None) for finding in findings]
+        elif cell.verdict == "clean":
+            cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(unit, ())))
         if cell.is_trouble:
             units = self._replayable(trial) if search else attempt.units
             cell.blocked_by = [other.name for other in self._search.blockers(unit, units, attempt)]
             if search and (first := self._search.first_bad(unit, units, attempt)):
                 cell.first_bad = first
                 cell.first_bad_subject = self._repo.objects.commit(first).subject
+                if (alike := self._search.first_alike(unit, units, attempt, first)) != first:
+                    cell.messages.append(
+                        "the first bad commit brought other trouble; this began with "
+                        f"{short(alike)} {self._repo.objects.commit(alike).subject}"
+                    )
             elif search:
                 cell.messages.append(self._search.why_no_first_bad(unit))
         return cell
@@ -155,11 +161,5 @@ def _warnings(trial: _Trial, name: str) -> list[str]:
         f"{record.module} was not tried on {name}: {record.reason}"
         for record in plan.commits
         if record.kind == "excluded" and record.module and record.module not in tried
-    ]
-    warnings += [
-        f"the {check.name} check was incomplete on {name}, and `clean` does not cover it: "
-        f"{check.reason}"
-        for check in trial.attempt.checks
-        if check.result == "unavailable"
     ]
     return warnings

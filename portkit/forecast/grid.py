@@ -10,7 +10,7 @@ from portkit.errors import PortkitError
 from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.text import short
 
-_OID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_OID = re.compile(r"^(?:[0-9a-f]{40}|[0-9a-f]{64})(?=$|[~^.])")
 
 
 class Row(NamedTuple):
@@ -28,7 +28,7 @@ class Trouble(NamedTuple):
 
 
 def label(name: str) -> str:
-    return short(name) if _OID.fullmatch(name) else name
+    return _OID.sub(lambda oid: short(oid[0]), name)
 
 
 def rows(forecast: Forecast) -> list[Row]:
@@ -38,7 +38,7 @@ def rows(forecast: Forecast) -> list[Row]:
     return [
         Row(
             label(change),
-            next(iter(cells.values())).subject,
+            next((cell.subject for cell in cells.values() if cell.subject != change), ""),
             [cells.get(ref.onto) for ref in forecast.refs],
         )
         for change, cells in changes.items()
@@ -46,15 +46,15 @@ def rows(forecast: Forecast) -> list[Row]:
 
 
 def troubles(forecast: Forecast) -> list[Trouble]:
+    """All that needs telling: conflicts, broken changes, and those not checked in full."""
     found: dict[object, Trouble] = {}
     for row in rows(forecast):
         for ref, cell in zip(forecast.refs, row.cells, strict=True):
-            if cell and cell.is_trouble:
+            if cell and (cell.is_trouble or cell.unchecked):
                 told = (*cell.files, *cell.blocked_by, *(item.message for item in cell.findings))
-                key = (cell.change, cell.verdict, cell.first_bad, told)
+                key = (cell.change, cell.verdict, cell.first_bad, told, *cell.unchecked)
                 found.setdefault(key, Trouble(cell, [])).refs.append(ref)
-    # Root causes come first.
-    return sorted(found.values(), key=lambda trouble: bool(trouble.cell.blocked_by))
+    return list(found.values())
 
 
 def join(forecasts: Iterable[Forecast]) -> Forecast:

@@ -8,7 +8,6 @@ from typing import Literal
 from portkit.model import Finding
 
 Verdict = Literal["clean", "conflict", "upstream", "broken"]
-VERDICTS: tuple[Verdict, ...] = ("conflict", "broken", "upstream", "clean")
 
 
 @dataclass
@@ -50,6 +49,13 @@ class Cell:
     messages: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     sides: list[Sides] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+    """What the checks could not look at, and so what a `clean` verdict does not cover."""
+
+    @property
+    def word(self) -> str:
+        """The verdict for a reader, who must not take a clean merge for a passed check."""
+        return "unchecked" if self.verdict == "clean" and self.unchecked else self.verdict
 
     @property
     def is_trouble(self) -> bool:
@@ -73,3 +79,10 @@ class Forecast:
     @property
     def trouble(self) -> list[Cell]:
         return [cell for cell in self.results if cell.is_trouble]
+
+    @property
+    def tally(self) -> dict[str, int]:
+        """How many cells show each word, the worst first."""
+        words = [cell.word for cell in self.results]
+        order = "conflict", "broken", "unchecked", "upstream", "clean"
+        return {word: words.count(word) for word in order if word in words}

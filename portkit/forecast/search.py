@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
@@ -57,10 +58,25 @@ class Search:
             found = self._walk_back(unit, units, seen, line)
             return None if found is None else line[found + 1]
         for stack in (self._stack(unit, units, seen), _Stack.of(units)):
-            found = self._walk(unit, stack, line[1:], line[1:], until_bad=True)
+            found = self._walk(unit, stack, line[1:], line[1:], partial(self._is_bad, unit, stack))
             if found is not None:
                 return line[found + 1]
         return None
+
+    def first_alike(self, unit: Unit, units: Sequence[Unit], seen: Attempt, first: str) -> str:
+        """Where the trouble in `seen` begins: that of `first` may have been another."""
+        stack = self._stack(unit, units, seen)
+        files = set(seen.files(unit))
+
+        def is_alike(commit: str) -> bool:
+            attempt = self._try(stack.near if unit in seen.conflicts else stack.whole, commit)
+            alike = (unit in attempt.conflicts) == (unit in seen.conflicts)
+            return alike and not files.isdisjoint(attempt.files(unit))
+
+        line = self._line(unit, seen.onto)
+        line = line[line.index(first) :]
+        found = self._walk(unit, stack, line, line, is_alike) if files else None
+        return first if found is None else line[found]
 
     def why_no_first_bad(self, unit: Unit) -> str:
         if self._base(unit):
@@ -156,7 +172,9 @@ class Search:
         if not self._is_bad(unit, stack, seen.onto):
             stack = _Stack.of(units)
         older = [commit for commit in line[-2::-1] if commit]
-        found = self._walk(unit, stack, older, line[:0:-1], until_bad=False)
+        found = self._walk(
+            unit, stack, older, line[:0:-1], lambda commit: not self._is_bad(unit, stack, commit)
+        )
         return None if found is None else len(line) - 2 - found
 
     def _walk(
@@ -165,14 +183,9 @@ class Search:
         stack: _Stack,
         commits: Sequence[str],
         crossed: Sequence[str],
-        *,
-        until_bad: bool,
+        arrived: Callable[[str], bool],
     ) -> int | None:
-        """The first of `commits` with the wanted verdict. Getting to each crosses one's edits."""
-
-        def arrived(commit: str) -> bool:
-            return self._is_bad(unit, stack, commit) == until_bad
-
+        """The first of `commits` that has `arrived`. Getting to each crosses one's edits."""
         tried = -1
         for index, commit in enumerate(commits):
             self._progress(f"Searching upstream for {unit.subject[:40]}", index, len(commits))

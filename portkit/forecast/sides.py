@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from portkit.forecast.model import Excerpt, Sides
+from portkit.git.objects import MissingObjectError
 from portkit.git.process import to_text
 from portkit.git.repo import Repo
 from portkit.model import ConflictFile, Entry
@@ -27,7 +28,10 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
     # A rule, or a patch without its base, has no sides; its message tells where it failed.
     if not (file.base or file.theirs):
         return []
-    contents = [_content(repo, entry) for entry in entries]
+    try:
+        contents = [_content(repo, entry) for entry in entries]
+    except MissingObjectError:  # A saved result, in another clone.
+        return [Sides(file.path, note="its versions are not in this repository")]
     if any(len(data) > _MOST_BYTES or b"\0" in data[:8000] for data in contents):
         return [Sides(file.path, note="binary, or too large to show")]
     base, ours, theirs = (_lines(data) for data in contents)
@@ -45,8 +49,14 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
             for entry, lines, spans in zip(entries, (base, ours, theirs), ([], *edits), strict=True)
         )
         places.append(Sides(file.path, before, upstream, changed))
+    notes = [
+        f"{who} alters the line endings"
+        for who, data in zip(("upstream", "the change"), contents[1:], strict=True)
+        if data and contents[0] and (b"\r\n" in data) != (b"\r\n" in contents[0])
+    ]
     if len(regions) > _MOST_PLACES:
-        places[0].note = f"the first {_MOST_PLACES} of {len(regions)} places"
+        notes.append(f"the first {_MOST_PLACES} of {len(regions)} places")
+    places[0].note = "; ".join(notes) or None
     return places
 
 

@@ -9,6 +9,7 @@ from portkit.forecast import grid
 from portkit.forecast.model import Cell, Forecast
 from portkit.markdown import clip
 from portkit.model import Check, Finding, Result
+from portkit.report.view import is_only_checked
 from portkit.text import plural, short
 
 Outcome = Literal["passed", "failure", "error", "skipped"]
@@ -32,15 +33,18 @@ def cases(ports: Sequence[Result], forecast: Forecast | None) -> Iterator[Case]:
                     yield _cell(f"forecast on {ref.name}", row.label, cell)
     for result in ports:
         suite = f"{result.branch or 'port'} on {result.onto_name}"
-        if result.commits:
+        if result.commits and not is_only_checked(result):
             yield _replay(suite, result)
         yield from (_check(suite, check) for check in result.checks)
 
 
 def _cell(suite: str, name: str, cell: Cell) -> Case:
+    if cell.word == "unchecked":
+        message = f"not checked in full: {'; '.join(cell.unchecked)}"
+        return Case(suite, name, "skipped", message, unavailable=True)
     if not cell.is_trouble:
         return Case(suite, name, "passed", output=cell.verdict)
-    message: str = cell.verdict
+    message = cell.verdict
     if cell.first_bad:
         message += f"; first bad commit {short(cell.first_bad)} {cell.first_bad_subject or ''}"
     if cell.blocked_by:

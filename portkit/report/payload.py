@@ -47,6 +47,7 @@ def _conflict(result: Result, conflict: Conflict) -> dict[str, Any]:
     record = result.commits[conflict.index]
     return {
         "files": [file.path for file in conflict.merge.files],
+        "stages": encode(conflict.merge.files),
         "worktree": conflict.worktree,
         "index": conflict.index,
         "source": record.source,

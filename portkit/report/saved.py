@@ -66,10 +66,9 @@ def load_saved(paths: Sequence[str]) -> tuple[list[Result], Forecast | None]:
 def _port(document: dict[str, Any]) -> Result:
     fields = {"onto_name": short(document["onto"]), **document}
     if conflict := document.get("conflict"):
-        files = [{"path": path} for path in conflict["files"]]
+        files = conflict.get("stages") or [{"path": path} for path in conflict["files"]]
         merge = {"tree": "", "files": files, "messages": conflict.get("messages", [])}
-        culprits = conflict.get("upstream", [])
-        fields["conflict"] = {**conflict, "merge": merge, "onto_tree": "", "culprits": culprits}
+        fields["conflict"] = {**conflict, "merge": merge, "onto_tree": ""}
     result = decode(Result, _known(Result, fields))
     if result.conflict and not 0 <= result.conflict.index < len(result.commits):
         raise DecodeError("the conflict is in none of its commits")

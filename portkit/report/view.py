@@ -27,6 +27,7 @@ _CULPRITS = {
 def port_view(result: Result) -> dict[str, Any]:
     """The variables of a port's templates. Users' templates rely on these names."""
     stop = result.conflict.index if result.conflict else len(result.commits)
+    messages = result.conflict.merge.messages if result.conflict else []
     ported, pending, left_out = [], [], []
     for index, record in enumerate(result.commits):
         if not _makes_commit(record):
@@ -45,6 +46,7 @@ def port_view(result: Result) -> dict[str, Any]:
         "base": result.base,
         "base_evidence": result.base_evidence,
         "dry_run": result.dry_run,
+        "only_checked": is_only_checked(result),
         "commits": result.commits,
         "ported": ported,
         "pending": pending,
@@ -52,9 +54,16 @@ def port_view(result: Result) -> dict[str, Any]:
         "left_behind": result.left_behind,
         "warnings": result.warnings,
         "conflict": result.conflict,
+        "git_said": "\n".join(m for m in messages if not m.startswith("CONFLICT (content)")),
         "stopped_at": result.commits[stop] if result.conflict else None,
         "checks": result.checks,
     }
+
+
+def is_only_checked(result: Result) -> bool:
+    """Whether it comes from `check`, whose commits stand as they are."""
+    same = [record.ported and record.source == record.ported for record in result.commits]
+    return bool(same) and all(same)
 
 
 def forecast_view(forecast: Forecast) -> dict[str, Any]:
@@ -77,4 +86,4 @@ def culprit_role(role: str) -> str:
 
 
 def _makes_commit(record: Record) -> bool:
-    return record.kind == "vendor" and bool(record.ported or record.change or not record.reason)
+    return bool(record.ported or (record.kind == "vendor" and (record.change or not record.reason)))

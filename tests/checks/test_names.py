@@ -61,6 +61,7 @@ def test_faults_in_a_changed_file(check, source, message):
         ({}, "class A:\n  @property\n  def p(s): ...\n  @p.setter\n  def p(s, v): ...\n"),
         ({}, "from typing import overload\n@overload\ndef f(): ...\ndef f(): ...\n"),
         ({}, "globals().update(h=1)\nprint(h)\n"),
+        ({}, "print(ExceptionGroup, __file__, 'é')\n"),
         ({}, "get_ipython()  # noqa: F821\n"),
         ({}, "from pkg._C import op\nfrom pkg import _version, wire_pb2\n"),
         ({"pkg/c.py": "from .a import *\n"}, "from pkg.c import f\n"),

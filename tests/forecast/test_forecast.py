@@ -211,10 +211,40 @@ def test_there_is_no_pin_for_a_change_that_was_never_good(git, start):
     assert "No commit" in outcome.err
 
 
-def test_a_check_that_cannot_run_is_not_taken_for_passed(fork):
-    fork.write({"portkit.toml": 'python = "no-such-python"\n'})
-    (warning,) = forecast(fork, "--from", "vendor", "--onto", "main")["warnings"]
-    assert "compile check was incomplete" in warning
+def test_a_check_that_cannot_run_is_not_taken_for_passed(git, start):
+    vendor(git, {"pkg/user.py": USER}, {"notes.txt": "text\n"})
+    git.write({"portkit.toml": 'python = "no-such-python"\n'})
+    args = "--from", "vendor", "--onto", "main"
+    code, text = (cell["unchecked"] for cell in forecast(git, *args)["results"])
+    assert ("no-such-python is not installed" in code[0], text) == (True, [])
+    reports = [f"--report=r.{kind}" for kind in ("md", "html", "xml")]
+    outcome = git.portkit("forecast", *args, *reports)
+    assert (outcome.code, "1 unchecked, 1 clean" in outcome.out) == (0, True)
+    assert "| **unchecked** |" in (git.path / "r.md").read_text()
+    assert ">unchecked</a>" in (git.path / "r.html").read_text()
+    assert 'skipped="1"' in (git.path / "r.xml").read_text()
+
+
+def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, start):
+    for name, target in {"gone": "pkg.lib:gone", "far": "torch:f", "good": "pkg.lib:other"}.items():
+        module(git, name, hooks=f"from portkit_runtime import assign\nassign({target!r}, 1)\n")
+    cells = forecast(git, "--all", "--onto", "main")["results"]
+    assert [(cell["verdict"], cell["unchecked"]) for cell in cells] == [
+        ("broken", []),
+        ("clean", ["hooks: torch is not in this repository"]),
+        ("clean", []),
+    ]
+
+
+def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
+    vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="a = 1")})
+    removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    idle(git)
+    clash = git.commit("Rework", {"pkg/core.py": numbered(line3="a = 2")})
+    idle(git)
+    (cell,) = forecast(git, "--from", "vendor", "--onto", "main")["results"]
+    assert (cell["verdict"], cell["first_bad"]) == ("conflict", removal)
+    assert cell["messages"][-1].endswith(f"began with {clash[:10]} Rework")
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from portkit.markdown import fit
-from tests.support import portkit
+from tests.support import Git, portkit
 
 FORECAST = "forecast", "--from", "vendor"
 PORT = "port", "--from", "vendor", "--dry-run"
@@ -36,6 +36,25 @@ def test_a_saved_port_gives_the_report_that_the_port_wrote(troubled):
     args = "port", "--from=vendor", "--onto=v1", "--branch=new", "--report=pr.md"
     saved = save(troubled, "port.json", *args)
     assert troubled.portkit("report", saved).out == (troubled.path / "pr.md").read_text()
+
+
+def test_a_saved_conflict_keeps_its_sides_and_culprits(troubled, tmp_path):
+    saved = save(troubled, "port.json", *PORT, "--onto=main", "--report=a.html", "--report=a.md")
+    troubled.portkit("report", saved, "--report=b.html", "--report=b.md")
+    first, second = ((troubled.path / name).read_text() for name in ("a.html", "b.html"))
+    assert first.count('class="sides"') == second.count('class="sides"') > 0
+    assert (troubled.path / "a.md").read_text() == (troubled.path / "b.md").read_text()
+    other = Git.init(tmp_path / "other")
+    assert other.portkit("report", saved, "--report=c.html").code == 1
+    assert "not in this repository" in (other.path / "c.html").read_text()
+
+
+def test_a_checked_range_is_not_reported_as_a_port(troubled):
+    saved = save(troubled, "check.json", "check", "v1..vendor", "--report=check.md")
+    text = (troubled.path / "check.md").read_text()
+    assert "Checks 3 commits in `v1..vendor`." in text
+    assert "->" not in text
+    assert troubled.portkit("report", saved).out == text
 
 
 def test_junit_has_a_case_for_each_cell_and_check(troubled):
