@@ -3,7 +3,7 @@ from __future__ import annotations
 import click
 
 from portkit.cli.context import Session, with_session
-from portkit.cli.porting import step_outside
+from portkit.cli.outside import step_outside
 from portkit.cli.terminal import echo
 from portkit.port.resume import SAVED, abort
 

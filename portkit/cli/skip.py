@@ -3,7 +3,8 @@ from __future__ import annotations
 import click
 
 from portkit.cli.context import Session, with_session
-from portkit.cli.porting import answer, step_outside
+from portkit.cli.outside import step_outside
+from portkit.cli.porting import answer
 from portkit.port.resume import skip
 
 

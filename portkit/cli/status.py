@@ -56,6 +56,6 @@ def _show(operation: Operation, in_progress: bool, unresolved: list[str] | None)
         echo()
         show_result(result)
         if result.conflict and unresolved is None:
-            echo("\nThe worktree is missing; `portkit continue` lays it out again.")
+            echo("\nThe worktree is missing or damaged; `portkit continue` lays it out again.")
         elif result.conflict:
             echo(f"\nUnresolved: {', '.join(unresolved or ['none'])}")

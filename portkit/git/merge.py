@@ -1,7 +1,7 @@
 """The three-way merge that `git cherry-pick` would make.
 
-Most changes edit files that are still where they were. Those merge here, in process. Whenever a
-rename, a moved directory, an attribute or a close edit could matter, git decides.
+Most changes edit files that are still where they were, or have plainly moved. Those merge here, in
+process. Whenever another rename, an attribute or a close edit could matter, git decides.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.git.attributes import may_merge_specially
+from portkit.git.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.textmerge import merge_text
 from portkit.git.trees import diff_trees, edit_tree, lookup, parent_folders
@@ -22,10 +23,12 @@ def merge_trees(
     theirs: str,
     edits: Sequence[Edit] | None = None,
     label: str = "change",
+    renames: Renames | None = None,
 ) -> Merge:
     """Merge the step from tree `base` to tree `theirs` into tree `ours`.
 
     `edits` is that step, if already known. Conflict markers name `HEAD` and `label`.
+    `renames` saves time over a run of merges.
     """
     if base == ours:
         return Merge(theirs)
@@ -33,7 +36,7 @@ def merge_trees(
         return Merge(ours)
     if edits is None:
         edits = diff_trees(repo, base, theirs)
-    updates = _plain_updates(repo, base, ours, theirs, edits)
+    updates = _plain_updates(repo, base, ours, theirs, edits, renames)
     if updates is not None:
         return Merge(edit_tree(repo, ours, updates) if updates else ours)
     from portkit.git.ort import merge_with_git
@@ -42,7 +45,7 @@ def merge_trees(
 
 
 def _plain_updates(
-    repo: Repo, base: str, ours: str, theirs: str, edits: Sequence[Edit]
+    repo: Repo, base: str, ours: str, theirs: str, edits: Sequence[Edit], renames: Renames | None
 ) -> dict[str, Entry | None] | None:
     updates: dict[str, Entry | None] = {}
     deletes = any(edit.new is None for edit in edits)
@@ -56,12 +59,18 @@ def _plain_updates(
             if new is None and _empties_busy_folder(repo, base, ours, theirs, path):
                 return None
             updates[path] = new
-        elif (
-            old and new and current and (merged := _merge_file(repo, ours, path, old, current, new))
-        ):
-            updates[path] = merged
-        else:
+            continue
+        if old is None or new is None:
             return None
+        # A change that deletes may itself rename, and then the two sides' renames interact.
+        if current is None and renames and not deletes:
+            moved = renames.follow(base, ours, path)
+            if moved is None or lookup(repo, theirs, moved):
+                return None
+            path, current = moved, lookup(repo, ours, moved)
+        if not current or not (merged := _merge_file(repo, ours, path, old, current, new)):
+            return None
+        updates[path] = merged
     return updates
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from portkit.git.attributes import attribute_files, names_merge_driver
 from portkit.git.commits import write_commit
 from portkit.git.merge import changes_text_merges
-from portkit.git.process import failure, to_bytes, to_text
+from portkit.git.process import failure, to_bytes, to_text, too_old
 from portkit.git.repo import Repo
-from portkit.git.scratch import PLAIN_WORKTREE, attribute_view, kept_scratch
+from portkit.git.scratch import LFS_POINTERS, PLAIN_WORKTREE, attribute_view, kept_scratch
 from portkit.git.trees import edit_tree, lookup
 from portkit.model import ConflictFile, Entry, Merge
 
@@ -50,14 +50,17 @@ def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
 
 def _cherry_pick(repo: Repo, head: str, pick: str, *, files: bool) -> Merge:
     """Git takes a missing file for an unchanged one, so attributes are usually all it needs."""
+    if repo.version < (2, 34):
+        raise too_old()
     scratch = repo.shared(kept_scratch)
     scratch.clear()
-    scratch.switch(head, files=files)
+    scratch.switch(head, files=files, env=LFS_POINTERS)
     if not files and (attributes := attribute_files(repo, repo.objects.commit(head).tree)):
         paths = to_bytes("".join(f"{path}\0" for path in attributes))
-        repo.run("checkout-index", "--index", "-z", "--stdin", input=paths, cwd=scratch.path)
+        write = (*PLAIN_WORKTREE, "checkout-index", "--index", "-z", "--stdin")
+        repo.run(*write, input=paths, cwd=scratch.path)
     command = (*PLAIN_WORKTREE, "-c", "core.abbrev=no", "cherry-pick", "--no-commit", pick)
-    done = repo.run(*command, cwd=scratch.path, ok=(0, 1), env={"GIT_LFS_SKIP_SMUDGE": "1"})
+    done = repo.run(*command, cwd=scratch.path, ok=(0, 1), env=LFS_POINTERS)
     if not done.returncode:
         return Merge(repo.text("write-tree", "--missing-ok", cwd=scratch.path))
     tree = repo.text("rev-parse", "--verify", "AUTO_MERGE", cwd=scratch.path)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from portkit.errors import GitError
 
+_INSTALL = "Install git 2.34 or newer."
 # Git sets several of these for hooks and aliases, where they describe some other operation.
 _INHERITED = frozenset(
     f"GIT_{name}"
@@ -68,10 +69,14 @@ def run_git(
     except FileNotFoundError:
         if not os.path.isdir(cwd):
             raise
-        raise GitError("git is not on PATH", "Install git 2.34 or newer.") from None
+        raise GitError("git is not on PATH", _INSTALL) from None
     if ok is not None and done.returncode not in ok:
         raise failure(args, done)
     return done
+
+
+def too_old() -> GitError:
+    return GitError("the git on PATH is too old", _INSTALL)
 
 
 def failure(args: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> GitError:

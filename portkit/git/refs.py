@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 
 from portkit.errors import PortkitError
+from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 
 
@@ -19,7 +21,17 @@ def find_commit(repo: Repo, name: str) -> str | None:
 
 def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
     """Like `find_commit`, but an unknown name is an error that suggests the nearest."""
-    if oid := find_commit(repo, name):
+    given = f"{flag} {name!r}".lstrip()
+    try:
+        oid = find_commit(repo, name)
+    except MissingObjectError as error:
+        # Git dies of some names, such as `@{upstream}` on a branch that has none.
+        said = error.message.removeprefix("git cat-file failed: ")
+        raise PortkitError(
+            f"{given} cannot be read: {said}", "Check the name, or `git fetch` it first."
+        ) from None
+    if oid:
+        _refuse_ambiguous(repo, name, given)
         return oid
     import difflib
 
@@ -29,9 +41,20 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
     near = [ref for ref in known if ref.endswith(f"/{name}")]
     near = near or difflib.get_close_matches(name, known, n=1)
     raise PortkitError(
-        f"{flag} {name!r} is not a branch, tag or commit in this repository".lstrip(),
+        f"{given} is not a branch, tag or commit in this repository",
         f"Did you mean {near[0]}?" if near else "Check the spelling, or `git fetch` it first.",
     )
+
+
+def _refuse_ambiguous(repo: Repo, name: str, given: str) -> None:
+    """Git would take the tag, though a fork's branch is often named after the release it left."""
+    ref = re.split(r"[~^:]|@\{", name)[0]
+    tag, branch = (find_commit(repo, f"refs/{kind}/{ref}") for kind in ("tags", "heads"))
+    if tag and branch and tag != branch:
+        raise PortkitError(
+            f"{given} is ambiguous: {ref} is both a branch and a tag, on different commits",
+            f"Write heads/{name} or tags/{name}.",
+        )
 
 
 def list_refs(repo: Repo, *patterns: str) -> dict[str, str]:

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import Objects
-from portkit.git.process import git_environment, run_git, to_text
+from portkit.git.process import git_environment, run_git, to_text, too_old
 
 T = TypeVar("T")
 
@@ -24,7 +24,13 @@ class Repo:
     """
 
     def __init__(self, path: str = ".") -> None:
-        path = os.path.abspath(path)
+        try:
+            path = os.path.abspath(path)
+        except FileNotFoundError:
+            raise PortkitError(
+                "the current folder is gone, as a conflict's worktree is once its port has ended",
+                "`cd` back to the repository.",
+            ) from None
         if not os.path.isdir(path):
             raise PortkitError(f"{path} is not a directory", "Give -C the repository's folder.")
         self.env = git_environment()
@@ -42,6 +48,8 @@ class Repo:
                 f"cannot open a repository at {path}: {to_text(found.stderr).strip()}",
                 "Run portkit inside a git repository, or name one with -C DIR.",
             )
+        if answers[0].startswith("--"):  # Git repeats an option that it does not know.
+            raise too_old()
         self.hash_name, self.git_dir, self.common_dir, *top = answers
         self.checkout = top[0] if top else None
         self.cwd = self.checkout or self.git_dir

@@ -10,7 +10,7 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from portkit.errors import GitError
@@ -31,6 +31,9 @@ PLAIN_WORKTREE = tuple(
 )
 """Options that keep the user's checkout habits out of a worktree of ours."""
 
+LFS_POINTERS = {"GIT_LFS_SKIP_SMUDGE": "1"}
+"""The environment in which a checkout downloads no large file."""
+
 
 class Scratch:
     """An empty worktree at `path`; run git there with `repo.run(..., cwd=path)`."""
@@ -40,9 +43,7 @@ class Scratch:
         self._root = os.path.realpath(tempfile.mkdtemp(prefix="portkit-"))
         self._git_dir = os.path.join(self._root, "git")
         self.path = os.path.join(self._root, "work")
-        os.makedirs(os.path.join(self._git_dir, "reftable"))
-        _write(os.path.join(self._git_dir, "commondir"), os.fsencode(repo.common_dir))
-        _write(os.path.join(self._git_dir, "HEAD"), b"ref: refs/heads/portkit-scratch\n")
+        make_git_dir(self._git_dir, repo.common_dir)
         self.clear()
 
     def clear(self) -> None:
@@ -51,13 +52,15 @@ class Scratch:
         index = os.path.join(self._git_dir, "index")
         if os.path.exists(index):
             os.remove(index)
-        _write(os.path.join(self.path, ".git"), b"gitdir: %s\n" % os.fsencode(self._git_dir))
+        write_file(os.path.join(self.path, ".git"), b"gitdir: %s\n" % os.fsencode(self._git_dir))
 
-    def switch(self, commit: str, *, files: bool = True) -> None:
+    def switch(
+        self, commit: str, *, files: bool = True, env: Mapping[str, str] | None = None
+    ) -> None:
         """Point HEAD and the index at `commit`, and write its files if asked."""
         self._repo.run(*PLAIN_WORKTREE, "update-ref", "--no-deref", "HEAD", commit, cwd=self.path)
         if files:
-            check_out(self._repo, self.path, commit)
+            check_out(self._repo, self.path, commit, env)
         else:
             self._repo.run(*PLAIN_WORKTREE, "read-tree", commit, cwd=self.path)
 
@@ -65,11 +68,18 @@ class Scratch:
         remove_folder(self._root)
 
 
-def check_out(repo: Repo, worktree: str, tree: str) -> None:
+def make_git_dir(git_dir: str, common_dir: str) -> None:
+    """The least that git takes for a linked worktree's own directory, in either ref format."""
+    os.makedirs(os.path.join(git_dir, "reftable"), exist_ok=True)
+    write_file(os.path.join(git_dir, "commondir"), os.fsencode(common_dir) + b"\n")
+    write_file(os.path.join(git_dir, "HEAD"), b"ref: refs/heads/portkit-scratch\n")
+
+
+def check_out(repo: Repo, worktree: str, tree: str, env: Mapping[str, str] | None = None) -> None:
     """Make a worktree's index and files those of `tree`, less any whose content is not here."""
 
     def git(*args: str, input: bytes = b"") -> bytes:
-        return repo.out(*PLAIN_WORKTREE, *args, input=input, cwd=worktree)
+        return repo.out(*PLAIN_WORKTREE, *args, input=input, cwd=worktree, env=env)
 
     try:
         git("read-tree", "-u", "--reset", tree)
@@ -116,7 +126,7 @@ def attribute_view(repo: Repo, tree: str) -> str:
     if files != view.files:
         view.scratch.clear()
         for path, oid in files.items():
-            _write(os.path.join(view.scratch.path, path), repo.objects.read(oid))
+            write_file(os.path.join(view.scratch.path, path), repo.objects.read(oid))
         view.files = files
     return view.scratch.path
 
@@ -132,7 +142,7 @@ def remove_folder(path: str) -> None:
         shutil.rmtree(path)
 
 
-def _write(path: str, data: bytes) -> None:
+def write_file(path: str, data: bytes) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "wb") as file:
         file.write(data)

@@ -6,12 +6,20 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from portkit.git.ort import parse_stages
 from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
-from portkit.git.scratch import PLAIN_WORKTREE, check_out, remove_folder
+from portkit.git.scratch import (
+    LFS_POINTERS,
+    PLAIN_WORKTREE,
+    check_out,
+    make_git_dir,
+    remove_folder,
+    write_file,
+)
 from portkit.model import Merge
 
 
@@ -25,42 +33,70 @@ class Contents(NamedTuple):
     """The same with `untracked`."""
     unmerged: list[str]
     untracked: list[str]
+    missing: list[str]
+    """Files without a conflict that are gone from the disk but not from the index."""
 
 
 class Worktree:
+    """A linked worktree at `path`, inside the git directory.
+
+    Its links are relative, which `git worktree add` cannot make before 2.48. So it survives the
+    repository being moved, copied or mounted elsewhere.
+    """
+
     def __init__(self, repo: Repo, path: str) -> None:
         self._repo = repo
         self.path = path
+        self._link = os.path.join(path, ".git")
+        self._git_dir = os.path.join(repo.common_dir, "worktrees", "portkit-conflict")
+        self._index = os.path.join(self._git_dir, "index")
 
     def _git(self, *args: str, **options: Any) -> str:
         return self._repo.text(*PLAIN_WORKTREE, *args, cwd=self.path, **options)
 
-    def _git_dir(self) -> str | None:
-        # Without its own .git file, git would find the repository around it.
-        if not os.path.isfile(os.path.join(self.path, ".git")):
-            return None
-        git_dir = self._git("rev-parse", "--absolute-git-dir", ok=None)
-        return git_dir if git_dir and os.path.isfile(os.path.join(git_dir, "index")) else None
-
     def exists(self) -> bool:
-        return self._git_dir() is not None
+        # Without its own .git file, git would find the repository around it.
+        return os.path.isfile(self._link) and os.path.isfile(self._index)
 
     def show(self, head: str, merge: Merge) -> None:
-        """Lay `merge` out on top of `head`. An open worktree stays, as a shell may be in it."""
-        git_dir = self._git_dir()
-        if git_dir is None or any(name.endswith(".lock") for name in os.listdir(git_dir)):
-            self.remove()
-            add = ["worktree", "add", "--quiet", "--detach", "--no-checkout", self.path, head]
-            self._repo.run(*PLAIN_WORKTREE, *add)
+        """Lay `merge` out on top of `head`. An open folder stays, as a shell may be in it."""
+        if not self.exists() or any(name.endswith(".lock") for name in os.listdir(self._git_dir)):
+            self._register()
         self._git("update-ref", "--no-deref", "HEAD", head)
-        check_out(self._repo, self.path, merge.tree)
+        check_out(self._repo, self.path, merge.tree, LFS_POINTERS)
+        self._add_stages(head, merge)
+
+    def mend(self, head: str, merge: Merge) -> None:
+        """If files are left but git has lost its record of them, make that again around them."""
+        if self.exists():
+            self._point_back()
+        elif os.path.isdir(self.path) and set(os.listdir(self.path)) - {".git"}:
+            self._register()
+            self._git("update-ref", "--no-deref", "HEAD", head)
+            # The index appears whole or not at all, as it is what `exists` looks for.
+            draft = {"GIT_INDEX_FILE": f"{self._index}.new"}
+            self._git("read-tree", merge.tree, env=draft)
+            self._add_stages(head, merge, draft)
+            os.replace(draft["GIT_INDEX_FILE"], self._index)
+
+    def _register(self) -> None:
+        remove_folder(self._git_dir)
+        make_git_dir(self._git_dir, "../..")
+        self._point_back()
+        target = os.path.relpath(os.path.realpath(self._git_dir), os.path.realpath(self.path))
+        write_file(self._link, b"gitdir: %s\n" % os.fsencode(target))
+
+    def _point_back(self) -> None:
+        write_file(os.path.join(self._git_dir, "gitdir"), os.fsencode(self._link) + b"\n")
+
+    def _add_stages(self, head: str, merge: Merge, env: dict[str, str] | None = None) -> None:
         rows = []
         for file in merge.files:
             stages = [(n, e) for n, e in enumerate((file.base, file.ours, file.theirs), 1) if e]
             if stages:
                 rows.append(f"0 {'0' * len(head)}\t{file.path}")
             rows += [f"{entry.mode} {entry.oid} {stage}\t{file.path}" for stage, entry in stages]
-        self._git("update-index", "-z", "--index-info", input=_terminated(rows))
+        self._git("update-index", "-z", "--index-info", input=_terminated(rows), env=env)
 
     def read(self) -> Contents:
         """Look at the worktree through a copy of its index, leaving the real one as it is."""
@@ -71,14 +107,17 @@ class Worktree:
         ignored = ["--exclude-standard", "--exclude=*.orig", "--exclude=__pycache__/"]
         others = self._git("ls-files", "--others", "-z", *ignored).split("\0")[:-1]
         untracked = [path for path in others if not path.endswith("/")]
+        edited = set(self._edited()).difference(unmerged)
+        missing = sorted(p for p in edited if not os.path.lexists(os.path.join(self.path, p)))
         with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
-            index = shutil.copy2(os.path.join(self._git_dir() or "", "index"), folder)
+            index = shutil.copy2(self._index, folder)
             env = {"GIT_INDEX_FILE": index}
             rows = [f"{entry.mode} {entry.oid}\t{path}" for path, entry in submodules.items()]
             self._git("update-index", "-z", "--index-info", input=_terminated(rows), env=env)
-            tree = self._stage({*unmerged, *self._edited()} - submodules.keys(), env)
+            tree = self._stage({*unmerged, *edited} - submodules.keys(), env)
             everything = self._stage(untracked, env) if untracked else tree
-        return Contents(self._git("rev-parse", "HEAD"), tree, everything, unmerged, untracked)
+        head = self._git("rev-parse", "HEAD")
+        return Contents(head, tree, everything, unmerged, untracked, missing)
 
     def _edited(self) -> list[str]:
         """Files that differ from the index. Line-ending rules make git list untouched ones too."""
@@ -100,21 +139,10 @@ class Worktree:
 
     def remove(self) -> None:
         """Remove the folder and git's record of it, however little of either is left."""
-        records = os.path.join(self._repo.common_dir, "worktrees")
-        for name in os.listdir(records) if os.path.isdir(records) else ():
-            if self._is_recorded_in(os.path.join(records, name)):
-                remove_folder(os.path.join(records, name))
+        remove_folder(self._git_dir)
         remove_folder(self.path)
-        if os.path.isdir(records) and not os.listdir(records):
-            os.rmdir(records)
-
-    def _is_recorded_in(self, record: str) -> bool:
-        try:
-            with open(os.path.join(record, "gitdir"), "rb") as file:
-                link = os.path.join(record, os.fsdecode(file.read().rstrip(b"\n")))
-        except OSError:
-            return False
-        return os.path.realpath(os.path.dirname(link)) == os.path.realpath(self.path)
+        with suppress(OSError):
+            os.rmdir(os.path.dirname(self._git_dir))
 
 
 def _terminated(rows: Collection[str]) -> bytes:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from portkit.git.commits import person, write_commit
 from portkit.git.merge import merge_trees
+from portkit.git.renames import Renames
 from portkit.git.repo import Repo
 from portkit.messages import add_trailers, cherry_pick_line, trailer_block
-from portkit.model import Change, Conflict, Kind, Merge, Progress, Record, Result, subject_of
+from portkit.model import Change, Conflict, Kind, Merge, Progress, Record, Result
 from portkit.settings import Settings
 from portkit.text import printable
 
 RESOLVED_TRAILER = "Portkit-Resolved"
 
 
-def merge_change(repo: Repo, change: Change, tree: str) -> Merge:
+def merge_change(repo: Repo, change: Change, tree: str, renames: Renames | None = None) -> Merge:
     """What `change` makes of `tree`."""
     if change.recipe is not None:
         from portkit.port.recipes import apply_recipe
@@ -21,9 +22,10 @@ def merge_change(repo: Repo, change: Change, tree: str) -> Merge:
         return apply_recipe(repo, change, tree)
     assert change.base is not None
     assert change.tree is not None
-    subject = printable(subject_of(change.message), "")
+    subject = printable(change.message.lstrip("\n").partition("\n")[0].rstrip(), "")
     label = f"{change.picked_from[:7]} ({subject})" if change.picked_from else subject
-    return merge_trees(repo, change.base, tree, change.tree, change.edits, label or "change")
+    label = label or "change"
+    return merge_trees(repo, change.base, tree, change.tree, change.edits, label, renames)
 
 
 def replay(
@@ -31,14 +33,17 @@ def replay(
 ) -> None:
     """Give each waiting record its tree, or stop with `result.conflict` set."""
     tree = repo.objects.commit(result.onto).tree
+    renames = Renames(repo)
     for index, record in enumerate(result.commits):
         if record.tree is None and record.change is not None:
             progress("Replaying", index, len(result.commits))
-            merge = merge_change(repo, record.change, tree)
+            merge = merge_change(repo, record.change, tree, renames)
             if not merge.clean:
                 from portkit.port.settle import settle
 
-                merge = settle(repo, merge, record.change, tree, settings, resolve=resolve)
+                merge = settle(
+                    repo, merge, record.change, tree, settings, resolve=resolve, onto=result.onto
+                )
             if not merge.clean:
                 result.conflict = Conflict(index, merge, tree)
                 return

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity, write_commit
-from portkit.git.refs import read_ref, update_ref
+from portkit.git.refs import is_ancestor, read_ref, update_ref
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.git.worktree import Contents
@@ -27,7 +27,7 @@ from portkit.port.operation import (
 )
 from portkit.port.replay import accept, leave_out
 from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
-from portkit.text import short
+from portkit.text import plural, short
 
 SAVED = "refs/portkit/saved"
 
@@ -46,7 +46,7 @@ def latest(repo: Repo) -> tuple[Operation, bool] | None:
     if operation and has_landed(repo, operation):
         return operation, False
     if operation and operation.stopped and operation.phase != "aborting":
-        return operation, True
+        return _as_seen_here(repo, operation), True
     last = journal.load(repo, journal.LAST)
     return (last, False) if last else None
 
@@ -59,9 +59,10 @@ def resume(
         operation = _stopped(repo, "continue")
         result = operation.result
         committer = committer_identity(repo)
-        if branch or force:
-            result.branch = operation.options.branch = branch or result.branch
-            operation.previous = claim_branch(repo, result.branch or "", force=force)
+        if branch is not None or force:
+            name = (result.branch or "") if branch is None else branch
+            operation.previous = claim_branch(repo, name, force=force)
+            result.branch = operation.options.branch = name
         if result.conflict is None:
             land(repo, operation)
             return operation
@@ -108,7 +109,10 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
         saved = None
         if result.conflict and (contents := _read_worktree(repo, operation)):
             merge = result.conflict.merge
-            remember(repo, merge, contents.tree, pending=contents.unmerged)
+            # `git reset --hard` before giving up is a habit, not a resolution.
+            wiped = contents.tree == result.conflict.onto_tree
+            if not wiped and not _mishap(repo, operation, contents):
+                remember(repo, merge, contents.tree, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)
         if saved is None and any(record.resolved for record in result.commits):
             saved = _save(repo, replayed_head(operation))
@@ -150,6 +154,16 @@ def _stopped(repo: Repo, verb: str) -> Operation:
             f"there is nothing to {verb}: no port is in progress",
             "`portkit status` shows the last one, and `portkit undo` takes it back.",
         )
+    _as_seen_here(repo, operation)
+    if operation.result.conflict and operation.phase == "conflict":
+        conflict_worktree(repo).mend(replayed_head(operation), operation.result.conflict.merge)
+    return operation
+
+
+def _as_seen_here(repo: Repo, operation: Operation) -> Operation:
+    """The repository may have been moved since the journal was written."""
+    if operation.result.conflict:
+        operation.result.conflict.worktree = conflict_worktree(repo).path
     return operation
 
 
@@ -189,17 +203,40 @@ def _untouched(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
     ]
 
 
+def _mishap(repo: Repo, operation: Operation, contents: Contents) -> tuple[str, str] | None:
+    """A message and a hint, if the worktree holds something other than work on the conflict."""
+    head = replayed_head(operation)
+    if contents.head != head and not is_ancestor(repo, head, contents.head):
+        return (
+            f"the worktree has left the port: its HEAD is {short(contents.head)}",
+            "Delete the worktree to have the conflict laid out again, or keep its files with "
+            f"`git reset --soft {short(head)}`",
+        )
+    if missing := contents.missing:
+        others = f" and {plural(len(missing) - 1, 'other file')}" if missing[1:] else ""
+        return (
+            f"missing from the worktree: {missing[0]}{others}",
+            "Bring each back with `git restore`, or confirm with `git rm`,",
+        )
+    return None
+
+
 def _refuse_unresolved(
     repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
 ) -> None:
     change = operation.result.commits[conflict.index].change
     unstaged = not any(file.base or file.ours or file.theirs for file in conflict.merge.files)
-    if marked := _marked(repo, conflict, contents):
+    if mishap := _mishap(repo, operation, contents):
+        message, hint = mishap
+    elif marked := _marked(repo, conflict, contents):
         message = f"conflict markers remain in {', '.join(marked)}"
         hint = "Edit them out"
     elif untouched := _untouched(repo, conflict, contents):
         message = f"still unresolved: {', '.join(untouched)}"
         hint = "Edit each, or choose with `git add` or `git rm`,"
+        entry = lookup(repo, contents.tree, untouched[0])
+        if entry and entry.mode == "160000":
+            hint = "Give a submodule its commit: `git update-index --cacheinfo 160000,COMMIT,PATH`"
     elif change and change.recipe and unstaged and contents.tree == conflict.merge.tree:
         message = "nothing has been edited, so the change is still not made"
         hint = "Make it by hand"

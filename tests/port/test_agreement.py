@@ -11,6 +11,7 @@ from tests.support import Git, backports, real_clone
 
 WHO = "Vendor <vendor@example.com> 1700000000 +0000"
 FOLDERS = ["", "a/", "a/b/", "c/", "é d/"]
+REPOSITORIES = ["vllm-project/vllm-gaudi", "vllm-project/vllm-ascend"]
 
 
 def mutate(rng, files):
@@ -101,13 +102,13 @@ def test_random_histories(git, repo):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("name", ["vllm-project/vllm-gaudi", "vllm-project/vllm-ascend"])
+@pytest.mark.parametrize("name", REPOSITORIES)
 def test_real_backports(name, tmp_path):
     bare = real_clone(name, tmp_path / "bare")
     bare("worktree", "add", "-q", "--detach", "--no-checkout", tmp_path / "work")
     work = Git(tmp_path / "work")
     rows = [row for row in backports() if row["repo"] == name]
-    assert rows
+    assert {row["repo"] for row in backports()} == set(REPOSITORIES)
     for row in rows:
         expected = pick_with_git(work, row["onto"], [row["source"]])
         assert (expected[1] is not None) == (row["git_result"] == "conflict")

@@ -1,4 +1,7 @@
+import shlex
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -176,6 +179,98 @@ def test_gc_and_a_deleted_worktree_lose_nothing(clash):
     worktree.write({"util.py": RESOLVED})
     assert clash.portkit("continue").code == 0
     assert len(clash.subjects("main..v2")) == 3
+
+
+@pytest.mark.parametrize("mishap", ["copied", "moved and pruned", "unlinked"])
+def test_edits_outlive_gits_record_of_the_worktree(clash, tmp_path, mishap):
+    worktree = stop(clash)
+    worktree.write({"util.py": RESOLVED})
+    repo = Git(tmp_path / "elsewhere")
+    shutil.copytree(clash.path, repo.path, symlinks=True)
+    if mishap == "moved and pruned":
+        shutil.rmtree(clash.path)
+        repo("worktree", "prune")
+    elif mishap == "unlinked":
+        (repo.path / ".git/portkit/worktree/.git").unlink()
+
+    assert str(repo.path) in repo.portkit("status", "--json").json["conflict"]["worktree"]
+    assert repo.portkit("continue").code == 0
+
+    assert repo.read("v2", "util.py").decode() == RESOLVED
+    assert_nothing_is_left(repo)
+    if mishap == "copied":
+        assert worktree("status", "-s") == "UU util.py"
+
+
+def test_git_itself_can_remove_the_worktree(clash):
+    worktree = stop(clash)
+    clash("worktree", "remove", "--force", worktree.path)
+
+    assert clash.portkit("continue").code == 3
+    assert worktree("status", "-s") == "UU util.py"
+
+
+def test_a_file_that_vanished_is_not_taken_for_a_deletion(clash):
+    worktree = stop(clash)
+    worktree.write({"util.py": RESOLVED, "core.py": None})
+
+    refused = clash.portkit("continue")
+
+    assert (refused.code, "missing from the worktree: core.py" in refused.err) == (3, True)
+    worktree("rm", "-q", "core.py")
+    assert clash.portkit("continue").code == 0
+    assert not clash.has("v2:core.py")
+
+
+def test_another_commit_checked_out_there_is_not_taken_for_the_resolution(clash):
+    worktree = stop(clash)
+    head = worktree.rev("HEAD")
+    worktree("checkout", "-qf", "vendor")
+
+    refused = clash.portkit("continue")
+
+    assert (refused.code, f"git reset --soft {head[:10]}" in refused.err) == (3, True)
+    worktree("reset", "--soft", head)
+    assert clash.portkit("continue").code == 0
+
+
+@pytest.mark.parametrize("habit", [("reset", "--hard"), ("checkout", "-f", "vendor")])
+def test_clearing_the_worktree_before_abort_is_not_remembered_as_a_resolution(clash, habit):
+    stop(clash)(*habit)
+
+    assert clash.portkit("abort").code == 0
+
+    assert stop(clash)("status", "-s") == "UU util.py"
+
+
+def test_a_shell_left_in_the_removed_worktree_is_told_the_way_back(clash):
+    worktree = stop(clash)
+    portkit = f"{shlex.quote(sys.executable)} -m portkit"
+
+    done = subprocess.run(
+        f"{portkit} skip; {portkit} status", shell=True, cwd=worktree.path, capture_output=True
+    )
+
+    assert done.returncode == 2
+    assert f"cd {clash.path}\nerror: the current folder is gone" in done.stderr.decode()
+
+
+def test_a_submodule_conflict_says_how_to_choose(git):
+    def point_at(digit):
+        git("update-index", "--add", "--cacheinfo", f"160000,{digit * 40},lib")
+        git.commit(f"Use {digit}")
+
+    point_at("1")
+    git.switch("vendor", "main")
+    point_at("2")
+    git.switch("main")
+    point_at("3")
+    worktree = stop(git)
+
+    assert "git update-index --cacheinfo 160000,COMMIT,PATH" in git.portkit("continue").err
+    worktree("update-index", "--cacheinfo", f"160000,{'2' * 40},lib")
+    assert git.portkit("continue").code == 0
+    assert git.rev("v2:lib") == "2" * 40
 
 
 def test_a_branch_that_moved_meanwhile_is_left_alone_and_the_port_is_kept(clash):

@@ -157,6 +157,7 @@ def test_a_message_in_another_encoding_becomes_utf8(fork):
     [
         (("--from", "vendr", "--onto", "main", "--branch", "x"), "Did you mean vendor?"),
         (("--from", "vendor", "--onto=--all", "--branch", "x"), "'--all' is not a branch"),
+        (("--from", "vendor", "--onto", "@{u}", "--branch", "x"), "'@{u}' cannot be read"),
         (("--from", "vendor", "--onto", "main^{tree}", "--branch", "x"), "is not a branch"),
         (("--from", "vendor", "--onto", "main", "--branch", "vendor"), "already exists"),
         (("--from", "vendor", "--onto", "main", "--branch", "vendor/x"), "beside vendor"),
@@ -179,6 +180,16 @@ def test_bad_input_exits_2_with_one_json_object_and_changes_nothing(fork, argume
     assert done.json["error"]["hint"]
     assert fork("for-each-ref") == refs
     assert not (fork.path / ".git/portkit").exists()
+
+
+def test_a_name_that_is_both_a_branch_and_a_tag_is_refused(fork):
+    fork("tag", "vendor", "main~")
+
+    done = fork.portkit(*PORT)
+
+    assert (done.code, "heads/vendor or tags/vendor" in done.err) == (2, True)
+    assert fork.portkit("port", "--from", "heads/vendor", *PORT[3:]).code == 0
+    assert len(fork.subjects("main..v2")) == 2
 
 
 def test_a_branch_being_rebased_counts_as_checked_out(fork):
