@@ -62,6 +62,7 @@ def sample(tmp_path):
     git = Git(tmp_path / "fork")
     git.path.mkdir()
     build_sample(str(git.path), {})
+    git("config", "core.whitespace", "-trailing-space")  # The demo has some on purpose.
     git("branch", "vendor", "kunlun")
     git("update-ref", "refs/pull/7/head", "kunlun~6")
     git("switch", "-q", "--detach", "main")
@@ -122,7 +123,7 @@ def test_the_commands_run(page, sample, tmp_path):
         text=True,
     )
 
-    assert done.returncode == 0, done.stdout[-3000:]
+    assert done.returncode == 0, done.stdout[-1500:]
 
 
 @pytest.mark.parametrize("line", commands("adaptations"))
