@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
+# An installed portkit has its bytecode, so tests and benchmarks should too.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench
 
 demo: $(VENV)/installed
@@ -14,6 +17,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy -p patches --ignore-missing-imports --exclude 'conftest|test_|stand_in|mla_layer'
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m tests.benchmarks.bench_port $(ARGS)

@@ -37,6 +37,6 @@ def command(session: Session, directory: str | None) -> None:
         echo(styled(f"$ {step.command}", bold=True))
         if step.output:
             echo(Styled(step.output))
-    ending = f"The sample is in {folder}." if directory else "Add --dir DIR to keep the sample."
+    ending = f"It is in {folder}." if directory else "`portkit demo --dir DIR` keeps it."
     payload = {"status": "ok", "directory": folder if directory else None, "steps": steps}
-    session.emit(payload, lambda: echo(f"\n{ending}"))
+    session.emit(payload, lambda: echo(f"\nThat was a sample. {ending}"))

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 
 from portkit.cli.context import Session
 from portkit.cli.render import EXIT_CODES, show_result
 from portkit.errors import PortkitError
-from portkit.git.repo import Repo
 from portkit.model import Result
-from portkit.port.journal import Options, state_path
+from portkit.port.journal import Options
 from portkit.port.operation import start
 from portkit.report.payload import result_payload
 from portkit.settings import Settings
@@ -46,12 +44,3 @@ def answer(session: Session, result: Result, options: Options, settings: Setting
         drop = drop_advice(result, settings.path(settings.patches))
     session.emit(result_payload(result) | {"drop": drop}, lambda: show_result(result, drop))
     return EXIT_CODES[result.status]
-
-
-def step_outside(session: Session) -> Repo:
-    """The repository, seen from outside the conflict worktree, which may be about to go."""
-    repo = session.repo
-    if repo.checkout == state_path(repo, "worktree"):
-        os.chdir(repo.common_dir)
-        session.repo = session.cleanup.enter_context(Repo())
-    return session.repo

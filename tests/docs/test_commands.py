@@ -14,7 +14,7 @@ from portkit.demo.sample import build_sample
 from tests.docs.manual import PAGES, blocks, commands
 from tests.support import Git
 
-RESOLVE = "git -C .git/portkit/worktree checkout -q --theirs engine/cache.py"
+RESOLVE = "$EDITOR .git/portkit/worktree/engine/cache.py"
 PORT = "portkit port --from kunlun --onto main --branch kunlun_v2"
 
 # What a page's prose has the reader do, by the start of the command that it comes before.
@@ -109,6 +109,7 @@ def test_the_commands_run(page, sample, tmp_path):
         sample.write({"groups.toml": blocks(page, "toml")[0]})
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "EDITOR": "sed -i -e /^<<<<<<</,/^=======/d -e /^>>>>>>>/d",
         "PORTKIT_CACHE": str(tmp_path / "cache"),
         "PIP_NO_INDEX": "1",
         "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards
