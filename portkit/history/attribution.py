@@ -26,7 +26,7 @@ def attribute(repo: Repo, fork: Fork, cuts: Sequence[Cut], progress: Progress) -
     order = {step.oid: n for n, step in enumerate(fork.steps) if step.kind != "reverted"}
     progress("Tracing lines to commits", 0, 0)
     try:
-        blamed = blame(repo, fork.steps, (cut.edit.path for cut in cuts if cut.new))
+        blamed = blame(repo, fork, (cut.edit.path for cut in cuts if cut.new))
     except GitError:
         # A partial clone lacks some version. Searching by a line's text still works.
         blamed = {}
@@ -73,11 +73,11 @@ def _credit(
     if not any(writers):
         writers = [history.changed(cut.old[n], -1) for n in _worded(cut.old, start, end)]
     piece.commits = Counter(filter(None, writers)) or Counter([history.produced(cut.edit)])
+    piece.owner, most = piece.commits.most_common(1)[0]
     if start == end:
-        # New text belongs with the commit that introduced it, not with a later touch-up.
-        piece.owner = min(piece.commits, key=lambda oid: order.get(oid, 0))
-    else:
-        piece.owner = piece.commits.most_common(1)[0][0]
+        # New text belongs with the commit that introduced it, if a fair part of that is left.
+        shares = (oid for oid, lines in piece.commits.items() if lines * 4 >= most)
+        piece.owner = min(shares, key=lambda oid: order.get(oid, 0))
 
 
 def _worded(lines: list[bytes], start: int, end: int) -> Sequence[int]:

@@ -12,6 +12,8 @@ from itertools import zip_longest
 from portkit.git.lines import Hunk, diff_blobs, renames
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
+from portkit.history.fork import Fork
+from portkit.history.span import first_parents
 from portkit.history.steps import Step, tree_of
 from portkit.model import Edit, Entry
 
@@ -21,9 +23,9 @@ Writers = list[str | None]
 """A commit for each line. None, like any line past the end, is upstream's."""
 
 
-def blame(repo: Repo, steps: Sequence[Step], paths: Iterable[str]) -> dict[Version, Writers]:
+def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[Version, Writers]:
     """The writers of every version of `paths`. A version that comes back keeps its first ones."""
-    versions = list(_new_versions(repo, steps, set(paths)))
+    versions = list(_new_versions(repo, fork, set(paths)))
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
     diffs = iter(diff_blobs(repo, pairs))
     found: dict[Version, Writers] = {}
@@ -36,11 +38,15 @@ def blame(repo: Repo, steps: Sequence[Step], paths: Iterable[str]) -> dict[Versi
 
 
 def _new_versions(
-    repo: Repo, steps: Sequence[Step], paths: set[str]
+    repo: Repo, fork: Fork, paths: set[str]
 ) -> Iterator[tuple[Step, Version, list[Version]]]:
-    moves = _follow_renames(repo, steps, paths)
+    moves = _follow_renames(repo, fork.steps, paths)
+    main_line = set(first_parents(fork.graph, fork.tip))
     seen: set[Version] = set()
-    for step in steps:
+    settled: set[Version] = set()
+    for step in fork.steps:
+        # A branch may bring the drafts of what the main line took as a squash, which says more.
+        known = settled if step.oid in main_line else seen
         for edit in step.edits:
             if edit.path not in paths or not (edit.new and edit.new.is_file):
                 continue
@@ -49,8 +55,11 @@ def _new_versions(
                 sides.append((source, lookup(repo, step.base, source)))
             parents = [(path, entry.oid) for path, entry in sides if entry and entry.is_file]
             seen.update(parents)
-            if (version := (edit.path, edit.new.oid)) not in seen:
+            if edit.old:
+                known.add((edit.path, edit.old.oid))
+            if (version := (edit.path, edit.new.oid)) not in known:
                 seen.add(version)
+                known.add(version)
                 yield step, version, parents
 
 

@@ -13,18 +13,15 @@ from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
 from portkit.history.attribution import attribute
-from portkit.history.credit import co_authors
+from portkit.history.credit import credit_lines
 from portkit.history.fork import Fork
 from portkit.history.grouping import Group, commit_groups
 from portkit.history.joins import join_moves, keep_merging, keep_parsing
 from portkit.history.pieces import Cut, cut_files
-from portkit.history.span import first_parents
 from portkit.history.steps import Step, tree_of, without
-from portkit.model import Change, Progress, Record, Result, subject_of
+from portkit.history.topics import description, find_topics
+from portkit.model import Change, Commit, Progress, Record, Result, subject_of
 from portkit.text import plural, short
-
-_LONGEST_TOPIC = 20
-"""A merged branch of up to this many commits is one patch, as a pull request would be."""
 
 
 def consolidate(
@@ -71,7 +68,8 @@ class _Series:
         self._groups = groups
         self._steps = {step.oid: step for step in fork.steps}
         self._places = {step.oid: n for n, step in enumerate(fork.steps, len(groups))}
-        self._topics = _topics(fork)
+        self._topics = find_topics(fork)
+        self._sizes = Counter(self._topics.values())
 
     def place(self, cuts: Sequence[Cut]) -> None:
         """A commit that a group names comes first, then a group's paths, then the commit alone."""
@@ -109,16 +107,9 @@ class _Series:
         group = self._groups[place] if place < len(self._groups) else None
         own = [c for c in commits if self._place_of(c.oid) == place] or commits
         lead = max(own, key=lambda commit: lines[commit.oid])
-        message = lead.message
-        if group:
-            message = f"{group.summary.strip() or group.name}\n"
-        elif len(lead.parents) > 1 and lead.subject.startswith("Merge "):
-            message = f"Carry the changes made inside merge {short(lead.oid)}\n\n{message}"
-        elif len(own) > 1:
-            merge = self._fork.steps[place - len(self._groups)].commit
-            message = message if merge.subject.startswith("Merge ") else merge.message
+        message = f"{group.summary.strip() or group.name}\n" if group else self._message(lead)
         trailers = [f'Consolidated-from: {c.oid} ("{c.subject}")' for c in commits]
-        trailers += co_authors(commits, message, lead.author)
+        trailers += credit_lines(commits, message, lead)
         edits = diff_trees(self._repo, before, after)
         change = Change(message, lead.author, before, after, trailers=trailers, edits=edits)
         change.parent = self._fork.base
@@ -130,23 +121,15 @@ class _Series:
             change=change,
         )
 
-
-def _topics(fork: Fork) -> dict[str, str]:
-    """The commits of each short merged branch, with the merge that brought them."""
-    topics: dict[str, str] = {}
-    seen: set[str] = set()
-    for oid in reversed(first_parents(fork.graph, fork.tip)):
-        seen.add(oid)
-        branch, waiting = [], fork.graph[oid][1:]
-        while waiting:
-            commit = waiting.pop()
-            if commit in fork.graph and commit not in seen:
-                seen.add(commit)
-                branch.append(commit)
-                waiting += fork.graph[commit]
-        if len(branch) <= _LONGEST_TOPIC:
-            topics |= dict.fromkeys(branch, oid)
-    return topics
+    def _message(self, lead: Commit) -> str:
+        """A topic's description, unless its one commit says as much; or else the lead's own."""
+        merge = self._topics.get(lead.oid)
+        if merge and self._sizes[merge] > 1 and (text := description(self._steps[merge].commit)):
+            return text
+        if len(lead.parents) < 2:
+            return lead.message
+        carry = f"Carry the changes made inside merge {short(lead.oid)}\n\n{lead.message}"
+        return description(lead) or carry
 
 
 def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
@@ -155,7 +138,7 @@ def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
     records = []
     for step in steps:
         if step.kind == "vendor" and step.oid not in held:
-            step.leave_out("empty", "superseded: none of its lines is left in the fork")
+            step.leave_out("empty", "superseded: no line of the net diff comes from it")
         if step.kind != "vendor" and step.oid not in leads:
             records.append(step.record())
     return records

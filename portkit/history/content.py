@@ -6,7 +6,7 @@ These only nominate candidates: they ignore order, so a merge has the last word.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
@@ -61,3 +61,13 @@ class Fingerprints:
         if entry not in self._known:
             self._known[entry] = sum(map(hash, lines_of(self._repo, entry)))
         return self._known[entry]
+
+
+def runs(numbers: Sequence[int], wanted: int) -> Iterator[slice]:
+    """The runs of fingerprints that add up to `wanted`."""
+    starts, total = {0: 0}, 0
+    for end, number in enumerate(numbers, 1):
+        total += number
+        if total - wanted in starts:
+            yield slice(starts[total - wanted], end)
+        starts[total] = end

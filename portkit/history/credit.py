@@ -23,14 +23,14 @@ def squash_message(commits: Sequence[Commit]) -> str:
     return add_trailers(f"{body}\n", credits)
 
 
-def co_authors(commits: Sequence[Commit], message: str, author: str) -> list[str]:
-    """The `Co-authored-by` lines that `message` needs to credit all of `commits`."""
+def credit_lines(commits: Sequence[Commit], message: str, lead: Commit) -> list[str]:
+    """What `message` needs to credit all of `commits`, and to keep the sign-offs of `lead`."""
     stated = [line for commit in commits for line in trailer_block(commit.message)]
-    lines = [line for line in stated if line.lower().startswith("co-authored-by:")]
-    present = f"{message}\nCo-authored-by: {person(author)}".lower()
-    return [
-        line for line in _once([*_authors(commits, author), *lines]) if line.lower() not in present
-    ]
+    lines = _authors(commits, lead.author)
+    lines += (line for line in stated if line.lower().startswith("co-authored-by:"))
+    lines += filter(_CREDIT.match, trailer_block(lead.message))
+    present = f"{message}\nCo-authored-by: {person(lead.author)}".lower()
+    return [line for line in _once(lines) if line.lower() not in present]
 
 
 def _authors(commits: Sequence[Commit], author: str) -> list[str]:

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from portkit.git.ancestry import Graph, boundary, merge_bases, walk
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
+from portkit.git.trees import diff_trees
 from portkit.history.content import Fingerprints
-from portkit.history.merges import inspect_merges
 from portkit.history.reverts import mark_reverts
 from portkit.history.span import merge_base, refuse_cut_history, unrelated_error
-from portkit.history.steps import Step, committed, mark_excluded, read_steps, tree_of, vendor
+from portkit.history.steps import Step, committed, mark_excluded, read_steps, tree_of
 from portkit.history.taken import find_copies, mark_held_groups
 from portkit.history.truebase import BaseTracker
 from portkit.history.upstream import Upstream
@@ -32,6 +31,8 @@ class Fork:
     steps: list[Step]
     """Its own commits, parents first."""
     left_in_syncs: set[str] = field(default_factory=set)
+    undone: list[list[Step]] = field(default_factory=list)
+    """Commits that cancel out; the last of each list touches all of their paths."""
 
 
 def read_fork(
@@ -66,29 +67,15 @@ def read_fork(
     mark_excluded(fork.steps, excluded)
     tracker = BaseTracker(repo, steps[len(graph) :], bases)
     in_target = [step for step in steps if step.oid in ahead and step.oid not in graph]
-    _classify(repo, fork.steps, in_target, tracker, plan.onto, progress)
+    _classify(repo, fork, in_target, tracker, plan.onto, progress)
     fork.left_in_syncs = tracker.left_behind
     if base:
         plan.base_evidence.append("given with --base")
+        plan.warnings += _doubt_base(repo, fork)
     else:
         fork.base, plan.base_evidence = tracker.true_base(tree_of(repo, tip), found)
     plan.base = fork.base
     return fork
-
-
-def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
-    """Paths with changes that only a merge or a sync holds."""
-    paths = fork.left_in_syncs | inspect_merges(repo, fork.steps, progress)
-    if not paths:
-        return paths
-    replayed = {edit.path for step in vendor(fork.steps) for edit in step.edits}
-    tip, *upstream = (tree_of(repo, commit) for commit in (fork.tip, fork.base, onto))
-    return {
-        path
-        for path in paths
-        if path in replayed
-        or all(lookup(repo, tip, path) != lookup(repo, tree, path) for tree in upstream)
-    }
 
 
 def _own_commits(repo: Repo, tip: str, base: str | None, upstream: Upstream, plan: Result) -> Graph:
@@ -106,6 +93,22 @@ def _own_commits(repo: Repo, tip: str, base: str | None, upstream: Upstream, pla
     return graph if len(upstream.tips) == known else read()
 
 
+def _doubt_base(repo: Repo, fork: Fork) -> list[str]:
+    """A base that is ahead of the fork makes upstream's newer work look like a vendor's removal."""
+    shared = merge_base(repo, fork.graph, fork.tip)
+    if not fork.graph or shared is None or shared == fork.base:
+        return []
+    tip = tree_of(repo, fork.tip)
+    given, found = (len(diff_trees(repo, tree_of(repo, c), tip)) for c in (fork.base, shared))
+    if given <= found:
+        return []
+    return [
+        f"the fork differs from --base {short(fork.base)} in {plural(given, 'file')}, but from"
+        f" {short(shared)} in only {found:,}; on a wrong base, --consolidate takes upstream's"
+        " changes for the vendor's"
+    ]
+
+
 def _start_from(repo: Repo, steps: list[Step], base: str) -> None:
     """A fork that began as a copy of upstream's files: its first commit is measured from `base`."""
     if steps:
@@ -118,15 +121,15 @@ def _start_from(repo: Repo, steps: list[Step], base: str) -> None:
 
 def _classify(
     repo: Repo,
-    steps: list[Step],
+    fork: Fork,
     in_target: list[Step],
     tracker: BaseTracker,
     onto: str,
     progress: Progress,
 ) -> None:
-    prints = Fingerprints(repo)
+    steps, prints = fork.steps, Fingerprints(repo)
     target = tree_of(repo, onto)
-    mark_reverts(repo, steps, prints)
+    fork.undone = mark_reverts(repo, steps, prints)
     for group, twin in find_copies(repo, steps, in_target, target, prints):
         _mark_copy(group, twin, tracker)
     for done, step in enumerate(steps):

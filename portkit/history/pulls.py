@@ -50,7 +50,8 @@ class Pulls:
         repo, plan, head, name = self._repo, self._plan, self._heads[number], f"PR {number}"
         graph = walk(repo, [head], [base]) if base else self._own_commits(head)
         refuse_cut_history(repo, graph, name)
-        start = base or merge_base(repo, graph, head)
+        # From a base that has moved on since, the pull request would seem to undo its newer work.
+        start = merge_base(repo, graph, head) or base
         if start is None or not merge_bases(repo, start, plan.onto):
             raise unrelated_error(repo, name, plan.onto_name)
         plan.base = plan.base or start
@@ -150,6 +151,8 @@ class Pulls:
         # One that is stacked on another brings only its own commits.
         tips = tips | self._earlier | {self._plan.onto}
         if graph := walk(repo, [head], tips):
+            if not self._branches:
+                self._warn_of_other_branches(head, tips, len(graph))
             return graph
         # Some branch holds the head: the pull request's own, or one that has merged it.
         if is_ancestor(repo, head, self._plan.onto):
@@ -166,6 +169,15 @@ class Pulls:
                 f" {self._plan.onto_name}; give --base REV if that brings too much"
             )
         return walk(repo, [head], before)
+
+    def _warn_of_other_branches(self, head: str, tips: set[str], commits: int) -> None:
+        branches = list_refs(self._repo, "refs/heads/").values()
+        own = len(walk(self._repo, [head], [*tips, *branches]))
+        if 0 < own < commits:
+            self._plan.warnings.append(
+                f"another branch holds {commits - own} of the {commits} commits up to"
+                f" {short(head)}; if the pull request was aimed at it, name it with --upstream"
+            )
 
 
 def _ref(number: int) -> str:

@@ -22,7 +22,7 @@ def rehearse(repo: Repo, plan: Result, progress: Progress) -> None:
             record.notes.append(f"conflicts in {paths}")
         elif merge.tree == before:
             record.kind, record.change = "upstream", None
-            record.reason = f"{plan.onto_name} already has this change"
+            record.reason = f"{plan.onto_name}, or a commit above, already has this change"
 
 
 def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) -> list[str]:

@@ -3,26 +3,62 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
-from portkit.history.content import Fingerprints
-from portkit.history.steps import Step, undo_step
-from portkit.text import short
+from portkit.history.content import Fingerprints, runs
+from portkit.history.steps import Step, squash, undo_step, vendor
+from portkit.model import Entry
+from portkit.text import plural, short
 
+_LONGEST_GROUP = 100
 _FILES_COMPARED = 4
 """Enough to nominate a pair, without reading all of a sync that was reverted."""
 
 
-def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> None:
-    """Leave out each change with its revert. What was reverted and put back is kept once."""
+def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> list[list[Step]]:
+    """Leave out each change with its revert, and return the sets that cancel out, revert last.
+
+    What was reverted and put back is kept once.
+    """
     by_paths: dict[frozenset[str], list[Step]] = defaultdict(list)
     for step in steps:
         if step.kind in ("vendor", "excluded") and step.edits:
             by_paths[step.paths].append(step)
-    for alike in by_paths.values():
-        if len(alike) > 1:
-            _pair(repo, alike, prints)
+    repeated = [alike for alike in by_paths.values() if len(alike) > 1]
+    for alike in repeated:
+        _pair(repo, alike, prints)
+    pairs = ([step for step in alike if step.kind == "reverted"] for alike in repeated)
+    return [*filter(None, pairs), *_mark_groups(repo, vendor(steps), prints)]
+
+
+def _mark_groups(repo: Repo, steps: list[Step], prints: Fingerprints) -> Iterator[list[Step]]:
+    """Several commits that one takes back, as the revert of a merged branch does."""
+    replaced: set[tuple[str, Entry | None]] = set()
+    for index, step in enumerate(steps):
+        # Only a commit that brings some file back to an earlier state is worth reading.
+        if any((edit.path, edit.new) in replaced for edit in step.edits):
+            within = [other for other in vendor(steps[:index]) if other.paths <= step.paths]
+            if group := _undone_by(repo, step, within[-_LONGEST_GROUP:], prints):
+                for change in group:
+                    change.leave_out("reverted", f"reverted by {short(step.oid)}")
+                last = short(group[-1].oid)
+                step.leave_out("reverted", f"reverts {plural(len(group), 'commit')}, up to {last}")
+                yield [*group, step]
+        replaced.update((edit.path, edit.old) for edit in step.edits)
+
+
+def _undone_by(repo: Repo, later: Step, steps: list[Step], prints: Fingerprints) -> list[Step]:
+    if len(steps) < 2 or later.paths != {path for step in steps for path in step.paths}:
+        return []
+    numbers = [prints.of(step.edits) for step in steps]
+    for run in reversed(list(runs(numbers, -prints.of(later.edits)))):
+        if (tree := squash(repo, steps[run])) is not None:
+            merge = merge_trees(repo, tree, later.base, steps[run][0].base)
+            if merge.clean and merge.tree == later.commit.tree:
+                return steps[run]
+    return []
 
 
 def _pair(repo: Repo, steps: list[Step], prints: Fingerprints) -> None:

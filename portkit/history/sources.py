@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Literal
 from portkit.errors import PortkitError
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
-from portkit.history.fork import find_left_behind, read_fork
+from portkit.history.audit import find_left_behind
+from portkit.history.fork import read_fork
 from portkit.history.merges import inspect_merges
 from portkit.history.picks import commits_or_branch, read_picks
 from portkit.history.steps import tree_of, vendor

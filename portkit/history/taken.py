@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
-from portkit.history.content import Fingerprints, delta, lines_of
+from portkit.history.content import Fingerprints, delta, lines_of, runs
 from portkit.history.steps import Step, holds, squash, vendor
 from portkit.model import Edit
 from portkit.text import plural, short
@@ -26,7 +26,8 @@ def find_copies(
     """
     ours = vendor(steps)
     order = {step: index for index, step in enumerate(ours)}
-    found = sorted(_matches(ours, upstream, prints), key=lambda match: order[match[0][0]])
+    found = list(_matches(ours, upstream, prints))
+    found.sort(key=lambda match: (order[match[0][0]], len(match[0])))
     still_needed: set[str] = set()
     for group, twin in found:
         if any(step.kind != "vendor" for step in group):
@@ -59,21 +60,9 @@ def _matches(
         near = (ours[index] for index in sorted({i for path in paths for i in touching[path]}))
         within = [step for step in near if step.paths - paths <= passing]
         if paths <= {edit.path for step in within for edit in step.edits}:
-            yield from _runs(within, alike, prints)
-
-
-def _runs(
-    steps: list[Step], twins: list[Step], prints: Fingerprints
-) -> Iterator[tuple[list[Step], Step]]:
-    """Runs of `steps` whose fingerprints add up to a twin's."""
-    wanted = [(prints.of(twin.edits), twin) for twin in twins]
-    starts, total = {0: 0}, 0
-    for end, step in enumerate(steps, 1):
-        total += prints.of(step.edits)
-        for number, twin in wanted:
-            if total - number in starts:
-                yield steps[starts[total - number] : end], twin
-        starts[total] = end
+            numbers = [prints.of(step.edits) for step in within]
+            for twin in alike:
+                yield from ((within[run], twin) for run in runs(numbers, prints.of(twin.edits)))
 
 
 def mark_held_groups(repo: Repo, steps: Sequence[Step], target: str) -> None:
