@@ -8,9 +8,9 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from portkit_runtime import (
+    _audit,
     _catch_up,
     _children,
-    _delivery,
     _failure,
     _importer,
     _installed,
@@ -67,11 +67,11 @@ class activated:
 
 
 def status() -> dict[str, dict[str, Any]]:
-    """By module: its `state`, the `reason` for it, and the same for each of its `targets`.
+    """By module: its `package`, its `state` and the `reason` for it, and each of its `targets`.
 
     A state is "waiting", "applied", "already upstream" or "failed".
     """
-    _look_for_bypasses()
+    _audit.look_again()
     return _report.describe()
 
 
@@ -90,6 +90,8 @@ def start(selectors: Sequence[str], path: Folders, fatal: bool) -> list[Patch]:
         _catch_up.catch_up(patch)
     if any(patch.undos for patch in added):
         _interpreter.forget_compiled()
+    if added:
+        _children.warn_of_running_workers()
     _report.record()
     return added
 
@@ -153,8 +155,8 @@ def _activate(modules: list[Module], fatal: bool) -> list[Patch]:
     added: list[Patch] = []
     series: dict[str, list[str]] = {}
     _importer.install()
-    atexit.unregister(_look_for_bypasses)
-    atexit.register(_look_for_bypasses)
+    atexit.unregister(_audit.look_again)
+    atexit.register(_audit.look_again)
     try:
         for module in modules:
             if (patch := _register(module, series)) is not None:
@@ -165,7 +167,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[Patch]:
         for patch in added:
             _catch_up.catch_up(patch)
             if not fatal:
-                _check_version_now(patch)
+                _check_package_now(patch)
         _export()
     except BaseException:
         _take_back(added)
@@ -220,17 +222,19 @@ def _check_company(patch: Patch, module: Module) -> None:
         return
 
 
-def _check_version_now(patch: Patch) -> None:
+def _check_package_now(patch: Patch) -> None:
     """At start-up this waits for the import, as `sys.path` is not complete until then."""
     top = _preflight.package_of(patch)
-    if patch.live and patch.module and patch.module.versions and top and top not in sys.modules:
-        spec = _importer.find_installed(top)
-        if spec is not None:
-            try:
-                roots = _preflight.roots_of(spec.submodule_search_locations, spec.origin)
-                _preflight.check_version(patch, top, roots)
-            except PatchError as error:
-                _failure.fail(patch, None, error)
+    if not patch.live or not top or top in sys.modules:
+        return
+    if spec := _importer.find_installed(top):
+        try:
+            roots = _preflight.roots_of(spec.submodule_search_locations, spec.origin)
+            _preflight.check_version(patch, top, roots)
+        except PatchError as error:
+            _failure.fail(patch, None, error)
+    elif not _preflight.can_import(top):
+        _report.say(f"warning: {patch.name} is for {top}, which is not installed")
 
 
 def _take_back(added: list[Patch]) -> None:
@@ -276,10 +280,3 @@ def _tidy() -> None:
 
 def _export() -> None:
     _children.export([p.module for p in _state.in_order() if p.module and p.hooked])
-
-
-def _look_for_bypasses() -> None:
-    try:
-        _delivery.find_bypassed()
-    except PatchError:
-        return  # It has been printed, and the module is listed as failed.

@@ -2,60 +2,97 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from collections.abc import Iterator
+from types import FunctionType
 
+from portkit_runtime._state import ABSENT
 from portkit_runtime._typing import Any
 
 Place = tuple[Any, Any]
-"""A dict or a list, and a key in it."""
+"""A dict, list or class and a key in it, or a function and the index of a default argument."""
+_OURS = ("portkit_runtime", "portkit_patches")
 
 
 def move(places: list[Place], old: object, new: object) -> None:
     for holder, key in places:
-        if (key in holder if isinstance(holder, dict) else key < len(holder)) and holder[
-            key
-        ] is old:
+        if dict(_contents(holder)).get(key, ABSENT) is not old:
+            continue
+        if isinstance(holder, FunctionType):
+            defaults = holder.__defaults__ or ()
+            holder.__defaults__ = (*defaults[:key], new, *defaults[key + 1 :])
+        elif isinstance(holder, dict):
+            dict.__setitem__(holder, key, new)
+        elif isinstance(holder, list):
             holder[key] = new
+        # A function in a builtin's place would be bound to the instance.
+        elif hasattr(type(old), "__get__") == hasattr(type(new), "__get__"):
+            with contextlib.suppress(TypeError):
+                type.__setattr__(holder, key, new)
 
 
 def holders(value: object, spare: str = "") -> list[Place]:
-    """Module globals and registries that hold `value`, but for those of the module `spare`.
+    """The globals that hold `value`, and what they hold two levels down, but for module `spare`.
 
-    A registry is a dict or list that is a global, or an attribute of a global class or instance,
-    or a value in such a dict. The garbage collector is not asked, as it cannot see frozen objects.
+    The garbage collector is not asked, as it cannot see frozen objects.
     """
-    wanted = id(value)
     level: list[Any] = [space for name, space in _namespaces() if name != spare]
     seen = {id(space) for _, space in _namespaces(everything=True)}
     places: list[Place] = []
     for depth in range(3):
         below = []
         for holder in level:
-            values = list(holder if isinstance(holder, list) else holder.values())
-            if isinstance(holder, (dict, list)) and wanted in map(id, values):
-                pairs = enumerate(values) if isinstance(holder, list) else list(holder.items())
-                places += [(holder, key) for key, held in pairs if held is value]
-            for held in values if depth < 2 and not isinstance(holder, list) else ():
-                if id(held) not in seen and (inside := _inside(held, depth)) is not None:
+            descend = depth < 2 and type(holder) is not list
+            for key, held in _contents(holder):
+                if held is value:
+                    places.append((holder, key))
+                elif descend and id(held) not in seen:
                     seen.add(id(held))
-                    below.append(inside)
+                    below += _inside(held, depth, spare)
         level = below
     return places
 
 
-def _inside(value: object, depth: int) -> Any:
+def _contents(holder: Any) -> list[tuple[Any, Any]]:
+    kind = type(holder)
+    if kind is FunctionType:
+        return list(enumerate(holder.__defaults__ or ()))
+    if kind is list:
+        return list(enumerate(holder))
+    if issubclass(kind, dict):
+        return list(dict.items(holder))
+    return list(type.__getattribute__(holder, "__dict__").items())
+
+
+def _inside(value: Any, depth: int, spare: str) -> list[Any]:
     """Asks the object nothing, since a lazy proxy would answer by importing something."""
     kind = type(value)
-    if kind is list or (issubclass(kind, dict) and kind.__module__ in ("builtins", "collections")):
-        return value
-    if depth or (kind.__module__ == "builtins" and kind is not type):
-        return None
+    if kind is FunctionType:
+        wrapped = vars(value).get("__wrapped__")
+        return [
+            holder
+            for function in (value, wrapped)
+            if type(function) is FunctionType and not _is_spared(function.__module__, spare)
+            for holder in (function.__defaults__ and function, function.__kwdefaults__)
+            if holder
+        ]
+    if kind is list or issubclass(kind, dict):
+        return [value]
+    if depth == 0 and issubclass(kind, type):
+        home = type.__getattribute__(value, "__dict__").get("__module__")
+        return [] if _is_spared(home, spare) else [value]
+    if depth or kind.__module__ == "builtins":
+        return []
     try:
         inside = object.__getattribute__(value, "__dict__")
     except AttributeError:
-        return None
-    return inside if type(inside) in (dict, type(type.__dict__)) else None
+        return []
+    return [inside] if type(inside) is dict else []
+
+
+def _is_spared(module: object, spare: str) -> bool:
+    return isinstance(module, str) and (module == spare or module.startswith(_OURS))
 
 
 def importers(value: object, module: str, name: str) -> list[Place]:
@@ -110,8 +147,7 @@ def _namespaces(everything: bool = False) -> Iterator[tuple[str, dict[str, Any]]
     seen = set()
     for name, module in sys.modules.copy().items():
         top = name.partition(".")[0]
-        ours = top in ("portkit_runtime", "portkit_patches")
-        if everything or not (ours or top in sys.stdlib_module_names):
+        if everything or not (top in _OURS or top in sys.stdlib_module_names):
             try:
                 space = object.__getattribute__(module, "__dict__")
             except AttributeError:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module
+from portkit_runtime._report import say
 from portkit_runtime._selection import bundled_folder
 
 BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
@@ -60,6 +61,12 @@ def export(modules: Sequence[Module]) -> None:
             os.environ[name] = value
     if before != dict(os.environ):
         _retire_fork_server()
+
+
+def warn_of_running_workers() -> None:
+    process = sys.modules.get("multiprocessing.process")
+    if process is not None and process.active_children():
+        say("warning: workers that are already running stay unpatched", "Activate before them.")
 
 
 def _starts_itself() -> bool:

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import _thread
 import importlib
-import sys
 from collections.abc import Callable
 from types import ModuleType
 
-from portkit_runtime import _report, _state
-from portkit_runtime._errors import PatchError
+from portkit_runtime import _state
 from portkit_runtime._failure import fail, withdraw
-from portkit_runtime._interpreter import is_loading, spec_of
-from portkit_runtime._state import ABSENT, APPLIED, HOOKS, UPSTREAM, WAITING, Patch, Step, lock
+from portkit_runtime._interpreter import is_loading
+from portkit_runtime._state import (
+    ABSENT,
+    APPLIED,
+    CHANGES,
+    HOOKS,
+    UPSTREAM,
+    WAITING,
+    Patch,
+    Step,
+    lock,
+)
 from portkit_runtime._typing import Any
 
 
@@ -39,35 +47,63 @@ def on_behalf(patch: Patch, imported: object, run: Callable[[], Any]) -> Any:
 def deliver(patch: Patch, name: str, module: ModuleType) -> None:
     """Apply a patch's hooks on a module that has just been imported, or long since."""
     with lock:
-        if not (patch.live and patch.hooked and patch.declared) or patch.seen.get(name) is module:
+        if not patch.ready or patch.seen.get(name) is module:
             return
+        _review_early(name, module)
         patch.seen[name] = module
-    if name in patch.early:
-        patch.early.discard(name)
-        patch.undo(module)
+        done = [step for step in patch.early if step.module == name]
+        patch.early = [step for step in patch.early if step.module != name]
     _ask_upstream(patch, name, module)
     for step in patch.steps_on(name, *HOOKS):
-        apply(step, module)
+        if step not in done:
+            apply(step, module)
 
 
-def deliver_early(patch: Patch, name: str, module: ModuleType) -> None:
-    """Hook what a half-imported module has defined so far, for the rest of its body to use."""
+def deliver_early(patch: Patch, name: str, module: ModuleType, only: str | None = None) -> None:
+    """Hook what a half-imported module has defined, or `only` one name, for the rest to use."""
     from portkit_runtime import _targets
 
-    if _unanswered(patch) or name in patch.early or patch.seen.get(name) is module:
+    if not patch.ready or patch.unanswered() or patch.seen.get(name) is module:
         return
-    patch.early.add(name)
-    for step in patch.steps_on(name, "wrap", "replace", "assign"):
-        if step.unless is None and not step.new and step.path[0] in vars(module):
+    for step in patch.steps_on(name, *CHANGES):
+        if only in (None, step.path[0]) and step not in patch.early and _can_go_early(step, module):
             try:
-                _keep(step, module, _targets.apply(step, module))
-            except PatchError:
+                undo = _targets.apply(step, module)
+            except Exception:
                 continue  # It is tried again, and judged, when the module is whole.
+            patch.early.append(step)
+            _keep(step, module, undo)
+
+
+def _can_go_early(step: Step, module: ModuleType) -> bool:
+    """Not for a table that may yet be filled, nor another module's class that may be extended."""
+    if step.unless is not None or step.new or step.path[0] not in vars(module):
+        return False
+    found = step.look_up(module)
+    if isinstance(found, type):
+        return found.__module__ == step.module
+    return not isinstance(found, (dict, list, set))
+
+
+def _review_early(name: str, module: ModuleType) -> None:
+    """Early hooks stay if they are all that there is and all in place; else all start again."""
+    waiting = [p for p in _state.in_order() if any(step.module == name for step in p.early)]
+    steps = (
+        step
+        for patch in _state.in_order()
+        if waiting and patch.ready and patch.seen.get(name) is not module
+        for step in patch.steps_on(name, *HOOKS)
+    )
+    if not all(
+        step in step.patch.early and step.look_up(module) is step.placed is not ABSENT
+        for step in steps
+    ):
+        for patch in reversed(waiting):
+            patch.undo_early(name)
 
 
 def apply(step: Step, module: ModuleType) -> None:
     patch = step.patch
-    owner = step.owner or module
     if not patch.live:
         return
     try:
@@ -75,11 +111,11 @@ def apply(step: Step, module: ModuleType) -> None:
             step.state = UPSTREAM
         elif step.kind == "after_import":
             undo = on_behalf(patch, module, lambda: step.value(module))
-            _keep(step, owner, undo if callable(undo) else lambda: None)
+            _keep(step, module, undo if callable(undo) else lambda: None)
         else:
             from portkit_runtime import _targets
 
-            _keep(step, owner, _targets.apply(step, module))
+            _keep(step, module, _targets.apply(step, module))
     except Exception as error:
         doubt(step, error)
 
@@ -93,11 +129,13 @@ def stand_in(step: Step, placeholder: ModuleType | None = None) -> None:
         doubt(step, error)
 
 
-def _keep(step: Step, owner: object, undo: _state.Undo | None) -> None:
+def _keep(step: Step, imported: object, undo: _state.Undo | None) -> None:
     patch = step.patch
     with lock:
         if undo is not None:
-            patch.undos.append((owner, undo))
+            patch.undos.append((step, step.owner or imported, undo))
+        if step.kind in CHANGES:
+            step.placed = step.look_up(imported)
         if patch.live and patch.hooked:
             step.state = APPLIED if undo else UPSTREAM
             return
@@ -111,7 +149,7 @@ def doubt(step: Step, error: Exception) -> None:
         raise error
     if not patch.live:
         return
-    for question in _unanswered(patch):
+    for question in patch.unanswered():
         try:
             module = importlib.import_module(question.module)
         except ImportError:
@@ -119,14 +157,10 @@ def doubt(step: Step, error: Exception) -> None:
             continue
         if not is_loading(module):
             _ask_upstream(patch, question.module, module)
-    if patch.live and _unanswered(patch):
+    if patch.live and patch.unanswered():
         patch.doubt = patch.doubt or (step, error)
     elif patch.live:
         fail(patch, step, error)
-
-
-def _unanswered(patch: Patch) -> list[Step]:
-    return [s for s in patch.steps if s.kind == "already_upstream" and s.state == WAITING]
 
 
 def _ask_upstream(patch: Patch, name: str, module: ModuleType) -> None:
@@ -143,41 +177,17 @@ def _ask_upstream(patch: Patch, name: str, module: ModuleType) -> None:
             fail(patch, step, error)
         if patch.stood_down:
             withdraw(patch, UPSTREAM)
-    if patch.live and patch.doubt and not _unanswered(patch):
+    if patch.live and patch.doubt and not patch.unanswered():
         fail(patch, *patch.doubt)
 
 
 def forget(name: str, module: object) -> None:
     """Undo the hooks on a module that is about to be reloaded, or whose import has failed."""
     for patch in reversed(_state.in_order()):
-        if patch.seen.get(name) is module or name in patch.early:
+        if patch.seen.get(name) is module or any(step.module == name for step in patch.early):
             patch.seen.pop(name, None)
-            patch.early.discard(name)
+            patch.undo_early(name)
             patch.undo(module)
             patch.steps = [step for step in patch.steps if step.owner is not module]
             for step in patch.steps_on(name, *HOOKS):
                 step.state = WAITING if step.state == APPLIED else step.state
-
-
-def find_bypassed() -> None:
-    """Fail the modules whose targets were loaded without the importer's knowledge."""
-    for patch in _state.in_order():
-        for step in patch.steps:
-            module = sys.modules.get(step.module)
-            spec = spec_of(module)
-            if (
-                patch.live
-                and patch.hooked
-                and step.state == WAITING
-                and step.kind != "already_upstream"
-                and getattr(spec, "has_location", False)
-                and patch.seen.get(step.module) is not module
-                and not is_loading(module)
-                and type(module).__name__ != "_LazyModule"
-            ):
-                problem = PatchError(
-                    "was loaded by a route that passes Python's importers by, and ran unpatched",
-                    "Import it by name, and not with spec_from_file_location.",
-                )
-                fail(patch, step, problem)
-    _report.record()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from types import CodeType, FunctionType
 
+from portkit_runtime._interpreter import drop_shortcuts
 from portkit_runtime._typing import Any
 
 VARARGS, VARKEYWORDS = 0x04, 0x08
@@ -105,6 +106,7 @@ def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
     functools.update_wrapper(function, like, updated=())
     if isinstance(like, FunctionType):
         vars(function).update(vars(like), __wrapped__=like)
+        drop_shortcuts(function)
     return function
 
 

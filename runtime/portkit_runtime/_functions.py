@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from types import FunctionType, MethodType
@@ -9,7 +10,7 @@ from types import FunctionType, MethodType
 from portkit_runtime import _forwarding
 from portkit_runtime._errors import PatchError
 from portkit_runtime._forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, VARKEYWORDS, kind_of
-from portkit_runtime._interpreter import forget_parameters
+from portkit_runtime._interpreter import drop_shortcuts, forget_parameters
 from portkit_runtime._state import Step, Undo, when_imported
 from portkit_runtime._typing import Any
 
@@ -60,7 +61,10 @@ class _Site:
 
     def _describe(self, body: Any) -> None:
         """`inspect` gives upstream's signature, and the source of the body that now runs."""
-        vars(self.function)["__wrapped__"] = body
+        step = next(iter(self.hooks))
+        refusal = functools.partial(_refuse_scripting, f"{step.patch.name}: {step.label}")
+        vars(self.function).update(__wrapped__=body, __prepare_scriptable__=refusal)
+        drop_shortcuts(self.function)
         when_imported("inspect", self._sign)
 
     def _sign(self, inspect: Any) -> None:
@@ -72,10 +76,10 @@ class _Site:
 
     def _restore(self) -> None:
         self._swap(self.original.__code__, self.original)
-        for name in ("__wrapped__", "__signature__"):
-            vars(self.function).pop(name, None)
-            if name in vars(self.original):
-                setattr(self.function, name, getattr(self.original, name))
+        own = vars(self.function)
+        for name in ("__wrapped__", "__signature__", "__prepare_scriptable__"):
+            own.pop(name, None)
+        own.update({**vars(self.original), **own})
         del _sites[self.function]
 
     def _swap(self, code: Any, defaults: FunctionType) -> None:
@@ -109,6 +113,13 @@ def patch_function(function: FunctionType, step: Step, hook: Callable[..., Any])
         site.rebuild()
 
     return undo
+
+
+def _refuse_scripting(label: str) -> None:
+    raise PatchError(
+        f"{label}: TorchScript would compile the source, and leave the hook out",
+        "Deliver the change as an overlay.",
+    )
 
 
 def steps_on(function: object) -> list[Step]:

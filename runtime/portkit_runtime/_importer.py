@@ -9,7 +9,7 @@ import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 
-from portkit_runtime import _delivery, _failure, _preflight, _report, _state
+from portkit_runtime import _audit, _defining, _delivery, _failure, _preflight, _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import HOOKS, Step, is_within, unlaid, watched
 from portkit_runtime._typing import Any
@@ -77,7 +77,7 @@ def _overlaid(name: str) -> tuple[str, bytes | None] | None:
 
 
 def _added(name: str, path: Any) -> ModuleSpec | None:
-    """A file under a module's `files/`, or a new folder on the way to one."""
+    """A file under a module's `files/`, or a new folder on the way to one or to a stand-in."""
     patches = _state.in_order()
     for patch in patches:
         if patch.module and name in patch.added:
@@ -86,7 +86,9 @@ def _added(name: str, path: Any) -> ModuleSpec | None:
     # An absent upstream must not be conjured up as an empty package.
     if path is None and any(_preflight.package_of(patch) == name for patch in patches):
         return None
-    added = any(is_within(other, name) for patch in patches for other in patch.added)
+    supplied = [other for patch in patches for other in patch.added]
+    supplied += [s.module for p in patches if p.ready for s in p.steps if s.kind == "stand_in"]
+    added = any(is_within(other, name) for other in supplied)
     if not added and any(patch.overlay for patch in patches):
         from portkit_runtime import _overlay
 
@@ -147,7 +149,7 @@ class _Watcher:
         _delivery.forget(name, module)
         loader = self._spec.loader = module.__loader__ = self._prepare()
         try:
-            loader.exec_module(module)
+            _defining.execute(name, loader, module)
             finish(name)
         except BaseException:
             _delivery.forget(name, sys.modules.get(name, module))
@@ -195,4 +197,5 @@ def finish(name: str) -> None:
         for patch in _state.in_order():
             _delivery.deliver(patch, name, module)
             _preflight.find_missing(patch, name)
+            _audit.after_package(patch, name)
         _report.record()

@@ -60,6 +60,19 @@ def when_loaded(module: object, callback: Callable[[], None]) -> bool:
     return is_loading(module)
 
 
+def drop_shortcuts(function: object) -> None:
+    """These would lead torch.compile from a function that it has decorated, past the hooks."""
+    for name in ("inline", "orig_callable", "wrapper_id"):
+        vars(function).pop(f"_torchdynamo_{name}", None)
+    vars(function).pop("get_compiler_config", None)  # It refuses one that has only this left.
+
+
+def kernel_of(operator: object) -> object:
+    """The function that `torch.library.custom_op` has registered, which `torch.ops` calls."""
+    is_custom = type(operator).__module__ == "torch._library.custom_ops"
+    return getattr(operator, "_init_fn", None) if is_custom else None
+
+
 def forget_parameters(function: object) -> None:
     """torch.compile remembers a function's parameters by its identity, even past a reset."""
     tracer = sys.modules.get("torch._dynamo.variables.functions")

@@ -7,7 +7,7 @@ import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from portkit_runtime import _delivery, _interpreter, _layout, _state
+from portkit_runtime import _delivery, _interpreter, _layout, _report, _state
 from portkit_runtime._failure import fail
 from portkit_runtime._manifest import Module
 from portkit_runtime._state import Patch, is_within
@@ -37,10 +37,20 @@ def _load_source(patch: Patch, module: Module) -> None:
         from portkit_runtime._overlay import Overlay
 
         patch.overlay = Overlay(patch, module)
+    if patch.added or patch.overlay:
+        _state.when_imported("pkgutil", _extend_listing)
+
+
+def _extend_listing(pkgutil: ModuleType) -> None:
+    from portkit_runtime import _listing
+
+    _listing.extend(pkgutil)
 
 
 def _load_hooks(patch: Patch, module: Module) -> None:
     if module.runtime == "overlay":
+        if not module.has_source and not module.requires:
+            _report.say(f"warning: {module.name} has no hooks.py, patches, rules or files/")
         return
     name = f"{_make_package(module)}.hooks"
     patch.declared = False

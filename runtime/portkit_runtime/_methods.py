@@ -15,12 +15,12 @@ def as_method(hook: Any, owner: type, skip: int) -> Any:
         return hook
     code = hook.__code__
     cells = dict(zip(code.co_freevars, hook.__closure__ or (), strict=True))
-    if "super" in _names(code):
+    if "super" in names_in(code):
         code = _with_explicit_super(hook, skip)
         cells["_portkit_class"] = cells["__class__"] = CellType(owner)
     private = {
         name: f"_{owner.__name__.lstrip('_')}{name}"
-        for name in _names(code)
+        for name in names_in(code)
         if name.startswith("__") and not name.endswith("__") and name not in hook.__globals__
     }
     if private:
@@ -30,8 +30,8 @@ def as_method(hook: Any, owner: type, skip: int) -> Any:
     return copy_function(hook, code, tuple(cells[name] for name in code.co_freevars))
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(value) for value in code.co_consts if isinstance(value, CodeType))
+def names_in(code: CodeType) -> set[str]:
+    inner = (names_in(value) for value in code.co_consts if isinstance(value, CodeType))
     return set(code.co_names).union(*inner)
 
 

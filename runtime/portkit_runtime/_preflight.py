@@ -6,10 +6,11 @@ import os
 import sys
 from importlib.machinery import all_suffixes
 
-from portkit_runtime import _delivery, _installed, _interpreter, _report, _state
+from portkit_runtime import _delivery, _installed, _interpreter, _layout, _report, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail
-from portkit_runtime._state import HOOKS, WAITING, Patch, is_within
+from portkit_runtime._state import HOOKS, WAITING, Patch, Step, is_within
+from portkit_runtime._text import read_bytes
 from portkit_runtime._typing import Any
 
 
@@ -70,23 +71,50 @@ def check_version(patch: Patch, top: str, roots: tuple[str, ...]) -> None:
 def find_missing(patch: Patch, package: str) -> None:
     """A hook on a file that upstream has moved would otherwise wait for ever, in silence."""
     module = sys.modules.get(package)
-    if not getattr(_interpreter.spec_of(module), "loader", None):
-        return  # Made by hand, so what it holds says nothing about upstream.
+    if not patch.ready or not getattr(_interpreter.spec_of(module), "loader", None):
+        return  # One made by hand says nothing about upstream.
     folders = list(getattr(module, "__path__", None) or ())
     for step in patch.steps:
-        name = step.module
-        if (
-            patch.live
-            and patch.declared
-            and step.kind in HOOKS
-            and step.state == WAITING
-            and name != package
-            and is_within(name, package)
-            and not _is_supplied(name)
-            and not _is_on_disk(name.removeprefix(package + ".").split("."), folders)
-        ):
-            hint = "Upstream may have moved it. Bring the hook up to date."
-            _delivery.doubt(step, PatchError(f"{package} has no module {name}", hint))
+        name, top = step.module, step.module.partition(".")[0]
+        if not patch.live or step.state != WAITING or step.kind not in (*HOOKS, "overlay"):
+            continue
+        if is_within(name, package):
+            below = name.split(".")[package.count(".") + 1 :]
+            if not _is_supplied(name) and not _is_on_disk(below, folders):
+                hint = "Upstream may have moved it. Bring the hook up to date."
+                _delivery.doubt(step, PatchError(f"{package} has no module {name}", hint))
+        elif _is_for(patch, package) and not can_import(top):
+            hint = "Install it, or move that part to a module of its own."
+            _delivery.doubt(step, PatchError(f"{top} is not installed", hint))
+    if patch.overlay is None:
+        _find_hidden_files(patch, package)
+
+
+def _is_for(patch: Patch, top: str) -> bool:
+    """Whether importing `top` shows this to be a process that the whole module is meant for."""
+    if patch.module and patch.module.package:
+        return top == package_of(patch)
+    return patch.overlay is not None and top in patch.overlay.prefixes
+
+
+def can_import(top: str) -> bool:
+    finders = (finder for finder in list(sys.meta_path) if hasattr(finder, "find_spec"))
+    return top in sys.modules or any(finder.find_spec(top, None) for finder in finders)
+
+
+def _find_hidden_files(patch: Patch, top: str) -> None:
+    """Upstream's file of the same name is the one that would be imported."""
+    for name, path in patch.added.items():
+        assert patch.module
+        for root in imported_roots(top) if name.partition(".")[0] == top else ():
+            theirs = os.path.join(root, _layout.place_of(path, patch.module.package).path)
+            ours = patch.module.file_path(path)
+            if os.path.isfile(theirs) and read_bytes(theirs) != read_bytes(ours):
+                problem = PatchError(
+                    f"adds {path}, which exists with other content",
+                    "Rename the file, or change upstream's with a patch.",
+                )
+                _delivery.doubt(Step(patch, "files", name), problem)
 
 
 def _is_supplied(name: str) -> bool:

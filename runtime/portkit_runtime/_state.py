@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 Undo = Callable[[], object]
 ABSENT: Any = object()
 WAITING, APPLIED, UPSTREAM, FAILED = "waiting", "applied", "already upstream", "failed"
-HOOKS = ("wrap", "replace", "assign", "after_import")
+CHANGES = ("wrap", "replace", "assign")
+HOOKS = (*CHANGES, "after_import")
 
 lock: Any = _thread.RLock()
 """Guards changes to what is patched. Never held while a module's own code runs."""
@@ -50,10 +51,23 @@ class Step:
         """The imported module whose `after_import` function declared this step, if one did."""
         self.state = WAITING
         self.reason: str | None = None
+        self.placed: object = ABSENT
+        """What the target held once this step had been applied."""
 
     @property
     def label(self) -> str:
         return self.target if self.key is ABSENT else f"{self.target}[{self.key!r}]"
+
+    def look_up(self, module: object) -> Any:
+        """What the target holds now, found without running any of upstream's code."""
+        found: Any = module
+        for name in self.path:
+            holders = found.__mro__ if issubclass(type(found), type) else (found,)
+            spaces = (getattr(holder, "__dict__", {}) for holder in holders)
+            found = next((space[name] for space in spaces if name in space), ABSENT)
+        if self.key is ABSENT:
+            return found
+        return dict.get(found, self.key, ABSENT) if issubclass(type(found), dict) else ABSENT
 
     def clash(self) -> PatchError:
         """For a later step that would replace what this one has changed."""
@@ -71,12 +85,12 @@ class Patch:
     def __init__(self, name: str, module: Module | None, rank: tuple[int, ...]) -> None:
         self.name, self.module, self.rank = name, module, rank
         self.steps: list[Step] = []
-        self.undos: list[tuple[object, Undo]] = []
+        self.undos: list[tuple[Step, object, Undo]] = []
         """Each with the imported module that it belongs to, oldest first."""
         self.seen: dict[str, object] = {}
         """The imported modules that have had their hooks."""
-        self.early: set[str] = set()
-        """Those that were hooked when half imported, and must be hooked again when whole."""
+        self.early: list[Step] = []
+        """The steps applied to a module that is half imported, to be judged when it is whole."""
         self.added: dict[str, str] = {}
         """The repository path of each Python file under `files/`, by import name."""
         self.overlay: Overlay | None = None
@@ -98,6 +112,14 @@ class Patch:
     def live(self) -> bool:
         return self.error is None and not self.stood_down
 
+    @property
+    def ready(self) -> bool:
+        """Whether its hooks may be applied."""
+        return self.live and self.hooked and self.declared
+
+    def unanswered(self) -> list[Step]:
+        return [s for s in self.steps if s.kind == "already_upstream" and s.state == WAITING]
+
     def add(self, step: Step) -> Step:
         self.steps.append(step)
         watch(step.module)
@@ -109,10 +131,19 @@ class Patch:
     def undo(self, imported: object = ABSENT) -> None:
         """Undo every hook, or those on one imported module."""
         with lock:
-            chosen = [pair for pair in self.undos if imported is ABSENT or pair[0] is imported]
-            self.undos = [pair for pair in self.undos if not any(pair is it for it in chosen)]
-        for _, undo in reversed(chosen):
+            chosen = [it for it in self.undos if imported is ABSENT or it[1] is imported]
+            self.undos = [it for it in self.undos if not any(it is other for other in chosen)]
+        for _, _, undo in reversed(chosen):
             undo()
+
+    def undo_early(self, name: str, attribute: str | None = None) -> None:
+        """Undo the hooks on a half-imported module, or on one of its names."""
+        with lock:
+            for step in self.early[::-1]:
+                if step.module == name and attribute in (None, step.path[0]):
+                    self.early.remove(step)
+                    for index in [n for n, it in enumerate(self.undos) if it[0] is step][-1:]:
+                        self.undos.pop(index)[2]()
 
     def describe(self) -> dict[str, Any]:
         steps = [step for step in self.steps if step.kind != "already_upstream"]
@@ -120,6 +151,8 @@ class Patch:
         reason = None
         if self.error:
             state, reason = FAILED, self.error.message
+        elif lost := [step for step in steps if step.state == FAILED]:
+            state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
             state = UPSTREAM
         elif not steps:
@@ -130,7 +163,8 @@ class Patch:
             {"target": step.label, "by": step.kind, "state": step.state, "reason": step.reason}
             for step in steps
         ]
-        return {"state": state, "reason": reason, "targets": targets}
+        package = self.module.package if self.module else ""
+        return {"state": state, "reason": reason, "package": package or None, "targets": targets}
 
 
 def in_order() -> list[Patch]:

@@ -6,10 +6,11 @@ import functools
 from collections.abc import Callable
 from types import FunctionType, MethodType, ModuleType
 
-from portkit_runtime import _slots
+from portkit_runtime import _report, _slots
 from portkit_runtime._errors import PatchError, nearest
 from portkit_runtime._forwarding import forwarder
 from portkit_runtime._functions import patch_function, steps_on
+from portkit_runtime._interpreter import kernel_of
 from portkit_runtime._methods import as_method
 from portkit_runtime._state import ABSENT, Step, Undo, in_reverse, lock
 from portkit_runtime._typing import Any
@@ -67,13 +68,14 @@ def apply(step: Step, module: ModuleType) -> Undo | None:
 
 
 def _change(step: Step, owner: Any, name: str, found: Any, accessor: str) -> Undo:
-    if step.kind == "assign":
-        everywhere = _defined_as(found, owner, name)
-        return _slots.rebind(owner, name, found, step.value, everywhere)
     if isinstance(found, type) and step.kind == "wrap":
         raise PatchError("a class cannot be wrapped", "Wrap its __init__ or another method.")
-    if isinstance(found, type) or isinstance(step.value, type):
-        return _slots.rebind(owner, name, found, step.value, everywhere=True)
+    if step.kind == "assign" or isinstance(found, type) or isinstance(step.value, type):
+        _refuse_field_default(owner, name)
+        everywhere = step.kind != "assign" or _defined_as(found, owner, name)
+        if everywhere and isinstance(found, type):
+            _warn_of_subclasses(step, found)
+        return _slots.rebind(owner, name, found, step.value, everywhere)
     if isinstance(found, property) and getattr(found, accessor) is None:
         raise PatchError(f"the property has no {accessor}", "Assign a whole new property.")
     shared = not isinstance(owner, ModuleType) and name not in getattr(owner, "__dict__", ())
@@ -82,6 +84,30 @@ def _change(step: Step, owner: Any, name: str, found: Any, accessor: str) -> Und
     function = _function_in(found, accessor)
     assert function is not None
     return _patch(step, owner, function, found)
+
+
+def _refuse_field_default(owner: Any, name: str) -> None:
+    if isinstance(owner, type) and hasattr(owner, "__dataclass_fields__"):
+        import dataclasses
+
+        if any(field.name == name and field.init for field in dataclasses.fields(owner)):
+            raise PatchError(
+                "is a dataclass field, and __init__ has its own copy of the default",
+                "Wrap __init__, or deliver the change as an overlay.",
+            )
+
+
+def _warn_of_subclasses(step: Step, old: type) -> None:
+    subclasses: list[type] = type.__subclasses__(old)
+    stale = [
+        f"{sub.__module__}.{sub.__qualname__}"
+        for sub in subclasses
+        if sub not in getattr(step.value, "__mro__", ())
+        and not sub.__module__.startswith("portkit_patches.")
+    ]
+    if stale and step.reason is None:
+        step.reason = f"the old class is still the base of {', '.join(stale)}"
+        _report.say(f"warning: {step.patch.name}: {step.label}: {step.reason}", "Hook its methods.")
 
 
 def _patch(step: Step, owner: Any, function: FunctionType, found: Any) -> Undo:
@@ -128,7 +154,7 @@ def _function_in(found: Any, accessor: str) -> FunctionType | None:
             found = found.func
         elif isinstance(found, _CACHE):
             found = found.__wrapped__
-        else:
+        elif (found := kernel_of(found)) is None:
             return None
     return found
 

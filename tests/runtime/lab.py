@@ -1,15 +1,18 @@
 """An installed upstream and a folder of modules, for use in this process or in new ones."""
 
 import difflib
-import importlib
+import importlib.util
 import os
 import subprocess
 import sys
 from textwrap import dedent
 
+import pytest
+
 import portkit_runtime
 
 HEADER = "from portkit_runtime import *\n"
+needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs torch")
 
 
 def write(folder, files):

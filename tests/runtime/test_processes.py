@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.runtime.lab import diff, write
+from tests.runtime.lab import diff, needs_torch, write
 
 ONE = "def f(x=0):\n    return 1\n"
 TWO = '@replace("up.core:f")\ndef f(x=0): return 2\n'
@@ -121,6 +121,7 @@ def test_a_relative_path_still_holds_in_a_child_elsewhere(hooked):
     assert hooked.output(script, patches="fix", PORTKIT_PATH="../patches") == ["2"]
 
 
+@needs_torch
 def test_torch_compile_before_and_after_patching(lab):
     lab.install("""
         import torch
@@ -132,6 +133,11 @@ def test_torch_compile_before_and_after_patching(lab):
         class Block(torch.nn.Module):
             def forward(self, x): return self.helper(x)
             def helper(self, x): return x * 1
+        @torch.compile(backend="eager")
+        def fused(x): return x * 1
+        @torch.library.custom_op("up::kernel", mutates_args=())
+        def kernel(x: torch.Tensor) -> torch.Tensor: return x * 1
+        kernel.register_fake(lambda x: torch.empty_like(x))
     """)
     lab.module(
         "fix",
@@ -145,13 +151,17 @@ def test_torch_compile_before_and_after_patching(lab):
         @wrap("up.core:Block.helper")
         @wrap("up.core:Block.helper")
         def helper(original, self, x): return original(self, x) * 2
+        @wrap("up.core:fused")
+        @wrap("up.core:kernel")
+        def fivefold(original, x): return original(x) * 5
     """,
     )
     script = f"""
         import os, portkit_runtime, torch
-        from up.core import Block, Net, scale, shift
+        from up.core import Block, Net, fused, scale, shift
         def compiled():
             targets = [scale, lambda x: shift(scale(x)), Net(), Block()]
+            targets += [lambda x: fused(x) + 0, lambda x: torch.ops.up.kernel(x)]
             return [torch.compile(it, backend="eager", fullgraph=True) for it in targets]
         def show(functions):
             print(",".join(str(int(function(torch.ones(1)))) for function in functions))
@@ -160,7 +170,13 @@ def test_torch_compile_before_and_after_patching(lab):
         {ACTIVATE}
         show(before)
         show(compiled())
+        show([torch.compile(fused, backend="eager")])
+        try:
+            torch.jit.script(scale)
+        except portkit_runtime.PatchError:
+            print("refused")
         portkit_runtime.deactivate()
         show(before)
     """
-    assert lab.output(script) == ["1,1,1,1", "2,3,30,4", "2,3,30,4", "1,1,1,1"]
+    plain, patched = "1,1,1,1,1,1", "2,3,30,4,5,5"
+    assert lab.output(script) == [plain, patched, patched, "5", "refused", plain]
