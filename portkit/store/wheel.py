@@ -22,8 +22,8 @@ def scaffold_wheel(
 ) -> list[str]:
     """Write the package in a folder of its own under `root`, and return the files written.
 
-    The modules stay in `patches`, and are copied in when the wheel is built. `activate` lists the
-    selectors that installing it makes active.
+    The modules stay in `patches`, behind a link: a wheel or an sdist gets a copy, and an editable
+    install sees edits. `activate` lists the selectors that installing it makes active.
     """
     name = name or "vendor-patches"
     package = re.sub(r"[-.]", "_", name).lower()
@@ -39,11 +39,12 @@ def scaffold_wheel(
     folder = os.path.join(root, name)
     if os.path.lexists(folder):
         raise PortkitError(f"{folder} already exists", "Choose another --name, or move it away.")
-    values = {"name": name, "package": package, "selectors": selectors}
-    files = _render({**values, "patches": os.path.relpath(patches, folder)}, package)
+    files = _render({"name": name, "package": package, "selectors": selectors}, package)
     for path, text in files.items():
         write_atomically(os.path.join(folder, path), text.encode())
-    return [os.path.join(folder, path) for path in files]
+    link = os.path.join(folder, package, "modules")
+    os.symlink(os.path.relpath(patches, os.path.dirname(link)), link)
+    return [*(os.path.join(folder, path) for path in files), link]
 
 
 def _render(values: dict[str, object], package: str) -> dict[str, str]:

@@ -23,11 +23,13 @@ def path_folders() -> list[str]:
 def entry_point_folders() -> list[str]:
     """Each entry point names a package whose folder holds modules. It is not imported."""
     search = _deliberate_path()
+    # An editable install's own folder may well be the working directory.
+    roots = [*search, *filter(os.path.isabs, sys.path)]
     folders = []
     for info in (info for folder in search for info in _metadata_folders(folder)):
         for value in _entry_points(_read(os.path.join(info, "entry_points.txt"))):
             places = (
-                os.path.join(root, *value.split(".")) for root in (os.path.dirname(info), *search)
+                os.path.join(root, *value.split(".")) for root in (os.path.dirname(info), *roots)
             )
             folder = next(filter(os.path.isdir, places), None) or _mapped_folder(value)
             if folder is None:

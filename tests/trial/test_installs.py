@@ -47,7 +47,14 @@ def vendor(tmp_path_factory):
     lab.module("fix", 'replace("up.core:f")(lambda: 2)', 'tags = ["npu"]')
     lab.module("extra", 'wrap("up.core:f")(lambda original: original() * 10)')
     scaffold_wheel(str(lab.root), "patches", "acme-patches", ["tag:npu"])
-    lab.wheel = build(lab.root / "acme-patches", lab.root, "build_wheel")
+    (lab.root / "acme-patches/.gitignore").write_text("*.toml\n")
+    # By way of an sdist, as `python -m build` and `uv build` do it.
+    sdist = build(lab.root / "acme-patches", lab.root, "build_sdist")
+    subprocess.run(["tar", "xf", sdist], cwd=lab.root, check=True)
+    lab.project = {
+        "build_wheel": lab.root / "acme_patches-0.1.0",
+        "build_editable": lab.root / "acme-patches",
+    }
     return lab
 
 
@@ -58,7 +65,8 @@ def installed(request, tmp_path_factory, vendor):
     venv.create(folder / "env", symlinks=True)
     python = folder / "env/bin/python"
     wheel = build(PROJECT, folder, request.param)
-    pip("--python", python, "install", "--no-compile", wheel, vendor.wheel)
+    theirs = build(vendor.project[request.param], folder, request.param)
+    pip("--python", python, "install", "--no-compile", wheel, theirs)
     (site,) = (folder / "env/lib").glob("*/site-packages")
     (site / "zz_libraries.pth").write_text(f"{sysconfig.get_path('purelib')}\n{vendor.site}\n")
 
@@ -77,6 +85,13 @@ def test_a_vendors_selection_is_active_with_no_variable(installed):
     assert installed("-c", SHOW, PORTKIT_PATCHES="extra") == "20"
     assert installed("-c", SHOW, PORTKIT_DEFAULTS="off", PORTKIT_PATCHES="extra") == "10"
     assert "fix: applied" in installed("-m", "portkit", "verify")
+
+
+def test_only_an_editable_install_sees_a_new_module(installed, vendor):
+    name = f"later{installed.editable}"
+    vendor.module(name, 'wrap("up.core:f")(lambda original: original() * 10)')
+    shown = installed("-c", SHOW, PORTKIT_PATCHES=name, PORTKIT_ON_ERROR="warn")
+    assert shown == ("20" if installed.editable else "2")
 
 
 def test_with_nothing_active_the_runtime_is_not_imported(installed):
