@@ -22,9 +22,14 @@ from portkit.trial.launch import Run, launch
 
 
 class _TakesACommand(click.Command):
-    """Click would run the module names and the command together."""
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for option in self.params:
+            if isinstance(option, click.Option) and option.name == "patches":
+                option.help = "A folder of modules. There is no default."
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Click would run the module names and the command together."""
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"] = args[split + 1 :]
         return super().parse_args(ctx, args[:split])

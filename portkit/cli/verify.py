@@ -8,7 +8,7 @@ import click
 
 from portkit.cli.context import Session, with_session
 from portkit.cli.selecting import Choice, selection_options
-from portkit.cli.terminal import echo, echo_table, styled
+from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.cli.trying import (
     coloured,
     interpreter,
@@ -29,13 +29,15 @@ def command(session: Session, python: str | None, timeout: float, choice: Choice
 
     With no selection, it checks what PORTKIT_PATCHES and installed packages make active.
     """
-    modules = select_as_at_run_time(choice).modules if choice else []
+    selection = select_as_at_run_time(choice) if choice else None
+    modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
     session.progress("Importing the targets", 0, 0)
-    found = verify(modules, interpreter(session, python), timeout)
-    failed = any(module["state"] == "failed" for module in found)
-    payload = {"status": "checks-failed" if failed else "ok", "modules": found}
-    session.emit(payload, lambda: _show(found))
-    return int(failed)
+    found = verify(modules, by_tag, interpreter(session, python), timeout)
+    for warning in found.warnings:
+        warn(warning)
+    payload = {"status": "ok" if found.passed else "checks-failed", **found._asdict()}
+    session.emit(payload, lambda: _show(found.modules))
+    return 0 if found.passed else 1
 
 
 def _show(modules: list[dict[str, Any]]) -> None:

@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import sys
+from collections.abc import Iterator
 
 from portkit_runtime import status
 
@@ -16,13 +17,7 @@ from portkit_runtime import status
 def import_targets() -> dict[str, str | None]:
     """Why each could not be imported. An overlay's files are known once its package is imported."""
     tried: dict[str, str | None] = {}
-    while pending := [
-        name
-        for module in status().values()
-        for target in module["targets"]
-        if module["state"] in ("waiting", "applied") and target["reason"] != "removed"
-        if (name := target["target"].partition(":")[0]) not in tried
-    ]:
+    while pending := [name for name in dict.fromkeys(_wanted()) if name not in tried]:
         for name in pending:
             try:
                 importlib.import_module(name)
@@ -30,6 +25,15 @@ def import_targets() -> dict[str, str | None]:
             except (Exception, SystemExit) as error:
                 tried[name] = f"{type(error).__name__}: {error}"
     return tried
+
+
+def _wanted() -> Iterator[str]:
+    """The package too, since `versions` is checked when that is imported."""
+    for module in status().values():
+        if module["state"] in ("waiting", "applied") and module["targets"]:
+            yield from filter(None, [module["package"]])
+            targets = (it["target"] for it in module["targets"] if it["reason"] != "removed")
+            yield from (target.partition(":")[0] for target in targets)
 
 
 def main() -> None:

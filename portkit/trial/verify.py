@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import os
 import tempfile
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Container, Sequence
+from typing import Any, NamedTuple
 
 from portkit.checks.process import Outcome, run_command
 from portkit.errors import PortkitError
@@ -14,11 +14,25 @@ from portkit.trial.evidence import environment
 from portkit_runtime._manifest import Module
 from portkit_runtime._state import FAILED, UPSTREAM, WAITING
 
+NOT_APPLICABLE = "not applicable"
+_WARNING = "portkit: warning: "
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
 
 
-def verify(modules: Sequence[Module], python: str, timeout: float) -> list[dict[str, Any]]:
+class Verified(NamedTuple):
+    modules: list[dict[str, Any]]
     """Each active module's `status()` entry and name; anything short of patched is `failed`."""
+    warnings: list[str]
+
+    @property
+    def passed(self) -> bool:
+        states = {module["state"] for module in self.modules} - {NOT_APPLICABLE}
+        return bool(states) and FAILED not in states
+
+
+def verify(
+    modules: Sequence[Module], by_tag: Container[str], python: str, timeout: float
+) -> Verified:
     # Warnings, so that one module's failure does not hide the next one's.
     env = environment(modules, None) | {"PORTKIT_ON_ERROR": "warn"}
     with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
@@ -34,17 +48,32 @@ def verify(modules: Sequence[Module], python: str, timeout: float) -> list[dict[
     if not text:
         reason = f"importing the targets ended the process: {_last_words(outcome)}"
         names = [module.name for module in modules] or ["(the active modules)"]
-        return [{"name": n, "state": FAILED, "reason": reason, "targets": []} for n in names]
+        crashed = {"state": FAILED, "reason": reason, "package": None, "targets": []}
+        return Verified([{"name": name, **crashed} for name in names], [])
     answer = json.loads(text)
     if not answer["modules"]:
         raise PortkitError(
             "no module is selected, and none is active in this environment",
             "Name some, or use --tag or --all.",
         )
-    return [_judged(name, found, answer["imports"]) for name, found in answer["modules"].items()]
+    judged = [
+        _judged(name, found, answer["imports"], name in by_tag)
+        for name, found in answer["modules"].items()
+    ]
+    lines = (line for line in outcome.output.splitlines() if "; going on without " not in line)
+    warnings = (line.removeprefix(_WARNING) for line in lines if line.startswith(_WARNING))
+    return Verified(judged, list(dict.fromkeys(warnings)))
 
 
-def _judged(name: str, module: dict[str, Any], imports: dict[str, str | None]) -> dict[str, Any]:
+def _judged(
+    name: str, module: dict[str, Any], imports: dict[str, str | None], by_tag: bool
+) -> dict[str, Any]:
+    package = module["package"] or ""
+    if (error := imports.get(package)) and module["state"] not in (FAILED, UPSTREAM):
+        absent = error == f"ModuleNotFoundError: No module named {package.partition('.')[0]!r}"
+        state = NOT_APPLICABLE if absent and by_tag else FAILED
+        module.update(state=state, reason=f"{name}: {package}: cannot be imported: {error}")
+        return {"name": name, **module}
     for target in module["targets"] if module["state"] not in (FAILED, UPSTREAM) else ():
         error = imports.get(target["target"].partition(":")[0])
         if error or target["state"] == WAITING:

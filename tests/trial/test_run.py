@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from tests.runtime.lab import write
+from tests.runtime.lab import needs_torch, write
 from tests.support import portkit, portkit_process
 
 SHOW = "import up.core; print(up.core.f())"
@@ -120,6 +120,7 @@ def test_bad_usage(hooked, words, message):
     assert message in done.err
 
 
+@needs_torch
 def test_both_ranks_of_a_torchrun_are_patched(hooked):
     train = """
         import torch, torch.distributed as dist, up.core

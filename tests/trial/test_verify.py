@@ -40,6 +40,22 @@ def test_every_failure_is_listed(lab, verify):
         assert text in done.out
 
 
+def test_a_module_by_tag_for_an_absent_package_is_not_applicable(lab, verify):
+    lab.module("other", 'wrap("nowhere:f")(print)', 'package = "nowhere"\ntags = ["npu"]')
+    done = verify("hook", "--tag", "npu", "--json")
+    assert (done.code, states(done)) == (0, {"hook": "applied", "other": "not applicable"})
+    assert verify("--tag", "npu").code == verify("hook", "other").code == 1
+
+
+def test_versions_are_checked_though_no_target_is_in_the_package(lab, verify):
+    lab.module("fix", 'wrap("colorsys:hls_to_rgb")(print)', 'package = "up"\nversions = "<2"')
+    done = verify("fix")
+    assert (done.code, "version cannot be found" in done.err) == (0, True)
+    lab.install(version="2.0")
+    done = verify("fix")
+    assert (done.code, "2.0 is installed" in done.out) == (1, True)
+
+
 def test_a_crash_is_not_a_pass(lab, verify):
     lab.module("crash", 'wrap("up.fatal:f")(print)')
     done = verify("crash", "--json")
