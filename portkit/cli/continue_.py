@@ -7,7 +7,8 @@ from portkit.cli.outside import step_outside
 from portkit.cli.porting import answer
 from portkit.cli.render import EXIT_CODES
 from portkit.cli.terminal import print_error
-from portkit.port.resume import UnresolvedError, resume
+from portkit.port.resume import resume
+from portkit.port.review import UnresolvedError
 from portkit.report.payload import result_payload
 
 

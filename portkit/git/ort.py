@@ -15,6 +15,7 @@ from portkit.git.trees import edit_tree, lookup
 from portkit.model import ConflictFile, Entry, Merge
 
 _STAGES = {"1": "base", "2": "ours", "3": "theirs"}
+_LONGEST_NAME = 255
 
 
 def merge_with_git(repo: Repo, base: str, ours: str, theirs: str, label: str) -> Merge:
@@ -99,7 +100,9 @@ def _relabel(repo: Repo, merge: Merge, labels: dict[str, str]) -> None:
         if entry and entry.is_file and entry not in (file.ours, file.theirs):
             text = rename(to_text(repo.objects.read(entry.oid)))
             entry = Entry(entry.mode, repo.objects.write("blob", to_bytes(text)))
-        path = rename(file.path, "_")
+        # A long subject would make `file~side` a name that no file system takes.
+        folder, slash, name = rename(file.path, "_").rpartition("/")
+        path = folder + slash + to_text(to_bytes(name)[:_LONGEST_NAME])
         if entry and not entry.is_tree:
             updates |= {file.path: None} | {path: entry}
         file.path = path

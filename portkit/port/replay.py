@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from portkit.git.commits import person, write_commit
 from portkit.git.merge import merge_trees
+from portkit.git.partial import prefetch
 from portkit.git.renames import Renames
 from portkit.git.repo import Repo
+from portkit.git.trees import lookup
 from portkit.messages import add_trailers, cherry_pick_line, trailer_block
-from portkit.model import Change, Conflict, Kind, Merge, Progress, Record, Result
+from portkit.model import Change, Conflict, Entry, Kind, Merge, Progress, Record, Result
 from portkit.settings import Settings
 from portkit.text import printable
 
@@ -34,6 +38,7 @@ def replay(
     """Give each waiting record its tree, or stop with `result.conflict` set."""
     tree = repo.objects.commit(result.onto).tree
     renames = Renames(repo)
+    prefetch(repo, _versions_to_merge(repo, result, tree))
     for index, record in enumerate(result.commits):
         if record.tree is None and record.change is not None:
             progress("Replaying", index, len(result.commits))
@@ -49,6 +54,16 @@ def replay(
                 return
             accept(record, merge, tree)
         tree = record.tree or tree
+
+
+def _versions_to_merge(repo: Repo, result: Result, target: str) -> Iterator[Entry | None]:
+    """Each version of the files that both the target and the waiting changes have edited."""
+    contested: dict[str, bool] = {}
+    for record in result.commits:
+        for path, old, new in (record.change and record.change.edits) or ():
+            current = lookup(repo, target, path)
+            if contested.setdefault(path, current != old):
+                yield from (old, current, new)
 
 
 def accept(record: Record, merge: Merge, before: str) -> None:
@@ -84,9 +99,14 @@ def write_commits(
         tree = record.tree
         message = _message(record, record.change, person(committer) if signoff else None)
         author = record.change.author or committer
-        head = record.ported = write_commit(
-            repo, tree, (head,), message, author=author, committer=committer, sign=sign
-        )
+        # A commit made at an earlier stop keeps the id that was shown there.
+        made = repo.objects.commit(record.ported) if record.ported and not sign else None
+        if made and (made.tree, made.parents, made.message) == (tree, (head,), message):
+            head = made.oid
+        else:
+            head = record.ported = write_commit(
+                repo, tree, (head,), message, author=author, committer=committer, sign=sign
+            )
     return head
 
 

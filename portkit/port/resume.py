@@ -6,15 +6,14 @@ from dataclasses import replace
 
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity, write_commit
-from portkit.git.refs import is_ancestor, read_ref, update_ref
+from portkit.git.refs import read_ref, update_ref
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
+from portkit.git.trees import diff_trees
 from portkit.git.worktree import Contents
 from portkit.model import Conflict, Progress, Resolution
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.conflicted import entry_at, review_diff
-from portkit.port.hunks import has_markers
 from portkit.port.journal import Operation
 from portkit.port.memory import remember
 from portkit.port.operation import (
@@ -26,18 +25,18 @@ from portkit.port.operation import (
     under_way,
 )
 from portkit.port.replay import accept, leave_out
+from portkit.port.review import (
+    UnresolvedError,
+    find_mishap,
+    marked_paths,
+    refuse_unresolved,
+    undone_work,
+    untouched_paths,
+)
 from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
-from portkit.text import plural, short
+from portkit.text import short
 
 SAVED = "refs/portkit/saved"
-
-
-class UnresolvedError(PortkitError):
-    """The conflict still stands."""
-
-    def __init__(self, operation: Operation, message: str, hint: str) -> None:
-        super().__init__(message, hint)
-        self.operation = operation
 
 
 def latest(repo: Repo) -> tuple[Operation, bool] | None:
@@ -74,7 +73,7 @@ def resume(
                 "the conflict's worktree was missing or unfinished, so it has been laid out again",
                 "Resolve the conflict there, then run `portkit continue`.",
             )
-        _refuse_unresolved(repo, operation, result.conflict, contents)
+        refuse_unresolved(repo, operation, result.conflict, contents)
         _take_resolution(repo, operation, result.conflict, contents)
         advance(repo, operation, committer, progress)
         return operation
@@ -111,7 +110,7 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
             merge = result.conflict.merge
             # `git reset --hard` before giving up is a habit, not a resolution.
             wiped = contents.tree == result.conflict.onto_tree
-            if not wiped and not _mishap(repo, operation, contents):
+            if not wiped and not find_mishap(repo, operation, contents):
                 remember(repo, merge, contents.tree, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)
         if saved is None and any(record.resolved for record in result.commits):
@@ -177,73 +176,8 @@ def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
     conflict, contents = operation.result.conflict, _read_worktree(repo, operation)
     if conflict is None or contents is None:
         return None
-    return sorted({*_marked(repo, conflict, contents), *_untouched(repo, conflict, contents)})
-
-
-def _marked(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
-    """Files that hold conflict markers which neither side had."""
-    sides = {file.path: [file.ours, file.theirs] for file in conflict.merge.files}
-    for edit in diff_trees(repo, conflict.merge.tree, contents.tree):
-        sides.setdefault(edit.path, [edit.old])
-    marked = []
-    for path, entries in sides.items():
-        entry = lookup(repo, contents.tree, path)
-        if entry and entry.is_file:
-            before = repo.objects.read_many(e.oid for e in entries if e and e.is_file)
-            if has_markers(repo.objects.read(entry.oid), *before):
-                marked.append(path)
-    return marked
-
-
-def _untouched(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
-    return [
-        path
-        for path in contents.unmerged
-        if lookup(repo, contents.tree, path) == lookup(repo, conflict.merge.tree, path)
-    ]
-
-
-def _mishap(repo: Repo, operation: Operation, contents: Contents) -> tuple[str, str] | None:
-    """A message and a hint, if the worktree holds something other than work on the conflict."""
-    head = replayed_head(operation)
-    if contents.head != head and not is_ancestor(repo, head, contents.head):
-        return (
-            f"the worktree has left the port: its HEAD is {short(contents.head)}",
-            "Delete the worktree to have the conflict laid out again, or keep its files with "
-            f"`git reset --soft {short(head)}`",
-        )
-    if missing := contents.missing:
-        others = f" and {plural(len(missing) - 1, 'other file')}" if missing[1:] else ""
-        return (
-            f"missing from the worktree: {missing[0]}{others}",
-            "Bring each back with `git restore`, or confirm with `git rm`,",
-        )
-    return None
-
-
-def _refuse_unresolved(
-    repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
-) -> None:
-    change = operation.result.commits[conflict.index].change
-    unstaged = not any(file.base or file.ours or file.theirs for file in conflict.merge.files)
-    if mishap := _mishap(repo, operation, contents):
-        message, hint = mishap
-    elif marked := _marked(repo, conflict, contents):
-        message = f"conflict markers remain in {', '.join(marked)}"
-        hint = "Edit them out"
-    elif untouched := _untouched(repo, conflict, contents):
-        message = f"still unresolved: {', '.join(untouched)}"
-        hint = "Edit each, or choose with `git add` or `git rm`,"
-        entry = lookup(repo, contents.tree, untouched[0])
-        if entry and entry.mode == "160000":
-            hint = "Give a submodule its commit: `git update-index --cacheinfo 160000,COMMIT,PATH`"
-    elif change and change.recipe and unstaged and contents.tree == conflict.merge.tree:
-        message = "nothing has been edited, so the change is still not made"
-        hint = "Make it by hand"
-    else:
-        return
-    raise UnresolvedError(
-        operation, message, f"{hint} in {conflict.worktree}, then run `portkit continue`."
+    return sorted(
+        {*marked_paths(repo, conflict, contents), *untouched_paths(repo, conflict, contents)}
     )
 
 
@@ -256,6 +190,8 @@ def _take_resolution(
         what = f"untracked files were left out ({untracked})"
         what = what if untracked else "commits made in the worktree were folded into one"
         result.warnings.append(f"{what}; the originals are saved as {saved}")
+    subject = result.commits[conflict.index].subject
+    result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
     remember(repo, merge, contents.tree)
     edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
     paths = dict.fromkeys([*(file.path for file in merge.files), *edited])

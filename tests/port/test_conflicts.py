@@ -100,6 +100,29 @@ def test_a_conflict_without_markers_needs_a_choice(fork):
     assert [commit["kind"] for commit in done.json["commits"]] == ["empty", "vendor"]
 
 
+@pytest.mark.parametrize(
+    ("side", "loss"),
+    [("--theirs", "1 line of the target's"), ("--ours", "2 lines of the change's")],
+)
+def test_taking_one_whole_side_warns_of_the_clean_edits_that_it_undoes(fork, side, loss):
+    fork.commit("Clash", {"core.py": numbered(line3="x = 1", line15="line15 = 'upstream'")})
+    fork("switch", "-q", "-C", "vendor", "vendor~2")
+    fork.commit("Tune", {"core.py": numbered(line3="x = 2", line8="y = 1", line9="z = 1")})
+    stop(fork)("checkout", side, "core.py")
+
+    assert fork.portkit("continue", "--json").json["warnings"] == [
+        f"Tune: the resolution of core.py also undoes {loss} edits outside the conflict"
+    ]
+
+
+def test_a_commit_shown_at_a_stop_keeps_its_id(clash, monkeypatch):
+    shown = clash.portkit(*PORT, "--json").json["commits"][0]["ported"]
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "@2000000000 +0000")
+
+    assert clash.portkit("skip").code == 0
+    assert clash.rev("v2~") == shown
+
+
 def test_skip_lists_the_change_and_saves_edits(clash):
     stop(clash).write({"util.py": RESOLVED})
 
@@ -253,6 +276,16 @@ def test_a_shell_left_in_the_removed_worktree_is_told_the_way_back(clash):
 
     assert done.returncode == 2
     assert f"cd {clash.path}\nerror: the current folder is gone" in done.stderr.decode()
+
+
+def test_a_file_in_the_way_of_a_folder_is_laid_out_whatever_the_subject(fork):
+    fork.commit("Add a folder", {"device.py/x": "x\n"})
+    fork.switch("vendor")
+    fork("commit", "-q", "--amend", "-m", "Long " * 70)
+
+    (aside,) = stop(fork).path.glob("device.py~*")
+
+    assert aside.read_text() == "NAME = 'xpu'\n"
 
 
 def test_a_submodule_conflict_says_how_to_choose(git):

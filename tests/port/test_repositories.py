@@ -105,6 +105,21 @@ def test_every_storage_format(tmp_path, option):
     port_through_a_conflict(build(Git.init(tmp_path / "é repo", option)))
 
 
+def test_a_blobless_clone_fetches_the_files_to_merge_in_one_request(git, tmp_path):
+    def files(**lines):
+        return {f"{name}.txt": numbered(line1=name, **lines) for name in "abcde"}
+
+    git.commit("Start", files())
+    git.switch("vendor", "main")
+    git.commit("Vendor", files(line3="vendor"))
+    git.switch("main")
+    git.commit("Upstream", files(line15="upstream"))
+    repo = blobless(git, tmp_path / "other")
+
+    assert repo.portkit("port", "--pick", *PORT[2:], "--no-check").code == 0
+    assert len(list(repo.path.glob("objects/pack/*.promisor"))) == 2
+
+
 def test_a_clone_that_lacks_a_large_file(git):
     git.commit("Lock", {"big.lock": "large\n"})
     oid = git.rev("HEAD:big.lock")
