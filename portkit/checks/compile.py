@@ -38,7 +38,7 @@ def check_compile(span: Span, settings: Settings) -> Check:
             if error := compiler.error(oid):
                 check.findings += _new_error(span, compiler, path, oid, error)
     except _NoInterpreterError as error:
-        check.result, check.reason = "unavailable", f"the `python` setting cannot be used: {error}"
+        check.result, check.reason = "unavailable", f"the python setting cannot be used: {error}"
         span.gaps += [Finding(path, 0, f"compile: {check.reason}") for path in files]
     return check
 

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import islice
+
 from portkit.checks.span import Span
-from portkit.git.whitespace import whitespace_faults
+from portkit.checks.whitespace import split_lines, strip_lines
+from portkit.git.trees import read_file
+from portkit.git.whitespace import WhitespaceFault, whitespace_faults
 from portkit.model import Check, Finding
 
 _CRLF = (
-    "git counts a CRLF line ending as trailing whitespace; allow it with `whitespace=cr-at-eol` "
-    "in .gitattributes or `git config core.whitespace cr-at-eol`"
+    "git counts a CRLF line ending as trailing whitespace; to allow it, put "
+    "whitespace=cr-at-eol in .gitattributes or set core.whitespace to cr-at-eol"
 )
+_FIXABLE = "a port with --fix-whitespace removes trailing whitespace"
+_KEPT = (
+    "--fix-whitespace leaves whitespace that has a meaning, as in a Python string: "
+    "edit those lines or add a waiver"
+)
+_MOST_FILES_TRIED = 20
 
 
 def check_diff(span: Span) -> Check:
@@ -18,14 +29,20 @@ def check_diff(span: Span) -> Check:
         Finding(path, line, message, span.wrote_line(path, line))
         for path, line, message, _ in faults
     ]
-    crlf = any(
-        "trailing" in fault.message and fault.text == fault.text.rstrip(" \t\r") + "\r"
-        for fault in faults
-    )
-    return Check(
-        "diff",
-        "passed",
-        _CRLF if crlf else None,
-        findings,
-        command=f"git diff --check {span.base[:12]} {span.head[:12]}",
-    )
+    command = f"git diff --check {span.base[:12]} {span.head[:12]}"
+    reason = "; ".join(dict.fromkeys(_advice(span, faults))) or None
+    return Check("diff", "passed", reason, findings, command=command)
+
+
+def _advice(span: Span, faults: list[WhitespaceFault]) -> Iterator[str]:
+    spaced: dict[str, set[int]] = {}
+    for path, line, message, text in faults:
+        if "trailing" in message and text.removesuffix("\r").endswith((" ", "\t")):
+            spaced.setdefault(path, set()).add(line - 1)
+        elif "trailing" in message and text.endswith("\r"):
+            yield _CRLF
+    for path, indices in islice(spaced.items(), _MOST_FILES_TRIED):
+        data = read_file(span.repo, span.head_tree, path) or b""
+        old, new = map(split_lines, (data, strip_lines(path, data, indices, at_eof=False)))
+        for index in sorted(indices):
+            yield _KEPT if old[index : index + 1] == new[index : index + 1] else _FIXABLE

@@ -117,7 +117,7 @@ class _ModuleCheck:
         if hook.verb == "replace" and changed:
             problems.append(f"has changed upstream since the base, {short(self.module.base)}")
         elif hook.verb == "replace" and not self.module.base:
-            self.gaps.append("set `base` in patch.toml, to see if what it replaces has changed")
+            self.gaps.append("set a base in patch.toml, to see if what it replaces has changed")
         elif hook.verb == "replace" and self._base is None:
             self.gaps.append(f"fetch its base, {short(self.module.base)}, to see what has changed")
         if (

@@ -19,6 +19,7 @@ OUTPUT_LIMIT = 1 << 20
 _GRACE_SECONDS = 2
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _NO_TOOL = re.compile(r"\S*(?:python|pypy)[\w.]*: .*No module named '?([\w.]+)'?\)?")
+_NOT_FOUND = re.compile(r"^\S*sh: (?:(?:line )?\d+: )?(\S+): (?:command )?not found$", re.M)
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _COLLECTION_ERROR = re.compile(r"^_+ ERROR collecting .* _+$", re.M)
 _COLLECTION_STOPPED = re.compile(r"Interrupted: \d+ errors? during collection")
@@ -61,7 +62,8 @@ def run_command(
         output = _COLOUR.sub("", log.read(OUTPUT_LIMIT).decode(errors="replace"))
     if code is None:
         return Outcome("failed", f"timed out after {timeout:g} s", output)
-    if reason := _why_unavailable(code, output, is_own):
+    absent = _absent_tool(arguments, output) if code in (0, 127) else None
+    if reason := absent or _why_unavailable(code, output, is_own):
         return Outcome("unavailable", reason, output, code)
     if code == 0:
         return Outcome("passed", None, output, code)
@@ -98,14 +100,19 @@ def _signal_group(group: int, number: int) -> None:
         os.killpg(group, number)
 
 
+def _absent_tool(arguments: list[str], output: str) -> str | None:
+    """A shell line's status is its last command's, so `tool | tee log` hides a missing tool."""
+    words = re.split(r"[\s;&|()]+", arguments[2]) if arguments[:2] == ["/bin/sh", "-c"] else []
+    absent = next((tool for tool in _NOT_FOUND.findall(output) if tool in words), None)
+    return absent and f"{absent} is not installed"
+
+
 def _why_unavailable(code: int, output: str, is_own: Callable[[str], bool]) -> str | None:
     last = output.rstrip().rpartition("\n")[2].strip()
     if code in (126, 127):
         return last or f"the command could not be run (status {code})"
     if code in (0, 5) and _ran_no_tests(last):
         return f"pytest ran no tests ({last.strip('= ')})"
-    if code == 0:
-        return None
     if (tool := _NO_TOOL.fullmatch(last)) and not is_own(tool[1].partition(".")[0]):
         return f"{tool[1]} is not installed"
     missing = _missing_at_collection(output)

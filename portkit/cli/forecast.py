@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from functools import partial
 
 import click
 
@@ -18,13 +19,19 @@ from portkit.forecast import grid
 from portkit.forecast.forecaster import Forecaster, Planner, Shard
 from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
+from portkit.git.repo import Repo
 from portkit.history.sources import Sources
 from portkit.report.saved import forecast_payload
 from portkit.report.write import check_report, write_combined
 from portkit.text import plural, printable, short
 
 _COLORS = {"clean": "green", "conflict": "red", "broken": "red", "upstream": "cyan"}
-_STATES = {"conflict": "conflicts with", "broken": "is broken on"}
+_STATES = {
+    "conflict": "conflicts with",
+    "broken": "is broken on",
+    "unchecked": "merges, but could not be checked in full, on",
+    "resolved": "merges, once its conflicts are resolved, on",
+}
 _MOST_DETAILS = 10
 
 
@@ -75,7 +82,7 @@ def command(
         forecast.pin = forecaster.pin(forecast.refs)
     for path in reports:
         write_combined(repo, [], forecast, path, settings)
-    show = _show_pin if pin else show_forecast
+    show = partial(_show_pin, repo) if pin else show_forecast
     session.emit(forecast_payload(forecast), lambda: show(forecast))
     return int(bool(forecast.trouble))
 
@@ -93,11 +100,14 @@ def _planner(session: Session, choice: Choice, sources: Sources, refs: Sequence[
     return sources_planner(repo, sources, refs, settings, session.progress)
 
 
-def _show_pin(forecast: Forecast) -> None:
+def _show_pin(repo: Repo, forecast: Forecast) -> None:
     with redirect_stdout(sys.stderr):
         show_forecast(forecast)
         if forecast.pin is None:
             echo("No commit since the changes were made is good for all of them.")
+        else:
+            subject = printable(repo.objects.commit(forecast.pin).subject, "")
+            echo(f"The newest commit that is good for all: {short(forecast.pin)} {subject}")
     if forecast.pin:
         echo(forecast.pin)
 
@@ -125,16 +135,16 @@ def show_forecast(forecast: Forecast) -> None:
 
 def _show_trouble(trouble: grid.Trouble) -> None:
     cell, refs = trouble
-    state = _STATES.get(cell.verdict, "merges, but could not be checked in full, on")
+    state = _STATES[cell.word]
     names = ", ".join(grid.label(ref.name) for ref in refs)
     echo(styled(printable(grid.label(cell.change), ""), bold=True), f" {state} {names}")
     details = [f"{item.path}:{item.line}: {item.message}" for item in cell.findings]
-    details = details or [*cell.files, *cell.unchecked]
+    details = details or list(cell.files)
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"]
     if cell.first_bad:
         details.append(f"first bad commit: {short(cell.first_bad)} {cell.first_bad_subject}")
-    details += [line for message in cell.messages[-_MOST_DETAILS:] for line in message.splitlines()]
+    details += [line for message in cell.remarks[-_MOST_DETAILS:] for line in message.splitlines()]
     if cell.blocked_by:
         details.append(
             f"it needs {', '.join(map(grid.label, cell.blocked_by))}, skipped for a conflict"

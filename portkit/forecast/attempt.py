@@ -12,7 +12,7 @@ from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.model import Edit, Finding, Merge, Record, Result
+from portkit.model import Edit, Finding, Merge, Record, Resolution, Result
 from portkit.port.replay import merge_change, write_commits
 from portkit.port.settle import settle
 from portkit.settings import Settings
@@ -30,6 +30,7 @@ class Attempt:
         self.units = units
         self.onto = onto
         self.conflicts: dict[Unit, Merge] = {}
+        self.resolved: dict[Unit, list[Resolution]] = {}
         self._repo = repo
         self._settings = settings
         self._resolve = resolve
@@ -106,6 +107,7 @@ class Attempt:
             if not merge.clean:
                 self.conflicts[unit] = merge
                 return merge.tree
+            self.resolved.setdefault(unit, []).extend(merge.resolved)
             if merge.tree != tree:
                 tree = merge.tree
                 module = unit.module.name if unit.module else None

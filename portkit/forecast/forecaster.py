@@ -124,6 +124,7 @@ class Forecaster:
             return Cell(row.name, attempt.onto, "upstream", subject=row.subject) if merged else None
         cell = Cell(unit.name, attempt.onto, attempt.verdict(unit), subject=unit.subject)
         cell.files = attempt.files(unit)
+        cell.resolved = [replace(item, diff="") for item in attempt.resolved.get(unit, ())]
         if merge := attempt.conflicts.get(unit):
             cell.messages = [m for m in merge.messages if not m.startswith("CONFLICT (content)")]
             cell.sides = conflict_sides(self._repo, merge.files)

@@ -46,13 +46,13 @@ def rows(forecast: Forecast) -> list[Row]:
 
 
 def troubles(forecast: Forecast) -> list[Trouble]:
-    """All that needs telling: conflicts, broken changes, and those not checked in full."""
+    """All that needs telling, in the order of the grid."""
     found: dict[object, Trouble] = {}
     for row in rows(forecast):
         for ref, cell in zip(forecast.refs, row.cells, strict=True):
-            if cell and (cell.is_trouble or cell.unchecked):
+            if cell and not cell.is_quiet:
                 told = (*cell.files, *cell.blocked_by, *(item.message for item in cell.findings))
-                key = (cell.change, cell.verdict, cell.first_bad, told, *cell.unchecked)
+                key = (cell.change, cell.word, cell.first_bad, told or tuple(cell.remarks))
                 found.setdefault(key, Trouble(cell, [])).refs.append(ref)
     return list(found.values())
 

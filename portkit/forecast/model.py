@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
-from portkit.model import Finding
+from portkit.model import Finding, Resolution
 
 Verdict = Literal["clean", "conflict", "upstream", "broken"]
 
@@ -51,11 +51,25 @@ class Cell:
     sides: list[Sides] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
     """What the checks could not look at, and so what a `clean` verdict does not cover."""
+    resolved: list[Resolution] = field(default_factory=list)
+    """Conflicts that a resolver or a remembered resolution settled."""
 
     @property
     def word(self) -> str:
-        """The verdict for a reader, who must not take a clean merge for a passed check."""
-        return "unchecked" if self.verdict == "clean" and self.unchecked else self.verdict
+        """The verdict for a reader, for whom `clean` means that git merged it and checks passed."""
+        if self.verdict == "clean" and (self.unchecked or self.resolved):
+            return "unchecked" if self.unchecked else "resolved"
+        return self.verdict
+
+    @property
+    def is_quiet(self) -> bool:
+        """Whether the verdict says all that there is to say."""
+        return self.word in ("clean", "upstream")
+
+    @property
+    def remarks(self) -> list[str]:
+        settled = [f"{item.path} resolved by {item.by}" for item in self.resolved]
+        return [*self.unchecked, *settled, *self.messages]
 
     @property
     def is_trouble(self) -> bool:
@@ -84,5 +98,5 @@ class Forecast:
     def tally(self) -> dict[str, int]:
         """How many cells show each word, the worst first."""
         words = [cell.word for cell in self.results]
-        order = "conflict", "broken", "unchecked", "upstream", "clean"
+        order = "conflict", "broken", "unchecked", "resolved", "upstream", "clean"
         return {word: words.count(word) for word in order if word in words}

@@ -43,7 +43,7 @@ def _cell(suite: str, name: str, cell: Cell) -> Case:
         message = f"not checked in full: {'; '.join(cell.unchecked)}"
         return Case(suite, name, "skipped", message, unavailable=True)
     if not cell.is_trouble:
-        return Case(suite, name, "passed", output=cell.verdict)
+        return Case(suite, name, "passed", output="\n".join([cell.word, *cell.remarks]))
     message = cell.verdict
     if cell.first_bad:
         message += f"; first bad commit {short(cell.first_bad)} {cell.first_bad_subject or ''}"

@@ -1,4 +1,5 @@
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -39,7 +40,13 @@ def test_file_names_stay_text(check, command):
 
 
 @pytest.mark.parametrize(
-    "command", ["no-such-tool -x", ["no-such-tool"], [sys.executable, "-m", "no_such_tool"]]
+    "command",
+    [
+        "no-such-tool -x",
+        "no-such-tool | cat",
+        ["no-such-tool"],
+        [sys.executable, "-m", "no_such_tool"],
+    ],
 )
 @pytest.mark.parametrize("required", [False, True])
 def test_an_absent_tool_is_unavailable_and_blocks_only_if_required(check, command, required):
@@ -65,6 +72,12 @@ def test_an_absent_tool_is_unavailable_and_blocks_only_if_required(check, comman
 def test_pytest_that_cannot_run_is_told_from_pytest_that_fails(check, files, result):
     found = check("tool", {"src/own/__init__.py": ""}, files, settings=table(PYTEST))
     assert found["result"] == result, found["output"]
+
+
+def test_a_pipe_does_not_hide_that_pytest_could_not_run(check):
+    settings = table(f"{shlex.join(PYTEST)} | tee log")
+    found = check("tool", {}, {"test_a.py": "import absent_sdk\n"}, settings=settings)
+    assert found["result"] == "unavailable"
 
 
 def test_the_time_limit_ends_the_commands_children_too(tmp_path):

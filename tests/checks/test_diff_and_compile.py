@@ -156,3 +156,11 @@ def test_a_blob_that_cannot_be_read_makes_checks_unavailable(fork):
     checks = fork.portkit("check", "main..vendor", "--json").json["checks"]
     assert [check["result"] for check in checks] == ["unavailable"] * 3
     assert all(blob in check["reason"] for check in checks)
+
+
+@pytest.mark.parametrize(
+    ("source", "advice"),
+    [("x = 1 \n", "a port with --fix-whitespace"), ('x = """ \n"""\n', "--fix-whitespace leaves")],
+)
+def test_trailing_whitespace_is_told_with_whether_the_flag_would_remove_it(check, source, advice):
+    assert check("diff", {}, {"a.py": source})["reason"].startswith(advice)

@@ -236,6 +236,15 @@ def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, star
     ]
 
 
+def test_a_conflict_that_a_resolver_settles_is_marked(git, start):
+    vendor(git, {"pkg/core.py": numbered(line3="line3 = 'vendor'")})
+    git.commit("Next line", {"pkg/core.py": numbered(line4="line4 = 'upstream'")})
+    args = "--from", "vendor", "--onto", "main", "--resolve"
+    (cell,) = forecast(git, *args)["results"]
+    assert (cell["verdict"], cell["resolved"][0]["path"]) == ("clean", "pkg/core.py")
+    assert "1 change on 1 ref: 1 resolved." in git.portkit("forecast", *args).out
+
+
 def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
     vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="a = 1")})
     removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
