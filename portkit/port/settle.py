@@ -23,7 +23,8 @@ from portkit.port.recall import (
     redo,
     stored_entry,
 )
-from portkit.port.resolvers.chain import ABSENT_FILE, ABSENT_LINES, RESOLVERS, Resolvers
+from portkit.port.resolvers.chain import ABSENT_FILE, ABSENT_LINES, OUTDATED, RESOLVERS, Resolvers
+from portkit.port.resolvers.target import Target
 from portkit.settings import Settings
 
 
@@ -44,11 +45,11 @@ def settle(
     settings: Settings,
     *,
     resolve: bool,
-    onto: str | None = None,
+    onto: str,
 ) -> Merge:
     """`merge` of `change` into `onto_tree`, less the conflicts that need no person.
 
-    `onto` is the commit that the port started from. Without its history no edit is dropped.
+    `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
     """
     if not merge.files:
         return merge
@@ -58,9 +59,11 @@ def settle(
     resolvers = None
     if resolve:
         validate_resolvers(settings.skip_resolvers)
-        resolvers = Resolvers(repo, change.base, onto_tree, settings.skip_resolvers)
+        target = Target(repo, change, onto_tree, onto)
+        resolvers = Resolvers(repo, target, settings.skip_resolvers)
     settled = _Settling(repo, merge, memos, resolvers, merge.tree, complaints).run()
-    if settled.tree == onto_tree and any(done.by == ABSENT_LINES for done in settled.resolved):
+    dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)
+    if dropped and settled.tree == onto_tree:
         # Whether a whole change is obsolete is for a person to say.
         return _Settling(repo, merge, memos, None, merge.tree, complaints).run()
     return settled
@@ -101,6 +104,8 @@ class _Settling:
                 recalled = recall_hunks(self.repo, self.merge.tree, self.memos, file.path, pieces)
                 used = recalled.used
                 self._settle_text(file, conflict, recalled)
+            elif self.resolvers and self.resolvers.deletes_outdated(file):
+                self._accept(file, None, {}, [OUTDATED])
             elif self.resolvers and self.resolvers.leaves_absent(file):
                 self.tree = edit_tree(self.repo, self.tree, {file.path: None})
                 dropped = review_diff(self.repo, file.path, file.theirs, file.base)

@@ -1,5 +1,6 @@
 """Real conflicts between small trees, for the tests of the memory and the resolvers."""
 
+from portkit.git.commits import write_commit
 from portkit.git.merge import merge_trees
 from portkit.git.trees import edit_tree, list_files
 from portkit.model import Change, Entry
@@ -28,19 +29,26 @@ def files_of(repo, tree):
 
 
 class Clash:
-    """`theirs` and `ours` are edits of the files `base`, and git must find them in conflict."""
+    """`theirs` and `ours` are edits of the files `base`, and git must find them in conflict.
 
-    def __init__(self, repo, base, ours, theirs, label="change", **settings):
+    With `behind`, the target did not edit `base`: it is the commit before it.
+    """
+
+    def __init__(self, repo, base, ours, theirs, label="change", behind=False, **settings):
         self.repo = repo
         self.settings = Settings(root=repo.cwd, **settings)
         start = tree_with(repo, None, base)
         self.onto = tree_with(repo, start, ours)
-        self.change = Change("Change\n", None, start, tree_with(repo, start, theirs))
+        first = write_commit(repo, self.onto if behind else start, (), "First\n")
+        second = write_commit(repo, start if behind else self.onto, (first,), "Second\n")
+        self.target, parent = (first, second) if behind else (second, first)
+        self.change = Change("Change\n", None, start, tree_with(repo, start, theirs), parent=parent)
         self.merge = merge_trees(repo, start, self.onto, self.change.tree, label=label)
         assert not self.merge.clean
 
     def settle(self, resolve=False):
-        return settle(self.repo, self.merge, self.change, self.onto, self.settings, resolve=resolve)
+        given = self.repo, self.merge, self.change, self.onto, self.settings
+        return settle(*given, resolve=resolve, onto=self.target)
 
     def by_hand(self, files, **options):
         merge = self.settle()

@@ -1,17 +1,25 @@
+import textwrap
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portkit.checks.pynames import undefined_names
+from portkit.git.commits import write_commit
+from portkit.model import Change
 from portkit.port.align import differences
 from portkit.port.hunks import Hunk, hunks_in, merge_lines
 from portkit.port.resolvers.chain import RESOLVERS, resolve_text
 from portkit.port.resolvers.edits import Site
+from portkit.port.resolvers.target import Target
 from tests.port.conflicts import Clash, files_of
 from tests.support import numbered
 
 RUN = "def run(device):\n    device.prepare(16)\n    return device.launch()\n"
 KEEP = "KEEP = True\n\n\n"
+LONG = "def long():\n" + textwrap.indent(numbered(12), "    ")
+JOBS = "build:\n  run: make\n"
 
 
 def bracketed(names):
@@ -52,9 +60,12 @@ RESOLVED = {
         "import a\n# For the device.\nimport c\n",
         "import a\nimport b  # noqa: F401\n# For the device.\nimport c\n",
     ),
-    "a removed line was reworded": (
-        "removed", "a.txt", "a\nskip this test until release one\n",
-        "a\nskip this test until release two\n", "a\n", "a\n",
+    "a formatter's quotes and comment indentation": (
+        "formatting", "a.py", " # One\nprint('a')\n", '# One\nprint("a")\n',
+        " # Two\nprint('b')\n", " # Two\nprint('b')\n",
+    ),
+    "two long new functions": (
+        "additions", "a.py", KEEP, KEEP + LONG, KEEP + RUN, KEEP + LONG + RUN
     ),
     "two new functions": (
         "additions", "a.py", KEEP, KEEP + "def one():\n    pass\n", KEEP + RUN,
@@ -70,6 +81,25 @@ RESOLVED = {
 LEFT = {
     "two values": ("a.py", "a = 1\n", "a = 2\n", "a = 3\n"),
     "two versions": ("a.txt", "torch==2.1.0\n", "torch==2.2.0\n", "torch==2.1.1\n"),
+    "two parts of one string": ("a.py", 'a = "x y z"\n', 'a = "w y z"\n', 'a = "x y v"\n'),
+    "two parts of one name": ("a.yaml", "a: gpt-x-s\n", "a: opt-x-s\n", "a: gpt-x-l\n"),
+    "two factors of one value": ("a.py", "a = 10 * 60\n", "a = 20 * 60\n", "a = 10 * 30\n"),
+    "one setting made twice": ("a.sh", "a\n", "a\nulimit -n 64\n", "a\nulimit -n 99\n"),
+    "a reworded line against its removal": (
+        "a.txt", "a\nskip this test until release one\n", "a\nskip this test until release two\n",
+        "a\n",
+    ),
+    "a key for a deleted block": (
+        "a.yaml", JOBS + "lint:\n  run: ruff\n", JOBS, JOBS + "lint:\n  run: ruff\n  if: never\n"
+    ),
+    "a line for a deleted function with a twin": (
+        "a.py", "def f_a(x, y):\n    x()\ndef f_b(x, y):\n    y()\n", "def f_a(x, y):\n    x()\n",
+        "def f_a(x, y):\n    x()\ndef f_b(x, y):\n    y()\n    y(1)\n",
+    ),
+    "a use of a renamed option": (
+        "a.sh", "run --max_len 1\n", "run --limit 1\n", "run --max_len 1\nstop max_len\n"
+    ),
+    "a large change next door": ("a.txt", "a\nb\n", "A\nb\n", "a\n" + numbered(60)),
     "one name added twice": ("a.py", KEEP, KEEP + "SIZE = 1\n", KEEP + "SIZE = 2\n"),
     "one key added twice": ("a.yaml", "a: 1\n", "a: 1\nsize: 1\n", "a: 1\nsize: big\n"),
     "two new branches": (
@@ -140,25 +170,84 @@ def test_left_to_a_person(repo, case):
     assert conflict.settle(resolve=True) == conflict.merge
 
 
-@pytest.mark.parametrize(
+ABSENT = pytest.mark.parametrize(
     ("name", "rest"), [("absent-file", None), ("absent-lines", KEEP + numbered(40))]
 )
-def test_an_edit_to_what_the_target_lacks_is_dropped_unless_it_moved(repo, name, rest):
+
+
+def edit_of_run(rest):
+    """The base, a target without `run`, and a change to `run` and to another file."""
     base = {"a.py": (rest or "") + RUN, "b.py": numbered()}
-    theirs = {"a.py": base["a.py"].replace("(16)", "(8)"), "new.py": "x = 1\n"}
-    merge = Clash(repo, base, {"a.py": rest}, theirs).settle(resolve=True)
+    return base, {"a.py": rest}, {"a.py": base["a.py"].replace("(16)", "(8)"), "new.py": "x = 1\n"}
+
+
+@ABSENT
+def test_an_edit_to_what_the_target_never_had_is_dropped_unless_it_moved(repo, name, rest):
+    base, ours, theirs = edit_of_run(rest)
+    merge = Clash(repo, base, ours, theirs, behind=True).settle(resolve=True)
     assert (merge.clean, [done.by for done in merge.resolved]) == (True, [name])
     assert files_of(repo, merge.tree).get("a.py") == rest
     assert "-    device.prepare(8)\n" in merge.resolved[0].diff
-    assert not Clash(repo, base, {"a.py": rest}, theirs, skip_resolvers=[name]).settle(True).clean
+    assert (
+        not Clash(repo, base, ours, theirs, behind=True, skip_resolvers=[name]).settle(True).clean
+    )
     moved = {"a.py": rest, "b.py": numbered() + RUN}
-    assert not Clash(repo, base, moved, theirs).settle(resolve=True).clean
+    assert not Clash(repo, base, moved, theirs, behind=True).settle(resolve=True).clean
+    whole_change = {"a.py": theirs["a.py"]}
+    assert not Clash(repo, base, ours, whole_change, behind=True).settle(resolve=True).clean
+
+
+@ABSENT
+@pytest.mark.parametrize("history", ["plain", "squashed", "merged", "imported", "shallow"])
+def test_an_edit_to_what_the_target_deleted_is_never_dropped(repo, name, rest, history):
+    conflict = Clash(repo, *edit_of_run(rest))
+
+    def commit(tree, *parents):
+        return write_commit(repo, tree, parents, f"Made for {history}\n")
+
+    base, root = conflict.change.base, commit(conflict.onto)
+    if history == "squashed":
+        conflict.change.parent = write_commit(repo, base, (root,), "Sync\n")
+        conflict.target = commit(conflict.onto, commit(base, root))
+    elif history == "merged":
+        conflict.target = commit(conflict.onto, root, conflict.change.parent)
+    elif history == "imported":
+        conflict.target = root
+    elif history == "shallow":
+        conflict.target = edge = commit(conflict.onto, conflict.target)
+        conflict.change.parent = commit(base, edge)
+        Path(repo.git_dir, "shallow").write_text(f"{edge}\n")
+    assert conflict.settle(resolve=True) == conflict.merge
 
 
 def test_an_edit_to_code_that_moved_within_the_file_is_not_dropped(repo):
     base = RUN + numbered()
     theirs = {"a.py": base.replace("(16)", "(8)"), "new.py": "x = 1\n"}
-    assert not Clash(repo, {"a.py": base}, {"a.py": numbered() + RUN}, theirs).settle(True).clean
+    conflict = Clash(repo, {"a.py": base}, {"a.py": numbered() + RUN}, theirs, behind=True)
+    assert not conflict.settle(resolve=True).clean
+
+
+PIN = "a\npin the torch package to {}\n"
+
+
+@pytest.mark.parametrize("theirs", [PIN.format("2.3"), "a\n", None])
+def test_an_earlier_wording_gives_way_but_one_of_the_targets_own_does_not(repo, theirs):
+    sides = "a.txt", PIN.format("2.2"), PIN.format("2.1"), theirs
+    merge = clash(repo, *sides, behind=True).settle(resolve=True)
+    assert [done.by for done in merge.resolved] == ["outdated"]
+    assert files_of(repo, merge.tree).get("a.txt") == theirs
+    assert not clash(repo, *sides, behind=True, skip_resolvers=["outdated"]).settle(True).clean
+    assert not clash(repo, *sides).settle(resolve=True).clean
+    diverged = clash(repo, *sides[:2], PIN.format("2.0"), theirs)
+    behind = clash(repo, *sides, behind=True)
+    diverged.change = behind.change
+    diverged.target = write_commit(repo, diverged.onto, (behind.target,), "Its own pin\n")
+    assert not diverged.settle(resolve=True).clean
+
+
+def test_an_unpicked_commit_does_not_come_along(repo):
+    wordings = map(PIN.format, ("2.2 nightly", "2.1", "2.3 nightly"))
+    assert not clash(repo, "a.txt", *wordings, behind=True).settle(resolve=True).clean
 
 
 def test_only_the_hard_file_is_left(repo):
@@ -198,9 +287,10 @@ PROGRAMS = st.lists(st.sampled_from(STATEMENTS), max_size=6).map("".join)
 
 @settings(max_examples=600)
 @given(PROGRAMS, PROGRAMS, PROGRAMS, st.sampled_from(["a.py", "a.txt"]))
-def test_any_resolution_is_whole_and_has_no_new_undefined_name(base, ours, theirs, path):
+def test_any_resolution_is_whole_and_has_no_new_undefined_name(repo, base, ours, theirs, path):
     sides = Hunk(base, ours, theirs)
-    if found := resolve_text(merge_lines(sides), Site(path, sides, lambda lines: False)):
+    unrelated = Target(repo, Change("", None), repo.empty_tree, "HEAD")
+    if found := resolve_text(merge_lines(sides), Site(path, sides, unrelated)):
         lines, names = found
         assert not hunks_in(lines)
         assert names

@@ -7,8 +7,9 @@ import re
 from portkit.port.hunks import Hunk, Lines
 from portkit.port.resolvers.edits import Site, filled, indent_of, likeness, words_of
 
-# Longer additions are features, which tend to need fitting to each other.
-_MOST_LINES = 8
+# Unless they are whole functions, longer or more alike additions need fitting to each other.
+_MOST_LINES, _MOST_SHARED = 8, 0.2
+_DEFINITION = re.compile(r"\s*(?:async def |def |class |[@#)])")
 _DEFINES = re.compile(
     r"""(?:async def|def|class)\s+(\w+)"""
     r"""|(?:export |ENV |ARG )?["']?([\w.-]+)["']?\s*(?::|[-+<>~!]?=)"""
@@ -19,12 +20,14 @@ _STEERS = re.compile(r"(?:if|elif|else|for|while|try|except|with|case|return|rai
 def additions(hunk: Hunk, site: Site) -> Lines | None:
     """Both sides add unrelated definitions or entries: the target's go first."""
     base, ours, theirs = hunk.lines()
-    if base or not site.sides.base or likeness(words_of(ours), words_of(theirs)) > 0.8:
-        return None
-    if max(len(ours), len(theirs)) > _MOST_LINES:
-        return None
     outlines = [_outline(ours), _outline(theirs)]
-    if not all(outlines):
+    if base or not site.sides.base or not all(outlines):
+        return None
+    shared = likeness(words_of(ours), words_of(theirs))
+    if site.is_python and all(_DEFINITION.match(line) for lines in outlines for line in lines):
+        if shared > 0.8:
+            return None
+    elif shared > _MOST_SHARED or max(len(ours), len(theirs)) > _MOST_LINES:
         return None
     mine, yours = ({len(indent_of(line)) for line in outline} for outline in outlines)
     # One side goes on with the block above and the other starts the next: one order is possible.

@@ -11,13 +11,13 @@ from portkit.port.conflicted import text_of
 from portkit.port.hunks import Hunk, Piece, decode_lines, hunks_in
 from portkit.port.resolvers import additions, imports, lines, words
 from portkit.port.resolvers.edits import Site
-from portkit.port.resolvers.moves import Moves
 from portkit.port.resolvers.soundness import is_sound
+from portkit.port.resolvers.target import Target
 
 Resolver = Callable[[Hunk, Site], Sequence[Piece] | None]
 """Gives merged lines and smaller hunks for the chain to go on with, or None to pass."""
 
-ABSENT_FILE, ABSENT_LINES = "absent-file", "absent-lines"
+ABSENT_FILE, ABSENT_LINES, OUTDATED = "absent-file", "absent-lines", "outdated"
 CHAIN: list[tuple[str, Resolver]] = [
     ("imports", imports.imports),
     ("included", lines.included),
@@ -25,21 +25,23 @@ CHAIN: list[tuple[str, Resolver]] = [
     ("neighbours", lines.neighbours),
     ("words", words.words),
     ("neighbours", lines.reworded_neighbours),
-    ("removed", lines.removed),
+    (OUTDATED, lines.outdated),
     (ABSENT_LINES, lines.absent_lines),
     ("additions", additions.additions),
 ]
 RESOLVERS = (*dict(CHAIN), ABSENT_FILE)
 
 _CONTEXT = 3
+# These interleave two sides' work, which a large change to a file rarely survives unadapted.
+_BLENDING, _MOST_LINES = ("neighbours", "words", "additions"), 50
 
 
 class Resolvers:
-    """The chain, for the merge of a change made on tree `base` into tree `onto`."""
+    """The chain, for one merge into `target`."""
 
-    def __init__(self, repo: Repo, base: str | None, onto: str, skip: Collection[str]) -> None:
+    def __init__(self, repo: Repo, target: Target, skip: Collection[str]) -> None:
         self._repo = repo
-        self._moves = Moves(repo, base, onto)
+        self._target = target
         self._skip = skip
 
     def merge(
@@ -47,28 +49,39 @@ class Resolvers:
     ) -> tuple[list[Piece], list[str]] | None:
         if not file.base and file.ours and file.theirs and file.ours.mode != file.theirs.mode:
             return None
-        site = Site(file.path, sides, lambda gone: self._moves.holds(gone, file.path))
-        return resolve_text(pieces, site, self._skip)
+        return resolve_text(pieces, Site(file.path, sides, self._target), self._skip)
+
+    def deletes_outdated(self, file: ConflictFile) -> bool:
+        """Whether the change deletes a file of which the target only has an earlier version."""
+        if OUTDATED in self._skip or file.theirs:
+            return False
+        base, ours = text_of(self._repo, file.base), text_of(self._repo, file.ours)
+        if base is None or ours is None:
+            return False
+        return self._target.is_behind(file.path, decode_lines(ours), decode_lines(base))
 
     def leaves_absent(self, file: ConflictFile) -> bool:
-        """Whether the change edits a file that the target lacks, under any name."""
+        """Whether the change edits a file that the target never had, under any name."""
         if ABSENT_FILE in self._skip or file.ours:
             return False
         base, theirs = text_of(self._repo, file.base), text_of(self._repo, file.theirs)
-        if base is None or theirs is None:
+        if not base or theirs is None or not self._target.never_had_file(file.path):
             return False
         old = decode_lines(base)
         edited = [
             old[max(0, span.start - _CONTEXT) : span.end + _CONTEXT]
             for span in differences(old, decode_lines(theirs))
         ]
-        return bool(edited) and not any(self._moves.holds(part, file.path) for part in edited)
+        return bool(edited) and not any(self._target.holds(part, file.path) for part in edited)
 
 
 def resolve_text(
     pieces: Sequence[Piece], site: Site, skip: Collection[str] = ()
 ) -> tuple[list[Piece], list[str]] | None:
     """The file's lines and the resolvers that took part, if they leave it whole and sound."""
+    base, _, theirs = site.sides.lines()
+    if len({*base} ^ {*theirs}) > _MOST_LINES:
+        skip = [*skip, *_BLENDING]
     chain = [(name, resolver) for name, resolver in CHAIN if name not in skip]
     # Lined up another way than git's, the edits may not even touch.
     used = [] if hunks_in(pieces) else ["neighbours"]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from portkit.port.align import Span, differences
 from portkit.port.hunks import Hunk, Lines
+from portkit.port.resolvers.target import Target
 
+# A version or a decimal is one word: half of each side's would be a number nobody wrote.
+WORD = re.compile(r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S")
 _MAX_PAIRS = 10_000
 
 
@@ -19,8 +22,7 @@ class Site(NamedTuple):
     path: str
     sides: Hunk
     """Its three whole versions."""
-    moved: Callable[[Lines], bool]
-    """Whether the target holds these lines of the base in another file."""
+    target: Target
 
     @property
     def is_python(self) -> bool:

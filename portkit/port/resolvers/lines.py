@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
 from portkit.port.align import Span, differences
 from portkit.port.hunks import Hunk, Lines, Piece, merge_lines
 from portkit.port.resolvers.edits import (
+    WORD,
     Site,
     alike,
     filled,
@@ -17,7 +19,7 @@ from portkit.port.resolvers.edits import (
     line_edits,
     words_of,
 )
-from portkit.port.resolvers.moves import telling
+from portkit.port.resolvers.target import telling
 
 
 class _Effect(NamedTuple):
@@ -50,20 +52,31 @@ def included(hunk: Hunk, site: Site) -> Lines | None:
     return None
 
 
-def removed(hunk: Hunk, site: Site) -> Lines | None:
-    """The change removes lines that the target has only reworded."""
+def outdated(hunk: Hunk, site: Site) -> Lines | None:
+    """The target has an earlier wording of the lines, and the change overwrites the difference."""
     base, ours, theirs = hunk.lines()
-    if filled(theirs) or not alike(base, ours) or _moved_within(base, site.sides.theirs, site):
+    if not alike(base, ours) or _new_lines(base, ours):
         return None
-    return None if _new_lines(base, ours) else theirs
+    if _moved_within([line for line in base if line not in theirs], site.sides.theirs, site):
+        return None
+    # Whatever else came between the two wordings is another commit, which nobody picked.
+    old, mine, yours = map(Counter, map(WORD.findall, hunk))
+    if (old - mine).keys() & (yours - mine).keys():
+        return None
+    return theirs if site.target.is_behind(site.path, ours, base) else None
 
 
 def absent_lines(hunk: Hunk, site: Site) -> Lines | None:
-    """The change edits lines that the target does not have, there or anywhere else."""
+    """The change edits lines that the target never had, there or anywhere else."""
     base, ours, theirs = hunk.lines()
     if filled(ours) or not filled(base) or _new_lines(base, theirs):
         return None
-    return None if _moved_within(base, site.sides.ours, site) or site.moved(base) else ours
+    if _moved_within(base, site.sides.ours, site):
+        return None
+    lacked = {*map(str.strip, base)}.difference(map(str.strip, site.sides.lines()[1]))
+    if not site.target.never_had(site.path, lacked) or site.target.holds(base, site.path):
+        return None
+    return ours
 
 
 def _split(hunk: Hunk, diff: Callable[[Lines, Lines], list[Span]]) -> list[Piece] | None:

@@ -13,9 +13,11 @@ from typing import NamedTuple
 from portkit.checks.pynames import PARSE_ERRORS, find_problems, parse
 from portkit.git.process import to_bytes, to_text
 from portkit.port.hunks import Lines
-from portkit.port.resolvers.edits import Site, alike
-from portkit.port.resolvers.moves import telling
+from portkit.port.resolvers.edits import Site, alike, filled, indent_of
+from portkit.port.resolvers.target import telling
 
+_PROSE = (".md", ".rst")
+_COMPOUND = re.compile(r"[^\W_]_\w|[a-z][A-Z]")
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
@@ -37,8 +39,14 @@ def is_sound(lines: Lines, site: Site) -> bool:
     # A side whose last line has no ending would be run into the line put after it.
     if any(not line.endswith("\n") for line in lines[:-1]) or _doubles_a_line(lines, site):
         return False
+    if site.path.endswith(_PROSE):
+        return True
+    if _keeps_a_retired_name(text, site):
+        return False
     if site.is_python:
         return _is_sound_python(text, site)
+    if not _stay_in_place(*map(_indented_places, (lines, *site.sides.lines()[1:]))):
+        return False
     return _data_parses(text, site.path) or not _data_parses(site.sides.ours, site.path)
 
 
@@ -50,6 +58,15 @@ def _doubles_a_line(lines: Lines, site: Site) -> bool:
         line for line in ours & theirs - base if counts[0][line] > max(c[line] for c in counts[1:])
     ]
     return 2 * len(doubled) >= min(len(ours - base), len(theirs - base)) > 0
+
+
+def _keeps_a_retired_name(text: str, site: Site) -> bool:
+    """One side rid the file of a name, such as an option or a key, and the other uses it anew."""
+    merged, base, ours, theirs = (
+        {word for word in set(re.findall(r"\w+", version)) if _COMPOUND.search(word)}
+        for version in (text, *site.sides)
+    )
+    return bool(merged & base - (ours & theirs))
 
 
 def _data_parses(text: str, path: str) -> bool:
@@ -85,10 +102,20 @@ def _is_sound_python(text: str, site: Site) -> bool:
     slips = _slips(tree)
     if slips and slips > max(_slips(ours), _slips(theirs)):
         return False
-    places, *sides = map(_places, (tree, ours, theirs), sources)
+    return _stay_in_place(*map(_places, (tree, ours, theirs), sources))
+
+
+def _stay_in_place(places: dict[str, _Place], *sides: dict[str, _Place]) -> bool:
+    """Whether each line is in the block that one of the sides has it in."""
+
+    def stays(line: str, side: dict[str, _Place]) -> bool:
+        place, before = places[line], side[line]
+        # A header that this side has too is another block's, however alike the two read.
+        return place == before or (place.header not in side and place.is_like(before))
+
     return all(
-        any(place.is_like(side[line]) for side in sides if line in side)
-        for line, place in places.items()
+        any(stays(line, side) for side in sides if line in side)
+        for line in places
         if any(line in side for side in sides)
     )
 
@@ -146,3 +173,20 @@ def _places(tree: ast.Module, source: bytes) -> dict[str, _Place]:
         for statement in block
         if counts[line := lines[statement.lineno]] == 1
     }
+
+
+def _indented_places(lines: Lines) -> dict[str, _Place]:
+    """As `_places`, for a language of which only the indentation is understood."""
+    counts = Counter(map(str.strip, lines))
+    places = {}
+    above = [(-1, "")]
+    for line in filled(lines):
+        depth, text = len(indent_of(line)), line.strip()
+        if text.startswith(("#", "//")):
+            continue
+        while above[-1][0] >= depth:
+            above.pop()
+        if counts[text] == 1:
+            places[text] = _Place(above[-1][1], "body")
+        above.append((depth, text))
+    return places

@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 from portkit.port.align import clusters, differences
 from portkit.port.hunks import Hunk, Lines, split_lines
-from portkit.port.resolvers.edits import Site, filled
+from portkit.port.resolvers.edits import WORD, Site, filled
 
-# A version or a decimal is one word: half of each side's would be a number nobody wrote.
-_WORD = r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S"
-_TEXT = re.compile(rf"(\s*)({_WORD})")
+_TEXT = re.compile(rf"(\s*)({WORD.pattern})")
 _STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
-_CODE = re.compile(rf"((?:\s|\\\r?\n)*)(#.*|{_STRING}|{_WORD})")
+_VALUES = re.compile(rf"(\s*)({_STRING}|{WORD.pattern})")
+_PLAIN_STRING = re.compile(r"""^'([^'"\\]*)'$""")
+_CODE = re.compile(rf"((?:\s|\\\r?\n)*)(#.*|{_STRING}|{WORD.pattern})")
+# What parts two values. Without it, two edits are to one name, path, address or sum.
+_APART = re.compile(r"[\n,;=|()\[\]{}]|\s\w|\w\s")
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 
 
@@ -31,15 +33,18 @@ def formatting(hunk: Hunk, site: Site) -> Lines | None:
 
 
 def words(hunk: Hunk, site: Site) -> Lines | None:
-    """The sides changed words of the same lines, with an untouched word or sign between."""
+    """The sides changed separate values on the same lines."""
     if not all(side.strip() for side in hunk):
         return None
-    sides = base, ours, theirs = [_scan(side, _TEXT) for side in hunk]
+    sides = base, ours, theirs = [
+        _scan(side, _VALUES if site.is_python else _TEXT) for side in hunk
+    ]
     texts = [[word.text for word in side] for side in sides]
     found = clusters(*(differences(texts[0], side) for side in texts[1:]), touching=True)
     merged: list[_Word] = []
     at = [0, 0, 0]
     mine_alone, yours_alone = set(), set()
+    last = None
     for cluster in found:
         merged += map(_respaced, base[at[0] : cluster.base.start], ours[at[1] :], theirs[at[2] :])
         old, mine, yours = (text[part] for text, part in zip(texts, cluster, strict=True))
@@ -50,6 +55,11 @@ def words(hunk: Hunk, site: Site) -> Lines | None:
             mine_alone.update(mine)
         elif mine != yours:
             return None
+        if mine != yours:
+            gap = "".join(map("".join, base[at[0] : cluster.base.start]))
+            if last == (mine != old) and not _APART.search(gap + base[cluster.base.start].space):
+                return None
+            last = mine == old
         if taken and old:
             firsts = (side[part.start] for side, part in zip(sides, cluster, strict=True))
             taken[0] = _Word(_respaced(*firsts).space, taken[0].text)
@@ -84,9 +94,10 @@ def _meaning(lines: Lines, site: Site) -> list[str]:
     outermost = min(depths)
     kept: list[str] = []
     for word, depth in zip(found, depths, strict=False):
-        if depth == outermost and "\n" in word.space and "\\" not in word.space:
+        starts_line = "\n" in word.space and "\\" not in word.space
+        if depth == outermost and starts_line and not word.text.startswith("#"):
             kept.append("\n" + word.space.rpartition("\n")[2])
         if word.text in _CLOSING and kept[-1:] == [","] and "\n" in word.space:
             kept.pop()
-        kept.append(word.text.rstrip())
+        kept.append(_PLAIN_STRING.sub(r'"\1"', word.text.rstrip()))
     return kept
