@@ -46,8 +46,8 @@ def command(ctx: click.Context, as_json: bool) -> None:
 @command.command("list")
 @with_session
 def list_resolutions(session: Session) -> None:
-    """List this clone's resolutions and the team's."""
-    rows = [_row(stored) for stored in stored_memos(session.repo, session.settings)]
+    """List this clone's resolutions and the team's, oldest first."""
+    rows = [_row(stored) for stored in _select(session, ())]
     _answer(session, rows, "" if rows else "No resolutions are remembered.")
 
 
@@ -58,13 +58,21 @@ def show_resolutions(session: Session, names: Sequence[str]) -> None:
     """Show what resolutions do; by default all of them."""
     rows = []
     for stored in _select(session, names):
+        row = _row(stored)
+        if row["error"] and not names:
+            rows.append(row | {"diff": ""})
+            continue
         memo = load_memo(stored)
         lines = (line for edit in (memo.resolution, *memo.elsewhere) for line in _describe(edit))
-        rows.append(_row(stored) | {"diff": "\n".join(lines)})
+        rows.append(row | {"diff": "\n".join(lines)})
 
     def show() -> None:
         for row in rows:
-            echo(styled(f"resolution {row['id']}", "yellow"), f", saved {row['saved']}")
+            if row["error"]:
+                warn(row["error"])
+                continue
+            made_for = f", for {row['subject']}" if row["subject"] else ""
+            echo(styled(f"resolution {row['id']}", "yellow"), f", saved {row['saved']}{made_for}")
             for line in row["diff"].split("\n"):
                 echo(styled(line, {"+": "green", "-": "red"}.get(line[:1])))
 
@@ -103,10 +111,11 @@ def forget_resolutions(session: Session, names: Sequence[str], everything: bool)
 
 def _select(session: Session, names: Sequence[str]) -> list[Stored]:
     """The memos that `names` mean, or all of them if there are no names."""
-    everything = stored_memos(session.repo, session.settings)
+    rows = {stored: _row(stored) for stored in stored_memos(session.repo, session.settings)}
+    everything = sorted(rows, key=lambda stored: rows[stored]["saved"] or "")
     if not names:
         return everything
-    paths = {stored: _row(stored)["path"] for stored in everything}
+    paths = {stored: row["path"] for stored, row in rows.items()}
     chosen = []
     for name in names:
         from_here = os.path.relpath(name or ".", session.repo.cwd)
@@ -126,13 +135,13 @@ def _select(session: Session, names: Sequence[str]) -> list[Stored]:
 
 
 def _row(stored: Stored) -> Row:
-    row: Row = {**stored._asdict(), "path": None, "saved": None, "also_edits": [], "error": None}
+    row: Row = stored._asdict() | dict.fromkeys(("path", "subject", "saved", "error"))
     try:
         memo = load_memo(stored)
     except PortkitError as error:
-        return row | {"error": f"{error.message}. {error.hint}"}
-    others = [edit.path for edit in memo.elsewhere]
-    return row | {"path": memo.resolution.path, "saved": memo.saved, "also_edits": others}
+        return row | {"also_edits": [], "error": f"{error.message}. {error.hint}"}
+    row.update(path=memo.resolution.path, subject=memo.subject, saved=memo.saved)
+    return row | {"also_edits": [edit.path for edit in memo.elsewhere]}
 
 
 def _answer(session: Session, rows: list[Row], summary: str) -> None:
@@ -150,7 +159,7 @@ def _answer(session: Session, rows: list[Row], summary: str) -> None:
 def _cells(row: Row) -> list[str]:
     others = f" (and {plural(len(row['also_edits']), 'other file')})" if row["also_edits"] else ""
     where = "shared" if row["shared"] else "local"
-    return [styled(row["id"], "yellow"), where, row["saved"][:10], row["path"] + others]
+    return [styled(row["id"], "yellow"), where, row["saved"], row["path"] + others, row["subject"]]
 
 
 def _describe(edit: TextEdit | Replacement) -> Iterator[str]:

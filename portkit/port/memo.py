@@ -57,6 +57,8 @@ class Memo:
     resolution: TextEdit | Replacement
     elsewhere: list[TextEdit | Replacement] = field(default_factory=list)
     """What was done at the same stop to files that had no conflict."""
+    subject: str = ""
+    """Of the change that it was made for."""
 
 
 class Stored(NamedTuple):

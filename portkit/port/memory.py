@@ -13,28 +13,21 @@ from collections.abc import Collection
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import ConflictFile, Edit, Entry, Merge
-from portkit.port.conflicted import (
-    entry_at,
-    read_conflict,
-    stage_contents,
-    text_of,
-)
+from portkit.port.conflicted import entry_at, read_conflict, stage_contents, text_of
 from portkit.port.hunks import decode_lines, has_markers, hunks_in, merge_lines
-from portkit.port.memo import (
-    SUBMODULE,
-    Memo,
-    Replacement,
-    TextEdit,
-    memo_id,
-    save_memo,
-)
+from portkit.port.memo import SUBMODULE, Memo, Replacement, TextEdit, memo_id, save_memo
 from portkit.port.splices import find_splices
 
 _MAX_CONTENT_BYTES = 16 << 20
 
 
 def remember(
-    repo: Repo, merge: Merge, resolved_tree: str, *, pending: Collection[str] = ()
+    repo: Repo,
+    merge: Merge,
+    resolved_tree: str,
+    subject: str = "",
+    *,
+    pending: Collection[str] = (),
 ) -> None:
     """Store how each conflicted file of `merge` stands in `resolved_tree`.
 
@@ -53,7 +46,7 @@ def remember(
         if has_markers(content, *stage_contents(repo, file)):
             continue
         name, resolution = _resolution(repo, merge.tree, file, entry)
-        save_memo(repo, name, Memo(now, resolution, elsewhere))
+        save_memo(repo, name, Memo(now, resolution, elsewhere, subject))
 
 
 def _resolution(

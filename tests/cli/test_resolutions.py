@@ -72,6 +72,8 @@ def test_a_damaged_resolution_is_named_and_can_be_forgotten(remembered):
     (row,) = listed(remembered)
     Path(row["file"]).write_text("<<<<<<< HEAD\n")
     assert f"forget {row['id']}" in remembered.portkit("resolutions", "list").err
+    assert f"forget {row['id']}" in remembered.portkit("resolutions", "show").err
+    assert remembered.portkit("resolutions", "show", row["id"]).code == 2
     assert remembered.portkit("resolutions", "share").code == 2
     assert remembered.portkit("resolutions", "forget", row["id"]).code == 0
     assert listed(remembered) == []
