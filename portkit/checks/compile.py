@@ -8,6 +8,8 @@ import re
 import sys
 import tempfile
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from portkit.checks import compile_worker
 from portkit.checks.process import run_command
@@ -20,18 +22,23 @@ from portkit.settings import Settings
 Error = tuple[int, str]
 
 _TIME_LIMIT = 600
+_BYTES_WORTH_A_PROCESS = 250_000
 
 
 class _NoInterpreterError(Exception):
     pass
 
 
+def start_compiling(span: Span, settings: Settings) -> None:
+    """Set another core to work on a large range, for `check_compile` to collect."""
+    _compiler(span.repo, settings).start(span.changed_files(".py").values())
+
+
 def check_compile(span: Span, settings: Settings) -> Check:
-    python = interpreter(settings)
     files = span.changed_files(".py")
     shown = settings.python or f"python{sys.version_info.major}.{sys.version_info.minor}"
     check = Check("compile", "passed", command=f"{shown} -m compileall (changed files)")
-    compiler = _Compiler(span.repo, python)
+    compiler = _compiler(span.repo, settings)
     try:
         compiler.load(files.values())
         for path, oid in files.items():
@@ -79,19 +86,38 @@ def _line(repo: Repo, oid: str, number: int) -> bytes:
     return _lines(repo, oid)[: max(number, 1)][-1]
 
 
-def _known_errors(repo: Repo) -> dict[str | None, dict[str, Error | None]]:
-    """By interpreter and blob, for as long as the repository is open."""
+def _compilers(repo: Repo) -> dict[str | None, _Compiler]:
+    """By interpreter, for as long as the repository is open."""
     return {}
+
+
+def _compiler(repo: Repo, settings: Settings) -> _Compiler:
+    python = interpreter(settings)
+    return repo.shared(_compilers).setdefault(python, _Compiler(repo, python))
 
 
 class _Compiler:
     def __init__(self, repo: Repo, python: str | None) -> None:
         self._repo = repo
         self._python = python
-        self._errors = repo.shared(_known_errors).setdefault(python, {})
+        self._errors: dict[str, Error | None] = {}
+        self._started: list[tuple[list[str], Future[list[Error | None]]]] = []
+
+    def start(self, oids: Iterable[str]) -> None:
+        wanted = self._unknown(oids)
+        sources = list(self._repo.objects.read_many(wanted))
+        if sum(map(len, sources)) >= _BYTES_WORTH_A_PROCESS:
+            pool = ThreadPoolExecutor(1)
+            work = pool.submit(_compile_with, self._python or sys.executable, sources)
+            pool.shutdown(wait=False)
+            self._started.append((wanted, work))
 
     def load(self, oids: Iterable[str]) -> None:
-        wanted = [oid for oid in dict.fromkeys(oids) if oid not in self._errors]
+        while self._started:
+            wanted, work = self._started.pop()
+            with suppress(_NoInterpreterError):  # The second try, below, settles it.
+                self._errors.update(zip(wanted, work.result(), strict=True))
+        wanted = self._unknown(oids)
         sources = self._repo.objects.read_many(wanted)
         if self._python is None:
             self._errors.update(zip(wanted, map(compile_worker.first_error, sources), strict=True))
@@ -106,6 +132,9 @@ class _Compiler:
         """The error in a form that stays the same when lines shift."""
         error = self.error(oid)
         return error and (_line(self._repo, oid, error[0]), re.sub(r"\d+", "", error[1]))
+
+    def _unknown(self, oids: Iterable[str]) -> list[str]:
+        return [oid for oid in dict.fromkeys(oids) if oid not in self._errors]
 
 
 def _compile_with(python: str, sources: Iterable[bytes]) -> list[Error | None]:

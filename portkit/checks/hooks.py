@@ -185,6 +185,8 @@ def _signature_problems(hook: Hook, node: ast.AST | None, old: ast.AST | None) -
     awaited = isinstance(hook.function, ast.AsyncFunctionDef)
     if awaited and isinstance(node, ast.FunctionDef) and not node.decorator_list:
         clauses.append("it is async and upstream is not")
+    if not awaited and isinstance(node, ast.AsyncFunctionDef) and isinstance(old, ast.FunctionDef):
+        clauses.append("upstream has become async")
     place = f"{hook.file}:{hook.line}"
     return [f"does not fit the hook at {place} ({'; '.join(clauses)})"] if clauses else []
 

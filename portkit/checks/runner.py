@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 
@@ -48,20 +49,28 @@ def check_span(
     if not _has_hooks(result):
         names.remove("hooks")
     names = [name for name in names if only is None or name in only]
-    checks = []
-    for done, name in enumerate(names):
-        if reason := "--no-check was given" if skip else _why_skipped(name, span, settings):
-            checks.append(Check(name, "skipped", reason))
-            continue
-        progress(f"Checking {name}", done, len(names) if name in BUILT_IN else 0)
-        check = _run(name, span, result, settings, progress)
+    checks = {
+        name: Check(name, "skipped", reason)
+        for name in names
+        if (reason := "--no-check was given" if skip else _why_skipped(name, span, settings))
+    }
+    due = [name for name in names if name not in checks]
+    if "compile" in due and "names" in due:
+        from portkit.checks.compile import start_compiling
+
+        with suppress(GitError):  # The check itself will meet it again, and report it.
+            start_compiling(span, settings)
+        due.remove("compile")
+        due.insert(due.index("names") + 1, "compile")
+    for done, name in enumerate(due):
+        progress(f"Checking {name}", done, len(due) if name in BUILT_IN else 0)
+        check = checks[name] = _run(name, span, result, settings, progress)
         _name_modules(check, result)
         _waive(check, settings)
         # A check's own result says whether it could look everywhere; any finding overrides that.
         if check.findings:
             check.result = "failed"
-        checks.append(check)
-    return checks
+    return [checks[name] for name in names]
 
 
 def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> None:

@@ -164,3 +164,15 @@ def test_a_blob_that_cannot_be_read_makes_checks_unavailable(fork):
 )
 def test_trailing_whitespace_is_told_with_whether_the_flag_would_remove_it(check, source, advice):
     assert check("diff", {}, {"a.py": source})["reason"].startswith(advice)
+
+
+def test_a_range_large_enough_for_a_second_process_gives_the_same_findings(git):
+    git.commit("Start", {"a.py": "x = 1\n"})
+    git.commit("Large", {"a.py": "# é\n" * 60_000 + "return\n", "b.py": "y = 2\n"})
+    together, alone = (
+        git.portkit("check", "HEAD~..", "--json", *only).json["checks"]
+        for only in ([], ["--only=compile"])
+    )
+    assert [check["name"] for check in together] == ["diff", "compile", "names"]
+    assert together[1] == alone[0]
+    assert [(f["path"], f["line"]) for f in alone[0]["findings"]] == [("a.py", 60_001)]

@@ -176,3 +176,8 @@ def test_a_hook_that_fits_takes_every_call_that_its_target_takes(ours, theirs):
     hook, target = (signature_of(ast.parse(f"def f({p}): 0").body[0].args) for p in (ours, theirs))
     if not theirs.startswith("*"):
         assert (not misfits(hook, target)) == (accepted(theirs) <= accepted(ours))
+
+
+def test_a_wrapper_does_not_fit_a_target_that_has_become_async(hooks):
+    check = hooks(WRAP_F, later={"pkg/core.py": CORE.replace("def f(", "async def f(")})
+    assert "upstream has become async" in check.findings[0].message
