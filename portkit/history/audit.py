@@ -17,7 +17,7 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
     """
     if not any(step.kind in ("merge", "sync") for step in fork.steps):
         return set()
-    paths = fork.left_in_syncs | inspect_merges(repo, fork.steps, progress)
+    paths = inspect_merges(repo, fork.steps, progress).union(*fork.syncs.values())
     wrong = _unexplained(repo, fork, paths)
     # A change may have come twice: from a second branch, or back from upstream.
     if doubted := [step for steps in fork.undone if wrong & steps[-1].paths for step in steps]:
@@ -39,9 +39,9 @@ def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
     """Where the fork's commits, replayed on its base, merge cleanly and yet give another file."""
     tree, unknown = tree_of(repo, fork.base), set(explained)
     for step in fork.steps:
-        if step.kind in ("sync", "excluded"):
+        if step.kind == "excluded":
             unknown |= step.paths
-        elif step.kind in ("vendor", "upstream"):
+        elif step.kind in ("vendor", "upstream", "sync") and step not in fork.syncs:
             if unknown.isdisjoint(step.paths) and (merge := apply_step(repo, step, tree)).clean:
                 tree = merge.tree
             else:

@@ -10,12 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from portkit.errors import PortkitError
+from portkit.git.partial import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
 from portkit.history.attribution import attribute
 from portkit.history.credit import credit_lines
 from portkit.history.fork import Fork
-from portkit.history.grouping import Group, commit_groups
+from portkit.history.grouping import Group, commit_groups, path_groups
 from portkit.history.joins import join_moves, keep_merging, keep_parsing
 from portkit.history.pieces import Cut, cut_files
 from portkit.history.steps import Step, tree_of, without
@@ -32,10 +33,14 @@ def consolidate(
         return
     base = tree_of(repo, fork.base)
     goal = without(repo, tree_of(repo, fork.tip), fork.steps, fork.name)
-    cuts = cut_files(repo, diff_trees(repo, base, goal))
+    net = diff_trees(repo, base, goal)
+    paths = {edit.path for edit in net}
+    edits = [*net, *(edit for step in fork.steps for edit in step.edits if edit.path in paths)]
+    prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
+    cuts = cut_files(repo, net)
     attribute(repo, fork, cuts, progress)
     series = _Series(repo, fork, list(groups))
-    series.place(cuts)
+    series.place(cuts, plan.warnings)
     asked = [[piece.patch for piece in cut.pieces] for cut in cuts]
     join_moves(repo, base, goal, cuts)
     target = tree_of(repo, plan.onto)
@@ -71,16 +76,14 @@ class _Series:
         self._topics = find_topics(fork)
         self._sizes = Counter(self._topics.values())
 
-    def place(self, cuts: Sequence[Cut]) -> None:
+    def place(self, cuts: Sequence[Cut], warnings: list[str]) -> None:
         """A commit that a group names comes first, then a group's paths, then the commit alone."""
         named = commit_groups(self._repo, self._groups)
+        covered = path_groups(self._groups, [cut.edit.path for cut in cuts], warnings)
         for cut in cuts:
-            covering = [n for n, group in enumerate(self._groups) if group.covers(cut.edit.path)]
             for piece in cut.pieces:
-                if piece.owner in named:
-                    piece.patch = named[piece.owner]
-                else:
-                    piece.patch = covering[0] if covering else self._place_of(piece.owner)
+                by_path = covered.get(cut.edit.path, self._place_of(piece.owner))
+                piece.patch = named.get(piece.owner, by_path)
 
     def build(self, tree: str, cuts: Sequence[Cut]) -> tuple[list[Record], str]:
         """The patches on top of `tree`, and the tree that they end in."""
@@ -149,7 +152,7 @@ def _group_warnings(
 ) -> list[str]:
     names = dict(enumerate(group.name for group in groups))
     wanted = {place for places in asked for place in places}
-    warnings = [f"group {name} matches no change" for n, name in names.items() if n not in wanted]
+    warnings = [f"group {name} takes no change" for n, name in names.items() if n not in wanted]
     for cut, places in zip(cuts, asked, strict=True):
         moved = {(was, piece.patch) for was, piece in zip(places, cut.pieces, strict=True)}
         warnings += (

@@ -30,7 +30,8 @@ class Fork:
     graph: Graph
     steps: list[Step]
     """Its own commits, parents first."""
-    left_in_syncs: set[str] = field(default_factory=set)
+    syncs: dict[Step, set[str]] = field(default_factory=dict)
+    """Commits that moved its base, with the paths that each changed by itself."""
     undone: list[list[Step]] = field(default_factory=list)
     """Commits that cancel out; the last of each list touches all of their paths."""
 
@@ -68,7 +69,7 @@ def read_fork(
     tracker = BaseTracker(repo, steps[len(graph) :], bases)
     in_target = [step for step in steps if step.oid in ahead and step.oid not in graph]
     _classify(repo, fork, in_target, tracker, plan.onto, progress)
-    fork.left_in_syncs = tracker.left_behind
+    fork.syncs = tracker.syncs
     if base:
         plan.base_evidence.append("given with --base")
         plan.warnings += _doubt_base(repo, fork)

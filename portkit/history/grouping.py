@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
+from fnmatch import translate
 
 from portkit.codec import DecodeError, decode
 from portkit.errors import PortkitError
@@ -13,6 +16,8 @@ from portkit_runtime._manifest import check_name
 from portkit_runtime._text import read_toml
 
 _HINT = "Each [[group]] table has a name, and paths or commits; see docs/rescue.md."
+_MOST_ENTRIES = 2000
+_LONGEST_PATH = 1000
 
 
 @dataclass
@@ -26,12 +31,6 @@ class Group:
     """Folders, files or globs. As in git's pathspecs, `*` also matches a slash."""
     commits: list[str] = field(default_factory=list)
     """Commits, ranges, or merges that stand for what they merged."""
-
-    def covers(self, path: str) -> bool:
-        globs = (form for glob in self.paths for form in (glob, glob.replace("**/", "")))
-        return path in self.paths or any(
-            fnmatchcase(path, glob) or fnmatchcase(path, f"{glob.rstrip('/')}/*") for glob in globs
-        )
 
 
 @dataclass
@@ -54,19 +53,55 @@ def load_groups(path: str) -> list[Group]:
         raise PortkitError(f"{path}: {error}", _HINT) from None
     if not groups:
         raise PortkitError(f"{path} has no [[group]] table", _HINT)
+    if sum(len(group.paths) + len(group.commits) for group in groups) > _MOST_ENTRIES:
+        raise PortkitError(
+            f"{path} has more than {_MOST_ENTRIES:,} paths and commits",
+            "Use folders, globs and ranges.",
+        )
     seen = set()
     for group in groups:
         for name in (group.name, *group.tags):
             check_name(name, path)
         if not group.paths and not group.commits:
             raise PortkitError(f"{path}: group {group.name} has no paths and no commits", _HINT)
+        if "\0" in group.summary:
+            raise PortkitError(f"{path}: the summary of {group.name} holds a NUL", "Remove it.")
+        if not all(0 < len(glob) <= _LONGEST_PATH for glob in group.paths):
+            raise PortkitError(
+                f"{path}: group {group.name} has an empty path, or one over {_LONGEST_PATH:,} long",
+                'Name a file, a folder or a glob; "*" is everything.',
+            )
         if group.name.casefold() in seen:
             raise PortkitError(f"{path} has two groups named {group.name}", "Join or rename them.")
         seen.add(group.name.casefold())
     return groups
 
 
-def commit_groups(repo: Repo, groups: list[Group]) -> dict[str, int]:
+def path_groups(
+    groups: Sequence[Group], paths: Sequence[str], warnings: list[str]
+) -> dict[str, int]:
+    """Each of `paths` that a group covers, with the first such group's place."""
+    places: dict[str, int] = {}
+    for place, group in enumerate(groups):
+        for glob in group.paths:
+            covered = list(filter(_matcher(glob), paths))
+            if not covered:
+                warnings.append(f"in group {group.name}, path {glob!r} matches no changed file")
+            for path in covered:
+                places.setdefault(path, place)
+    return places
+
+
+def _matcher(glob: str) -> Callable[[str], object]:
+    """`./ops`, `/ops` and `ops/` are all the folder `ops`; a name is also taken as it stands."""
+    tidy = posixpath.normpath(glob.replace("\\", "/").lstrip("/"))
+    forms = {"*"} if tidy == "." else {tidy, tidy.replace("**/", "")}
+    patterns = [translate(form + below) for form in forms for below in ("", "/*")]
+    literal = [rf"{re.escape(name)}(?:/|\Z)" for name in (glob, tidy)]
+    return re.compile("|".join(patterns + literal)).match
+
+
+def commit_groups(repo: Repo, groups: Sequence[Group]) -> dict[str, int]:
     """Each commit that a group names, with the first such group's place."""
     places: dict[str, int] = {}
     for place, group in enumerate(groups):

@@ -140,10 +140,9 @@ class Pulls:
             )
         self._heads[number] = head
         if remotes and not self._upstream.tips:
-            branches = list_refs(self._repo, f"refs/remotes/{remote}/")
-            if not branches and self._repo.flag("core.bare"):
-                branches = list_refs(self._repo, "refs/heads/")
-            self._branches.update(branches.values())
+            # A bare clone keeps the remote's branches as its own.
+            own = ["refs/heads/"] if self._repo.flag("core.bare") else []
+            self._branches.update(list_refs(self._repo, f"refs/remotes/{remote}/", *own).values())
 
     def _own_commits(self, head: str) -> Graph:
         repo = self._repo

@@ -8,7 +8,7 @@ from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
 from portkit.history.steps import tree_of
 from portkit.model import Merge, Progress, Record, Result, no_progress
-from portkit.text import plural
+from portkit.text import plural, short
 
 _ENOUGH_CONFLICTS = 20
 """More would not change the advice, and each costs a git process."""
@@ -34,15 +34,15 @@ def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) ->
     conflicts = outcomes.count(False)
     if not conflicts:
         return []
-    total = sum(record.change is not None for record in plan.commits)
-    tried = plural(total, "commit")
-    if len(outcomes) < total:
-        tried = f"first {len(outcomes)} commits (of {total:,})"
+    tried = plural(len(outcomes), "commit")
+    if conflicts == _ENOUGH_CONFLICTS:
+        tried = f"first {tried}"
     hopeless = conflicts > 2 and conflicts * 4 >= len(outcomes)
     verdict = "A plain port is hopeless" if hopeless else "A plain port repeats old conflicts"
     return [
         f"{verdict}: even on the fork's own base, {conflicts} of its {tried} would conflict."
-        " Use --consolidate to rebuild the fork from its net diff."
+        f" Rebuild the fork from its net diff with `--consolidate --onto {short(plan.base)}`,"
+        " which cannot conflict, and move on from there."
     ]
 
 

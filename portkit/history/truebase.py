@@ -35,8 +35,8 @@ class BaseTracker:
             self._children[step.parent].append(step)
         self._bases: dict[str, None] = {}
         self._neighbours: dict[str, set[Step]] = defaultdict(set)
-        self._events: list[str] = []
-        self.left_behind: set[str] = set()
+        self.syncs: dict[Step, set[str]] = {}
+        """The squashed syncs and their reverts, with the paths that each changed by itself."""
         for base in bases:
             self._stand_on(base)
 
@@ -76,8 +76,7 @@ class BaseTracker:
             step.leave_out("reverted", f"reverts a sync of {span}, back to {short(new)}{extra}")
         else:
             step.leave_out("sync", f"squashes {span}, up to {short(new)}{extra}")
-        self._events.append(f"{short(step.oid)} {step.reason}")
-        self.left_behind |= own
+        self.syncs[step] = own
         self._stand_on(new)
 
     def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
@@ -87,7 +86,8 @@ class BaseTracker:
         base = self._distances.nearest(tree, [merge_base, *reversed(self._bases)], only=True)
         if base == merge_base:
             return base, []
-        repo, events = self._repo, self._events
+        repo = self._repo
+        events = [f"{short(step.oid)} {step.reason}" for step in self.syncs]
         if is_ancestor(repo, base, merge_base):
             # Dropping one commit's edit, or a few new files, is the vendor's own change.
             whole = events or len(walk(repo, [merge_base], [base])) > 1

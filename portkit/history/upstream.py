@@ -26,14 +26,15 @@ class Upstream:
         self._tags: dict[str, str] = {}
         self.named = bool(patterns)
         self.tips: dict[str, str] = {}
+        own = _fork_refs(repo, fork) if fork and patterns else set()
         for pattern in patterns:
-            self.tips |= _matching(repo, pattern, fork)
+            self.tips |= _matching(repo, pattern, own)
         if not patterns:
             for ref, oid in list_refs(repo, DEFAULT_REMOTE, "refs/tags/").items():
-                if ref.startswith(DEFAULT_REMOTE):
-                    self.tips[ref] = oid
-                else:
+                if ref.startswith("refs/tags/"):
                     self._tags[ref.removeprefix("refs/tags/")] = oid
+                elif fork not in (ref, ref.removeprefix("refs/remotes/")):
+                    self.tips[ref] = oid
 
     def adopt_releases(self, graph: Graph, tip: str, onto: str, onto_name: str) -> list[str]:
         """Deal with release tags among a fork's commits that nobody named. Returns warnings.
@@ -74,15 +75,23 @@ def _address(identity: str) -> str:
     return identity.partition("<")[2].rpartition(">")[0]
 
 
-def _matching(repo: Repo, pattern: str, fork: str | None) -> dict[str, str]:
+def _fork_refs(repo: Repo, fork: str) -> set[str]:
+    """The fork and its copy on its remote: `v*` is not meant for a fork called `vendor`."""
+    name = re.sub(r"^refs/(?:heads|tags|remotes)/", "", fork)
+    refs = {f"refs/{kind}/{name}" for kind in ("heads", "tags", "remotes")}
+    remote, _, branch = name.partition("/")
+    if repo.config.get(f"branch.{branch}.remote") == remote:
+        refs.add(f"refs/heads/{branch}")
+    remote = repo.config.get(f"branch.{name}.remote", "origin")
+    return refs if remote == "upstream" else refs | {f"refs/remotes/{remote}/{name}"}
+
+
+def _matching(repo: Repo, pattern: str, own: set[str]) -> dict[str, str]:
     if not set(pattern) & set("*?["):
         return {pattern: resolve_commit(repo, pattern, "--upstream")}
     everything = pattern.startswith("refs/")
     refs = list_refs(repo, *([] if everything else ["refs/heads", "refs/tags", "refs/remotes"]))
-    if fork:
-        # `v*` is meant for release tags, not for a fork that happens to be called `vendor`.
-        name = fork.rpartition("/")[2]
-        refs = {ref: oid for ref, oid in refs.items() if not ref.endswith(f"/{name}")}
+    refs = {ref: oid for ref, oid in refs.items() if ref not in own}
     # Last, `releases/*` stands for `origin/releases/*`, as `git switch` would take it.
     for prefixes in (
         ("", "refs/", "refs/heads/", "refs/tags/", "refs/remotes/"),

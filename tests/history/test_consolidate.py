@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from portkit.errors import PortkitError
-from portkit.history.grouping import load_groups
+from portkit.history.grouping import Group, load_groups, path_groups
 from portkit.history.sources import Sources, plan_sources
 from portkit.settings import Settings
 from portkit_runtime import PatchError
@@ -101,6 +101,50 @@ def test_a_merged_topic_branch_is_one_patch(start):
     start.switch("vendor")
     start("merge", "-q", "--no-ff", "-m", "Add the feature (#7)", "topic")
     assert patches(start, rebuild(start)) == {"Add the feature (#7)": ["a.py", "b.py"]}
+
+
+def merge_branch(git, message, *subjects):
+    git("switch", "-q", "-C", "topic", "vendor")
+    for subject in subjects:
+        git.commit(subject, {f"{subject.split()[0]}.py": "x = 1\n"})
+    git.switch("vendor")
+    git("merge", "-q", "--no-ff", "-m", message, "topic")
+
+
+def test_a_topic_takes_its_pull_requests_title_and_keeps_the_sign_off(start):
+    sign_off = "Signed-off-by: Vendor <vendor@example.com>"
+    merge_branch(start, "Merge pull request #7 from x\n\nThe feature", f"a\n\n{sign_off}", "b")
+    result = rebuild(start)
+    assert patches(start, result) == {"The feature": ["a.py", "b.py"]}
+    assert sign_off in start("log", "-1", "--format=%B", result["head"])
+
+
+def test_a_merge_of_finished_work_is_no_topic(start):
+    merge_branch(start, "Merge branch 'vendor' of example.com:fork", "a", "b")
+    merge_branch(start, "Release (#3)", "c (#1)", "d (#2)")
+    assert list(patches(start, rebuild(start))) == ["a", "b", "c (#1)", "d (#2)"]
+
+
+def test_a_squash_on_the_main_line_outranks_its_drafts(start):
+    start.switch("drafts", "vendor")
+    start.commit("wip", {"new.py": numbered()})
+    start.commit("Later", {"new.py": numbered(line3="later = 1")})
+    start.switch("vendor")
+    start.commit("The feature", {"new.py": numbered()})
+    start("merge", "-q", "-Xtheirs", "drafts")
+    assert patches(start, rebuild(start)) == {"The feature": ["new.py"]}
+
+
+def test_a_stub_does_not_own_the_file_that_replaced_it(start):
+    start.commit("Stub", {"new.py": numbered(1)})
+    start.commit("The feature", {"new.py": numbered()})
+    assert patches(start, rebuild(start)) == {"The feature": ["new.py"]}
+
+
+def test_a_base_that_is_ahead_of_the_fork_is_pointed_out(fork):
+    fork.commit("More", {"more.py": "x = 1\n"})
+    assert "on a wrong base" in rebuild(fork, "--base", "main")["warnings"][0]
+    assert rebuild(fork, "--base", "main~2")["warnings"] == []
 
 
 def test_edits_that_do_not_parse_apart_are_joined(start):
@@ -265,8 +309,23 @@ def test_groups_take_commits_before_paths_and_keep_the_proof(tangled, repo, tmp_
     ]
     assert series[0].subject == "Attention for the XPU"
     assert series[-1].change.tree == tangled.tree("vendor")
-    assert "idle matches no change" in plan.warnings[0]
-    assert "2 files" in plan.warnings[1]
+    assert "path 'nothing/*' matches no changed file" in plan.warnings[0]
+    assert "idle takes no change" in plan.warnings[1]
+    assert "2 files" in plan.warnings[2]
+
+
+@pytest.mark.parametrize(
+    ("glob", "covered"),
+    [
+        *((glob, ["ops/[x]/a.py"]) for glob in ("./ops", "/ops/", "ops\\[x]", "**/ops/**/*.py")),
+        (".", ["ops/[x]/a.py", "opsx.py"]),
+        ("op", []),
+    ],
+)
+def test_a_groups_paths_read_as_people_write_them(glob, covered):
+    warnings = []
+    found = path_groups([Group("a", paths=[glob])], ["ops/[x]/a.py", "opsx.py"], warnings)
+    assert (list(found), bool(warnings)) == (covered, not covered)
 
 
 @pytest.mark.parametrize(
@@ -278,6 +337,9 @@ def test_groups_take_commits_before_paths_and_keep_the_proof(tangled, repo, tmp_
         ("[[group]]\nname = 'a'\npath = ['x']", "did you mean 'paths'"),
         ("[[group]]\nname = '../a'\npaths = ['x']", r"\.\./a"),
         ("[[group]]\nname = 'a'\npaths = ['x']\n" * 2, "two groups"),
+        ("[[group]]\nname = 'a'\npaths = ['']", "empty path"),
+        ("[[group]]\nname = 'a'\npaths = ['x']\nsummary = \"\\u0000\"", "NUL"),
+        pytest.param(f"[[group]]\nname = 'a'\npaths = {['x'] * 2001}", "2,000", id="too many"),
         ("[[group]]\nname = 'a'\ncommits = ['--all']", "group a, commit '--all'"),
     ],
 )
@@ -295,7 +357,7 @@ def test_a_damaged_group_file_loads_or_is_refused(tmp_path):
         noise = bytes(rng.choices(b"[]'=*-\\.\n\0\xff1a", k=rng.randrange(3)))
         path.write_bytes(good[:place] + noise + good[place + rng.randrange(4) :])
         try:
-            outcomes |= {group.covers("x/a") for group in load_groups(str(path))}
+            outcomes.add("x/a" in path_groups(load_groups(str(path)), ["x/a"], []))
         except (PortkitError, PatchError):
             outcomes.add("refused")
     assert outcomes == {True, False, "refused"}

@@ -316,6 +316,18 @@ def test_upstream_defaults_to_the_remote_of_that_name_and_is_a_setting(releases)
     assert kinds(releases) == {"Own": "vendor"}
 
 
+def test_a_glob_keeps_upstreams_branch_of_the_forks_name(releases):
+    releases("update-ref", "refs/remotes/upstream/vendor", "v1.0")
+    releases("update-ref", "refs/remotes/origin/vendor", "vendor")
+    assert kinds(releases, "--upstream", "*/vendor") == kinds(releases, "--upstream", "v1.0")
+
+
+def test_a_fork_may_be_a_branch_of_the_upstream_remote(fork):
+    fork("update-ref", "refs/remotes/upstream/xpu", "vendor")
+    done = fork.portkit("scan", "--from", "upstream/xpu", "--onto", "main", "--json")
+    assert [commit["kind"] for commit in done.json["commits"]] == ["vendor", "vendor"]
+
+
 def test_a_tag_in_the_targets_series_is_upstreams_with_a_warning(releases):
     assert kinds(releases, onto="v2.0") == {"Own": "vendor"}
     assert "took tag v1.0" in scan(releases, onto="v2.0")["warnings"][0]

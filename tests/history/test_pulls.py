@@ -130,3 +130,18 @@ def test_a_picked_merge_brings_what_it_merged(project):
     assert changed(project, port(project, "--pick", "main", onto="release/1")) == ["a.py", "b.py"]
     ranged = port(project, "--pick", "main~1..main", onto="release/1")
     assert [commit["kind"] for commit in ranged["commits"]] == ["vendor", "vendor", "merge"]
+
+
+def test_a_base_that_has_moved_on_is_not_undone(project):
+    assert changed(project, port(project, "--pr", 1, "--base", "main")) == ["a.py", "b.py"]
+
+
+def test_a_mirror_measures_it_from_its_own_branches(project, tmp_path):
+    project("update-ref", "refs/remotes/origin/stray", "main")
+    mirror = project.clone(tmp_path / "mirror", "--mirror")
+    assert changed(mirror, port(mirror, "--pr", 2, "--offline")) == ["fix.py"]
+
+
+def test_measured_from_head_it_points_out_a_nearer_branch(project):
+    assert "holds 1 of the 2 commits" in port(project, "--pr", 2)["warnings"][0]
+    assert port(project, "--pr", 1)["warnings"] == []
