@@ -148,7 +148,7 @@ def _answer(session: Session, rows: list[Row], summary: str) -> None:
     def show() -> None:
         echo_table([_cells(row) for row in rows if not row["error"]])
         for row in rows:
-            if row["error"] and os.path.exists(row["file"]):
+            if row["error"] and os.path.lexists(row["file"]):
                 warn(row["error"])
         if summary:
             echo(summary)

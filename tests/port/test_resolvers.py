@@ -220,6 +220,13 @@ def test_an_edit_to_what_the_target_deleted_is_never_dropped(repo, name, rest, h
     assert conflict.settle(resolve=True) == conflict.merge
 
 
+def test_an_entry_added_among_absent_ones_is_not_dropped(repo):
+    base = JOBS + "  needs: setup\nlint:\n  run: ruff\n"
+    theirs = {"a.yaml": base.replace("lint", "  timeout: 5\nlint"), "new.py": "x = 1\n"}
+    conflict = Clash(repo, {"a.yaml": base}, {"a.yaml": JOBS}, theirs, behind=True)
+    assert not conflict.settle(resolve=True).clean
+
+
 def test_an_edit_to_code_that_moved_within_the_file_is_not_dropped(repo):
     base = RUN + numbered()
     theirs = {"a.py": base.replace("(16)", "(8)"), "new.py": "x = 1\n"}

@@ -115,9 +115,9 @@ def _effect(base: Lines, side: Lines) -> _Effect:
 def _new_lines(base: Lines, side: Lines) -> bool:
     """Whether `side` has code of its own, beyond rewording `base` and adding inside its blocks."""
     base, side = filled(base), filled(side)
-    depth = min(len(indent_of(line)) for line in base)
     for start, end, new_start, new_end in line_edits(base, side):
         written = side[new_start:new_end]
+        depth = min(len(indent_of(line)) for line in base[: end or 1])
         if not alike(base[start:end], written) and any(
             len(indent_of(line)) <= depth and not line.lstrip().startswith("#") for line in written
         ):
