@@ -10,6 +10,7 @@ from functools import partial
 
 from portkit.checks.span import Span
 from portkit.errors import GitError, PortkitError
+from portkit.git.partial import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
@@ -55,6 +56,8 @@ def check_span(
         if (reason := "--no-check was given" if skip else _why_skipped(name, span, settings))
     }
     due = [name for name in names if name not in checks]
+    if due:
+        prefetch(span.repo, (entry for edit in span.edits for entry in (edit.old, edit.new)))
     if "compile" in due and "names" in due:
         from portkit.checks.compile import start_compiling
 

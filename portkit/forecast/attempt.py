@@ -10,6 +10,7 @@ from portkit.checks.span import Span
 from portkit.forecast.model import Verdict
 from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
+from portkit.git.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Edit, Finding, Merge, Record, Resolution, Result
@@ -32,6 +33,7 @@ class Attempt:
         self.conflicts: dict[Unit, Merge] = {}
         self.resolved: dict[Unit, list[Resolution]] = {}
         self._repo = repo
+        self._renames = Renames(repo)
         self._settings = settings
         self._resolve = resolve
         self._records: dict[Unit, list[Record]] = {}
@@ -99,7 +101,7 @@ class Attempt:
         """The tree after `unit`, with markers in it if there is a conflict."""
         repo, tree, records = self._repo, start, []
         for change in unit.changes:
-            merge = merge_change(repo, change, tree)
+            merge = merge_change(repo, change, tree, self._renames)
             if not merge.clean:
                 merge = settle(
                     repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto

@@ -53,7 +53,7 @@ class Search:
 
     def first_bad(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> str | None:
         """Without a base to start from, the commit since which `unit` has been bad."""
-        line = self._line(unit, seen.onto)
+        line = self._line_since_good(unit, units, seen)
         if not self._base(unit):
             found = self._walk_back(unit, units, seen, line)
             return None if found is None else line[found + 1]
@@ -100,7 +100,7 @@ class Search:
             return required
         whole = self._stack(unit, units, seen).whole
         rest = tuple(other for other in whole if other not in skipped)
-        base = self._line(unit, seen.onto)[0]
+        base = self._line_since_good(unit, units, seen)[0]
         if rest == whole or not base or not self._try(rest, base).is_trouble(unit):
             return []
         if self._try(whole, base).is_trouble(unit):
@@ -123,6 +123,18 @@ class Search:
         parents = self._repo.objects.commit(line[0]).parents
         # The edge of a shallow clone names a parent that is not there.
         return [(find_commit(self._repo, parents[0]) if parents else None) or "", *line]
+
+    def _line_since_good(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> list[str]:
+        """A module that it builds on may have been refreshed, and fit nothing before that."""
+        line = self._line(unit, seen.onto)
+        if not (unit.module and self._base(unit)):
+            return line
+        stack = self._stack(unit, units, seen)
+        bases = {self._line(other, seen.onto)[0] for other in stack.whole if self._base(other)}
+        for index in range(len(line) - 2, 0, -1):
+            if line[index] in bases and not self._is_bad(unit, stack, line[index]):
+                return line[index:]
+        return line
 
     def _watch(self, unit: Unit) -> Watch:
         if unit not in self._watches:

@@ -245,6 +245,22 @@ def test_a_conflict_that_a_resolver_settles_is_marked(git, start):
     assert "1 change on 1 ref: 1 resolved." in git.portkit("forecast", *args).out
 
 
+def test_a_module_is_searched_from_the_newer_base_of_one_that_it_needs(git, start):
+    vendor(git, {"pkg/user.py": "from pkg.ops import run\n"})
+    assert git.portkit("extract", "--pick=vendor", "--onto=main", "--name=user").code == 0
+    idle(git)
+    git.commit("Rework", {"pkg/core.py": numbered(line3="a = 1")})
+    git.switch("ops", "main")
+    git.commit("Ops", {"pkg/ops.py": "run = 1\n", "pkg/core.py": numbered(line3="a = 2")})
+    git.switch("main")
+    assert git.portkit("extract", "--pick=ops", "--onto=main", "--name=ops").code == 0
+    idle(git)
+    clash = git.commit("Rework again", {"pkg/core.py": numbered(line3="a = 3")})
+    answer = forecast(git, "--all", "--onto", "main")
+    assert verdicts(answer) == [("broken", clash), ("conflict", clash)]
+    assert answer["results"][0]["blocked_by"] == ["ops"]
+
+
 def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
     vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="a = 1")})
     removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
