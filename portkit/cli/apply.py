@@ -1,13 +1,11 @@
 from __future__ import annotations
 
-import shlex
-
 import click
 
 from portkit.cli.context import Session, with_session
 from portkit.cli.options import onto_option, port_options
 from portkit.cli.porting import run_port
-from portkit.cli.selecting import Choice, selection_options
+from portkit.cli.selecting import Choice, refresh_command, selection_options
 from portkit.errors import PortkitError
 from portkit.git.refs import find_commit
 from portkit.model import Result
@@ -35,7 +33,6 @@ def command(session: Session, choice: Choice, onto: str, options: Options, disca
       portkit apply --tag kunlun --onto main --branch kunlun_v2
     """
     repo = session.repo
-    selection = choice.select()
     tip = find_commit(repo, branch_ref(options.branch)) if options.branch else None
     on_itself = tip is not None and onto.removeprefix("refs/heads/") == options.branch
     options.force = options.force or discard or on_itself
@@ -43,6 +40,7 @@ def command(session: Session, choice: Choice, onto: str, options: Options, disca
     def make_plan() -> Result:
         upstream = session.settings.upstream
         with reading(choice.folder):
+            selection = choice.select()
             plan = plan_modules(repo, selection, onto, upstream=upstream, branch=options.branch)
         if tip and not on_itself:
             _guard(session, choice.folder, options.branch or "", plan, discard=discard)
@@ -54,7 +52,12 @@ def command(session: Session, choice: Choice, onto: str, options: Options, disca
 def _guard(session: Session, folder: str, branch: str, plan: Result, *, discard: bool) -> None:
     from portkit.store.unheld import unheld_commits
 
-    lost = unheld_commits(session.repo, folder, branch_ref(branch), plan.onto)
+    lost, resolved = unheld_commits(session.repo, folder, branch_ref(branch), plan.onto)
+    if resolved:
+        plan.warnings.append(
+            f"{branch} had conflicts resolved or clean-ups made in {', '.join(resolved)}, which "
+            "were never refreshed into the folder; `portkit undo` brings that branch back"
+        )
     if not lost:
         return
     lines = [f"{branch} has {plural(len(lost), 'commit')} that no module holds:"]
@@ -63,8 +66,8 @@ def _guard(session: Session, folder: str, branch: str, plan: Result, *, discard:
     if not discard:
         raise PortkitError(
             "\n".join(lines),
-            f"Keep them with `portkit refresh --branch {shlex.quote(branch)}`, or give them up "
-            "with --discard.",
+            f"Keep them with `{refresh_command(session, branch, folder)}`, or give them up with "
+            "--discard.",
         )
     plan.warnings.append(
         "\n".join([*lines, "They are discarded; `portkit undo` brings them back."])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 import click
 
@@ -11,20 +12,20 @@ from portkit_runtime._errors import PatchError
 from portkit_runtime._selection import Catalog
 
 
-def module_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
-    try:
-        return [name for name in _catalog(ctx).names() if name.startswith(incomplete)]
-    except (PatchError, PortkitError, OSError):
-        return []
+def _completer(words: Callable[[Catalog], list[str]]) -> Callable[..., list[str]]:
+    def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+        try:
+            return [word for word in words(_catalog(ctx)) if word.startswith(incomplete)]
+        except (PatchError, PortkitError, OSError):
+            return []
+
+    return complete
 
 
-def tag_names(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
-    try:
-        catalog = _catalog(ctx)
-        tags = {tag for module in catalog.own() + catalog.bundled() for tag in module.tags}
-    except (PatchError, PortkitError, OSError):
-        return []
-    return sorted(tag for tag in tags if tag.startswith(incomplete))
+module_names = _completer(Catalog.names)
+own_names = _completer(Catalog.own_names)
+tag_names = _completer(Catalog.tags)
+tags_and_names = _completer(lambda catalog: catalog.tags() + catalog.names())
 
 
 def _catalog(ctx: click.Context) -> Catalog:
@@ -38,8 +39,8 @@ def _catalog(ctx: click.Context) -> Catalog:
     given = ctx.params.get("patches") or ()
     folders = [os.path.join(start, f) for f in ([given] if isinstance(given, str) else given)]
     if not folders:
-        settings = load_settings(
-            start if root == os.path.dirname(root) else root, top.get("config")
-        )
+        config = ctx.params.get("config") or top.get("config")
+        checkout = start if root == os.path.dirname(root) else root
+        settings = load_settings(checkout, config and os.path.join(start, config))
         folders = [settings.path(settings.patches)]
     return Catalog([folder for folder in folders if os.path.isdir(folder)])

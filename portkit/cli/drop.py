@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from portkit.cli.complete import module_names
+from portkit.cli.complete import own_names
 from portkit.cli.context import Session, with_session
 from portkit.cli.selecting import backups_folder, patches_folder, patches_option, shown
 from portkit.cli.terminal import echo
@@ -12,7 +12,7 @@ from portkit.store.manage import drop_modules
 
 @click.command("drop")
 @with_session
-@click.argument("names", nargs=-1, required=True, metavar="NAME...", shell_complete=module_names)
+@click.argument("names", nargs=-1, required=True, metavar="NAME...", shell_complete=own_names)
 @patches_option
 @click.option("--force", is_flag=True, help="Also remove it from other modules' requires.")
 def command(session: Session, names: tuple[str, ...], patches: str | None, force: bool) -> None:

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+from pathlib import Path
 
 import click
 
@@ -14,6 +15,7 @@ from portkit.model import Result
 from portkit.port.replay import replay
 from portkit.report.payload import result_payload
 from portkit.store.export import export_files, write_export
+from portkit.store.folder import reading
 from portkit.store.plan import plan_modules
 from portkit.text import plural
 
@@ -32,10 +34,11 @@ def command(session: Session, choice: Choice, onto: str, out: str, force: bool) 
     \b
       portkit export --tag kunlun --onto main --out outgoing
     """
-    if os.path.realpath(out) == os.path.realpath(choice.folder):
-        raise PortkitError(f"--out {out} is the patches folder", "Export to another folder.")
+    if Path(out).resolve().is_relative_to(Path(choice.folder).resolve()):
+        raise PortkitError(f"--out {out} is in the patches folder", "Export to another folder.")
     repo, settings = session.repo, session.settings
-    result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
+    with reading(choice.folder):
+        result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
     replay(repo, result, settings, session.progress, resolve=False)
     files: dict[str, bytes] = {}
     if result.conflict:

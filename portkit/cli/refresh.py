@@ -1,16 +1,15 @@
 from __future__ import annotations
 
-import shlex
-
 import click
 
-from portkit.cli.complete import module_names
+from portkit.cli.complete import own_names
 from portkit.cli.context import Session, with_session
 from portkit.cli.selecting import (
     backups_folder,
     give_tags_option,
     patches_folder,
     patches_option,
+    refresh_command,
     shown,
 )
 from portkit.cli.terminal import echo, echo_table, styled, warn
@@ -36,7 +35,7 @@ _DRIFT = {
 @click.option(
     "--into",
     metavar="NAME",
-    shell_complete=module_names,
+    shell_complete=own_names,
     help="Put commits that name no module in this one.",
 )
 @give_tags_option
@@ -89,17 +88,19 @@ def command(
         ],
         "warnings": comparison.warnings,
     }
-    session.emit(payload, lambda: _show(comparison, verdicts, folder, check))
+    advice = refresh_command(session, branch, folder, onto)
+    session.emit(payload, lambda: _show(comparison, verdicts, check, advice))
     return int(drifted)
 
 
-def _show(comparison: Comparison, verdicts: list[Verdict], folder: str, check: bool) -> None:
-    branch = comparison.request.branch
+def _show(comparison: Comparison, verdicts: list[Verdict], check: bool, advice: str) -> None:
+    branch, folder = comparison.request.branch, str(comparison.update.folder)
     differing = [verdict for verdict in verdicts if verdict.state != "unchanged"]
     rows = []
     for verdict in differing:
         first, *more = [_DRIFT[verdict.state]] if check else verdict.notes or [""]
-        rows += [[styled(verdict.state, "cyan"), verdict.module, first]]
+        state = "differs" if check and verdict.state == "updated" else verdict.state
+        rows += [[styled(state, "cyan"), verdict.module, first]]
         rows += [["", "", note] for note in more]
     echo_table(rows, indent="  ")
     for warning in comparison.warnings:
@@ -109,7 +110,7 @@ def _show(comparison: Comparison, verdicts: list[Verdict], folder: str, check: b
     elif check:
         echo(styled(f"{branch} and {shown(folder)} have drifted apart.", "red", bold=True))
         if any(verdict.state in ("updated", "new") for verdict in differing):
-            echo(f"Keep the branch's edits with: portkit refresh --branch {shlex.quote(branch)}")
+            echo(f"Keep the branch's edits with: {advice}")
     else:
         written = sum(verdict.state in ("updated", "new") for verdict in differing)
         text = f"Wrote {plural(written, 'module')} in {shown(folder)}; the others are untouched."

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 import os
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from portkit.cli.complete import module_names, tag_names
+from portkit.cli.complete import module_names, tag_names, tags_and_names
 from portkit.cli.context import Session
 from portkit.errors import GitError, PortkitError
 from portkit.store.folder import reading
+from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import check_name
 from portkit_runtime._selection import Selection, select
 
@@ -59,6 +61,13 @@ def backups_folder(session: Session) -> str:
         return os.path.join(state, "portkit", "replaced")
 
 
+def refresh_command(session: Session, branch: str, folder: str, onto: str | None = None) -> str:
+    """The command line that keeps the branch's edits in this folder."""
+    words = ["portkit", "refresh", "--branch", branch]
+    words += ["--patches", shown(folder)] if folder != patches_folder(session, None) else []
+    return shlex.join(words + (["--onto", onto] if onto else []))
+
+
 def shown(path: str) -> str:
     """From the current folder, if it is inside it."""
     relative = os.path.relpath(path)
@@ -86,7 +95,14 @@ class Choice:
         if not self:
             raise PortkitError("no module was selected", "Give NAME, --tag TAG or --all.")
         with reading(self.folder):
-            selection = select(self.folders, self.names, self.tags, self.without, self.everything)
+            try:
+                selection = select(
+                    self.folders, self.names, self.tags, self.without, self.everything
+                )
+            except PatchError as error:
+                if not self.folders:
+                    error.hint += f" There is no folder {shown(self.folder)}; see --patches."
+                raise
         if not selection.modules:
             raise PortkitError(
                 f"no module in {shown(self.folder)} is selected",
@@ -109,7 +125,7 @@ _SELECTION = [
         "--without",
         multiple=True,
         metavar="TAG",
-        shell_complete=tag_names,
+        shell_complete=tags_and_names,
         help="Leave out this tag or module. Repeats.",
     ),
     click.option("--all", "everything", is_flag=True, help="Take every module in the folder."),

@@ -25,7 +25,7 @@ def command(session: Session, name: str, patches: str | None) -> None:
     """Describe a module: its ledger, what it delivers and what it changes. None of it is run."""
     folder = patches_folder(session, patches)
     with reading(folder):
-        module = Catalog([folder] if os.path.isdir(folder) else []).get(name.removesuffix("/"))
+        module = Catalog([folder] if os.path.isdir(folder) else []).get(name)
         pieces = read_pieces(module)
     commits = [
         {

@@ -23,9 +23,9 @@ from portkit_runtime._rules import Rewritten, apply_rule, check_count, covers
 from portkit_runtime._source import added_content
 
 
-def patch_recipe(source: str, data: bytes, index: int) -> dict[str, Any]:
-    """Mail number `index` of the patch file `source`, whose content is `data`."""
-    return {"source": source, "patch": base64.b64encode(data).decode(), "index": index}
+def patch_recipe(source: str, mail: bytes) -> dict[str, Any]:
+    """`source` names the patch file that holds the mail."""
+    return {"source": source, "patch": base64.b64encode(mail).decode()}
 
 
 def rules_recipe(module: Module) -> dict[str, Any]:
@@ -57,7 +57,7 @@ def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
-        mail = parse_patch(base64.b64decode(recipe["patch"]), source)[recipe["index"]]
+        mail = parse_patch(base64.b64decode(recipe["patch"]), source)[0]
         return patch_tree(repo, tree, mail.files, source)
     added = [_addition(path, mode, data) for path, (mode, data) in recipe["files"].items()]
     merge = patch_tree(repo, tree, added, source)

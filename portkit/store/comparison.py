@@ -74,6 +74,7 @@ class Comparison:
         catalog = Catalog([str(update.folder)] if update.folder.is_dir() else [])
         sources = filter(None, (source_of(commit.message) for commit in self.commits))
         bundled = {source.module for source in sources if source.folder == BUNDLED}
+        self.own = catalog.own_names()
         own = catalog.own()
         shipped = [module for module in catalog.bundled() if module.name in bundled]
         self.modules = {module.name: module for module in shipped + own}

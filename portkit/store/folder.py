@@ -8,12 +8,12 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
-from portkit_runtime._manifest import SERIES, UPDATE, Module, module_names
+from portkit_runtime._manifest import SERIES, UPDATE, Module, module_names, series_name
 from portkit_runtime._text import BOM
 
 ATTRIBUTES = """\
@@ -33,11 +33,15 @@ class Update:
         self._names: dict[str, None] = {}
         self._added: list[str] = []
         self._removed: list[str] = []
+        self._taken = taken_names(self.folder)
 
     def create(self, name: str) -> Path:
         """An empty folder for a new module, which joins the end of the series."""
-        if name == SERIES or os.path.lexists(self.folder / name):
-            raise PortkitError(f"{self.folder / name} already exists", "Choose another name.")
+        if name.lower() in self._taken:
+            raise PortkitError(
+                f"{self.folder / name} already exists, or that name is reserved",
+                "Choose another name; upper and lower case count as the same.",
+            )
         self._added.append(name)
         self._draft(name).mkdir()
         return self._draft(name)
@@ -94,7 +98,7 @@ class Update:
         data = path.read_bytes() if path.exists() else b""
         end = b"\r\n" if b"\r\n" in data else b"\n"
         lines = data.removeprefix(BOM).splitlines()
-        names = [line.partition(b"#")[0].decode().strip().removesuffix("/") for line in lines]
+        names = [series_name(line.decode(errors="replace")) for line in lines]
         kept = [line for line, name in zip(lines, names, strict=True) if name not in self._removed]
         skipped = {*names, *self._removed}
         unlisted = [name for name in module_names(str(self.folder)) if name not in skipped]
@@ -110,42 +114,53 @@ def updating(folder: str, *, dry_run: bool = False) -> Iterator[Update]:
             yield Update(folder, drafts)
         return
     missing = [path for path in (Path(folder), *Path(folder).parents) if not path.exists()]
-    try:
-        os.makedirs(folder, exist_ok=True)
-        with _locked(folder, fcntl.LOCK_EX):
-            _roll_back(folder)
-            try:
-                yield Update(folder, os.path.join(folder, UPDATE))
-            finally:
-                _roll_back(folder)
-    finally:
-        for path in missing:
-            with suppress(OSError):
-                path.rmdir()
+    with ExitStack() as undo:
+        while True:
+            os.makedirs(folder, exist_ok=True)
+            descriptor = undo.enter_context(_locked(folder, fcntl.LOCK_EX))
+            # The command that held it may have made the folder, failed, and removed it again.
+            if os.path.isdir(folder) and os.path.samestat(os.stat(descriptor), os.stat(folder)):
+                break
+        undo.callback(_remove_empty, missing)
+        _roll_back(folder)
+        undo.callback(_roll_back, folder)
+        yield Update(folder, os.path.join(folder, UPDATE))
+
+
+def _remove_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 @contextmanager
 def reading(folder: str) -> Iterator[None]:
-    """Hold the folder still, after undoing an update that was killed."""
+    """Hold the folder still, after undoing an update that was killed. It may be nested."""
     if not os.path.isdir(folder):
         yield
         return
-    if os.path.exists(os.path.join(folder, UPDATE)):
-        with _locked(folder, fcntl.LOCK_EX):
+    with _locked(folder, fcntl.LOCK_SH) as descriptor:
+        while os.path.exists(os.path.join(folder, UPDATE, "plan")):
+            _lock(descriptor, fcntl.LOCK_EX)
             _roll_back(folder)
-    with _locked(folder, fcntl.LOCK_SH):
+            _lock(descriptor, fcntl.LOCK_SH)
+        shutil.rmtree(os.path.join(folder, UPDATE), ignore_errors=True)
         yield
 
 
 @contextmanager
-def _locked(folder: str, kind: int) -> Iterator[None]:
+def _locked(folder: str, kind: int) -> Iterator[int]:
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        with suppress(OSError):  # Some network file systems cannot lock a folder.
-            fcntl.flock(descriptor, kind)
-        yield
+        _lock(descriptor, kind)
+        yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _lock(descriptor: int, kind: int) -> None:
+    with suppress(OSError):  # Some network file systems cannot lock a folder.
+        fcntl.flock(descriptor, kind)
 
 
 def _roll_back(folder: str) -> None:
@@ -155,14 +170,14 @@ def _roll_back(folder: str) -> None:
         raise PortkitError(f"{drafts} is a link", "Remove it.")
     plan = drafts / "plan"
     if plan.exists():
-        for sign, name in re.findall(
-            r"(?m)^([=+])(\.?[^./\n][^/\n]*)$", os.fsdecode(plan.read_bytes())
-        ):
+        moves = re.findall(r"(?m)^([=+])(\.?[^./\n][^/\n]*)$", os.fsdecode(plan.read_bytes()))
+        for sign, name in moves:
             live, old, new = Path(folder, name), drafts / "old" / name, drafts / "new" / name
             moved_in = sign == "+" or os.path.lexists(old)
             if moved_in and os.path.lexists(live) and not os.path.lexists(new):
                 os.rename(live, new)
-            if os.path.lexists(old):
+            # If something is still there, it was restored by hand, as `git restore` would.
+            if os.path.lexists(old) and not os.path.lexists(live):
                 os.rename(old, live)
         plan.unlink()
     shutil.rmtree(drafts, ignore_errors=True)

@@ -57,7 +57,7 @@ def delivery(module: Module) -> str:
     if module.reference_only:
         return "reference only"
     ways = ["commits"] * module.has_source
-    ways += ["overlay"] * (module.has_source and module.runtime != "hooks")
+    ways += ["overlay"] * bool(module.has_source and module.hooks and module.runtime != "hooks")
     ways += ["hooks"] * (module.runtime != "overlay")
     return (", ".join(ways) or "nothing yet") + (" (partly reference)" if module.reference else "")
 

@@ -105,7 +105,7 @@ def _adopt(folder: Path, patches: Sequence[tuple[Path, int]], values: Values) ->
 def drop_modules(update: Update, names: Sequence[str], *, force: bool) -> list[str]:
     """Remove the modules. Gives the others whose `requires` had to change."""
     catalog = Catalog([str(update.folder)])
-    own = catalog.names_in({os.path.abspath(update.folder)})
+    own = catalog.own_names()
     for name in names:
         if name not in own:
             bundled = "It is bundled with portkit." if name in catalog.names() else ""

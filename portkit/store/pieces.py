@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from portkit.model import subject_of
 from portkit.port.recipes import patch_recipe, rules_recipe
 from portkit_runtime._errors import PatchError
-from portkit_runtime._mail import Mail, parse_patch
+from portkit_runtime._mail import Mail, split_patch
 from portkit_runtime._manifest import MANIFEST, Module
 from portkit_runtime._rules import check_rule
 from portkit_runtime._text import read_bytes
@@ -41,15 +41,14 @@ def read_pieces(module: Module) -> list[Piece]:
         pieces.append(Piece(MANIFEST, mail, rules_recipe(module)))
     for name in module.patches:
         path = os.path.join(module.path, name)
-        data = read_bytes(path)
-        for index, mail in enumerate(parse_patch(data, path)):
+        for data, mail in split_patch(read_bytes(path), path):
             if "\0" in mail.message:
                 raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
             if not mail.message and not mail.origin:
                 alone = len(module.patches) == 1 and not pieces
                 mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
             mail = mail._replace(author=mail.author or module.author or None)
-            pieces.append(Piece(name, mail, patch_recipe(f"{module.name}/{name}", data, index)))
+            pieces.append(Piece(name, mail, patch_recipe(f"{module.name}/{name}", data)))
     return pieces
 
 

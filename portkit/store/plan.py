@@ -11,6 +11,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup
 from portkit.history.upstream import Upstream
 from portkit.model import Change, Commit, Record, Result
+from portkit.port.recipes import rule_results
 from portkit.store.branches import Holders, applied_commits, is_current, sits_on_its_base
 from portkit.store.pieces import digest
 from portkit.store.squashed import Patch, mark_squashed
@@ -18,9 +19,11 @@ from portkit.store.stack import Stack
 from portkit.store.trailers import Source, folder_label, module_of, source_of, without_trailers
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module
+from portkit_runtime._rules import is_unprovable
 from portkit_runtime._selection import Selection
 
 _PATIENCE = 300
+_TRUNKS = ("main", "master")
 
 
 def plan_modules(
@@ -58,6 +61,7 @@ def plan_modules(
             pieces = zip(records, stack.pieces(module), strict=False)
             patches += [(record, piece.mail.files) for record, piece in pieces]
             plan.modules.append(module.path)
+            plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
             record.module = module.name
         if module.name in selection.required_by:
@@ -70,6 +74,17 @@ def plan_modules(
     bases = {change.parent for change in changes}
     plan.base = bases.pop() if len(bases) == 1 else None
     return plan
+
+
+def _idle_deletions(repo: Repo, module: Module, tree: str) -> list[str]:
+    """No match is all that shows a deletion to be upstream, but a typo has no match either."""
+    return [
+        f"{module.name}: rule {number} finds nothing to delete in upstream; before you drop it, "
+        "check that the code was not renamed or moved, or give the rule a `done`"
+        for number, rule in enumerate(module.rules, 1)
+        if is_unprovable(rule)
+        and not any(r.lines for r in rule_results(repo, tree, rule, module.manifest).values())
+    ]
 
 
 def _date_authors(repo: Repo, changes: list[Change]) -> None:
@@ -163,8 +178,19 @@ def _earlier_port(
         return commits
     if tips := Upstream(repo, upstream, None).tips:
         return [] if any(is_ancestor(repo, commits[0].oid, t) for t in tips.values()) else commits
-    is_tag = bool(list_refs(repo, f"refs/tags/{name}"))
-    return [] if is_tag or name.rpartition("/")[2] in ("main", "master") else commits
+    if list_refs(repo, f"refs/tags/{name}"):
+        trunks = list_refs(
+            repo, *(f"refs/{at}/{t}" for at in ("heads", "remotes/*") for t in _TRUNKS)
+        )
+        unsure = any(is_ancestor(repo, commits[0].oid, tip) for tip in trunks.values())
+    else:
+        unsure = name.rpartition("/")[2] in _TRUNKS
+    if unsure:
+        plan.warnings.append(
+            f"{name} has commits that portkit applied, and is taken for upstream. If it is your "
+            "own port, drop no module, and name upstream's refs in the `upstream` setting"
+        )
+    return [] if unsure else commits
 
 
 def _already_there(

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from portkit.errors import PortkitError
 from portkit.model import Progress, no_progress
 from portkit.store.comparison import Comparison, Verdict
 from portkit.store.drafts import Draft, prove, write_patches
+from portkit.store.folder import slug
 from portkit.store.manifests import set_keys, write_manifest
-from portkit.store.pieces import digest, read_pieces
+from portkit.store.pieces import Piece, digest, read_pieces
 from portkit.store.refresh_rules import refresh_rules, split_rules_commit
 from portkit.store.requires import find_requires
 from portkit.text import short
-from portkit_runtime._manifest import Module, load_module
+from portkit_runtime._diff import FileDiff
+from portkit_runtime._errors import nearest
+from portkit_runtime._manifest import SERIES, Module, load_module
+
+_MOST_NAMED = 5
 
 
 def refresh(
@@ -28,6 +34,7 @@ def refresh(
             "line's branch and refresh that. If the folder was only renamed, use --force.",
         )
     verdicts = comparison.sort()
+    _check_folder(comparison, verdicts)
     writer = _Writer(comparison, verdicts)
     for number, verdict in enumerate(verdicts):
         progress("Comparing", number, len(verdicts))
@@ -35,6 +42,19 @@ def refresh(
         if write:
             writer.write(verdict)
     return verdicts
+
+
+def _check_folder(comparison: Comparison, verdicts: list[Verdict]) -> None:
+    """Switching to the branch takes away a folder that is committed elsewhere."""
+    folder, request = comparison.update.folder, comparison.request
+    applied = [v.module for v in verdicts if any(draft.source for draft in v.drafts)]
+    lost = [name for name in applied if name not in comparison.modules]
+    if lost and not request.force and not (folder / SERIES).exists() and not comparison.own:
+        raise PortkitError(
+            f"there are no modules in {folder}, though {request.branch} was built from it",
+            "Switch to the branch that holds the folder, or name it with --patches. To rebuild "
+            "the modules from the commits, use --force.",
+        )
 
 
 class _Writer:
@@ -76,6 +96,9 @@ class _Writer:
         tags = list(self.request.tags) or self._shared_tags()
         if not tags and any(module.tags for module in self.comparison.modules.values()):
             verdict.notes.append("it has no tag yet, so `apply --tag` will not select it")
+        named = not verdict.module.startswith(slug(drafts[0].subject))
+        if named and (near := nearest(verdict.module, self.comparison.own)):
+            verdict.notes.append(f"no module had this name. {near}")
         values = {
             "summary": drafts[0].subject.strip() or verdict.module,
             "tags": tags,
@@ -107,6 +130,8 @@ class _Writer:
             drafts = self._rewrite_rules(verdict, module)
         patches = [d for d in drafts if not d.is_rules and d.before != d.after]
         names = write_patches(self.repo, folder, patches, pieces)
+        if module.patches and names:
+            notes.append(self._what_differs(pieces, patches))
         for name in module.patches:
             if name not in names:
                 notes.append(f"{name} was removed: upstream has it, or the branch does not")
@@ -121,6 +146,16 @@ class _Writer:
             if not module.has_source:
                 set_keys(folder, {"runtime": module.runtime})
         self._seal(load_module(str(folder)), drafts)
+
+    def _what_differs(self, pieces: list[Piece], patches: list[Draft]) -> str:
+        """A new base moves blob ids and line numbers in every file; say where to look."""
+        old = _edits(diff for piece in pieces for diff in piece.mail.files)
+        new = _edits(diff for draft in patches for diff in draft.diffs(self.repo))
+        paths = sorted(path for path in old | new if old.get(path) != new.get(path))
+        if not paths:
+            return "the same edits, with new context or a new message"
+        more = f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else ""
+        return f"its edits differ in {', '.join(paths[:_MOST_NAMED])}{more}"
 
     def _rewrite_rules(self, verdict: Verdict, module: Module) -> list[Draft]:
         first, *others = drafts = verdict.drafts
@@ -148,3 +183,12 @@ class _Writer:
         prove(self.repo, self.comparison.stack, module, drafts, drafts[0].before)
         mark = f"{self.comparison.tip[:12]} {digest(read_pieces(module))}"
         set_keys(self.comparison.update.edit(module), {"refreshed": mark})
+
+
+def _edits(diffs: Iterable[FileDiff]) -> dict[str, list[object]]:
+    edits: dict[str, list[object]] = {}
+    for diff in diffs:
+        lines = [line for hunk in diff.hunks for line in hunk.lines if not line.startswith(b" ")]
+        mode = diff.new_mode if diff.new_mode != diff.old_mode else ""
+        edits.setdefault(diff.path, []).append((lines, mode, diff.binary))
+    return edits

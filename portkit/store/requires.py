@@ -1,21 +1,32 @@
 """Which modules will not apply without which.
 
 Git reports a conflict where two changes touch the same lines or neighbouring ones. So each line,
-and each gap between lines, remembers the module that last wrote it. A real merge then confirms
-the answer.
+and each gap between lines, remembers the module that last wrote it. Where only lines that repeat
+in the file, such as blank ones, part two changes, git may align them so that they touch.
+
+Trying every module on its own would settle that, but takes minutes on a fork with a few busy
+files. So a real merge decides only for a module that needs few others.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from portkit.git.attributes import may_merge_specially
 from portkit.git.repo import Repo
-from portkit.git.trees import parent_folders
+from portkit.git.trees import lookup, parent_folders, read_file
 from portkit.store.drafts import Draft
 from portkit.store.stack import replay_changes
 from portkit_runtime._diff import FileDiff
+from portkit_runtime._hunks import split_lines
 
 _NOBODY = -1
+_REACH = 6
+"""How many repeated lines an edit is taken to slide across."""
+_MOST_TRIED = 4
+
+Span = tuple[int, int, int]
 
 
 def find_requires(
@@ -31,25 +42,23 @@ def find_requires(
     """
     names = list(modules)
     position = {name: index for index, name in enumerate(names)}
-    writers, trial = _Writers(), _Trial(repo, base, list(modules.values()))
+    steps = list(modules.values())
+    writers = _Writers(repo)
     closures: list[set[int]] = []
     found = {}
     for index, (name, drafts) in enumerate(modules.items()):
-        diffs = [diff for draft in drafts for diff in draft.diffs(repo)]
-        near = writers.near(diffs) - {index}
-        needed = {other for diff in diffs for other in writers.write(diff, index)} - {index}
+        touched, near = writers.write(drafts, index)
         given = {
             position[other] for other in stated.get(name, ()) if position.get(other, index) < index
         }
-        closure = _close(given, closures)[1]
-        if name in wanted:
-            for attempt in (needed, near, set(range(index))):
-                direct, closure = _close(given | attempt, closures)
-                if not near or len(closure) == index or trial.applies([*sorted(closure), index]):
-                    break
-            found[name] = [names[other] for other in sorted(direct - given)]
+        direct, closure = _close(given | touched if name in wanted else given, closures)
+        if name in wanted and not closure.issuperset(near):
+            alone = [draft.change() for n in (*sorted(closure), index) for draft in steps[n]]
+            if len(closure) > _MOST_TRIED or replay_changes(repo, alone, base) is None:
+                direct, closure = _close(direct | near, closures)
+        found[name] = [names[other] for other in sorted(direct - given)]
         closures.append(closure)
-    return found
+    return {name: found[name] for name in wanted}
 
 
 def _close(needed: set[int], closures: list[set[int]]) -> tuple[set[int], set[int]]:
@@ -64,43 +73,71 @@ def _close(needed: set[int], closures: list[set[int]]) -> tuple[set[int], set[in
 
 
 class _Writers:
-    def __init__(self) -> None:
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
         self._slots: dict[str, list[int]] = {}
         """Gaps at even places, lines at odd ones; as long as the edits so far have needed."""
         self._makers: dict[str, int] = {}
-        """Who last created, deleted, renamed or wholly replaced the file."""
-        self._touched: dict[str, set[int]] = {}
+        """Who last created, deleted or replaced what is at the path, or moved it."""
+        self._emptiers: dict[str, set[int]] = {}
+        """Who removed files from below the folder."""
 
-    def near(self, diffs: list[FileDiff]) -> set[int]:
-        """Who touched these files, or a file where one of their folders is, or the reverse."""
-        keys = [key for diff in diffs for path in diff.paths for key in (path, f"{path}/")]
-        keys += [
-            folder for diff in diffs if not diff.old_path for folder in parent_folders(diff.path)
-        ]
-        return {index for key in keys for index in self._touched.get(key, ())}
+    def write(self, drafts: Sequence[Draft], index: int) -> tuple[set[int], set[int]]:
+        """Note a module's changes. Gives those who wrote what it touches, and what it may."""
+        touched: set[int] = set()
+        near: set[int] = set()
+        for draft in drafts:
+            for diff in draft.diffs(self._repo):
+                touched |= self._write_path(draft, diff, index)
+                slots = self._slots.pop(diff.old_path or diff.path, [])
+                if diff.binary or not diff.new_path:
+                    touched.update(slots)
+                    continue
+                spans = list(_spans(diff))
+                near |= self._near(draft, diff, slots, spans) if slots else set()
+                for start, end, added in reversed(spans):
+                    slots += [_NOBODY] * (2 * end + 1 - len(slots))
+                    touched.update(slots[2 * start : 2 * end + 1])
+                    slots[2 * start : 2 * end + 1] = [index] * (2 * added + 1)
+                self._slots[diff.path] = slots
+        return touched - {_NOBODY, index}, near - {_NOBODY, index}
 
-    def write(self, diff: FileDiff, index: int) -> set[int]:
-        """Note the change, and give those who wrote what it touches."""
-        needed = {self._makers.get(path, _NOBODY) for path in diff.paths}
-        slots = self._slots.pop(diff.old_path or diff.path, [])
-        if diff.binary or not diff.new_path:
-            needed.update(slots)
-            slots = []
-        else:
-            for start, end, added in reversed(list(_spans(diff))):
-                slots += [_NOBODY] * (2 * end + 1 - len(slots))
-                needed.update(slots[2 * start : 2 * end + 1])
-                slots[2 * start : 2 * end + 1] = [index] * (2 * added + 1)
-        self._slots[diff.path] = slots
-        for path in diff.paths:
-            for key in (path, *(f"{folder}/" for folder in parent_folders(path))):
-                self._touched.setdefault(key, set()).add(index)
-            if diff.binary or diff.old_path != diff.new_path:
-                self._makers[path] = index
-        return needed - {_NOBODY}
+    def _write_path(self, draft: Draft, diff: FileDiff, index: int) -> set[int]:
+        places = diff.paths
+        touched = set()
+        if diff.new_path and diff.new_path != diff.old_path:
+            places += parent_folders(diff.new_path)
+            touched = set(self._emptiers.get(diff.new_path, ()))
+        touched.update(self._makers.get(path, _NOBODY) for path in places)
+        if diff.binary or diff.old_path != diff.new_path:
+            self._makers.update(dict.fromkeys(diff.paths, index))
+        if diff.old_path and diff.old_path != diff.new_path:
+            for folder in parent_folders(diff.old_path):
+                self._emptiers.setdefault(folder, set()).add(index)
+            for folder in parent_folders(diff.new_path or ""):
+                if not lookup(self._repo, draft.before, folder):
+                    self._makers[folder] = index
+        return touched
+
+    def _near(self, draft: Draft, diff: FileDiff, slots: list[int], spans: list[Span]) -> set[int]:
+        path = diff.old_path or diff.path
+        if may_merge_specially(self._repo, draft.before, path):
+            return set(slots)
+        lines = split_lines(read_file(self._repo, draft.before, path) or b"")
+        counts = Counter(lines)
+        counts.update(line[1:] for hunk in diff.hunks for line in hunk.lines if line[:1] == b"+")
+        near = set()
+        for start, end, _ in spans:
+            first, last = start, end
+            while first > max(start - _REACH, 0) and counts[lines[first - 1]] > 1:
+                first -= 1
+            while last < min(end + _REACH, len(lines)) and counts[lines[last]] > 1:
+                last += 1
+            near.update(slots[2 * first : 2 * last + 1])
+        return near
 
 
-def _spans(diff: FileDiff) -> Iterator[tuple[int, int, int]]:
+def _spans(diff: FileDiff) -> Iterator[Span]:
     """Each run of changed lines: its start and end in the old file, and its new length."""
     for hunk in diff.hunks:
         start = at = max(hunk.old_start - 1, 0)
@@ -114,26 +151,3 @@ def _spans(diff: FileDiff) -> Iterator[tuple[int, int, int]]:
                 if added or at - 1 > start:
                     yield start, at - 1, added
                 start, added = at, 0
-
-
-class _Trial:
-    """Applies subsets of the modules; those that start alike share the work."""
-
-    def __init__(self, repo: Repo, base: str, modules: list[Sequence[Draft]]) -> None:
-        self._repo = repo
-        self._base = base
-        self._modules = modules
-        self._results: dict[tuple[str, int], str | None] = {}
-
-    def applies(self, subset: list[int]) -> bool:
-        tree = self._base
-        for index in subset:
-            if (tree, index) not in self._results:
-                changes = [draft.change() for draft in self._modules[index]]
-                trees = replay_changes(self._repo, changes, tree)
-                self._results[tree, index] = None if trees is None else [tree, *trees][-1]
-            result = self._results[tree, index]
-            if result is None:
-                return False
-            tree = result
-        return True

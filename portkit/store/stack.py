@@ -1,13 +1,15 @@
 """Turning a module's pieces into changes, three-way wherever their starting state can be had.
 
 A patch names each file's old content by its blob id. That blob is found in the module's base, in
-what the modules before it make of that base, or else in the repository. Failing all those, the
-patch is left to apply by exact context.
+what the modules before it make of that base, or else in the repository. It can be lost, as when an
+earlier module is refreshed. Then any version that the hunks fit exactly serves as well. Failing
+all those, the patch is left to apply by exact context.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.refs import find_commit
@@ -134,7 +136,8 @@ class Stack:
             near += [entry] if entry else []
         if self._base(module.base)[0] is None:
             return None
-        return next((entry for entry in near if self._fits(diff, entry)), None)
+        versions = chain(near, filter(None, self._on_other_bases(module, path)))
+        return next((entry for entry in versions if self._fits(diff, entry)), None)
 
     def _versions(
         self, module: Module, diff: FileDiff, path: str, state: str
@@ -153,6 +156,21 @@ class Stack:
         if commit:
             position = self._positions.get(module.name, 0)
             yield _file_at(self._repo, self._rebuild(module.base, position), path)
+
+    def _on_other_bases(self, module: Module, path: str) -> Iterator[Entry | None]:
+        """The file as it stands before `module`, on the bases of earlier modules that edit it."""
+        position = self._positions.get(module.name, 0)
+        seen = {module.base}
+        for other in reversed(self._series[:position]):
+            if other.base not in seen and self._edits(other, path) and self._base(other.base)[0]:
+                seen.add(other.base)
+                yield _file_at(self._repo, self._rebuild(other.base, position), path)
+
+    def _edits(self, module: Module, path: str) -> bool:
+        try:
+            return any(diff.path == path for p in self.pieces(module) for diff in p.mail.files)
+        except PatchError:
+            return False
 
     def _fits(self, diff: FileDiff, entry: Entry) -> bool:
         old = content_of(self._repo, entry)
@@ -182,8 +200,10 @@ class Stack:
         return self._rebuilt_changes[module.name]
 
     def _merged(self, change: Change, state: str) -> str:
+        """A file that conflicts stays as it was; the others may be what a later patch needs."""
         merge = merge_change(self._repo, change, state)
-        return merge.tree if merge.clean else state
+        kept = {file.path: _file_at(self._repo, state, file.path) for file in merge.files}
+        return edit_tree(self._repo, merge.tree, kept) if kept else merge.tree
 
 
 def _file_at(repo: Repo, tree: str, path: str) -> Entry | None:

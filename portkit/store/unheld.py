@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from portkit.errors import PortkitError
 from portkit.git.ancestry import walk
 from portkit.git.commits import load_commits
@@ -18,7 +20,13 @@ from portkit.store.stack import replay_changes
 from portkit.store.trailers import source_of
 
 
-def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Commit]:
+class Unheld(NamedTuple):
+    commits: list[Commit]
+    resolved: list[str]
+    """Modules that `apply` itself committed in another form than the folder's."""
+
+
+def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> Unheld:
     """Those on `branch` whose change is neither in a module of `folder` nor in `onto`.
 
     What `apply` itself committed counts as held, whatever has become of its module since.
@@ -27,7 +35,7 @@ def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Comm
     target = repo.objects.commit(resolve_commit(repo, onto, "--onto"))
     beyond = walk(repo, [tip], [target.oid])
     if not beyond:
-        return []
+        return Unheld([], [])
     with updating(folder, dry_run=True) as update:
         try:
             request = Request(branch, None if applied_commits(repo, tip) else target.oid)
@@ -35,17 +43,21 @@ def unheld_commits(repo: Repo, folder: str, branch: str, onto: str) -> list[Comm
             verdicts = comparison.sort()
         except PortkitError:
             # Such as a merge of upstream, which cannot be sorted into modules.
-            return [c for c in load_commits(repo, list(beyond)) if not source_of(c.message)]
+            commits = load_commits(repo, list(beyond))
+            return Unheld([commit for commit in commits if not source_of(commit.message)], [])
         built = _built_by_apply(repo, branch, comparison.base)
         lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
+        resolved: dict[str, None] = {}
         for verdict in verdicts:
             comparison.judge(verdict)
             for commit in _differing(comparison, verdict):
-                if commit.origin in beyond and not (commit.source and commit.origin in built):
-                    lost += (
-                        [] if holds(repo, target.tree, commit.before, commit.after) else [commit]
-                    )
-    return load_commits(repo, [commit.origin or "" for commit in lost])
+                if commit.origin not in beyond:
+                    continue
+                if commit.source and commit.origin in built:
+                    resolved[verdict.module] = None
+                elif not holds(repo, target.tree, commit.before, commit.after):
+                    lost.append(commit)
+    return Unheld(load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved))
 
 
 def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:

@@ -92,7 +92,7 @@ class _Reader:
     def _take(self) -> bytes:
         line = self._peek()
         if not line.endswith(b"\n"):
-            raise self._damaged("ends early")
+            raise self._damaged("lacks the newline at its end" if line else "ends early")
         self.at += 1
         return line[:-1]
 

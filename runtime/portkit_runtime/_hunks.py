@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from portkit_runtime._errors import Misfit
 
+_PLUS, _MINUS = b"+-"
+_HEADING_STARTS = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_$")
+
 
 class Hunk(NamedTuple):
     old_start: int
@@ -18,11 +21,11 @@ class Hunk(NamedTuple):
 
     @property
     def old(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if not line.startswith(b"+")]
+        return [line[1:] for line in self.lines if line[0] != _PLUS]
 
     @property
     def new(self) -> list[bytes]:
-        return [line[1:] for line in self.lines if not line.startswith(b"-")]
+        return [line[1:] for line in self.lines if line[0] != _MINUS]
 
     def reversed(self) -> Hunk:
         signs = {b"+": b"-", b"-": b"+", b" ": b" "}
@@ -38,7 +41,7 @@ def split_lines(data: bytes) -> list[bytes]:
 def heading_at(lines: Sequence[bytes], index: int) -> bytes:
     """What git prints after `@@` by default: the last line before `index` that starts a word."""
     for number in range(index - 1, -1, -1):
-        if lines[number][:1].isalpha() or lines[number].startswith((b"_", b"$")):
+        if lines[number][0] in _HEADING_STARTS:
             return lines[number][:80].rstrip()
     return b""
 
@@ -49,11 +52,14 @@ def places(lines: list[bytes], hunk: Hunk, start: int = 0) -> list[int]:
     if not old:
         return [] if lines else [0]
     found = []
+    # The longest line is likely the rarest, so few places need comparing.
+    offset = old.index(max(old, key=len))
     try:
         while True:
-            start = lines.index(old[0], start) + 1
-            if lines[start - 1 : start - 1 + len(old)] == old:
-                found.append(start - 1)
+            start = lines.index(old[offset], start + offset) - offset
+            if lines[start : start + len(old)] == old:
+                found.append(start)
+            start += 1
     except ValueError:
         pass
     # Context on one side only means that the change was at that end of the file.

@@ -7,6 +7,7 @@ for the start of the diff is quoted with `>`, so the first `---` line always end
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from portkit_runtime._diff import DAMAGED, FileDiff, parse_diff
@@ -16,13 +17,14 @@ from portkit_runtime._text import BOM, UTF16_BOMS, read_bytes
 MAIL_FORMAT = "1"
 MISREAD = r"---|diff -|Index: |From[: ]|Subject:|Date:|\[PATCH\]"
 """Starts of message lines that `git am` or `patch` would act on."""
-_ENVELOPE = rb"From ([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001\n"
+_ENVELOPE = rb"From ([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001\r?\n"
 _FIELD = re.compile(rb"([A-Za-z][\w-]*):[ ]?(.*(?:\n[ \t].*)*)\n")
 _DIFFSTAT = re.compile(
     rb"(?m)^ (\d{1,9}) files? changed(?:, (\d{1,9}) ins[^,\n]*)?(?:, (\d{1,9}) del.*)?\n"
     rb"(?: (?:create|delete|rename|copy|mode|rewrite) .*\n)*\n(?=diff --git )"
 )
 _DIFF_START = re.compile(rb"(?m)^(?:diff -|Index: .*\n={10}|--- .*\n\+\+\+ )")
+_CONVERTED = re.compile(rb"(?m)\AFrom .*\r$|^(?:diff --git |@@ -\d).*\r$")
 _SIGNATURE = re.compile(rb"\n-- ?\n[^-+ @\n].*\s*\Z")
 
 
@@ -43,25 +45,28 @@ def read_patch(path: str, strip: int | None = None) -> list[Mail]:
 
 
 def parse_patch(data: bytes, source: str, strip: int | None = None) -> list[Mail]:
+    return [mail for _, mail in split_patch(data, source, strip)]
+
+
+def split_patch(data: bytes, source: str, strip: int | None = None) -> list[tuple[bytes, Mail]]:
+    """Each mail of a mailbox, after the bytes that hold it."""
     if data.startswith(UTF16_BOMS):
         raise PatchError(f"{source}: saved as UTF-16", "Save it as UTF-8.")
     data = data.removeprefix(BOM)
+    envelopes = (found.start() for found in re.finditer(_ENVELOPE + rb"From: ", data))
+    starts = [at for at in envelopes if data[at - 1 : at] in (b"", b"\n")]
+    if not starts or _DIFF_START.search(data, 0, starts[0]):
+        starts.insert(0, 0)  # Otherwise, whatever stands above the first mail is only a note.
+    parts = [data[start:end] for start, end in pairwise([*starts, len(data)])]
+    mails = [(part, _parse_mail(part, source, strip, len(parts) == 1)) for part in parts]
+    return [(part, mail) for part, mail in mails if mail is not None]
+
+
+def _parse_mail(data: bytes, source: str, strip: int | None, alone: bool) -> Mail | None:
     # Git never ends a header with CR, so one there means that the whole file was converted.
-    converted = bool(re.search(rb"(?m)\AFrom .*\r$|^(?:diff --git .*|@@ -.* @@.*)\r$", data))
+    converted = b"\r\n" in data and bool(_CONVERTED.search(data))
     if converted:
         data = data.replace(b"\r\n", b"\n")
-    starts = [found.start() for found in re.finditer(rb"(?m)^" + _ENVELOPE + rb"From: ", data)]
-    cuts = [0, *starts[1:], len(data)]
-    mails = [
-        _parse_mail(data[cuts[n] : cuts[n + 1]], source, strip, converted, len(cuts) == 2)
-        for n in range(len(cuts) - 1)
-    ]
-    return [mail for mail in mails if mail is not None]
-
-
-def _parse_mail(
-    data: bytes, source: str, strip: int | None, converted: bool, alone: bool
-) -> Mail | None:
     origin, fields, body = _split_headers(data)
     if "x-portkit-format" in fields:
         return _own_mail(origin, fields, body, source, converted)
@@ -82,7 +87,7 @@ def _parse_mail(
     if inner := re.match(r"From: (.* <.*>)\n\n", message):
         fields["from"], message = inner[1], message[inner.end() :]
     subject = _decode_words(fields.get("subject", "").replace("\n", ""))
-    subject = re.sub(r"^\s*\[(?:[^\]]*\s)?(?:PATCH|RFC)\b[^\]]*\]\s*", "", subject)
+    subject = re.sub(r"^\s*\[(?=(?:[^\]]*\s)?(?:PATCH|RFC)\b)[^\]]*\]\s*", "", subject)
     message = "\n\n".join(part for part in (subject.strip(), message.strip("\n")) if part.strip())
     sender = _decode_words(fields.get("from", "").replace("\n", ""))
     author = parse_author(sender, fields.get("date", ""))
@@ -90,7 +95,7 @@ def _parse_mail(
 
 
 def _split_headers(data: bytes) -> tuple[str | None, dict[str, str], bytes]:
-    envelope = re.match(_ENVELOPE + rb"|From \S+ .*\d{4}\n", data.lstrip(b"\n"))
+    envelope = re.match(_ENVELOPE + rb"|From \S+ .*\d{4}\n|From .*\n(?=From: )", data.lstrip(b"\n"))
     data = data.lstrip(b"\n")
     at = envelope.end() if envelope else 0
     fields = {}
@@ -113,7 +118,7 @@ def _own_mail(
     if fields["x-portkit-format"].strip() != MAIL_FORMAT:
         raise PatchError(f"{source}: written in a newer format", "Upgrade portkit.")
     text, separator, diff = (b"\n" + body).partition(b"\n---\n")
-    if not separator or not re.search(rb"(?m)^-- ?\nportkit$", diff):
+    if not separator or not re.search(rb"(?m)\n-- ?\nportkit$", b"\n" + diff):
         raise PatchError(f"{source}: the patch is cut off: its closing lines are missing", DAMAGED)
     if "x-portkit-cr" in fields and (converted or b"\r\n" not in diff):
         diff = _restore_returns(diff, fields["x-portkit-cr"])

@@ -160,17 +160,26 @@ def module_names(folder: str) -> list[str]:
     known = set(present)
     names: dict[str, None] = {}
     for line in read_text(series).split("\n") if os.path.lexists(series) else ():
-        name = line.partition("#")[0].strip().removesuffix("/")
+        name = series_name(line)
         if name in names:
             raise PatchError(f"{series}: {name!r} is listed twice", "Remove one of the lines.")
         if name and name not in known:
-            raise PatchError(
-                f"{series}: {name!r} is not a folder beside it with a {MANIFEST}",
-                nearest(name, present) or "Remove the line, or restore the module.",
-            )
+            hint = nearest(name, present) or "Remove the line, or restore the module."
+            if name.startswith("<<<<<<<"):
+                hint = "Resolve the conflict markers in it."
+            elif name.split()[0].endswith(PATCH_SUFFIXES):
+                hint = (
+                    "This is a quilt series. Adopt it into another folder with "
+                    "`portkit new --from-series FILE --patches DIR`."
+                )
+            raise PatchError(f"{series}: {name!r} is not a folder with a {MANIFEST}", hint)
         if name:
             names[name] = None
     return [*names, *(name for name in present if name not in names)]
+
+
+def series_name(line: str) -> str:
+    return line.partition("#")[0].strip().removesuffix("/").rstrip()
 
 
 def _holds_module(path: str) -> bool:
@@ -178,7 +187,7 @@ def _holds_module(path: str) -> bool:
     if os.path.basename(path).startswith((".", "_")) or not os.path.isdir(path):
         return False
     return os.path.lexists(os.path.join(path, MANIFEST)) or any(
-        name == "hooks.py" or name.endswith(PATCH_SUFFIXES) for name in _entries(path)
+        name in ("hooks.py", "files") or name.endswith(PATCH_SUFFIXES) for name in _entries(path)
     )
 
 

@@ -31,6 +31,8 @@ _SUFFIXES = {
     "yaml": ".yml .yaml",
 }
 _LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_STAND_IN = "\N{MICRO SIGN}"
+"""For `$`, so that a pattern parses as code."""
 _HINT = "Rules are described in docs/modules.md."
 
 
@@ -42,6 +44,8 @@ class Rewritten(NamedTuple):
     """Where it matched and had work to do."""
     done: int = 0
     """How many times its result was already there."""
+    alike: tuple[int, ...] = ()
+    """For a deletion with no match: where upstream may only have reworded the code."""
 
 
 def covers(rule: Rule, path: str) -> bool:
@@ -108,11 +112,30 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
         # The rewrite keeps what it matched, as an insertion does, so a match proves nothing.
         matches = [node for node in matches if not _settled(rule, node, done, len(matches))]
         new = rewrite_matches(text, matches, rule.rewrite)
-    lines = tuple(node.range().start.line + 1 for node in matches)
+    alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
     try:
-        return Rewritten(bom + new.encode(encoding), lines, len(done))
+        return Rewritten(bom + new.encode(encoding), _lines(matches), len(done), _lines(alike))
     except UnicodeEncodeError:
         raise Misfit(f"{source}: {path} is not UTF-8, and cannot hold the rewrite") from None
+
+
+def _lines(nodes: list[SgNode]) -> tuple[int, ...]:
+    return tuple(node.range().start.line + 1 for node in nodes)
+
+
+def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]:
+    """Nodes of the pattern's kind that hold all its words."""
+    pattern = rule.match.get("pattern")
+    if not isinstance(pattern, str) or not (words := set(re.findall(r"(?<![$\w])\w+", pattern))):
+        return []
+    node = _parse(pattern.replace("$", _STAND_IN), language)
+    while len(node.children()) == 1:
+        node = node.children()[0]
+    if node.kind() == "ERROR":
+        return []
+    scope = {key: value for key, value in rule.match.items() if key != "pattern"}
+    nodes = _find(root, {**scope, "kind": node.kind()}, source)
+    return [node for node in nodes if words.issubset(re.findall(r"\w+", node.text()))]
 
 
 def _settled(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
@@ -131,14 +154,18 @@ def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> No
     if len(places) == rule.expected or (rule.or_more and len(places) > rule.expected):
         return
     done = sum(result.done for result in results.values())
-    if not places and done >= (1 if rule.done or _leaves_no_trace(rule) else rule.expected):
+    alike = [f"{path}:{line}" for path, result in results.items() for line in result.alike]
+    enough = 1 if rule.done or is_unprovable(rule) else rule.expected
+    if not places and not alike and done >= enough:
         return
     expected = f"{'at least ' * rule.or_more}{rule.expected} match{'es' * (rule.expected != 1)}"
     if places:
         found = f"{len(places)}: {', '.join(places)}"
     else:
         found = f"{'none in' if results else 'no file at'} {', '.join(rule.paths)}"
-    if done:
+    if alike and not places:
+        found += f"; code like it is still at {', '.join(alike)}"
+    elif done and not is_unprovable(rule):
         found += f"; its result is already in {done} other place{'s' * (done != 1)}"
     raise Misfit(
         f"{source} expects {expected} and found {found}",
@@ -146,14 +173,14 @@ def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> No
     )
 
 
-def _leaves_no_trace(rule: Rule) -> bool:
-    """A deletion, or a rewrite that only keeps part of the match."""
-    return not VARIABLE.sub("", rule.rewrite).strip()
+def is_unprovable(rule: Rule) -> bool:
+    """Whether it leaves no result to find: it deletes, or only keeps part of the match."""
+    return rule.done is None and not VARIABLE.sub("", rule.rewrite).strip()
 
 
 def _worth_parsing(rule: Rule, data: bytes) -> bool:
     """Parsing is slow, and most files under a glob lack the words of both pattern and result."""
-    if rule.done is None and _leaves_no_trace(rule):
+    if is_unprovable(rule):
         return True
     result = rule.rewrite if rule.done is None else rule.done.get("pattern")
     return any(
@@ -168,7 +195,7 @@ def _results(rule: Rule, root: SgNode, language: str, source: str) -> list[tuple
     if rule.done is not None:
         return [span(node) for node in _find(root, rule.done, source)]
     scope = {"inside": rule.match["inside"]} if "inside" in rule.match else {}
-    if _leaves_no_trace(rule):
+    if is_unprovable(rule):
         # All that shows a deletion is that its surroundings are still there.
         around = {k: v for k, v in scope.get("inside", {}).items() if k not in ("stopBy", "field")}
         return [(0, 0)] if not around or _find(root, around, source) else []
@@ -179,10 +206,9 @@ def _statement_runs(
     rule: Rule, root: SgNode, language: str, scope: dict[str, Any]
 ) -> list[tuple[int, int]]:
     """A pattern is one node, so a rewrite of several statements is looked for piece by piece."""
-    stand_in = "\N{MICRO SIGN}"
     code = rule.rewrite.strip().replace("\\$", "$")
-    parsed = _parse(code.replace("$", stand_in), language)
-    pieces = [node.text().replace(stand_in, "$") for node in _code(parsed.children())]
+    parsed = _parse(code.replace("$", _STAND_IN), language)
+    pieces = [node.text().replace(_STAND_IN, "$") for node in _code(parsed.children())]
     if len(pieces) < 2 or any(node.kind() == "ERROR" for node in parsed.children()):
         pieces = [pieces[0] if len(pieces) == 1 else code]
     runs = []

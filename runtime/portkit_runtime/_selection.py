@@ -9,6 +9,8 @@ from portkit_runtime._errors import PatchError, nearest
 from portkit_runtime._manifest import Module, load_module, module_names
 from portkit_runtime._typing import NamedTuple
 
+_LIST = "`portkit list` shows the modules."
+
 
 class Selection(NamedTuple):
     modules: list[Module]
@@ -48,6 +50,9 @@ class Catalog:
     def own(self) -> list[Module]:
         return [self.get(name) for name in self._own]
 
+    def own_names(self) -> list[str]:
+        return list(self._own)
+
     def bundled(self) -> list[Module]:
         """Those that no module of the user's hides."""
         return [self.get(name) for name in self._bundled_paths()]
@@ -66,10 +71,7 @@ class Catalog:
             path = self._own.get(name) or self._bundled_paths().get(name)
             if path is None:
                 where = f"{wanted_by.manifest}: requires an " if wanted_by else ""
-                raise PatchError(
-                    f"{where}unknown module {name!r}",
-                    nearest(name, self.names()) or "`portkit list` shows the modules.",
-                )
+                raise PatchError(f"{where}unknown module {name!r}", self._module_hint(name))
             self._loaded[name] = load_module(path)
         return self._loaded[name]
 
@@ -77,15 +79,33 @@ class Catalog:
         for modules in (self.own, self.bundled):
             if found := [module for module in modules() if tag in module.tags]:
                 return found
-        tags = sorted({tag for module in self.own() + self.bundled() for tag in module.tags})
+        tags = self.tags()
         known = f"The tags are: {', '.join(tags)}." if tags else "No module has a tag."
+        if tag in self.names():
+            raise PatchError(f"unknown tag {tag!r}", "That is a module's name, not a tag.")
         raise PatchError(f"unknown tag {tag!r}", nearest(tag, tags) or known)
+
+    def tags(self) -> list[str]:
+        """Of every module that can be read."""
+        tags: set[str] = set()
+        for name in self.names():
+            try:
+                tags.update(self.get(name).tags)
+            except PatchError:
+                continue
+        return sorted(tags)
 
     def check_words(self, words: Sequence[str]) -> None:
         """Refuse a word that is neither a module's name nor a tag."""
+        known = [*self.names(), *self.tags()] if words else []
         for word in words:
-            if word not in self.names():
-                self.tagged(word)
+            if word not in known:
+                raise PatchError(f"unknown tag or module {word!r}", nearest(word, known) or _LIST)
+
+    def _module_hint(self, name: str) -> str:
+        if name in self.tags():
+            return "That is a tag, not a module's name."
+        return nearest(os.path.basename(name.rstrip("/")), self.names()) or _LIST
 
     def _bundled_paths(self) -> dict[str, str]:
         if self._bundled is None:

@@ -41,7 +41,7 @@ def read_text(path: str) -> str:
         raise PatchError(f"{path}: saved as UTF-16, or not text", "Save it as UTF-8.")
     data = data.removeprefix(BOM)
     try:
-        return data.decode().replace("\r\n", "\n")
+        return data.decode().replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise PatchError(f"{path}: line {line} is not UTF-8", "Save it as UTF-8.") from None

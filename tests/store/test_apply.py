@@ -301,3 +301,70 @@ def test_applying_onto_an_earlier_port_adds_only_what_is_missing(fork):
     assert "b has changed" in outcome.err
     assert "a has changed" not in outcome.err
     assert "portkit drop" not in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["vendor"], "That is a tag"),
+        (["--tag", "flash"], "That is a module"),
+        (["--without", "flsh"], "Did you mean 'flash'"),
+        (["patches/flash/"], "Did you mean 'flash'"),
+    ],
+)
+def test_a_name_is_told_from_a_tag(fork, words, hint):
+    assert "There is no folder patches" in apply(fork, *words, code=2).err
+    added(fork, "flash", 'tags = ["vendor"]')
+    assert hint in apply(fork, *words, code=2).err
+
+
+def test_a_tag_of_an_earlier_port_counts_and_main_is_questioned(fork):
+    added(fork, "a")
+    apply(fork)
+    fork("tag", "xpu-1", "out")
+    assert "already on xpu-1" in apply(fork, onto="xpu-1", branch="two").out
+    fork("merge", "-q", "out")
+    for onto in ("main", "xpu-1"):
+        outcome = apply(fork, "--all", "--dry-run", onto=onto, branch="three")
+        assert "Upstream has taken a" in outcome.out
+        assert "If it is your own port" in outcome.err
+
+
+def test_a_deletion_that_finds_nothing_is_not_silent(git):
+    git.commit("Start", {"a.py": "renamed(1)\n"})
+    add_module(git, "m", RULE.replace("new($A)", ""))
+    assert "rule 1 finds nothing to delete" in apply(git).err
+
+
+def test_a_module_that_was_resolved_away_is_named(fork):
+    extract(fork)
+    theirs = {"core.py": numbered(line3="line3 = 'upstream'")}
+    fork.commit("Another way", theirs)
+    apply(fork, code=3)
+    assert "portkit drop tune-the-core" in resolve(fork, theirs).out
+
+
+def test_force_says_when_a_resolution_was_never_refreshed(fork):
+    extract(fork)
+    fork.commit("Release 2", {"core.py": numbered(line3="line3 = 2")})
+    apply(fork, code=3)
+    resolve(fork, {"core.py": numbered(line3="line3 = 'both'")})
+    assert "tune-the-core, which were never refreshed" in apply(fork, "--all", "--force").err
+    refresh(fork)
+    assert apply(fork, "--all", "--force").err == ""
+
+
+def test_git_failing_shows_its_message(fork):
+    extract(fork)
+    fork.write({".git/refs/heads/out.lock": ""})
+    assert "out.lock" in apply(fork, code=2).err
+
+
+def test_a_module_that_becomes_empty_is_listed_and_the_rest_go_on(fork):
+    extract(fork)
+    fork.commit("Take it", {"core.py": numbered(line3="line3 = 'vendor'")})
+    commits = apply(fork, "--all", "--json").json["commits"]
+    assert [(c["kind"], bool(c["ported"])) for c in commits] == [
+        ("upstream", False),
+        ("vendor", True),
+    ]

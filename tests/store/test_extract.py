@@ -209,3 +209,51 @@ def test_a_folder_survives_an_editor(fork, save):
     fork.write({f"patches/{p}": save(data) for p, data in snapshot(fork.path / "patches").items()})
     apply(fork, onto="vendor~3")
     assert fork.tree("out") == fork.tree("vendor")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "needed"),
+    [
+        ({"a.py": "x = 2\n\n\ny = 1\n"}, {"a.py": "x = 2\n\n\ny = 2\n"}, False),
+        ({"a.py": "x = 1\n\ny = 1\n"}, {"a.py": "x = 1\ny = 1\n"}, True),
+        ({"a.py": None}, {"a.py/b": "b\n"}, True),
+        ({"old/f": None}, {"old": "now a file\n"}, True),
+        ({"old/f": None, "new/f": numbered()}, {"new/g": "g\n"}, True),
+        ({"new/f": "f\n"}, {"new/g": "g\n"}, False),
+        ({"whole": numbered(line1="x")}, {"whole": numbered(line1="x", line20="y")}, True),
+    ],
+)
+def test_requires_follows_what_git_would_merge(git, first, second, needed):
+    start = {"a.py": "x = 1\n\n\ny = 1\n", "old/f": numbered(), "whole": numbered()}
+    git.commit("Start", {**start, ".gitattributes": "whole -merge\n"})
+    git.switch("vendor", "main")
+    git.commit("First", first)
+    git("clean", "-qfd")
+    git.commit("Second", second)
+    git.switch("main")
+    extract(git)
+    assert module(git, "second").requires == ("first",) * needed
+    apply(git, "second")
+
+
+def test_a_shallow_clone_without_the_base_is_refused(fork, tmp_path):
+    clone = fork.clone(tmp_path / "shallow", "--depth", "1", "--no-single-branch")
+    error = run(clone, "extract", "--from", "origin/vendor", "--onto", "main", code=2).err
+    assert "git fetch" in error
+    assert not (clone.path / "patches").exists()
+
+
+def test_an_old_releases_own_commits_do_not_become_modules(git):
+    git.commit("Start", {"core.py": numbered()})
+    git.switch("stable", "main")
+    git.commit("Release 1.0", {"VERSION": "1.0\n"})
+    git("tag", "v1.0")
+    git.switch("vendor", "stable")
+    git.commit("Tune", {"core.py": numbered(line3="line3 = 'vendor'")})
+    git.switch("main")
+    git.commit("Release 2.0", {"VERSION": "2.0\n"})
+    assert [m["name"] for m in extract(git, "--upstream", "v*", "--json").json["modules"]] == [
+        "tune"
+    ]
+    apply(git)
+    assert git.read("out", "VERSION") == b"2.0\n"

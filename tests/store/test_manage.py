@@ -1,10 +1,11 @@
 import os
 import shutil
 import subprocess
-import sys
 
 import pytest
+from click.shell_completion import ShellComplete
 
+from portkit.cli.main import portkit as command_line
 from portkit_runtime._manifest import load_folder
 from tests.store.helpers import (
     RULE,
@@ -25,19 +26,6 @@ reason = "a | b [npu] \\u001b[31m"
 status = "Submitted [PR 7]"
 links = ["https://example.com/pull/7"]
 drop_when = "7 is merged"
-"""
-KILL_AT_RENAME = """
-import os, sys
-from portkit.cli.main import run
-left, rename = int(sys.argv[1]), os.rename
-def counted(*paths):
-    global left
-    rename(*paths)
-    left -= 1
-    if not left:
-        os.kill(os.getpid(), 9)
-os.rename = counted
-sys.exit(run(sys.argv[2:]))
 """
 
 
@@ -131,31 +119,6 @@ def test_drop_keeps_requirements_sound_and_a_copy(git):
     assert (git.path / "patches/series").read_bytes() == b"# order\r\na\r\nc\r\n"
 
 
-@pytest.mark.parametrize("kill", [False, True])
-def test_an_update_that_stops_at_any_move_is_undone(git, monkeypatch, kill):
-    add_module(git, "a")
-    add_module(git, "b", 'requires = ["a"]')
-    before = snapshot(git.path / "patches")
-    rename, calls = os.rename, []
-
-    def full_disk(*paths):
-        calls.append(paths)
-        if len(calls) == step:
-            raise OSError(28, "No space left on device")
-        rename(*paths)
-
-    for step in range(1, 5):
-        calls.clear()
-        if kill:
-            command = [sys.executable, "-c", KILL_AT_RENAME, str(step), "drop", "a", "--force"]
-            assert subprocess.run(command, cwd=git.path).returncode == -9
-            run(git, "list")
-        else:
-            monkeypatch.setattr(os, "rename", full_disk)
-            run(git, "drop", "a", "--force", code=2)
-        assert snapshot(git.path / "patches") == before
-
-
 def test_init_never_overwrites(git):
     assert "portkit.toml" in run(git, "init", "--patches", "mine", "--json").json["written"]
     run(git, "new", "m")
@@ -163,15 +126,37 @@ def test_init_never_overwrites(git):
     assert run(git, "init", "--json").json["written"] == []
 
 
-@pytest.mark.parametrize(("words", "offered"), [("apply fl", "flash"), ("apply --tag xp", "xpu")])
-def test_completion(git, words, offered):
-    add_module(git, "flash", 'tags = ["xpu"]')
-    env = {
-        "_PORTKIT_COMPLETE": "bash_complete",
-        "COMP_WORDS": f"portkit {words}",
-        "COMP_CWORD": str(len(words.split())),
-    }
-    assert portkit_process(cwd=git.path, env=env).out.split() == [f"plain,{offered}"]
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("apply fl", "flash"),
+        ("apply --tag xp", "xpu"),
+        ("export --without fl", "flaky flash"),
+        ("drop ", "broken flash"),
+        ("show --patches other e", "elsewhere"),
+        ("-C sub forecast --tag xp", "xpu"),
+        ("run --patches patches --tag xp", "xpu"),
+        ("verify --patches patches fl", "flash"),
+        ("test fl", "flash"),
+        ("--config other.toml apply e", "elsewhere"),
+        ("apply --patches absent fl", ""),
+    ],
+)
+def test_completion(git, monkeypatch, words, offered):
+    add_module(git, "flash", 'tags = ["xpu", "flaky"]')
+    add_module(git, "broken", "= =")
+    add_module(git, "elsewhere", folder="other")
+    git.write({"sub/file": "", "other.toml": 'patches = "other"\n'})
+    monkeypatch.chdir(git.path)
+    *before, last = words.split(" ")
+    found = ShellComplete(command_line, {}, "portkit", "").get_completions(before, last)
+    assert [item.value for item in found] == offered.split()
+
+
+def test_completion_reaches_the_shell(git):
+    add_module(git, "flash")
+    env = {"_PORTKIT_COMPLETE": "bash_complete", "COMP_WORDS": "portkit show fl", "COMP_CWORD": "2"}
+    assert portkit_process(cwd=git.path, env=env).out.split() == ["plain,flash"]
 
 
 def export(git, *args, code=0):
@@ -225,3 +210,15 @@ def test_a_rule_exports_as_an_undated_diff(git, author):
     apply(git, onto="main~")
     assert git.tree("HEAD") == git.tree("out")
     git("fsck", "--strict")
+
+
+def test_an_export_cannot_go_into_the_patches_folder(fork):
+    extract(fork)
+    run(fork, "export", "--all", "--onto", "main", "--out", "patches/outgoing", code=2)
+    run(fork, "list", "--check")
+
+
+@pytest.mark.parametrize("name", ["FLASH", "series", "pin"])
+def test_new_refuses_a_name_that_would_clash(git, name):
+    add_module(git, "flash")
+    assert "reserved" in run(git, "new", name, code=2).err

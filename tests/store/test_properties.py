@@ -15,10 +15,10 @@ from portkit.store.manifests import set_keys
 from portkit_runtime._diff import FileDiff
 from portkit_runtime._errors import PatchError
 from portkit_runtime._hunks import apply_hunks, split_lines
-from portkit_runtime._mail import Mail, parse_patch
+from portkit_runtime._mail import Mail, parse_patch, split_patch
 from portkit_runtime._manifest import load_folder, load_module
 from portkit_runtime._source import apply_diffs
-from tests.store.helpers import RULE, apply, extract
+from tests.store.helpers import RULE, add_module, apply, extract, run
 from tests.support import Git
 
 TRAPS = [
@@ -146,6 +146,56 @@ def test_a_patch_cut_anywhere_is_refused(fork):
         for size in range(last):
             with pytest.raises(PatchError, match=r"^x: "):
                 parse_patch(whole[:size], "x")
+
+
+@pytest.mark.parametrize("above", [b"\n\n", b"# From the vendor's list.\n\n", b"\xef\xbb\xbf"])
+def test_what_is_typed_above_a_mail_does_not_hide_its_headers(above):
+    assert parse_patch(above + FORMAT_1, "x") == parse_patch(FORMAT_1, "x")
+
+
+def test_each_mail_of_a_mailbox_stands_alone():
+    parts = split_patch(FORMAT_1.replace(b"\n", b"\r\n") * 3, "x")
+    assert [parse_patch(data, "x") for data, _ in parts] == [parse_patch(FORMAT_1, "x")] * 3
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_series_and_a_manifest_take_any_line_end(git, end):
+    add_module(git, "a")
+    add_module(git, "b")
+    files = {"series": "# é\n\nb/  # first\n a\n", "a/patch.toml": '# é\nformat = 1\nsummary = "é"'}
+    git.write({f"patches/{p}": "\ufeff" + text.replace("\n", end) for p, text in files.items()})
+    assert [m.summary for m in load_folder(str(git.path / "patches"))] == ["About b", "é"]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        ({"series": "m\n" + "#" * 2**20}, "limit of 1 MiB"),
+        ({"series": "<<<<<<< HEAD\nm\n"}, "conflict markers"),
+        ({"series": "0001-fix.patch -p1\n"}, "--from-series"),
+        ({"series": "m\n".encode("utf-16")}, "UTF-16"),
+        ({"m/patch.toml": b"format = 1\nsummary = '\xe9'"}, "line 2 is not UTF-8"),
+        ({"m/patch.toml": "a." * 5000 + "a = 1"}, "1000 dots"),
+        ({"m/x.diff": f"--- /dev/null\n+++ {'a/' * 300}b\n@@ -0,0 +1 @@\n+x\n"}, "folders deep"),
+        ({"m/x.diff": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y"}, "lacks the newline"),
+        ({"other/files/a.py": ""}, "other/patch.toml"),
+    ],
+)
+def test_a_file_that_cannot_be_read_names_the_cause(git, files, words):
+    add_module(git, "m")
+    git.write({f"patches/{path}": data for path, data in files.items()})
+    assert words in run(git, "list", "--check", code=2).err
+
+
+def test_a_damaged_quilt_series_is_adopted_or_refused(git):
+    git.write({"q/a.patch": "--- x/a\n+++ y/a\n@@ -1 +1 @@\n-x\n+y\n"})
+    codes = set()
+    for number, data in enumerate(
+        mutations(b"# the order of the patches\na.patch -p1  # why\n", 60)
+    ):
+        git.write({"q/series": data})
+        codes.add(git.portkit("new", "--from-series", "q/series", "--patches", number).code)
+    assert codes == {0, 2}
 
 
 def mutations(data, count):

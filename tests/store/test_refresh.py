@@ -253,3 +253,39 @@ def test_a_commit_for_a_hooks_module_says_that_the_hooks_lag(ported):
     commit_on(ported, "out", "Source too\n\nPortkit-Module: m", {"m.py": "x = 1\n"})
     assert "hooks.py did not" in refresh(ported).out
     assert module(ported, "m").runtime == "hooks"
+
+
+def test_a_checkout_without_the_folder_is_not_taken_for_dropped_modules(ported):
+    commit_on(ported, "out", "A fix", {"fix.py": "x = 1\n"})
+    shutil.rmtree(ported.path / "patches")
+    assert "Switch to the branch that holds the folder" in refresh(ported, code=2).err
+    assert not (ported.path / "patches").exists()
+    assert refreshed(ported, "--force") >= {"tune-the-core", "add-a-device", "a-fix"}
+
+
+def test_refresh_says_where_to_look_and_questions_a_near_name(ported):
+    commit_on(ported, "out", "fixup! Add a device", {"device.py": "NAME = 'fixed'\n"})
+    commit_on(ported, "out", "A fix", {"fix.py": "x = 1\n"})
+    said = refresh(ported, "--into", "add-a-devise").out
+    assert "its edits differ in device.py" in said
+    assert "Did you mean 'add-a-device'" in said
+
+
+def test_an_untouched_module_still_merges_after_the_one_below_is_refreshed(fork, tmp_path):
+    stacked = {"line3": "line3 = 'vendor'", "line9": "line9 = 'below'"}
+    fork("branch", "-f", "vendor", "main~")
+    commit_on(fork, "vendor", "Below", {"core.py": numbered(**stacked)})
+    stacked["line11"] = "line11 = 'above'"
+    commit_on(fork, "vendor", "Above", {"core.py": numbered(**stacked)})
+    extract(fork)
+    two = {"line3": "line3 = 'two'", "line15": "line15 = 'upstream'"}
+    fork.commit("Release 2", {"core.py": numbered(**two)})
+    apply(fork, code=3)
+    resolve(
+        fork, {"core.py": numbered(**two | {"line3": "line3 = 'both'", "line9": "line9 = 'below'"})}
+    )
+    assert refreshed(fork) == {"below"}
+    fork.commit("Release 3", {"core.py": numbered(**two, line13="line13 = 'three'")})
+    clone = upstream_clone(fork, tmp_path)
+    apply(clone)
+    assert b"'above'\nline12 = 12\nline13 = 'three'" in clone.read("out", "core.py")

@@ -119,3 +119,17 @@ def test_globs():
     change = Rule(("pkg/**/*.py", "top.py", "!**/*_test.py"), {}, "")
     paths = ["pkg/a.py", "pkg/x/y/b.py", "top.py", "pkg/a_test.py", "other/top.py", "pkg/a.pyc"]
     assert [path for path in paths if covers(change, path)] == paths[:3]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "reworded"),
+    [
+        ("assert ready()", "assert ready() or forced"),
+        ("wait($A)", "wait(a, timeout=1)"),
+        ("if banned: $$$BODY", "if banned and strict:\n    raise E"),
+    ],
+)
+def test_a_deletion_is_not_upstream_where_the_code_was_only_reworded(pattern, reworded):
+    with pytest.raises(Misfit, match=r"code like it is still at a.py:2"):
+        run(rule(pattern, ""), f"x = 1\n{reworded}\n")
+    assert run(rule(pattern, ""), "def wait(banned):\n    ready()\n")
