@@ -19,6 +19,7 @@ from portkit.files import write_atomically
 from portkit.settings import Settings
 from portkit.trial.evidence import failures, overall_state
 from portkit.trial.launch import Run, launch
+from portkit_runtime import PatchError
 
 
 class _TakesACommand(click.Command):
@@ -65,7 +66,12 @@ def command(session: Session, report: str | None, choice: Choice) -> int:
         raise PortkitError(
             "no command to run", "Put it after `--`: portkit run NAME -- python x.py"
         )
-    modules = select_as_at_run_time(choice).modules
+    try:
+        modules = select_as_at_run_time(choice).modules
+    except (PatchError, PortkitError) as error:
+        if not choice.folders and os.path.isdir("patches"):
+            error.hint += " For those in the working directory, add `--patches patches`."
+        raise
     if report is not None:
         _check_writable(report)
     run = launch(modules, words, need_report=bool(report), keep_stdout=session.as_json)

@@ -10,7 +10,7 @@ from typing import Any
 from portkit_runtime import _children
 from portkit_runtime._manifest import Module
 from portkit_runtime._report import FOLDER_VARIABLE
-from portkit_runtime._state import APPLIED, FAILED, UPSTREAM, WAITING
+from portkit_runtime._state import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
 
 Process = dict[str, Any]
 
@@ -41,7 +41,8 @@ def gather(folder: str) -> list[Process]:
 def overall_state(name: str, processes: Sequence[Process]) -> str:
     """A launcher never imports the target, so `waiting` counts only if every process says it."""
     states = {process["modules"].get(name, {}).get("state") for process in processes}
-    return next((state for state in (FAILED, APPLIED, UPSTREAM) if state in states), WAITING)
+    order = (FAILED, APPLIED, UPSTREAM, NOT_APPLICABLE)
+    return next((state for state in order if state in states), WAITING)
 
 
 def failures(processes: Sequence[Process]) -> list[str]:

@@ -12,9 +12,8 @@ from portkit.checks.process import Outcome, run_command
 from portkit.errors import PortkitError
 from portkit.trial.evidence import environment
 from portkit_runtime._manifest import Module
-from portkit_runtime._state import FAILED, UPSTREAM, WAITING
+from portkit_runtime._state import FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
 
-NOT_APPLICABLE = "not applicable"
 _WARNING = "portkit: warning: "
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
 
@@ -26,8 +25,10 @@ class Verified(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        states = {module["state"] for module in self.modules} - {NOT_APPLICABLE}
-        return bool(states) and FAILED not in states
+        """Not if every module that has a target is for a package that is absent."""
+        states = {module["state"] for module in self.modules if module["targets"]}
+        failed = any(module["state"] == FAILED for module in self.modules)
+        return not failed and states != {NOT_APPLICABLE}
 
 
 def verify(
@@ -48,7 +49,12 @@ def verify(
     if not text:
         reason = f"importing the targets ended the process: {_last_words(outcome)}"
         names = [module.name for module in modules] or ["(the active modules)"]
-        crashed = {"state": FAILED, "reason": reason, "package": None, "targets": []}
+        crashed: dict[str, Any] = {
+            "state": FAILED,
+            "reason": reason,
+            "package": None,
+            "targets": [],
+        }
         return Verified([{"name": name, **crashed} for name in names], [])
     answer = json.loads(text)
     if not answer["modules"]:

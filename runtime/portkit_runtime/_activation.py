@@ -69,7 +69,7 @@ class activated:
 def status() -> dict[str, dict[str, Any]]:
     """By module: its `package`, its `state` and the `reason` for it, and each of its `targets`.
 
-    A state is "waiting", "applied", "already upstream" or "failed".
+    A state is "waiting", "applied", "already upstream", "not applicable" or "failed".
     """
     _audit.look_again()
     return _report.describe()

@@ -2,81 +2,84 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 from collections.abc import Iterator
 from types import FunctionType
 
-from portkit_runtime._state import ABSENT
 from portkit_runtime._typing import Any
 
 Place = tuple[Any, Any]
 """A dict, list or class and a key in it, or a function and the index of a default argument."""
+_MOST_DECORATORS = 6
 _OURS = ("portkit_runtime", "portkit_patches")
 
 
 def move(places: list[Place], old: object, new: object) -> None:
     for holder, key in places:
-        if dict(_contents(holder)).get(key, ABSENT) is not old:
-            continue
         if isinstance(holder, FunctionType):
             defaults = holder.__defaults__ or ()
             holder.__defaults__ = (*defaults[:key], new, *defaults[key + 1 :])
         elif isinstance(holder, dict):
             dict.__setitem__(holder, key, new)
         elif isinstance(holder, list):
-            holder[key] = new
+            holder[key : key + 1] = [new]
         # A function in a builtin's place would be bound to the instance.
         elif hasattr(type(old), "__get__") == hasattr(type(new), "__get__"):
-            with contextlib.suppress(TypeError):
+            try:
                 type.__setattr__(holder, key, new)
+            except TypeError:
+                continue  # A class written in C.
 
 
-def holders(value: object, spare: str = "") -> list[Place]:
-    """The globals that hold `value`, and what they hold two levels down, but for module `spare`.
+def holders(old: object, new: object, spare: str) -> tuple[list[Place], list[Place]]:
+    """Where each is held: in globals, and two levels below them, but for the module `spare`.
 
     The garbage collector is not asked, as it cannot see frozen objects.
     """
     level: list[Any] = [space for name, space in _namespaces() if name != spare]
-    seen = {id(space) for _, space in _namespaces(everything=True)}
-    places: list[Place] = []
+    seen = {id(space) for _, space in _namespaces(everything=True)} | {id(old), id(new)}
+    wanted = {id(old), id(new)}
+    found: list[tuple[Any, Any, Any]] = []
     for depth in range(3):
         below = []
         for holder in level:
-            descend = depth < 2 and type(holder) is not list
-            for key, held in _contents(holder):
-                if held is value:
-                    places.append((holder, key))
-                elif descend and id(held) not in seen:
+            contents = _contents(holder)
+            if not wanted.isdisjoint(map(id, contents.values())):
+                found += [(holder, key, it) for key, it in contents.items() if id(it) in wanted]
+            for held in contents.values() if depth < 2 and type(holder) is not list else ():
+                if id(held) not in seen:
                     seen.add(id(held))
                     below += _inside(held, depth, spare)
         level = below
-    return places
+    return [it[:2] for it in found if it[2] is old], [it[:2] for it in found if it[2] is new]
 
 
-def _contents(holder: Any) -> list[tuple[Any, Any]]:
+def _contents(holder: Any) -> dict[Any, Any]:
+    """A copy, since another thread may be importing."""
     kind = type(holder)
-    if kind is FunctionType:
-        return list(enumerate(holder.__defaults__ or ()))
-    if kind is list:
-        return list(enumerate(holder))
+    if kind is dict:
+        return dict.copy(holder)
+    if kind is FunctionType or kind is list:
+        return dict(enumerate(holder if kind is list else holder.__defaults__ or ()))
     if issubclass(kind, dict):
-        return list(dict.items(holder))
-    return list(type.__getattribute__(holder, "__dict__").items())
+        return dict(dict.items(holder))
+    members: dict[str, Any] = type.__getattribute__(holder, "__dict__").copy()
+    return members
 
 
 def _inside(value: Any, depth: int, spare: str) -> list[Any]:
     """Asks the object nothing, since a lazy proxy would answer by importing something."""
     kind = type(value)
     if kind is FunctionType:
-        wrapped = vars(value).get("__wrapped__")
-        return [
-            holder
-            for function in (value, wrapped)
-            if type(function) is FunctionType and not _is_spared(function.__module__, spare)
-            for holder in (function.__defaults__ and function, function.__kwdefaults__)
-            if holder
-        ]
+        found = [value] if value.__defaults__ else []
+        if value.__kwdefaults__:
+            found.append(value.__kwdefaults__)
+        if found and _is_spared(value.__module__, spare):
+            return []
+        wrapped = getattr(value, "__wrapped__", None)
+        if wrapped is not None and depth < _MOST_DECORATORS:
+            found += _inside(wrapped, depth + 1, spare)
+        return found
     if kind is list or issubclass(kind, dict):
         return [value]
     if depth == 0 and issubclass(kind, type):

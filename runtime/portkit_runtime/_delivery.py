@@ -5,9 +5,10 @@ from __future__ import annotations
 import _thread
 import importlib
 from collections.abc import Callable
-from types import ModuleType
+from types import CoroutineType, GeneratorType, ModuleType
 
 from portkit_runtime import _state
+from portkit_runtime._errors import PatchError
 from portkit_runtime._failure import fail, withdraw
 from portkit_runtime._interpreter import is_loading
 from portkit_runtime._state import (
@@ -111,6 +112,9 @@ def apply(step: Step, module: ModuleType) -> None:
             step.state = UPSTREAM
         elif step.kind == "after_import":
             undo = on_behalf(patch, module, lambda: step.value(module))
+            if isinstance(undo, (GeneratorType, CoroutineType)):
+                undo.close()
+                raise PatchError("the function did not run", "Use `def`, and no `yield`.")
             _keep(step, module, undo if callable(undo) else lambda: None)
         else:
             from portkit_runtime import _targets

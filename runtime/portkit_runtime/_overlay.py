@@ -47,10 +47,11 @@ class Overlay:
         refused = [path for path in sorted(self.change.paths) if not self._take_path(path)]
         refused += [glob for rule in module.rules for glob in self._take_rule(rule)]
         if refused:
+            part = "move that change to a module of its own and " if self.prefixes else ""
             raise PatchError(
                 f"an overlay cannot deliver {', '.join(refused)}",
                 "It reaches the Python files of the manifest's `package`. Ship the module as "
-                "commits with `portkit apply`, or move that change to a module of its own.",
+                f"commits with `portkit apply`, or {part}leave it out (`--without NAME`).",
             )
         unlaid.update(self.prefixes)
         for top in self.prefixes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from types import ModuleType
 
 from portkit_runtime import _aliases
@@ -56,7 +55,7 @@ def rebind(owner: Any, name: str, old: object, new: object, everywhere: bool) ->
         return set_attribute(owner, name, new)
     undo_attribute = set_attribute(owner, name, new)
     if everywhere:
-        undo_aliases = move_references(old, new, skip=(vars(owner), name))
+        undo_aliases = move_references(old, new)
     else:
         undo_aliases = move_imports(owner.__name__, name, old, new)
 
@@ -68,27 +67,24 @@ def rebind(owner: Any, name: str, old: object, new: object, everywhere: bool) ->
 
 
 def move_imports(module: str, name: str, old: object, new: object) -> Undo:
-    return _move(lambda value: _aliases.importers(value, module, name), old, new)
+    """Undoing searches afresh, to catch the aliases that were made in between."""
+    _aliases.move(_aliases.importers(old, module, name), old, new)
+    return lambda: _aliases.move(_aliases.importers(new, module, name), new, old)
 
 
-def move_references(old: object, new: object, skip: _aliases.Place = (None, None)) -> Undo:
+def move_references(old: object, new: object) -> Undo:
     """The module that defines `new` keeps `old`, which it is likely to be built on."""
     home = getattr(new, "__name__" if isinstance(new, ModuleType) else "__module__", "")
     spare = "" if home == getattr(old, "__module__", None) else home
-    settled = {(id(holder), key) for holder, key in _aliases.holders(new, spare)}
-    settled.add((id(skip[0]), skip[1]))
+    stale, there = _aliases.holders(old, new, spare)
+    settled = {(id(holder), key) for holder, key in there}
+    _aliases.move(stale, old, new)
 
-    def find(value: object) -> list[_aliases.Place]:
-        places = _aliases.holders(value, spare)
-        return [place for place in places if (id(place[0]), place[1]) not in settled]
+    def undo() -> None:
+        places = _aliases.holders(old, new, spare)[1]
+        _aliases.move([it for it in places if (id(it[0]), it[1]) not in settled], new, old)
 
-    return _move(find, old, new)
-
-
-def _move(find: Callable[[object], list[_aliases.Place]], old: object, new: object) -> Undo:
-    """Undoing searches afresh, to catch the aliases that were made in between."""
-    _aliases.move(find(old), old, new)
-    return lambda: _aliases.move(find(new), new, old)
+    return undo
 
 
 def same(one: object, other: object) -> bool:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 Undo = Callable[[], object]
 ABSENT: Any = object()
 WAITING, APPLIED, UPSTREAM, FAILED = "waiting", "applied", "already upstream", "failed"
+NOT_APPLICABLE = "not applicable"
 CHANGES = ("wrap", "replace", "assign")
 HOOKS = (*CHANGES, "after_import")
 
@@ -155,10 +156,10 @@ class Patch:
             state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
             state = UPSTREAM
-        elif not steps:
-            state, reason = APPLIED, "changes nothing at run time"
+        elif not steps and not self.added:
+            state, reason = NOT_APPLICABLE, "changes nothing at run time"
         else:
-            state = APPLIED if APPLIED in states else WAITING
+            state = APPLIED if APPLIED in states or not steps else WAITING
         targets = [
             {"target": step.label, "by": step.kind, "state": step.state, "reason": step.reason}
             for step in steps

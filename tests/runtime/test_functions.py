@@ -283,6 +283,7 @@ def test_two_replacements_are_refused(lab, second):
     [
         ('replace("up.core:f")(lambda x, y=1: 0)', "does not take z"),
         ('@wrap("up.core:f")\nasync def f(original): pass', "`async`"),
+        ('@after_import("up.core")\ndef f(core): yield', "did not run"),
         ('wrap("up.core:Thing")(print)', "class cannot be wrapped"),
         ('wrap("up.core:SIZE")(print)', "not a function"),
         ('wrap("up.core:Thing.size")(print)', "not a function"),

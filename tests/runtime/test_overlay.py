@@ -151,7 +151,8 @@ def test_tests_and_docs_are_no_error(overlay):
     patch = b"".join(diff(path, "a\n", "b\n") for path in paths)
     overlay.module("fix", files={"2.patch": patch})
     overlay.module("notes", files={"1.patch": diff("docs/a.md", "a\n", "b\n")})
-    assert overlay.output(SHOW, patches="fix,notes") == ["2", "applied"]
+    script = SHOW + "; print(r.status()['notes']['state'])"
+    assert overlay.output(script, patches="fix,notes") == ["2", "applied", "not", "applicable"]
 
 
 def test_results_are_cached_by_content_and_damage_is_survived(lab):

@@ -105,7 +105,7 @@ def test_an_interpreter_without_portkit_is_reached_and_keeps_its_sitecustomize(h
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["fix", "--", "true"], "unknown module"),
+        (["fix", "--", "true"], "add `--patches patches`"),
         (["fix", "--patches", "patches"], "no command"),
         (["--", "true"], "no module is selected"),
         (["fix", "--patches", "nowhere", "--", "true"], "nowhere"),

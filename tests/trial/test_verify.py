@@ -47,6 +47,12 @@ def test_a_module_by_tag_for_an_absent_package_is_not_applicable(lab, verify):
     assert verify("--tag", "npu").code == verify("hook", "other").code == 1
 
 
+def test_a_change_to_docs_alone_passes_without_being_called_applied(lab, verify):
+    lab.module("notes", files={"1.patch": diff("docs/a.md", "a\n", "b\n")})
+    done = verify("notes", "--json")
+    assert (done.code, states(done)) == (0, {"notes": "not applicable"})
+
+
 def test_versions_are_checked_though_no_target_is_in_the_package(lab, verify):
     lab.module("fix", 'wrap("colorsys:hls_to_rgb")(print)', 'package = "up"\nversions = "<2"')
     done = verify("fix")
