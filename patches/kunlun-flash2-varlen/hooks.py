@@ -35,7 +35,7 @@ def unpad_kernel_result(functions: ModuleType) -> Callable[[], None]:
 
     def unpadded(**given: Any) -> tuple[Any, Any, Any]:
         out, lse, probs = kernel(**given)
-        return out, unpad_lse(lse, given["q"], given["cu_seqlens_q"], given["max_seqlen_q"]), probs
+        return *unpad_lse(out, lse, given["cu_seqlens_q"], given["max_seqlen_q"]), probs
 
     vars(functions).update(flash_attn_varlen_func=unpadded)
     return lambda: vars(functions).update(flash_attn_varlen_func=kernel)

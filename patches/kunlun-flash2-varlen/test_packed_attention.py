@@ -58,6 +58,18 @@ def test_filler_after_the_last_sample_gets_no_padding_value(tensors, run):
     assert lse.isfinite().all()
 
 
+def test_what_a_merge_writes_reaches_the_kernels_backward_pass(torch, tensors, run, kernel):
+    q, padded, seen = tensors(1, 5).requires_grad_(), torch.zeros(2, HEADS, 3), []
+    kernel.pack = lambda pieces, width: padded
+    q.register_hook(lambda _: seen.append(padded[:, 0].tolist()))
+    out, lse = run(q, q, q, [2, 3], [2, 3])
+
+    lse.data[0, :, 0] = torch.arange(1, 6)
+    out.sum().backward()
+
+    assert seen == [[[1, 2, 0], [3, 4, 5]]]
+
+
 def test_nvidia_layout_keeps_its_storage(torch, tensors, run, kernel):
     q, packed = tensors(1, 5), torch.ones(HEADS, 5)
     kernel.pack = lambda pieces, width: packed

@@ -29,16 +29,17 @@ class HostReads(TorchDispatchMode):
         return func(*args, **(kwargs or {}))
 
 
-def per_sample_loop(lse, q, offsets, longest):
+def per_sample_loop(out, lse, offsets, longest):
     lengths = [(end - start).item() for start, end in pairwise(offsets)]
-    return torch.cat([lse[sample, :, :length] for sample, length in enumerate(lengths)], dim=1)
+    pieces = [lse[sample, :, :length] for sample, length in enumerate(lengths)]
+    return out, torch.cat(pieces, dim=1)
 
 
 def packed_batch(samples, longest, device):
     lengths = torch.randint(longest // 2, longest + 1, (samples,))
     offsets = torch.nn.functional.pad(lengths.cumsum(0), (1, 0)).int()
-    q = torch.empty(int(offsets[-1]), HEADS, 1)
-    return torch.randn(samples, HEADS, longest).to(device), q, offsets.to(device), longest
+    out = torch.empty(int(offsets[-1]), HEADS, 1)
+    return out, torch.randn(samples, HEADS, longest).to(device), offsets.to(device), longest
 
 
 def best_microseconds(function, arguments, device):
@@ -60,10 +61,10 @@ def main():
     print(f"{'samples x longest':>18}  {'way':<16}{'microseconds':>13}{'host reads':>12}")
     for samples, longest in SHAPES:
         arguments = packed_batch(samples, longest, device)
-        expected = per_sample_loop(*arguments)
+        _, expected = per_sample_loop(*arguments)
         for function in (per_sample_loop, unpad_lse):
             with HostReads() as reads:
-                result = function(*arguments)
+                _, result = function(*arguments)
             assert torch.equal(result, expected)
             took = best_microseconds(function, arguments, device)
             shape = f"{samples} x {longest}"

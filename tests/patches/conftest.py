@@ -11,7 +11,7 @@ def dependencies():
     def folder(name):
         path = Path(os.environ.get("UPSTREAM_DEPS", os.devnull), name)
         if not path.is_dir():
-            pytest.skip(f"install {name}'s test-requirements.txt into $UPSTREAM_DEPS/{name}")
+            pytest.skip(f"$UPSTREAM_DEPS/{name} is missing: see docs/adaptations.md")
         return path
 
     return folder
