@@ -1,5 +1,6 @@
 """The `enable_kv_nz` switch of vllm-ascend's V1 MLA backend."""
 
+import importlib
 import inspect
 import os
 import sys
@@ -12,9 +13,9 @@ from portkit_runtime import wrap
 VARIABLE = "VLLM_ENABLE_KV_NZ"
 
 
-def _has_switch(module: ModuleType) -> bool:
-    # The switch has moved between classes since it landed, but has kept its name.
-    return "enable_kv_nz" in inspect.getsource(module)
+def _has_switch(_: ModuleType) -> bool:
+    # Only the configuration can say: the code that obeys the switch has moved between backends.
+    return "enable_kv_nz" in inspect.getsource(importlib.import_module("vllm_ascend.ascend_config"))
 
 
 @wrap("vllm_ascend.ascend_config:TorchairGraphConfig.__init__", unless=_has_switch)

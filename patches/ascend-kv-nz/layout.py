@@ -17,7 +17,7 @@ def tiles(dim: int) -> int:
 
 def to_nz(cache: torch.Tensor) -> torch.Tensor:
     """Copy an ND cache into NZ order."""
-    return cache.unflatten(3, (tiles(cache.shape[3]), TILE)).movedim(1, 3).contiguous()
+    return torch.unflatten(cache, 3, (tiles(cache.shape[3]), TILE)).movedim(1, 3).contiguous()
 
 
 def to_nd(cache: torch.Tensor) -> torch.Tensor:
@@ -39,7 +39,7 @@ def write_slots(cache: torch.Tensor, slots: torch.Tensor, rows: torch.Tensor) ->
     tokens = torch.arange(slots.numel(), device=slots.device)
     source = torch.where(slots >= 0, tokens, slots.argmax())
     slots = slots[source].long()
-    rows = rows[source].unflatten(2, (-1, TILE))
+    rows = torch.unflatten(rows[source], 2, (-1, TILE))
     rows = torch.where(slots.view(-1, 1, 1, 1) >= 0, rows, cache[:1, :, :, 0])
     slots = slots.clamp(min=0)
     block_size = cache.shape[3]

@@ -24,12 +24,14 @@ def _extension(name: str) -> ModuleType:
 def _buckets_follow_model_length(_: ModuleType) -> bool:
     # Calling the strategy to find out would freeze vllm-gaudi's configuration too early.
     tree = ast.parse(inspect.getsource(_extension("bucketing.exponential")))
-    return any(
-        isinstance(node, ast.Name) and node.id == "max_model_len"
+    body = "".join(
+        ast.unparse(statement)
         for function in ast.walk(tree)
         if isinstance(function, ast.FunctionDef) and function.name == "get_decode_cfgs"
-        for node in ast.walk(function)
+        for statement in function.body
     )
+    # Up to v0.16 the length, rounded down to blocks, only lowered a limit set by the cache.
+    return "max_model_len" in body and "max_model_len //" not in body
 
 
 def _graphs_follow_context(runner: ModuleType) -> bool:
@@ -52,10 +54,11 @@ def exponential_buckets(
     max_num_batched_tokens: int,
     max_model_len: int,
     max_blocks: int,
+    *args: Any,
+    **kwargs: Any,
 ) -> Configs:
-    batch, query, (first, step, *_) = original(
-        self, max_num_seqs, block_size, max_num_batched_tokens, max_model_len, max_blocks
-    )
+    sizes = max_num_seqs, block_size, max_num_batched_tokens, max_model_len
+    batch, query, (first, step, *_) = original(self, *sizes, max_blocks, *args, **kwargs)
     most = math.ceil(max_model_len / block_size) * max_num_seqs
     if _contiguous():
         most = min(most, max_blocks)
@@ -76,12 +79,13 @@ def linear_buckets(
     max_num_batched_tokens: int,
     max_model_len: int,
     max_blocks: int,
+    *args: Any,
+    **kwargs: Any,
 ) -> Configs:
     # Sequences that share a prefix refer to more blocks than the cache has, unless contiguous.
     cap = max_blocks if _contiguous() else sys.maxsize
-    batch, query, (first, step, most) = original(
-        self, max_num_seqs, block_size, max_num_batched_tokens, max_model_len, cap
-    )
+    sizes = max_num_seqs, block_size, max_num_batched_tokens, max_model_len
+    batch, query, (first, step, most) = original(self, *sizes, cap, *args, **kwargs)
     if first > most:
         first = max(1, most - step)
         _log("The smallest decode block bucket was above the largest, and is now %s", first)

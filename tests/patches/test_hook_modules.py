@@ -79,6 +79,7 @@ def edited(tmp_path, package, edits):
     shutil.copytree(SHAPED / package, tmp_path / package)
     for path, (old, new) in edits.items():
         file = tmp_path / package / path
+        assert old in file.read_text()
         file.write_text(file.read_text().replace(old, new))
     return [tmp_path]
 
@@ -88,11 +89,8 @@ def test_the_module_passes_its_tests_on_a_small_upstream(name):
     assert_passes(name, [SHAPED])
 
 
-def test_nz_stands_down_where_upstream_has_the_switch(tmp_path):
-    edits = {
-        "ascend_config.py": ("self.enabled =", "self.enable_kv_nz = self.enabled ="),
-        "attention/mla_v1.py": ("scale=scale", "scale=scale, enable_kv_nz=False"),
-    }
+def test_nz_stands_down_whichever_backend_obeys_upstreams_switch(tmp_path):
+    edits = {"ascend_config.py": ("self.enabled =", "self.enable_kv_nz = self.enabled =")}
     path = edited(tmp_path, "vllm_ascend", edits)
     assert report("ascend-kv-nz", path)["state"] == "already upstream"
 
@@ -109,6 +107,13 @@ def test_the_parts_of_long_context_stand_down_one_by_one(tmp_path):
         "vllm_gaudi.extension.utils:ModuleFusedSDPA.__init__",
         "vllm_gaudi.extension.ops:_fsdpa_prompt_attention",
     }
+
+
+def test_buckets_that_the_length_only_lowers_are_not_taken_for_upstreams_fix(tmp_path):
+    older = "most = min(max_model_len // block_size, max_blocks)"
+    edits = {"extension/bucketing/exponential.py": ("most = max_blocks", older)}
+    found = report("gaudi-long-context", edited(tmp_path, "vllm_gaudi", edits))
+    assert {one["state"] for one in found["targets"]} == {"applied"}
 
 
 @pytest.fixture
@@ -129,9 +134,12 @@ def real(clone, dependencies, tmp_path):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("name", UPSTREAMS)
-def test_at_its_base_the_module_is_what_makes_its_tests_pass(real, name):
-    path = real(name)
+@pytest.mark.parametrize(
+    ("name", "revision"),
+    [*((name, None) for name in UPSTREAMS), ("ascend-kv-nz", "4153a5091b69")],
+)
+def test_before_it_landed_the_module_is_what_makes_its_tests_pass(real, name, revision):
+    path = real(name, revision)
     assert run_tests(name, path, "-x", UPSTREAMS[name].promises, patched=False).returncode == 1
     assert_passes(name, path)
 
@@ -142,3 +150,44 @@ def test_where_it_landed_it_stands_down_and_upstream_keeps_its_promises(real, na
     path = real(name, UPSTREAMS[name].landed)
     assert report(name, path)["state"] == "already upstream"
     assert_passes(name, path, UPSTREAMS[name].promises)
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("revision", "most"), [("v0.16.0", 65536), ("v0.19.0", 65536), ("091bbadda10b", 9000)]
+)
+def test_decode_buckets_on_other_releases(real, revision, most):
+    """The last has the change and, on top of it, a cap that the hooks must leave in place."""
+    path = real("gaudi-long-context", revision)
+    script = f"""if True:
+        import hpu_stand_in, os, sys, types
+        hpu_stand_in.install()
+        os.environ["VLLM_CONTIGUOUS_PA"] = "0"
+        # The package's own __init__ needs the vLLM of its day.
+        sys.modules["vllm_gaudi"] = package = types.ModuleType("vllm_gaudi")
+        package.__path__ = [{str(path[0] / "vllm_gaudi")!r}]
+        from vllm_gaudi.extension.bucketing.exponential import ExponentialBucketingStrategy
+        print(ExponentialBucketingStrategy().get_decode_cfgs(32, 128, 2048, 262144, 3000)[2][2])
+        """
+    done = python("gaudi-long-context", path, "-c", script)
+    assert done.stdout.splitlines()[-1:] == [str(most)], done.stderr
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(
+    ("name", "pulls", "result"),
+    [
+        ("qaic-ccl-enabled", [623], "06f9f0830850"),
+        ("ascend-kv-nz", [1054], "07d57f6f7279"),
+        ("gaudi-long-context", [1346, 1155, 1122], "f24f3f9df8c1"),
+    ],
+)
+def test_the_source_form_rebuilds_the_pull_requests(clone, tmp_path, name, pulls, result):
+    repo = clone(UPSTREAMS[name].repository)
+    base = load_module(os.path.join(bundled_folder(), name)).base
+    where = ["--onto", base, "--patches", tmp_path / "patches"]
+
+    repo.portkit("extract", *(f"--pr={number}" for number in pulls), *where)
+    repo.portkit("apply", "--all", *where, "--branch", "source", "--no-check")
+
+    assert repo("rev-parse", "source^{tree}") == repo("rev-parse", f"{result}^{{tree}}")
