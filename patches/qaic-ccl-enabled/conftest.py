@@ -18,8 +18,8 @@ def qeff(monkeypatch):
 
 
 @pytest.fixture
-def load(qeff):
-    """`load(kind, **qaic_config)` wraps a model with random weights."""
+def load(qeff, tmp_path):
+    """`load(kind, **qaic_config)` saves and loads a model with random weights."""
     import transformers
 
     sizes = {
@@ -29,17 +29,20 @@ def load(qeff):
         "num_attention_heads": 2,
     }
     text = {**sizes, "vocab_size": 64, "attn_implementation": "eager"}
+    folder = str(tmp_path / "weights")
 
     def load(kind="text", **qaic_config):
         config = transformers.LlamaConfig(**text)
         if kind == "text":
-            model = transformers.LlamaForCausalLM(config).eval()
-            return qeff.QEFFAutoModelForCausalLM(model, qaic_config=qaic_config or None)
+            transformers.LlamaForCausalLM(config).save_pretrained(folder)
+            return qeff.QEFFAutoModelForCausalLM.from_pretrained(
+                folder, qaic_config=qaic_config or None
+            )
         vision = transformers.CLIPVisionConfig(**sizes, image_size=336, patch_size=14)
         config = transformers.LlavaConfig(vision, config, image_token_index=63)
-        model = transformers.LlavaForConditionalGeneration(config).eval()
-        return qeff.QEFFAutoModelForImageTextToText(
-            model, kv_offload=kind == "dual", qaic_config=qaic_config or None
+        transformers.LlavaForConditionalGeneration(config).save_pretrained(folder)
+        return qeff.QEFFAutoModelForImageTextToText.from_pretrained(
+            folder, kv_offload=kind == "dual", qaic_config=qaic_config or None
         )
 
     return load
