@@ -46,7 +46,8 @@ def differences(
             continue
         at, new_at = span.start, span.new_start
         for i, j in common:
-            todo.append(Span(at, span.start + i, new_at, span.new_start + j))
+            if span.start + i > at or span.new_start + j > new_at:
+                todo.append(Span(at, span.start + i, new_at, span.new_start + j))
             at, new_at = span.start + i + 1, span.new_start + j + 1
         todo.append(Span(at, span.end, new_at, span.new_end))
     return sorted(found)

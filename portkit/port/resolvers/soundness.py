@@ -8,11 +8,12 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from portkit.checks.pynames import PARSE_ERRORS, find_problems, parse
 from portkit.git.process import to_bytes, to_text
-from portkit.port.hunks import Lines
+from portkit.port.hunks import Hunk, Lines
 from portkit.port.resolvers.edits import Site, alike, filled, indent_of
 from portkit.port.resolvers.target import telling
 
@@ -44,7 +45,7 @@ def is_sound(lines: Lines, site: Site) -> bool:
     if _keeps_a_retired_name(text, site):
         return False
     if site.is_python:
-        return _is_sound_python(text, site)
+        return _is_sound_python(text, site.path, site.sides)
     if not _stay_in_place(*map(_indented_places, (lines, *site.sides.lines()[1:]))):
         return False
     return _data_parses(text, site.path) or not _data_parses(site.sides.ours, site.path)
@@ -87,14 +88,16 @@ def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
         raise ValueError("a key is repeated")
 
 
-def _is_sound_python(text: str, site: Site) -> bool:
-    versions = (text, site.sides.ours, site.sides.theirs)
+# A forecast's search meets the same conflict on many commits.
+@lru_cache(maxsize=64)
+def _is_sound_python(text: str, path: str, whole: Hunk) -> bool:
+    versions = (text, whole.ours, whole.theirs)
     sources = [to_bytes(version) for version in versions]
     tree, ours, theirs = map(parse, sources)
     if tree is None or ours is None or theirs is None or not _compiles(tree):
         return False
-    problems = _problems(tree, sources[0], site.path)
-    if problems and problems - _problems(ours, sources[1], site.path):
+    problems = _problems(tree, sources[0], path)
+    if problems and problems - _problems(ours, sources[1], path):
         return False
     unset = [_unset_attributes(version) for version in versions]
     if unset[0] - unset[1] - unset[2]:
