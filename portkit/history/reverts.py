@@ -53,11 +53,12 @@ def _undone_by(repo: Repo, later: Step, steps: list[Step], prints: Fingerprints)
     if len(steps) < 2 or later.paths != {path for step in steps for path in step.paths}:
         return []
     numbers = [prints.of(step.edits) for step in steps]
-    for run in reversed(list(runs(numbers, -prints.of(later.edits)))):
-        if (tree := squash(repo, steps[run])) is not None:
-            merge = merge_trees(repo, tree, later.base, steps[run][0].base)
+    groups: list[list[Step]] = [steps[run] for run in runs(numbers, -prints.of(later.edits))]
+    for group in reversed(groups):
+        if (tree := squash(repo, group)) is not None:
+            merge = merge_trees(repo, tree, later.base, group[0].base)
             if merge.clean and merge.tree == later.commit.tree:
-                return steps[run]
+                return group
     return []
 
 

@@ -23,6 +23,9 @@ from portkit.history.steps import Step, committed, tree_of
 from portkit.model import Entry, Merge
 from portkit.text import plural, short
 
+_LONGEST_SPLIT = 10
+"""Upstream may take a vendor's commit as several. Past this many, it is the clock that is wrong."""
+
 
 class BaseTracker:
     """Knows upstream's commits (parents first), and which of them the fork has stood on."""
@@ -65,7 +68,8 @@ class BaseTracker:
             return
         merge = merge_trees(repo, tree_of(repo, old), step.base, tree_of(repo, new))
         own = hand_made(repo, merge, step.commit.tree)
-        vendor_first = committed(repo.objects.commit(new)) > committed(step.commit)
+        later = committed(repo.objects.commit(new)) > committed(step.commit)
+        vendor_first = later and moved <= _LONGEST_SPLIT
         if vendor_first and (own or not is_ancestor(repo, new, onto)):
             return
         if own and not self._mostly_upstream(step, merge):

@@ -251,6 +251,15 @@ def test_a_squashed_sync_is_found_when_the_vendor_edits_every_file(start):
     assert (scan(start)["base"], kinds(start)["Housekeeping"]) == (synced, "sync")
 
 
+def test_a_long_squashed_sync_is_found_whatever_its_date(start):
+    made = upstream(start, *((f"Up {n}", {f"up{n}.py": numbered()}) for n in range(11)))
+    start("merge", "-q", "--squash", "main")
+    start.write({"util.py": numbered(5, line2="own = 1")})
+    start("commit", "-qam", "Work", env={"GIT_COMMITTER_DATE": "1000000000 +0000"})
+    result = scan(start)
+    assert (result["base"], result["left_behind"]) == (made[-1], ["util.py"])
+
+
 def test_a_squashed_sync_that_was_reverted_and_put_back(behind):
     base, sync = behind.rev("main~3"), squash_sync(behind)
     behind("revert", "--no-edit", sync)
