@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
-from portkit.model import Check, Conflict, Finding, Record, Result
+from portkit.model import Check, Conflict, Finding, Record, Resolution, Result
 from portkit.text import plural, printable, short
 
 EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
@@ -17,6 +17,8 @@ _ROLES = {
     "unblocks": "It would apply after this earlier commit, which was not picked:",
 }
 _MOST_FINDINGS = 50
+_MOST_LEFT_BEHIND = 15
+_MOST_RESOLVED = 2
 _LAST_OUTPUT_LINES = 20
 
 
@@ -43,8 +45,8 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
 
 
 def _record_row(record: Record) -> list[str]:
-    remarks = [record.reason] if record.reason else []
-    remarks += [f"{item.path} resolved by {item.by}" for item in record.resolved]
+    remarks = [record.reason] if record.reason and record.reason != "a merge" else []
+    remarks += _resolutions(record.resolved)
     remarks += record.notes
     remark = styled(printable(f"  ({'; '.join(remarks)})", ""), dim=True) if remarks else ""
     outcome = styled(f"-> {short(record.ported)}", "green") if record.ported else None
@@ -53,6 +55,16 @@ def _record_row(record: Record) -> list[str]:
         outcome or styled("" if record.kind == "vendor" else record.kind, "cyan"),
         Styled(printable(record.subject, "") + remark),
     ]
+
+
+def _resolutions(resolved: Sequence[Resolution]) -> list[str]:
+    ways: dict[str, list[str]] = {}
+    for item in resolved:
+        ways.setdefault(item.path, []).append(item.by)
+    if len(ways) > _MOST_RESOLVED:
+        names = dict.fromkeys(item.by for item in resolved)
+        return [f"{len(ways)} files resolved by {', '.join(names)}"]
+    return [f"{path} resolved by {', '.join(names)}" for path, names in ways.items()]
 
 
 def show_base(result: Result) -> None:
@@ -64,8 +76,9 @@ def show_base(result: Result) -> None:
 def show_left_behind(result: Result) -> None:
     if result.left_behind:
         echo(styled("Left behind", "yellow", bold=True), ": changes made only inside merge commits")
-        echo_table([[path] for path in result.left_behind], indent="  ")
-        echo("Add --consolidate to bring them along.\n")
+        _show_indented(result.left_behind[:_MOST_LEFT_BEHIND], "  ")
+        _show_rest(len(result.left_behind) - _MOST_LEFT_BEHIND, "  ")
+        echo("A plain port may differ from the fork there; --consolidate does not.\n")
 
 
 def show_checks(checks: Sequence[Check]) -> None:
@@ -80,8 +93,7 @@ def show_checks(checks: Sequence[Check]) -> None:
         )
         for finding in check.findings[:_MOST_FINDINGS]:
             _show_finding(finding)
-        if len(check.findings) > _MOST_FINDINGS:
-            echo(f"    and {len(check.findings) - _MOST_FINDINGS} more; --json lists them all")
+        _show_rest(len(check.findings) - _MOST_FINDINGS, "    ")
         if check.result == "failed" and check.output:
             _show_indented(check.output.splitlines()[-_LAST_OUTPUT_LINES:], "    ")
 
@@ -97,14 +109,23 @@ def _show_finding(finding: Finding) -> None:
 
 def _show_indented(lines: Sequence[str], indent: str) -> None:
     for line in lines:
-        echo(indent, line)
+        echo(indent, printable(line, "\t"))
+
+
+def _show_rest(count: int, indent: str) -> None:
+    if count > 0:
+        echo(f"{indent}and {count} more; --json lists them all")
+
+
+def _target(result: Result) -> str:
+    return short(result.onto) if result.onto_name == result.onto else result.onto_name
 
 
 def _summary(result: Result) -> Styled:
     ported = sum(record.ported is not None for record in result.commits)
     left_out = sum(record.kind != "vendor" for record in result.commits)
     verb = "Would port" if result.dry_run else "Ported"
-    text = f"{verb} {plural(ported, 'commit')} onto {result.onto_name}"
+    text = f"{verb} {plural(ported, 'commit')} onto {_target(result)}"
     text += f" as {result.branch} ({short(result.head)})" if result.branch else ""
     text += f"; {left_out} left out." if left_out else "."
     if failed := [check.name for check in result.checks if check.blocks]:
@@ -119,15 +140,16 @@ def _summary(result: Result) -> Styled:
 
 def _show_conflict(result: Result, conflict: Conflict) -> None:
     record = result.commits[conflict.index]
-    name = printable(f"{record.module or short(record.source)} {record.subject}".strip(), "")
+    label = record.module or short(record.source)
+    same = not label or label == record.subject
+    name = printable(record.subject if same else f"{label} ({record.subject})", "")
     echo(styled("Conflict", "red", bold=True), f": {name}")
-    echo(f"does not apply to {result.onto_name}" + (", in:" if conflict.merge.files else "."))
+    echo(f"does not apply to {_target(result)}" + (", in:" if conflict.merge.files else "."))
     echo_table([[file.path] for file in conflict.merge.files], indent="  ")
     for message in conflict.merge.messages:
-        if not message.startswith("CONFLICT (content)"):
+        if not message.startswith(("CONFLICT (content)", "CONFLICT (add/add)")):
             _show_indented(message.splitlines(), "  ")
-    for item in conflict.merge.resolved:
-        echo(printable(f"  ({item.path} was resolved by {item.by})", ""))
+    _show_indented([f"({remark})" for remark in _resolutions(conflict.merge.resolved)], "  ")
     for role, title in _ROLES.items():
         if culprits := [culprit for culprit in conflict.culprits if culprit.role == role]:
             echo(f"\n{title}")
