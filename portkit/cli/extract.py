@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections import Counter
+
 import click
 
 from portkit.cli.context import Session, with_session
@@ -20,6 +22,8 @@ from portkit.store.extract import Request, extract
 from portkit.store.folder import updating
 from portkit.text import plural, short
 from portkit_runtime._manifest import check_name
+
+_MOST_LEFT_OUT = 20
 
 
 @click.command("extract")
@@ -79,6 +83,9 @@ def _show(plan: Result, states: dict[str, str], folder: str) -> None:
     if plan.conflict:
         _show_conflict(plan, plan.conflict)
         return
+    # A consolidated fork leaves out hundreds of commits, which would scroll the modules away.
+    left_out = Counter(record.kind for record in plan.commits if record.module not in states)
+    brief = left_out.total() > _MOST_LEFT_OUT
     rows = [
         [
             styled(short(record.source), "yellow"),
@@ -86,8 +93,12 @@ def _show(plan: Result, states: dict[str, str], folder: str) -> None:
             record.module if record.module in states else f"{record.subject}  ({record.reason})",
         ]
         for record in plan.commits
+        if record.module in states or not brief
     ]
     echo_table(rows, indent="  ")
+    if brief:
+        counts = ", ".join(f"{count} {kind}" for kind, count in left_out.items())
+        echo(f"Left out: {counts}. --json lists each with its reason.")
     show_left_behind(plan)
     written = sum(state != "unchanged" for state in states.values())
     verb = "Would write" if plan.dry_run else "Wrote"

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import os
+import re
+import shlex
 
 import click
 
@@ -8,6 +10,7 @@ from portkit.cli.context import Session, with_session
 from portkit.cli.selecting import patches_folder, patches_option
 from portkit.cli.terminal import echo, echo_table, styled
 from portkit.store.scaffold import fork_files, write_absent
+from portkit_runtime._manifest import module_names
 
 
 @click.command("init")
@@ -43,22 +46,45 @@ def command(
     folder = patches_folder(session, patches, must_exist=False)
     relative = os.path.relpath(folder, root)
     files = fork_files(root, relative)
+    steps = []
+    if not (os.path.isdir(folder) and module_names(folder)):
+        steps.append("portkit extract --from FORK --onto UPSTREAM, or portkit new NAME")
     if ci:
         from portkit.ci.scaffold import github_files
 
-        files |= github_files(session.repo, relative, upstream_url, upstream_branch)
+        workflow = github_files(session.repo, relative, upstream_url, upstream_branch)
+        files |= workflow
+        steps += _ci_steps("".join(workflow.values()))
     written = []
     if wheel:
         from portkit.store.wheel import scaffold_wheel
 
         paths = scaffold_wheel(root, folder, name, activate)
         written += [os.path.relpath(os.path.join(root, path), root) for path in paths]
+        package = shlex.quote(os.path.join(".", os.path.relpath(os.path.dirname(paths[0]))))
+        steps.append(f"pip wheel --no-deps {package}")
+        steps.append("install it together with portkit's own wheel or URL, which it depends on")
     written += write_absent(root, files)
     kept = [path for path in files if path not in written]
 
     def show() -> None:
         rows = [[styled("wrote", "green"), path] for path in written]
         echo_table(rows + [[styled("kept", dim=True), path] for path in kept], indent="  ")
-        echo("Next: portkit extract --from FORK --onto UPSTREAM, or portkit new NAME")
+        for step in steps:
+            echo("Next: ", step)
 
-    session.emit({"status": "ok", "written": written, "kept": kept}, show)
+    session.emit({"status": "ok", "written": written, "kept": kept, "next": steps}, show)
+
+
+def _ci_steps(workflow: str) -> list[str]:
+    unknown = [
+        name for name in ("PORTKIT_REQUIREMENT", "UPSTREAM_URL") if f"vars.{name}" in workflow
+    ]
+    steps = [f"on GitHub, set the repository variable {name}" for name in unknown]
+    if re.search(r'UPSTREAM_URL: "(?:[/.~]|file:)', workflow):
+        steps.append("replace UPSTREAM_URL in the workflow: a runner cannot reach a local path")
+    return [
+        *steps,
+        "allow Actions to create pull requests",
+        "if upstream has workflows of its own, add the secret PORTKIT_TOKEN (see docs/ci.md)",
+    ]

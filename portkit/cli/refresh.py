@@ -19,6 +19,7 @@ from portkit.store.refresh import refresh
 from portkit.text import plural
 from portkit_runtime._manifest import check_name
 
+_MOST_SHOWN = 10
 _DRIFT = {
     "updated": "the branch has edits that the module lacks",
     "new": "no module holds this",
@@ -86,11 +87,18 @@ def command(
             }
             for verdict in verdicts
         ],
+        "absent": _absent(comparison, verdicts),
         "warnings": comparison.warnings,
     }
     advice = refresh_command(session, branch, folder, onto)
     session.emit(payload, lambda: _show(comparison, verdicts, check, advice))
     return int(drifted)
+
+
+def _absent(comparison: Comparison, verdicts: list[Verdict]) -> list[str]:
+    """Nothing shows whether these were not selected, are upstream, or were taken off the branch."""
+    present = {verdict.module for verdict in verdicts}
+    return [n for n in comparison.own if n not in present and comparison.modules[n].has_source]
 
 
 def _show(comparison: Comparison, verdicts: list[Verdict], check: bool, advice: str) -> None:
@@ -103,6 +111,9 @@ def _show(comparison: Comparison, verdicts: list[Verdict], check: bool, advice: 
         rows += [[styled(state, "cyan"), verdict.module, first]]
         rows += [["", "", note] for note in more]
     echo_table(rows, indent="  ")
+    if absent := _absent(comparison, verdicts):
+        rest = f" and {len(absent) - _MOST_SHOWN} more" if absent[_MOST_SHOWN:] else ""
+        echo(f"Not on {branch}, so not compared: {', '.join(absent[:_MOST_SHOWN])}{rest}.")
     for warning in comparison.warnings:
         warn(warning)
     if not differing:

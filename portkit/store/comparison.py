@@ -23,7 +23,14 @@ from portkit.store.own_files import REASON, only_keeps_modules
 from portkit.store.refresh_rules import split_rules_commit
 from portkit.store.regroup import Named, Placed, Sorter, read_drafts, rebased
 from portkit.store.stack import Stack
-from portkit.store.trailers import BUNDLED, folder_label, is_same_folder, source_of
+from portkit.store.trailers import (
+    BUNDLED,
+    folder_label,
+    is_same_folder,
+    module_of,
+    modules_of,
+    source_of,
+)
 from portkit.text import short
 from portkit_runtime._manifest import Module
 from portkit_runtime._selection import Catalog
@@ -126,6 +133,12 @@ class Comparison:
             foreign = source and source.folder != built_from and not self._is_ours(source.folder)
             sorter.add(named, replace(draft, source=None) if foreign else draft)
         self.warnings += sorter.warnings
+        for commit in self.commits:
+            if (names := list(dict.fromkeys(modules_of(commit.message))))[1:]:
+                self.warnings.append(
+                    f"{short(commit.oid)} ({commit.subject}) names {' and '.join(names)}; all of "
+                    f"it goes to {module_of(commit.message)}, so drop what that replaces"
+                )
         runs = groupby(sorter.placed, key=lambda placed: placed.module)
         return [Verdict(name, "unchanged", list(placed)) for name, placed in runs]
 

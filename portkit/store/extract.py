@@ -264,5 +264,10 @@ def _origins(records: list[Record]) -> list[str]:
     origins = []
     for record in records:
         origins += [f"PR {record.pull_request}"] if record.pull_request else []
-        origins += [record.source] if record.source else record.sources[:_MOST_ORIGINS]
-    return origins
+        origins += filter(None, [record.source, *_parts(record)])
+    return list(dict.fromkeys(origins))
+
+
+def _parts(record: Record) -> list[str]:
+    """A pull request's number and head stand for its commits."""
+    return [] if record.pull_request and record.source else record.sources[:_MOST_ORIGINS]

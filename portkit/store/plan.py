@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from portkit.git.commits import committer_identity
@@ -23,6 +24,7 @@ from portkit_runtime._rules import is_unprovable
 from portkit_runtime._selection import Selection
 
 _PATIENCE = 300
+_REVERT = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
 _TRUNKS = ("main", "master")
 
 
@@ -199,6 +201,13 @@ def _already_there(
     if not commits:
         return {}
     holders = Holders((module, stack.pieces(module)) for module in selection.modules)
+    undone = {oid for commit in commits for oid in _REVERT.findall(commit.message)}
+    reverted = {
+        module_of(commit.message)
+        for commit in commits
+        if commit.oid in undone
+        and not any(c.oid in undone and commit.oid in c.message for c in commits)
+    }
     sources: dict[str | None, list[Source]] = {}
     for commit in commits:
         name = module_of(commit.message) or holders.take(commit.oid, commit.author, commit.message)
@@ -210,6 +219,9 @@ def _already_there(
             continue
         reasons[module.name] = f"already on {plan.onto_name}"
         plan.modules.append(module.path)
+        if module.name in reverted:
+            reasons[module.name] += ", but reverted there"
+            plan.warnings.append(f"{module.name} was reverted on {plan.onto_name}, and stays so")
         pieces = stack.pieces(module)
         as_written = all(piece.mail.origin in history for piece in pieces) and not module.refreshed
         if not as_written and not is_current(module, pieces, sources[module.name], history):

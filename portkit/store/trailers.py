@@ -34,9 +34,13 @@ class Source(NamedTuple):
         return [f"{MODULE}: {self.module}", f"{SOURCE}: {path} {self.digest} on {self.base[:12]}"]
 
 
+def modules_of(message: str) -> list[str]:
+    """Several, if commits of several modules were squashed."""
+    return _MODULE_LINE.findall(message.partition("\n")[2])
+
+
 def module_of(message: str) -> str | None:
-    found = _MODULE_LINE.findall(message.partition("\n")[2])
-    return found[-1] if found else None
+    return next(reversed(modules_of(message)), None)
 
 
 def source_of(message: str) -> Source | None:

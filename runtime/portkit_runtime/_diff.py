@@ -12,6 +12,7 @@ from portkit_runtime._text import check_path
 
 DAMAGED = "Restore the whole file, or make the patch again."
 NO_FILE = b"/dev/null"
+_PLUS, _MINUS, _BACKSLASH = b"+-\\"
 _RANGE = re.compile(rb"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)")
 _HEADER = re.compile(
     rb"(index|(?:old|new|new file|deleted file) mode|(?:rename|copy) (?:from|to)"
@@ -203,14 +204,20 @@ class _Reader:
             raise self._damaged("has a malformed hunk header")
         old, new = int(header[2] or 1), int(header[4] or 1)
         body: list[bytes] = []
+        lines, last = self.lines, len(self.lines) - 1
         while old or new:
-            # Editors strip the lone space of a blank context line.
-            line = (self._take() or b" ") + b"\n"
-            old -= line[0] in b" -"
-            new -= line[0] in b" +"
+            if self.at < last:
+                line = lines[self.at]
+                self.at += 1
+            else:
+                line = self._take() + b"\n"
+            if line == b"\n":  # Editors strip the lone space of a blank context line.
+                line = b" \n"
+            old -= line[0] != _PLUS
+            new -= line[0] != _MINUS
             if line[0] not in b" +-" or old < 0 or new < 0:
                 raise self._damaged("has a hunk that differs from its header")
-            if self._peek().startswith(b"\\"):
+            if self.at <= last and lines[self.at][0] == _BACKSLASH:
                 line = line[:-1]
                 self.at += 1
             body.append(line)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
 
 from portkit_runtime._errors import PatchError, nearest
 from portkit_runtime._manifest import Module, load_module, module_names
-from portkit_runtime._typing import NamedTuple
+from portkit_runtime._typing import NamedTuple, Sequence
 
 _LIST = "`portkit list` shows the modules."
 

@@ -368,3 +368,14 @@ def test_a_module_that_becomes_empty_is_listed_and_the_rest_go_on(fork):
         ("upstream", False),
         ("vendor", True),
     ]
+
+
+def test_a_module_that_was_reverted_on_an_earlier_port_is_reported(fork):
+    added(fork, "a")
+    apply(fork)
+    fork.switch("out")
+    for is_reverted in (True, False):
+        fork("revert", "--no-edit", "HEAD")
+        assert (
+            "a was reverted on out" in apply(fork, "a", "--dry-run", onto="out", branch="two").err
+        ) == is_reverted

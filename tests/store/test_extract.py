@@ -257,3 +257,10 @@ def test_an_old_releases_own_commits_do_not_become_modules(git):
     ]
     apply(git)
     assert git.read("out", "VERSION") == b"2.0\n"
+
+
+def test_many_commits_that_are_left_out_are_counted(fork):
+    fork.switch("vendor")
+    for number in range(21):
+        fork("commit", "-q", "--allow-empty", "-m", f"Nothing {number}")
+    assert "Left out: 21 empty" in extract(fork).out

@@ -222,3 +222,12 @@ def test_an_export_cannot_go_into_the_patches_folder(fork):
 def test_new_refuses_a_name_that_would_clash(git, name):
     add_module(git, "flash")
     assert "reserved" in run(git, "new", name, code=2).err
+
+
+def test_init_names_the_steps_that_are_left(git):
+    assert "portkit extract" in run(git, "init").out
+    add_module(git, "m")
+    said = run(git, "init", "--ci", "github", "--upstream-url", "/up.git", "--wheel").out
+    assert "portkit extract" not in said
+    assert "cannot reach a local path" in said
+    assert "pip wheel --no-deps ./vendor-patches" in said
