@@ -111,7 +111,8 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
             # `git reset --hard` before giving up is a habit, not a resolution.
             wiped = contents.tree == result.conflict.onto_tree
             if not wiped and not find_mishap(repo, operation, contents):
-                remember(repo, merge, contents.tree, pending=contents.unmerged)
+                subject = result.commits[result.conflict.index].subject
+                remember(repo, merge, contents.tree, subject, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)
         if saved is None and any(record.resolved for record in result.commits):
             saved = _save(repo, replayed_head(operation))
@@ -192,7 +193,7 @@ def _take_resolution(
         result.warnings.append(f"{what}; the originals are saved as {saved}")
     subject = result.commits[conflict.index].subject
     result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
-    remember(repo, merge, contents.tree)
+    remember(repo, merge, contents.tree, subject)
     edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
     paths = dict.fromkeys([*(file.path for file in merge.files), *edited])
     by_hand = []
