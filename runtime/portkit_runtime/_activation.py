@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import sys
-from collections.abc import Iterable, Sequence
 
 from portkit_runtime import (
     _audit,
@@ -24,7 +23,7 @@ from portkit_runtime._errors import PatchError, nearest
 from portkit_runtime._manifest import Module, module_names
 from portkit_runtime._selection import bundled_folder, select, split_selectors
 from portkit_runtime._state import WAITING, Patch, activation_lock, patches
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Iterable, Sequence
 
 Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 _folders: list[str] = []

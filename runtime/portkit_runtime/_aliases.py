@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
 from types import FunctionType
 
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Iterator
 
 Place = tuple[Any, Any]
 """A dict, list or class and a key in it, or a function and the index of a default argument."""

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
 
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module
 from portkit_runtime._report import say
 from portkit_runtime._selection import bundled_folder
+from portkit_runtime._typing import Mapping, Sequence
 
 BOOT = os.path.join(os.path.dirname(os.path.abspath(__file__)), "boot")
 """On PYTHONPATH, this folder's `sitecustomize` does the job of portkit.pth."""

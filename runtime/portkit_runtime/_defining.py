@@ -6,17 +6,19 @@ argument, a derived constant, and whatever a circular import does with it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, MutableMapping
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 
 from portkit_runtime import _delivery, _state
-from portkit_runtime._typing import Any
+from portkit_runtime._state import Patch
+from portkit_runtime._typing import Any, Iterator, MutableMapping
 
 
 def execute(name: str, loader: Any, module: ModuleType) -> None:
-    steps = (step for patch in _state.in_order() for step in patch.steps_on(name, *_state.CHANGES))
-    hooked = {step.path[0] for step in steps}
+    hooked: dict[str, list[Patch]] = {}
+    for patch in _state.in_order():
+        for key in {step.path[0] for step in patch.steps_on(name, *_state.CHANGES)}:
+            hooked.setdefault(key, []).append(patch)
     if not hooked or getattr(type(loader), "exec_module", None) is not SourceFileLoader.exec_module:
         loader.exec_module(module)
         return
@@ -28,11 +30,11 @@ def execute(name: str, loader: Any, module: ModuleType) -> None:
 class _Names(MutableMapping[str, Any]):
     """The body's locals: a view of the module's globals that notices assignments."""
 
-    def __init__(self, name: str, module: ModuleType, hooked: set[str]) -> None:
+    def __init__(self, name: str, module: ModuleType, hooked: dict[str, list[Patch]]) -> None:
         self._name, self._module, self._hooked, self._space = name, module, hooked, vars(module)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        patches = _state.in_order() if key in self._hooked else []
+        patches = self._hooked.get(key, ())
         for patch in reversed(patches):
             if self._space.get(key, _state.ABSENT) is not value:
                 patch.undo_early(self._name, key)

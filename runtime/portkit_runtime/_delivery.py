@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _thread
 import importlib
-from collections.abc import Callable
 from types import CoroutineType, GeneratorType, ModuleType
 
 from portkit_runtime import _state
@@ -22,7 +21,7 @@ from portkit_runtime._state import (
     Step,
     lock,
 )
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Callable
 
 
 class _Declaring(_thread._local):
@@ -88,18 +87,15 @@ def _can_go_early(step: Step, module: ModuleType) -> bool:
 
 def _review_early(name: str, module: ModuleType) -> None:
     """Early hooks stay if they are all that there is and all in place; else all start again."""
-    waiting = [p for p in _state.in_order() if any(step.module == name for step in p.early)]
-    steps = (
-        step
-        for patch in _state.in_order()
-        if waiting and patch.ready and patch.seen.get(name) is not module
-        for step in patch.steps_on(name, *HOOKS)
-    )
+    patches = _state.in_order()
+    if any(patch.seen.get(name) is module for patch in patches):
+        return
+    steps = (step for patch in patches if patch.ready for step in patch.steps_on(name, *HOOKS))
     if not all(
         step in step.patch.early and step.look_up(module) is step.placed is not ABSENT
         for step in steps
     ):
-        for patch in reversed(waiting):
+        for patch in reversed(patches):
             patch.undo_early(name)
 
 

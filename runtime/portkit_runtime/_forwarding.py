@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from types import CodeType, FunctionType
 
 from portkit_runtime._interpreter import drop_shortcuts
@@ -11,6 +10,7 @@ from portkit_runtime._typing import Any
 VARARGS, VARKEYWORDS = 0x04, 0x08
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
 _KIND = GENERATOR | COROUTINE | ASYNC_GENERATOR
+_codes: dict[str, CodeType] = {}
 
 # An asynchronous generator has no `yield from`, so sending, throwing and closing are spelt out.
 _BODIES = {
@@ -87,9 +87,13 @@ def forwarding_code(
     return code.replace(co_name=like.co_name, co_filename=f"<portkit: {label}>", **changes)
 
 
-@functools.cache
 def _compiled(source: str) -> CodeType:
-    return only_code(only_code(compile(source, "<portkit>", "exec", dont_inherit=True)))
+    """Not by `compile`, whose first call builds all the types of `ast`."""
+    if source not in _codes:
+        namespace: dict[str, Any] = {}
+        exec(source, namespace)
+        _codes[source] = only_code(namespace["outer"].__code__)
+    return _codes[source]
 
 
 def only_code(code: CodeType) -> CodeType:
@@ -103,17 +107,23 @@ def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
     code = forwarding_code(model, "*args, **kwargs", "callee(*args, **kwargs)", label)
     namespace = {"callee": callee, "__builtins__": __builtins__}
     function = FunctionType(code, namespace, closure=getattr(like, "__closure__", None))
-    functools.update_wrapper(function, like, updated=())
+    _pass_for(function, like)
+    vars(function)["__wrapped__"] = like
     if isinstance(like, FunctionType):
         vars(function).update(vars(like), __wrapped__=like)
         drop_shortcuts(function)
     return function
 
 
+def _pass_for(function: FunctionType, like: object) -> None:
+    for word in ("module", "name", "qualname", "doc", "annotations", "type_params"):
+        if hasattr(like, name := f"__{word}__"):
+            setattr(function, name, getattr(like, name))
+
+
 def copy_function(function: FunctionType, code: CodeType, closure: Any) -> FunctionType:
     copy = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     copy.__kwdefaults__ = function.__kwdefaults__
-    for name in functools.WRAPPER_ASSIGNMENTS:
-        setattr(copy, name, getattr(function, name))
+    _pass_for(copy, function)
     vars(copy).update(vars(function))
     return copy

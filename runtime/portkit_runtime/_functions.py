@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-from collections.abc import Callable
 from types import FunctionType, MethodType
 
 from portkit_runtime import _forwarding
@@ -12,7 +10,7 @@ from portkit_runtime._errors import PatchError
 from portkit_runtime._forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, VARKEYWORDS, kind_of
 from portkit_runtime._interpreter import drop_shortcuts, forget_parameters
 from portkit_runtime._state import Step, Undo, when_imported
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Callable
 
 _sites: dict[FunctionType, _Site] = {}
 _numbers = itertools.count()
@@ -62,7 +60,7 @@ class _Site:
     def _describe(self, body: Any) -> None:
         """`inspect` gives upstream's signature, and the source of the body that now runs."""
         step = next(iter(self.hooks))
-        refusal = functools.partial(_refuse_scripting, f"{step.patch.name}: {step.label}")
+        refusal = _Unscriptable(f"{step.patch.name}: {step.label}")
         vars(self.function).update(__wrapped__=body, __prepare_scriptable__=refusal)
         drop_shortcuts(self.function)
         when_imported("inspect", self._sign)
@@ -115,11 +113,14 @@ def patch_function(function: FunctionType, step: Step, hook: Callable[..., Any])
     return undo
 
 
-def _refuse_scripting(label: str) -> None:
-    raise PatchError(
-        f"{label}: TorchScript would compile the source, and leave the hook out",
-        "Deliver the change as an overlay.",
-    )
+class _Unscriptable(str):
+    """`functools.wraps` copies this on to other functions, so it has to be fit to pickle."""
+
+    def __call__(self) -> None:
+        raise PatchError(
+            f"{self}: TorchScript would compile the source, and leave the hook out",
+            "Deliver the change as an overlay.",
+        )
 
 
 def steps_on(function: object) -> list[Step]:

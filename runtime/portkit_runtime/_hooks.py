@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from types import ModuleType
 
 from portkit_runtime import _activation, _catch_up, _delivery, _interpreter, _state
 from portkit_runtime._errors import PatchError
 from portkit_runtime._state import ABSENT, Step
-from portkit_runtime._typing import Any, TypeVar
+from portkit_runtime._typing import Any, Callable, TypeVar
 
 F = TypeVar("F")
 Unless = Callable[[Any], object]

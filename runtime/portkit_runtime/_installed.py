@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
 
 from portkit_runtime._errors import PatchError
+from portkit_runtime._typing import Iterator
 
 GROUP = "portkit.patches"
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Callable
 
 
 def is_loading(module: object) -> bool:

@@ -6,11 +6,10 @@ import _thread
 import itertools
 import os
 import sys
-from collections.abc import Callable
 
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Callable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -63,9 +62,9 @@ class Step:
         """What the target holds now, found without running any of upstream's code."""
         found: Any = module
         for name in self.path:
-            holders = found.__mro__ if issubclass(type(found), type) else (found,)
-            spaces = (getattr(holder, "__dict__", {}) for holder in holders)
-            found = next((space[name] for space in spaces if name in space), ABSENT)
+            for holder in found.__mro__ if issubclass(type(found), type) else (found,):
+                if (found := getattr(holder, "__dict__", {}).get(name, ABSENT)) is not ABSENT:
+                    break
         if self.key is ABSENT:
             return found
         return dict.get(found, self.key, ABSENT) if issubclass(type(found), dict) else ABSENT

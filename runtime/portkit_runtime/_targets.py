@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
+import sys
 from types import FunctionType, MethodType, ModuleType
 
 from portkit_runtime import _report, _slots
@@ -13,10 +12,9 @@ from portkit_runtime._functions import patch_function, steps_on
 from portkit_runtime._interpreter import kernel_of
 from portkit_runtime._methods import as_method
 from portkit_runtime._state import ABSENT, Step, Undo, in_reverse, lock
-from portkit_runtime._typing import Any
+from portkit_runtime._typing import Any, Callable
 
 _ACCESSORS = ("fget", "fset", "fdel")
-_CACHE = type(functools.cache(len))
 _claims: dict[tuple[int, Any, bool], list[Step]] = {}
 """The steps on each attribute or entry, by its holder, its name, and whether it is an entry."""
 
@@ -113,7 +111,7 @@ def _warn_of_subclasses(step: Step, old: type) -> None:
 def _patch(step: Step, owner: Any, function: FunctionType, found: Any) -> Undo:
     def forget_results() -> None:
         cache = getattr(found, "__func__", None) or getattr(found, "fget", found)
-        if isinstance(cache, _CACHE):
+        if _is_from_functools(cache, "_lru_cache_wrapper"):
             cache.cache_clear()
 
     def leave_shim() -> None:
@@ -150,13 +148,18 @@ def _function_in(found: Any, accessor: str) -> FunctionType | None:
             found = found.__func__
         elif isinstance(found, property):
             found = getattr(found, accessor)
-        elif isinstance(found, functools.cached_property):
+        elif _is_from_functools(found, "cached_property"):
             found = found.func
-        elif isinstance(found, _CACHE):
+        elif _is_from_functools(found, "_lru_cache_wrapper"):
             found = found.__wrapped__
         elif (found := kernel_of(found)) is None:
             return None
     return found
+
+
+def _is_from_functools(value: object, kind: str) -> bool:
+    """If nobody has imported it, it need not be imported to find out."""
+    return isinstance(value, getattr(sys.modules.get("functools"), kind, ()))
 
 
 def _make_shim(step: Step, owner: Any, name: str, found: Any, shared: bool) -> Any:
@@ -177,8 +180,8 @@ def _make_shim(step: Step, owner: Any, name: str, found: Any, shared: bool) -> A
     elif isinstance(found, property):
         parts = (getattr(found, accessor) for accessor in _ACCESSORS)
         made = property(*(part and shim(part, part) for part in parts))
-    elif isinstance(found, functools.cached_property):
-        made = functools.cached_property(shim(found.func, found))
+    elif _is_from_functools(found, "cached_property"):
+        made = sys.modules["functools"].cached_property(shim(found.func, found))
         made.__set_name__(owner, name)
     elif isinstance(found, staticmethod) or not hasattr(type(found), "__get__"):
         made = staticmethod(shim(getattr(owner, name), found))

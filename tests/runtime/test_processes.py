@@ -33,6 +33,12 @@ def test_hook_modules_import_no_library(hooked):
     assert added - toml_reader == {"portkit_runtime", "portkit_patches"}
 
 
+def test_hook_modules_import_nothing_slow_from_the_standard_library(hooked):
+    script = "import sys, up.core; print(*sys.modules)"
+    added = set(hooked.output(script, patches="fix")) - set(hooked.output(script))
+    assert not added & {"typing", "re", "inspect", "functools", "json", "tomllib", "hashlib"}
+
+
 def test_the_signature_is_kept_for_an_inspect_that_is_imported_later(hooked):
     hooked.module("fix", 'replace("up.core:f")(lambda *args: 2)')
     script = "import up.core, inspect; print(inspect.signature(up.core.f))"
