@@ -25,7 +25,7 @@ def remember(
     repo: Repo,
     merge: Merge,
     resolved_tree: str,
-    subject: str = "",
+    subject: str,
     *,
     pending: Collection[str] = (),
 ) -> None:

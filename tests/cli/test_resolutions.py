@@ -35,6 +35,7 @@ def test_a_resolution_is_reused_after_an_abort_and_marked(remembered):
 def test_list_and_show(remembered):
     (row,) = listed(remembered)
     assert (row["path"], row["shared"]) == ("core.py", False)
+    assert row["subject"] == remembered.subjects("main..vendor")[0]
     assert remembered.portkit("resolutions", "--json").json["resolutions"] == [row]
     assert remembered.portkit("resolutions").out.split()[:2] == [row["id"], "local"]
     shown = remembered.portkit("resolutions", "show", row["id"][:6]).out

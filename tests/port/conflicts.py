@@ -53,4 +53,4 @@ class Clash:
     def by_hand(self, files, **options):
         merge = self.settle()
         resolved = tree_with(self.repo, merge.tree, files)
-        remember(self.repo, merge, resolved, **options)
+        remember(self.repo, merge, resolved, "Change", **options)
