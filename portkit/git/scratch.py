@@ -92,7 +92,9 @@ def check_out(repo: Repo, worktree: str, tree: str, env: Mapping[str, str] | Non
         if not absent:
             raise
         git("update-index", "--skip-worktree", "-z", "--stdin", input=b"\0".join(absent) + b"\0")
-        git("checkout-index", "--all", "--force", "--index")
+        # In git 2.34, `--all` would try the skipped files too.
+        present = b"".join(path + b"\0" for path in {row[1] for row in rows}.difference(absent))
+        git("checkout-index", "--force", "--index", "-z", "--stdin", input=present)
 
 
 @contextmanager
