@@ -62,6 +62,7 @@ class _Analysis:
         self.base = Project(span.repo, span.base_tree)
         self.head = Project(span.repo, span.head_tree)
         self._clean: set[str] = set()
+        self._generated: dict[tuple[str, bool], bool] = {}
         self._projects = {span.base_tree: self.base, span.head_tree: self.head}
         # Where the changes were written, a module that is gone from the target still exists.
         written = [r.change.tree for r in result.commits if r.change and r.change.tree]
@@ -178,22 +179,32 @@ class _Analysis:
             )
         else:
             return False
-        return is_generated(self.span, stem, was_source=known)
+        if (stem, known) not in self._generated:
+            self._generated[stem, known] = is_generated(self.span, stem, was_source=known)
+        return self._generated[stem, known]
 
     def _describe(self, path: str, fault: Fault) -> str:
         name = fault.name
         if fault.kind == "duplicate":
             return f"duplicate definition of {name!r}, first defined on line {fault.first_line}"
         if fault.kind == "module":
-            moved = where_module_went(self.head, self._earlier, fault.place.stem)
-            return f"no module named {fault.module!r} in the repository{moved}"
-        found = where_name_is(self.head, name, near=fault.place.stem or path, besides=path)
+            text = f"no module named {fault.module!r} in the repository"
+        elif fault.kind == "import":
+            text = f"cannot import name {name!r} from {fault.module!r}"
+        else:
+            text = f"undefined name {name!r}{' in __all__' if fault.kind == 'export' else ''}"
+        return text + self._whereabouts(path, fault) if self.span.explain else text
+
+    def _whereabouts(self, path: str, fault: Fault) -> str:
+        name, place = fault.name, fault.place
+        if fault.kind == "module":
+            return where_module_went(self.head, self._earlier, place.stem)
+        found = where_name_is(self.head, name, near=place.stem or path, besides=path)
         if fault.kind == "import":
-            if not found and fault.place.kind != "module":
-                found = where_module_went(self.head, self._earlier, f"{fault.place.stem}/{name}")
-            found = found or nearest_name(name, self.head.names(fault.place) or ())
-            return f"cannot import name {name!r} from {fault.module!r}{found}"
-        return f"undefined name {name!r}{' in __all__' if fault.kind == 'export' else ''}{found}"
+            if not found and place.kind != "module":
+                found = where_module_went(self.head, self._earlier, f"{place.stem}/{name}")
+            found = found or nearest_name(name, self.head.names(place) or ())
+        return found
 
 
 def _surplus(

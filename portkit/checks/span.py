@@ -19,10 +19,12 @@ _STEPS_BEFORE_BISECTING = 8
 
 
 class Span:
-    def __init__(self, repo: Repo, base: str, head: str) -> None:
+    def __init__(self, repo: Repo, base: str, head: str, *, explain: bool = True) -> None:
         self.repo = repo
         self.base = base
         self.head = head
+        self.explain = explain
+        """Whether a finding is worth a search of the tree, to say where a name went."""
         self.base_tree = repo.objects.commit(base).tree
         self.head_tree = repo.objects.commit(head).tree
         self.gaps: list[Finding] = []

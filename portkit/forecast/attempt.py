@@ -26,7 +26,14 @@ class Attempt:
     """Merges at once; the checks, which cost more, run only when a verdict needs them."""
 
     def __init__(
-        self, repo: Repo, units: Sequence[Unit], onto: str, settings: Settings, *, resolve: bool
+        self,
+        repo: Repo,
+        units: Sequence[Unit],
+        onto: str,
+        settings: Settings,
+        *,
+        resolve: bool,
+        explain: bool,
     ) -> None:
         self.units = units
         self.onto = onto
@@ -36,6 +43,8 @@ class Attempt:
         self._renames = Renames(repo)
         self._settings = settings
         self._resolve = resolve
+        # A waiver may match any part of a message.
+        self._explain = explain or bool(settings.waivers)
         self._records: dict[Unit, list[Record]] = {}
         self._steps: dict[Unit, tuple[str, str]] = {}
         tree = repo.objects.commit(onto).tree
@@ -85,7 +94,7 @@ class Attempt:
         if not result.commits and not result.modules:
             return {}, {}
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        span = Span(self._repo, self.onto, result.head)
+        span = Span(self._repo, self.onto, result.head, explain=self._explain)
         checks = check_span(span, result, self._settings, only=_CHECKS)
         findings = [finding for check in checks for finding in check.findings]
         return self._by_unit(findings), self._by_unit(span.gaps)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
@@ -52,7 +53,7 @@ class Forecaster:
         self._settings = settings
         self._progress = progress
         self._resolve = resolve
-        self._search = Search(repo, self._attempt, progress)
+        self._search = Search(repo, partial(self._attempt, explain=False), progress)
         self._units: dict[object, Unit] = {}
         self._trials: dict[str, _Trial] = {}
 
@@ -92,8 +93,10 @@ class Forecaster:
             commit = self._search.last_good(witness, self._replayable(trial), attempt)
         return None
 
-    def _attempt(self, units: Sequence[Unit], onto: str) -> Attempt:
-        return Attempt(self._repo, units, onto, self._settings, resolve=self._resolve)
+    def _attempt(self, units: Sequence[Unit], onto: str, *, explain: bool = True) -> Attempt:
+        return Attempt(
+            self._repo, units, onto, self._settings, resolve=self._resolve, explain=explain
+        )
 
     def _trial(self, onto: str, name: str) -> _Trial:
         if onto not in self._trials:
@@ -145,7 +148,7 @@ class Forecaster:
                         f"{short(alike)} {self._repo.objects.commit(alike).subject}"
                     )
             elif search:
-                cell.messages.append(self._search.why_no_first_bad(unit))
+                cell.messages.append(self._search.why_no_first_bad(unit, attempt))
         return cell
 
 

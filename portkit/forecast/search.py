@@ -16,9 +16,10 @@ from portkit.forecast.units import Unit
 from portkit.forecast.watch import Watch
 from portkit.git.commits import load_commits, read_edits
 from portkit.git.firstparents import first_parents
-from portkit.git.refs import find_commit
+from portkit.git.refs import find_commit, is_ancestor
 from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
+from portkit.text import short
 
 Try = Callable[[Sequence[Unit], str], Attempt]
 
@@ -57,7 +58,10 @@ class Search:
         if not self._base(unit):
             found = self._walk_back(unit, units, seen, line)
             return None if found is None else line[found + 1]
-        for stack in (self._stack(unit, units, seen), _Stack.of(units)):
+        own = self._stack(unit, units, seen)
+        if line[0] == self._parting(unit, seen.onto) and self._is_bad(unit, own, line[0]):
+            return None
+        for stack in (own, _Stack.of(units)):
             found = self._walk(unit, stack, line[1:], line[1:], partial(self._is_bad, unit, stack))
             if found is not None:
                 return line[found + 1]
@@ -78,7 +82,12 @@ class Search:
         found = self._walk(unit, stack, line, line, is_alike) if files else None
         return first if found is None else line[found]
 
-    def why_no_first_bad(self, unit: Unit) -> str:
+    def why_no_first_bad(self, unit: Unit, seen: Attempt) -> str:
+        if (parting := self._parting(unit, seen.onto)) and parting != seen.onto:
+            return (
+                f"no first bad commit: it is already in trouble on {short(parting)}, "
+                "where this ref parts from the change's base"
+            )
         if self._base(unit):
             return "no first bad commit: this ref is no newer than the change's base"
         return "no first bad commit: no earlier good one was found, and its base is not known here"
@@ -123,6 +132,13 @@ class Search:
         parents = self._repo.objects.commit(line[0]).parents
         # The edge of a shallow clone names a parent that is not there.
         return [(find_commit(self._repo, parents[0]) if parents else None) or "", *line]
+
+    def _parting(self, unit: Unit, onto: str) -> str | None:
+        """Where a ref that lacks the change's base leaves that base's history."""
+        base = self._base(unit)
+        if base is None or is_ancestor(self._repo, base, onto):
+            return None
+        return self._line(unit, onto)[0] or None
 
     def _line_since_good(self, unit: Unit, units: Sequence[Unit], seen: Attempt) -> list[str]:
         """A module that it builds on may have been refreshed, and fit nothing before that."""

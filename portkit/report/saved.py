@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, is_dataclass
 from functools import cache
@@ -72,6 +73,12 @@ def _port(document: dict[str, Any]) -> Result:
     result = decode(Result, _known(Result, fields))
     if result.conflict and not 0 <= result.conflict.index < len(result.commits):
         raise DecodeError("the conflict is in none of its commits")
+    files = result.conflict.merge.files if result.conflict else []
+    ids = [oid for record in result.commits for oid in (record.source, record.ported)]
+    ids += [entry.oid for file in files for entry in (file.base, file.ours, file.theirs) if entry]
+    for oid in ids:
+        if oid and not re.fullmatch("[0-9a-f]+", oid):
+            raise DecodeError(f"{oid!a} is not an object id")
     return result
 
 

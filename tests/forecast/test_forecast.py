@@ -261,6 +261,17 @@ def test_a_module_is_searched_from_the_newer_base_of_one_that_it_needs(git, star
     assert answer["results"][0]["blocked_by"] == ["ops"]
 
 
+def test_a_release_branch_is_not_blamed_for_what_it_never_had(git, start):
+    git.switch("release", "main")
+    idle(git)
+    git.switch("main")
+    git.commit("Rework", {"pkg/core.py": numbered(line3="a = 1")})
+    vendor(git, {"pkg/core.py": numbered(line3="a = 2")})
+    (cell,) = forecast(git, "--pick", "vendor", "--onto", "release")["results"]
+    assert (cell["verdict"], cell["first_bad"]) == ("conflict", None)
+    assert f"already in trouble on {start[:10]}" in cell["messages"][-1]
+
+
 def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
     vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="a = 1")})
     removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})

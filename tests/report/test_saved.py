@@ -108,8 +108,12 @@ def test_a_long_report_is_cut_between_items():
         ('{"format": 2}', "Upgrade"),
         ('{"format": 1}', "'onto' is missing"),
         ('{"format": 1, "status": "error", "error": {"message": "boom"}}', "an error: boom"),
+        (
+            '{"format": 1, "onto": "a", "commits": [{"source": "\\ud800", "subject": ""}]}',
+            "not an object id",
+        ),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_file_that_is_no_result_is_refused(tmp_path, content, cause):
     (tmp_path / "a.json").write_text(content)
