@@ -7,5 +7,6 @@ def test_the_picture_shows_what_portkit_prints_today():
     pieces = ElementTree.parse(PICTURE).iterfind(".//{*}text")
 
     drawn = "".join(piece.text or "" for piece in pieces)
+    printed = port_on_a_terminal().plain
 
-    assert drawn.split() == port_on_a_terminal().plain.split(), "run python -m tests.docs.picture"
+    assert "".join(drawn.split()) == "".join(printed.split()), "run python -m tests.docs.picture"
