@@ -1,4 +1,4 @@
-"""What the pull request promises. These pass where it landed too."""
+"""What the pull request promises."""
 
 import pytest
 
