@@ -3,16 +3,19 @@
 Every alarm on a backport is counted as false. Needs PORTKIT_CLONES and PORTKIT_BACKPORTS.
 """
 
+import os
 import statistics
 import tempfile
 import time
 from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
 from portkit.checks.runner import run_checks
 from portkit.git.commits import write_commit
 from portkit.git.merge import merge_trees
 from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees
 from portkit.model import Change, Record, Result
 from portkit.settings import Settings
 from tests.support import IDENTITY, Git, backports, portkit_process, real_clone
@@ -36,29 +39,33 @@ def check_backport(path, row):
         return check, time.perf_counter() - started
 
 
-def time_fork_ports(path):
-    """Whole processes, on the vendor's latest commits that merge cleanly into its next base."""
+def clean_picks(path):
+    """The vendor's latest commits that change Python and merge cleanly into its next base."""
     commits = Git(path)("rev-list", "--first-parent", "--no-merges", "-200", FORK_TIP).split()
-    checked, unchecked = [], []
-    for commit in commits:
-        port = "port", "--pick", commit, "--onto", NEXT_BASE, "--dry-run", "--json"
-        done, seconds = timed(path, *port, "--no-check")
-        if done.code == 0 and Git(path)(
-            "diff", "--name-only", NEXT_BASE, done.json["head"], "*.py"
-        ):
-            unchecked.append(seconds)
-            checked.append(timed(path, *port)[1])
-        if len(checked) == WHOLE_PORTS:
-            break
-    print(f"vllm-fork: {len(checked)} ports that change Python, whole process")
-    print(f"  default checks: {spread(checked)}\n  --no-check: {spread(unchecked)}")
+    with Repo(str(path)) as repo:
+        onto = repo.objects.commit(NEXT_BASE).tree
+        for commit in map(repo.objects.commit, commits):
+            base = repo.objects.commit(commit.parents[0]).tree
+            merge = merge_trees(repo, base, onto, commit.tree)
+            edits = diff_trees(repo, onto, merge.tree) if merge.clean else []
+            if any(edit.path.endswith(".py") for edit in edits):
+                yield commit.oid
+
+
+def time_fork_ports(path):
+    picks = list(islice(clean_picks(path), WHOLE_PORTS))
+    print(f"vllm-fork: {len(picks)} ports that change Python, whole process")
+    for name, options in {"default checks": [], "--no-check": ["--no-check"]}.items():
+        port = "port", "--onto", NEXT_BASE, "--dry-run", *options
+        wall, cpu = zip(*(timed(path, *port, "--pick", pick) for pick in picks), strict=True)
+        print(f"  {name}: {spread(wall)}; of CPU, {spread(cpu)}")
 
 
 def timed(path, *args):
-    started = time.perf_counter()
+    wall, cpu = time.perf_counter(), sum(os.times()[:4])
     done = portkit_process(*args, cwd=path, env=IDENTITY)
-    assert done.code != 2, done.text
-    return done, time.perf_counter() - started
+    assert done.code in (0, 1), done.text
+    return time.perf_counter() - wall, sum(os.times()[:4]) - cpu
 
 
 def spread(seconds):
@@ -80,10 +87,10 @@ def main():
             for row, check in zip(ports, checks, strict=True):
                 for found in check.findings:
                     print(f"  {row['source'][:10]} {found.path}:{found.line}: {found.message}")
+        alarms = outcomes.count("failed")
+        print(f"alarms on {alarms} of {len(outcomes)} ports ({alarms / len(outcomes):.1%})")
+        print(f"not checked in full: {outcomes.count('unavailable')}")
         time_fork_ports(real_clone("vllm-fork", Path(folder, "fork")).path)
-    alarms = outcomes.count("failed")
-    print(f"alarms on {alarms} of {len(outcomes)} ports ({alarms / len(outcomes):.1%})")
-    print(f"not checked in full: {outcomes.count('unavailable')}")
 
 
 if __name__ == "__main__":
