@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from portkit.model import Result
+from portkit.model import Record, Result
 from portkit.text import plural
 from portkit_runtime._errors import PatchError
 from portkit_runtime._manifest import Module, load_folder
@@ -117,12 +117,8 @@ def _is_plain_url(link: str) -> bool:
 
 def drop_advice(result: Result, default_folder: str) -> list[str]:
     """A sentence for each module that has nothing left to do, with the command that removes it."""
-    emptied = {r.module for r in result.commits if r.kind == "empty" and r.resolved}
-    needed = {
-        record.module
-        for record in result.commits
-        if record.kind != "upstream" and not (record.kind == "empty" and record.resolved)
-    }
+    needed = {record.module for record in result.commits if not _why_idle(record)}
+    why = {record.module: _why_idle(record) for record in result.commits}
     taken = [path for path in result.modules if os.path.basename(path) not in needed]
     sentences = []
     for path in taken:
@@ -134,6 +130,13 @@ def drop_advice(result: Result, default_folder: str) -> list[str]:
             if any(name in module.requires for module in load_folder(folder)):
                 words.append("--force")
         remedy = "" if folder == bundled_folder() else f" Remove it with: {shlex.join(words)}"
-        what = "Resolving left nothing of" if name in emptied else "Upstream has taken"
-        sentences.append(f"{what} {name}.{remedy}")
+        sentences.append(f"{why.get(name, 'Upstream has taken')} {name}.{remedy}")
     return sentences
+
+
+def _why_idle(record: Record) -> str:
+    if record.kind == "empty" and record.resolved:
+        return "Resolving left nothing of"
+    if record.kind == "excluded" and "upstream landed another version" in (record.reason or ""):
+        return "Upstream landed another version of"
+    return "Upstream has taken" if record.kind == "upstream" else ""

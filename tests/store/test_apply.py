@@ -379,3 +379,10 @@ def test_a_module_that_was_reverted_on_an_earlier_port_is_reported(fork):
         assert (
             "a was reverted on out" in apply(fork, "a", "--dry-run", onto="out", branch="two").err
         ) == is_reverted
+
+
+def test_skipping_a_module_that_landed_in_another_form_offers_to_drop_it(fork):
+    extract(fork)
+    fork.commit("Tune the core (#7)", {"core.py": numbered(line3="line3 = 'reviewed'")})
+    apply(fork, code=3)
+    assert "portkit drop tune-the-core" in run(fork, "skip").out
