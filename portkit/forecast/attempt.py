@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from portkit.checks.runner import check_span
 from portkit.checks.span import Span
+from portkit.errors import PortkitError
 from portkit.forecast.model import Verdict
 from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
 from portkit.git.renames import Renames
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees
-from portkit.model import Edit, Finding, Merge, Record, Resolution, Result
+from portkit.git.trees import diff_trees, edit_tree, lookup
+from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, Result
 from portkit.port.replay import merge_change, write_commits
 from portkit.port.settle import settle
 from portkit.settings import Settings
@@ -106,15 +108,39 @@ class Attempt:
                 found.setdefault(unit, []).append(finding)
         return found
 
+    @cached_property
+    def own_conflicts(self) -> dict[Unit, Merge]:
+        """The conflicts that remain if only the conflicting files of earlier changes are skipped.
+
+        A file that a skipped change adds is otherwise a conflict for all that edit it later.
+        """
+        if len(self.conflicts) < 2:
+            return self.conflicts
+        repo, found = self._repo, dict[Unit, Merge]()
+        tree = repo.objects.commit(self.onto).tree
+        for unit in self.units:
+            for change in unit.changes:
+                merge = self._merge(change, tree)
+                if not merge.clean:
+                    found.setdefault(unit, merge)
+                kept = {file.path: lookup(repo, tree, file.path) for file in merge.files}
+                with suppress(PortkitError):  # A file and a folder that claim one path.
+                    tree = edit_tree(repo, merge.tree, kept)
+        return found
+
+    def _merge(self, change: Change, tree: str) -> Merge:
+        merge = merge_change(self._repo, change, tree, self._renames)
+        if merge.clean:
+            return merge
+        return settle(
+            self._repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
+        )
+
     def _apply(self, unit: Unit, start: str) -> str:
         """The tree after `unit`, with markers in it if there is a conflict."""
-        repo, tree, records = self._repo, start, []
+        tree, records = start, []
         for change in unit.changes:
-            merge = merge_change(repo, change, tree, self._renames)
-            if not merge.clean:
-                merge = settle(
-                    repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
-                )
+            merge = self._merge(change, tree)
             if not merge.clean:
                 self.conflicts[unit] = merge
                 return merge.tree

@@ -15,7 +15,7 @@ from portkit.forecast.units import Unit, units_of
 from portkit.git.firstparents import newest
 from portkit.git.refs import find_commit, is_ancestor, resolve_commit
 from portkit.git.repo import Repo
-from portkit.model import Progress, Result, no_progress
+from portkit.model import Merge, Progress, Result, no_progress
 from portkit.settings import Settings
 from portkit.text import plural, short
 
@@ -31,6 +31,7 @@ class Shard(NamedTuple):
 
 
 _WHOLE = Shard()
+_ONLY_BLOCKED = "it conflicts only because an earlier change was skipped"
 
 
 class _Trial(NamedTuple):
@@ -128,7 +129,9 @@ class Forecaster:
         cell = Cell(unit.name, attempt.onto, attempt.verdict(unit), subject=unit.subject)
         cell.files = attempt.files(unit)
         cell.resolved = [replace(item, diff="") for item in attempt.resolved.get(unit, ())]
-        if merge := attempt.conflicts.get(unit):
+        if unit in attempt.conflicts:
+            merge = attempt.own_conflicts.get(unit) or Merge("", messages=[_ONLY_BLOCKED])
+            cell.files = [file.path for file in merge.files]
             cell.messages = [m for m in merge.messages if not m.startswith("CONFLICT (content)")]
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(unit):

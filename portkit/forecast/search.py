@@ -110,9 +110,12 @@ class Search:
         whole = self._stack(unit, units, seen).whole
         rest = tuple(other for other in whole if other not in skipped)
         base = self._line_since_good(unit, units, seen)[0]
-        if rest == whole or not base or not self._try(rest, base).is_trouble(unit):
-            return []
-        if self._try(whole, base).is_trouble(unit):
+
+        def fails(stack: tuple[Unit, ...]) -> bool:
+            attempt = self._try(stack, base)
+            return unit in attempt.conflicts if unit in seen.conflicts else attempt.is_trouble(unit)
+
+        if rest == whole or not base or not fails(rest) or fails(whole):
             return []
         skipped = [other for other in skipped if other in whole]
         return [other for other in skipped if self._uses(unit, other)] or skipped

@@ -272,6 +272,20 @@ def test_a_release_branch_is_not_blamed_for_what_it_never_had(git, start):
     assert f"already in trouble on {start[:10]}" in cell["messages"][-1]
 
 
+def test_a_file_that_a_skipped_change_adds_is_not_listed_as_a_conflict(git, start):
+    first, _ = vendor(
+        git,
+        {"pkg/core.py": numbered(line3="a = 1"), "pkg/device.py": "x = 1\n"},
+        {"pkg/device.py": "x = 2\n"},
+    )
+    git.commit("Rework", {"pkg/core.py": numbered(line3="a = 2")})
+    cells = forecast(git, "--from", "vendor", "--onto", "main")["results"]
+    assert [(cell["verdict"], cell["files"], cell["blocked_by"]) for cell in cells] == [
+        ("conflict", ["pkg/core.py"], []),
+        ("conflict", [], [first]),
+    ]
+
+
 def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
     vendor(git, {"pkg/user.py": USER, "pkg/core.py": numbered(line3="a = 1")})
     removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
