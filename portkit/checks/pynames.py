@@ -59,15 +59,6 @@ def same_program(first: bytes, second: bytes) -> bool | None:
         return None
 
 
-def undefined_names(source: bytes, path: str = "module.py") -> frozenset[str] | None:
-    """The names that the file uses and never defines, or None if it does not parse."""
-    tree = parse(source)
-    if tree is None:
-        return None
-    found = find_problems(tree, source, path)
-    return frozenset(p.name for p in found if p.kind in ("undefined", "export"))
-
-
 def find_problems(tree: ast.Module, source: bytes, path: str) -> list[Problem]:
     """Run pyflakes, minus what `noqa` comments excuse. `path` matters for `__init__.py` alone."""
     try:

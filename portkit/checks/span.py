@@ -19,12 +19,16 @@ _STEPS_BEFORE_BISECTING = 8
 
 
 class Span:
-    def __init__(self, repo: Repo, base: str, head: str, *, explain: bool = True) -> None:
+    def __init__(
+        self, repo: Repo, base: str, head: str, *, explain: bool = True, linear: bool = False
+    ) -> None:
         self.repo = repo
         self.base = base
         self.head = head
         self.explain = explain
         """Whether a finding is worth a search of the tree, to say where a name went."""
+        self._linear = linear
+        """Whether `head` is known to follow `base` with no merge, so git need not be asked."""
         self.base_tree = repo.objects.commit(base).tree
         self.head_tree = repo.objects.commit(head).tree
         self.gaps: list[Finding] = []
@@ -96,7 +100,15 @@ class Span:
 
     @cached_property
     def _history(self) -> list[tuple[Commit, list[Edit]]]:
-        return read_commits(self.repo, ["--topo-order", f"{self.base}..{self.head}"])
+        if not self._linear:
+            return read_commits(self.repo, ["--topo-order", f"{self.base}..{self.head}"])
+        history = []
+        commit = self.repo.objects.commit(self.head)
+        while commit.oid != self.base:
+            parent = self.repo.objects.commit(commit.parents[0])
+            history.append((commit, diff_trees(self.repo, parent.tree, commit.tree)))
+            commit = parent
+        return history
 
     @cached_property
     def _commits(self) -> dict[str, Commit]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -148,6 +149,8 @@ def _describe(error: Exception) -> tuple[str, str]:
 
 
 def main() -> NoReturn:
+    # Syntax trees and git objects are many and hold few cycles, so looking for those is waste.
+    gc.set_threshold(200_000, 20, 20)
     # A cancelled CI job cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
-from portkit.model import Check, Conflict, Finding, Record, Resolution, Result
+from portkit.model import Check, Conflict, Culprit, Finding, Record, Resolution, Result
 from portkit.text import plural, printable, short
 
 EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
 
 _CHECK_COLORS = {"passed": "green", "failed": "red", "unavailable": "yellow", "skipped": None}
-_ROLES = {
-    "touched": "Upstream commits that touched those lines:",
-    "landed": "Upstream landed another version of this change:",
-    "unblocks": "It would apply after this earlier commit, which was not picked:",
-}
 _MOST_FINDINGS = 50
 _MOST_LEFT_BEHIND = 15
 _MOST_RESOLVED = 2
@@ -138,6 +133,10 @@ def _summary(result: Result) -> Styled:
     return styled(text, "green", bold=True)
 
 
+def _show_culprits(culprits: Sequence[Culprit]) -> None:
+    echo_table([[styled(short(c.commit), "yellow"), c.subject] for c in culprits], indent="  ")
+
+
 def _show_conflict(result: Result, conflict: Conflict) -> None:
     record = result.commits[conflict.index]
     label = record.module or short(record.source)
@@ -150,12 +149,13 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
         if not message.startswith(("CONFLICT (content)", "CONFLICT (add/add)")):
             _show_indented(message.splitlines(), "  ")
     _show_indented([f"({remark})" for remark in _resolutions(conflict.merge.resolved)], "  ")
-    for role, title in _ROLES.items():
-        if culprits := [culprit for culprit in conflict.culprits if culprit.role == role]:
-            echo(f"\n{title}")
-            echo_table([[styled(short(c.commit), "yellow"), c.subject] for c in culprits], "  ")
+    if touched := [culprit for culprit in conflict.culprits if culprit.role == "touched"]:
+        echo("\nUpstream commits that touched those lines:")
+        _show_culprits(touched)
+    others = [culprit for culprit in conflict.culprits if culprit.role != "touched"]
     for advice in dict.fromkeys(conflict.advice + result.advice):
         echo(f"\n{advice}")
+        _show_culprits([culprit for culprit in others if short(culprit.commit) in advice])
     waiting = sum(later.change is not None for later in result.commits[conflict.index + 1 :])
     if waiting:
         echo(f"\n{plural(waiting, 'more change')} to go.")

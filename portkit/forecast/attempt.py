@@ -9,6 +9,7 @@ from functools import cached_property
 from portkit.checks.runner import check_span
 from portkit.checks.span import Span
 from portkit.errors import PortkitError
+from portkit.forecast.merges import Merges
 from portkit.forecast.model import Verdict
 from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
@@ -16,7 +17,7 @@ from portkit.git.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, lookup
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, Result
-from portkit.port.replay import merge_change, write_commits
+from portkit.port.replay import write_commits
 from portkit.port.settle import settle
 from portkit.settings import Settings
 
@@ -96,7 +97,7 @@ class Attempt:
         if not result.commits and not result.modules:
             return {}, {}
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        span = Span(self._repo, self.onto, result.head, explain=self._explain)
+        span = Span(self._repo, self.onto, result.head, explain=self._explain, linear=True)
         checks = check_span(span, result, self._settings, only=_CHECKS)
         findings = [finding for check in checks for finding in check.findings]
         return self._by_unit(findings), self._by_unit(span.gaps)
@@ -129,7 +130,7 @@ class Attempt:
         return found
 
     def _merge(self, change: Change, tree: str) -> Merge:
-        merge = merge_change(self._repo, change, tree, self._renames)
+        merge = self._repo.shared(Merges).merge(change, tree, self._renames)
         if merge.clean:
             return merge
         return settle(

@@ -77,10 +77,11 @@ class Search:
             alike = (unit in attempt.conflicts) == (unit in seen.conflicts)
             return alike and not files.isdisjoint(attempt.files(unit))
 
+        if not files or is_alike(first) or not is_alike(seen.onto):
+            return first
+        # Any commit that brought it will do here, so bisection serves.
         line = self._line(unit, seen.onto)
-        line = line[line.index(first) :]
-        found = self._walk(unit, stack, line, line, is_alike) if files else None
-        return first if found is None else line[found]
+        return line[bisect_left(line, True, line.index(first) + 1, len(line) - 1, key=is_alike)]
 
     def why_no_first_bad(self, unit: Unit, seen: Attempt) -> str:
         if (parting := self._parting(unit, seen.onto)) and parting != seen.onto:
@@ -107,17 +108,19 @@ class Search:
         required = [other for other in skipped if other.name in requires]
         if required or not skipped or not self._base(unit):
             return required
-        whole = self._stack(unit, units, seen).whole
-        rest = tuple(other for other in whole if other not in skipped)
+        near, whole = self._stack(unit, units, seen)
+        # All the broken changes ask of the same two attempts, so the checks run only twice.
+        tried = near if unit in seen.conflicts else tuple(units)
+        rest = tuple(other for other in tried if other not in skipped)
         base = self._line_since_good(unit, units, seen)[0]
 
         def fails(stack: tuple[Unit, ...]) -> bool:
             attempt = self._try(stack, base)
             return unit in attempt.conflicts if unit in seen.conflicts else attempt.is_trouble(unit)
 
-        if rest == whole or not base or not fails(rest) or fails(whole):
-            return []
         skipped = [other for other in skipped if other in whole]
+        if not skipped or not base or not fails(rest) or fails(tuple(units)):
+            return []
         return [other for other in skipped if self._uses(unit, other)] or skipped
 
     def _base(self, unit: Unit) -> str | None:

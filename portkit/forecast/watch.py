@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from portkit.checks.declarations import module_hooks
 from portkit.checks.outline import Outline
@@ -118,6 +119,7 @@ def _hooked_modules(unit: Unit) -> set[str]:
     return {part for target in targets for part in target.partition(":")[0].split(".")}
 
 
+@cache
 def _stem(path: str) -> str | None:
     """The last part of a Python file's import name."""
     if not path.endswith(".py"):

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portkit.checks.outline import outline_of
-from portkit.checks.pynames import parse, undefined_names
+from portkit.checks.pynames import parse
 from portkit.checks.sources import Sources
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/a.py": "def f(): ...\n\n\ndef g(): ...\n"}
@@ -208,11 +208,6 @@ def test_checked_code_is_never_run(check, tmp_path):
         check("names", {"a.py": trap}, {"b.py": "from a import x\n" + trap})["result"] == "passed"
     )
     assert not (tmp_path / "ran").exists()
-
-
-def test_undefined_names_of_one_file():
-    assert undefined_names(b"import a\na.b(c)\n") == {"c"}
-    assert undefined_names(b"def (") is None
 
 
 BLOCKS = [

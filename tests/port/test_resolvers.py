@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portkit.checks.pynames import undefined_names
+from portkit.checks.pynames import find_problems, parse
 from portkit.git.commits import write_commit
 from portkit.model import Change
 from portkit.port.align import differences
@@ -290,6 +290,10 @@ STATEMENTS = [
     *("x = 1\n", "x = 2\n", "print(x, 1)\n", "if x:\n", "    y = os\n", "# note\n", "z", "\f\r"),
 ]
 PROGRAMS = st.lists(st.sampled_from(STATEMENTS), max_size=6).map("".join)
+
+
+def undefined_names(source):
+    return {p.name for p in find_problems(parse(source), source, "a.py") if p.kind == "undefined"}
 
 
 @settings(max_examples=600)

@@ -1,0 +1,24 @@
+import random
+
+from portkit.forecast.merges import Merges
+from portkit.git.renames import Renames
+from portkit.model import Change
+from portkit.port.replay import merge_change
+from tests.port.test_agreement import FOLDERS, grow
+
+
+def test_a_remembered_merge_is_the_merge_itself(repo):
+    merges, outcomes = Merges(repo), set()
+    for seed in range(25):
+        rng = random.Random(seed)
+        files = {f"{f}f": ("100644", [f"{f} {n}" for n in range(9)]) for f in FOLDERS}
+        root = grow(repo, rng, [], files, 1)
+        commits = [*root, *grow(repo, rng, root, dict(files), 1)]
+        change = Change("Step", None, *(repo.objects.commit(oid).tree for oid in commits))
+        for onto in grow(repo, rng, root, dict(files), 6):
+            tree = repo.objects.commit(onto).tree
+            merge = merges.merge(change, tree, Renames(repo))
+            assert merge == merge_change(repo, change, tree), f"seed {seed}"
+            outcomes.add(merge.clean)
+
+    assert outcomes == {True, False}
