@@ -49,10 +49,8 @@ BEFORE = {
     },
 }
 EXITS = {"ci": {"portkit apply --all --onto upstream/main": 3}}
-NOT_RUN = {
-    "adaptations": "they need clones of the vendors' upstreams; tests/patches runs them there",
-    "figures": "they are the benchmarks",
-}
+# These need clones of the vendors' upstreams. The real tests in tests/patches run them there.
+NOT_RUN = {"adaptations"}
 SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
 
 
