@@ -22,7 +22,7 @@ def sampled(git):
     git.switch("vendor", "main")
     edits = {"core.py": numbered(line3="line3 = 'é'"), "dos.txt": "a\r\nb", "old.txt": None}
     message = "[NPU] Tune\n\nBefore\n---\nAfter\n"
-    git.commit(message, {**edits, "new.txt": numbered(9)}, author="Véndor, A. <v@example.com>")
+    git.commit(message, {**edits, "new.txt": numbered(9)}, author="Véndor, A <v@example.com>")
     git.switch("main")
     return git
 
