@@ -147,6 +147,11 @@ class Merge:
     clean: bool = True
     resolved: list[Resolution] = field(default_factory=list)
 
+    @property
+    def remarks(self) -> list[str]:
+        """The messages, less those that only say that a file's lines conflict."""
+        return [text for text in self.messages if not text.startswith("CONFLICT (content)")]
+
 
 @dataclass
 class Culprit:

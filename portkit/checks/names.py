@@ -18,6 +18,7 @@ from portkit.checks.sources import LARGEST_SOURCE
 from portkit.checks.span import Span
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
+from portkit.text import listed
 
 
 class Fault(NamedTuple):
@@ -47,11 +48,10 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
     if unread:
-        more = f" and {len(unread) - 3} more" if len(unread) > 3 else ""
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         why = f"not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB"
         check.result = "unavailable"
-        check.reason = f"not checked: {', '.join(unread[:3])}{more} ({why})"
+        check.reason = f"not checked: {listed(unread, 3)} ({why})"
         span.gaps += [Finding(path, 0, f"names: {path} is {why}") for path in unread]
     return check
 

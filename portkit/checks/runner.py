@@ -26,26 +26,15 @@ def run_checks(
     *,
     skip: bool = False,
     only: Collection[str] | None = None,
+    span: Span | None = None,
 ) -> list[Check]:
     """Check `result.onto..result.head`. With `skip`, list the same checks as skipped.
 
-    `hooks` is listed only when a selected module has hooks.
+    `hooks` is listed only when a selected module has hooks. A caller that wants the range's
+    `gaps` brings its own `span`.
     """
-    span = Span(repo, result.onto, result.head or result.onto)
-    return check_span(span, result, settings, progress, skip=skip, only=only)
-
-
-def check_span(
-    span: Span,
-    result: Result,
-    settings: Settings,
-    progress: Progress = no_progress,
-    *,
-    skip: bool = False,
-    only: Collection[str] | None = None,
-) -> list[Check]:
-    """`run_checks`, for a caller that goes on to read `span.gaps`."""
     validate_check_settings(settings, only or ())
+    span = span or Span(repo, result.onto, result.head or result.onto)
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
     if not _has_hooks(result):
         names.remove("hooks")

@@ -16,7 +16,7 @@ from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.store.comparison import Comparison, Request, Verdict
 from portkit.store.folder import updating
 from portkit.store.refresh import refresh
-from portkit.text import plural
+from portkit.text import listed, plural
 from portkit_runtime._manifest import check_name
 
 _MOST_SHOWN = 10
@@ -72,6 +72,7 @@ def command(
         if not check:
             update.commit(backups_folder(session))
     drifted = check and any(verdict.state != "unchanged" for verdict in verdicts)
+    absent = _absent(comparison, verdicts)
     payload = {
         "status": "drifted" if drifted else "ok",
         "branch": branch,
@@ -87,11 +88,11 @@ def command(
             }
             for verdict in verdicts
         ],
-        "absent": _absent(comparison, verdicts),
+        "absent": absent,
         "warnings": comparison.warnings,
     }
     advice = refresh_command(session, branch, folder, onto)
-    session.emit(payload, lambda: _show(comparison, verdicts, check, advice))
+    session.emit(payload, lambda: _show(comparison, verdicts, absent, check, advice))
     return int(drifted)
 
 
@@ -101,7 +102,9 @@ def _absent(comparison: Comparison, verdicts: list[Verdict]) -> list[str]:
     return [n for n in comparison.own if n not in present and comparison.modules[n].has_source]
 
 
-def _show(comparison: Comparison, verdicts: list[Verdict], check: bool, advice: str) -> None:
+def _show(
+    comparison: Comparison, verdicts: list[Verdict], absent: list[str], check: bool, advice: str
+) -> None:
     branch, folder = comparison.request.branch, str(comparison.update.folder)
     differing = [verdict for verdict in verdicts if verdict.state != "unchanged"]
     rows = []
@@ -111,9 +114,8 @@ def _show(comparison: Comparison, verdicts: list[Verdict], check: bool, advice: 
         rows += [[styled(state, "cyan"), verdict.module, first]]
         rows += [["", "", note] for note in more]
     echo_table(rows, indent="  ")
-    if absent := _absent(comparison, verdicts):
-        rest = f" and {len(absent) - _MOST_SHOWN} more" if absent[_MOST_SHOWN:] else ""
-        echo(f"Not on {branch}, so not compared: {', '.join(absent[:_MOST_SHOWN])}{rest}.")
+    if absent:
+        echo(f"Not on {branch}, so not compared: {listed(absent, _MOST_SHOWN)}.")
     for warning in comparison.warnings:
         warn(warning)
     if not differing:

@@ -145,8 +145,8 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
     echo(styled("Conflict", "red", bold=True), f": {name}")
     echo(f"does not apply to {_target(result)}" + (", in:" if conflict.merge.files else "."))
     echo_table([[file.path] for file in conflict.merge.files], indent="  ")
-    for message in conflict.merge.messages:
-        if not message.startswith(("CONFLICT (content)", "CONFLICT (add/add)")):
+    for message in conflict.merge.remarks:
+        if not message.startswith("CONFLICT (add/add)"):
             _show_indented(message.splitlines(), "  ")
     _show_indented([f"({remark})" for remark in _resolutions(conflict.merge.resolved)], "  ")
     if touched := [culprit for culprit in conflict.culprits if culprit.role == "touched"]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from portkit.demo.sample import EPOCH, build_sample
 from portkit.errors import PortkitError
+from portkit.git.commits import identity_variables
 from portkit.git.process import to_text, user_environment
 
 _STEPS = {
@@ -71,9 +72,10 @@ def run_tour(folder: str, cache: str) -> Iterator[Step]:
 
 def _sealed(cache: str) -> dict[str, str]:
     """None of the user's git settings, and a fixed identity and clock."""
-    identity = {"NAME": "Porter", "EMAIL": "porter@example.com", "DATE": f"@{EPOCH + 86400} +0000"}
+    porter = f"Porter <porter@example.com> {EPOCH + 86400} +0000"
     return {
-        **{f"GIT_{role}_{k}": v for role in ("AUTHOR", "COMMITTER") for k, v in identity.items()},
+        **identity_variables("AUTHOR", porter),
+        **identity_variables("COMMITTER", porter),
         "GIT_CONFIG_GLOBAL": os.devnull,
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CONFIG_COUNT": "0",

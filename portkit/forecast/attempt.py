@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from portkit.checks.runner import check_span
+from portkit.checks.runner import run_checks
 from portkit.checks.span import Span
 from portkit.errors import PortkitError
 from portkit.forecast.merges import Merges
@@ -98,7 +98,7 @@ class Attempt:
             return {}, {}
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
         span = Span(self._repo, self.onto, result.head, explain=self._explain, linear=True)
-        checks = check_span(span, result, self._settings, only=_CHECKS)
+        checks = run_checks(self._repo, result, self._settings, only=_CHECKS, span=span)
         findings = [finding for check in checks for finding in check.findings]
         return self._by_unit(findings), self._by_unit(span.gaps)
 

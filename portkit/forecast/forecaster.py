@@ -132,7 +132,7 @@ class Forecaster:
         if unit in attempt.conflicts:
             merge = attempt.own_conflicts.get(unit) or Merge("", messages=[_ONLY_BLOCKED])
             cell.files = [file.path for file in merge.files]
-            cell.messages = [m for m in merge.messages if not m.startswith("CONFLICT (content)")]
+            cell.messages = merge.remarks
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(unit):
             # The commit that the checks name is a throwaway.

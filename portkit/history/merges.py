@@ -11,6 +11,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.history.steps import Step, tree_of
 from portkit.model import Merge, Progress
+from portkit.text import listed
 
 _PATHS_NAMED = 3
 
@@ -28,8 +29,7 @@ def inspect_merges(repo: Repo, steps: Sequence[Step], progress: Progress) -> set
 
 
 def name_paths(paths: set[str]) -> str:
-    more = len(paths) - _PATHS_NAMED
-    return ", ".join(sorted(paths)[:_PATHS_NAMED]) + (f" and {more} more" if more > 0 else "")
+    return listed(sorted(paths), _PATHS_NAMED)
 
 
 def hand_made(repo: Repo, automatic: Merge, tree: str) -> set[str]:

@@ -14,6 +14,7 @@ from portkit.model import Conflict, Merge
 from portkit.port.conflicted import read_conflict, text_of
 from portkit.port.hunks import decode_lines, has_markers, hunks_in, merge_lines, split_lines
 from portkit.port.journal import Operation
+from portkit.port.memo import SUBMODULE
 from portkit.port.stop import replayed_head
 from portkit.text import plural, short
 
@@ -81,7 +82,7 @@ def refuse_unresolved(
         message = f"still unresolved: {', '.join(untouched)}"
         hint = "Edit each, or choose with `git add` or `git rm`,"
         entry = lookup(repo, contents.tree, untouched[0])
-        if entry and entry.mode == "160000":
+        if entry and entry.mode == SUBMODULE:
             hint = "Give a submodule its commit: `git update-index --cacheinfo 160000,COMMIT,PATH`"
     elif change and change.recipe and unstaged and contents.tree == conflict.merge.tree:
         message = "nothing has been edited, so the change is still not made"

@@ -27,7 +27,6 @@ _CULPRITS = {
 def port_view(result: Result) -> dict[str, Any]:
     """The variables of a port's templates. Users' templates rely on these names."""
     stop = result.conflict.index if result.conflict else len(result.commits)
-    messages = result.conflict.merge.messages if result.conflict else []
     ported, pending, left_out = [], [], []
     for index, record in enumerate(result.commits):
         if not _makes_commit(record):
@@ -54,7 +53,7 @@ def port_view(result: Result) -> dict[str, Any]:
         "left_behind": result.left_behind,
         "warnings": result.warnings,
         "conflict": result.conflict,
-        "git_said": "\n".join(m for m in messages if not m.startswith("CONFLICT (content)")),
+        "git_said": "\n".join(result.conflict.merge.remarks) if result.conflict else "",
         "stopped_at": result.commits[stop] if result.conflict else None,
         "checks": result.checks,
     }

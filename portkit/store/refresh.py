@@ -14,7 +14,7 @@ from portkit.store.manifests import set_keys, write_manifest
 from portkit.store.pieces import Piece, digest, read_pieces
 from portkit.store.refresh_rules import refresh_rules, split_rules_commit
 from portkit.store.requires import find_requires
-from portkit.text import short
+from portkit.text import listed, short
 from portkit_runtime._diff import FileDiff
 from portkit_runtime._errors import nearest
 from portkit_runtime._manifest import SERIES, Module, load_module
@@ -154,8 +154,7 @@ class _Writer:
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
         if not paths:
             return "the same edits, with new context or a new message"
-        more = f" and {len(paths) - _MOST_NAMED} more" if paths[_MOST_NAMED:] else ""
-        return f"its edits differ in {', '.join(paths[:_MOST_NAMED])}{more}"
+        return f"its edits differ in {listed(paths, _MOST_NAMED)}"
 
     def _rewrite_rules(self, verdict: Verdict, module: Module) -> list[Draft]:
         first, *others = drafts = verdict.drafts

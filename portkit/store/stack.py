@@ -16,6 +16,7 @@ from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.model import Change, Entry
+from portkit.port.conflicted import entry_at
 from portkit.port.patching import GITLINK, content_of, patch_tree
 from portkit.port.recipes import with_homes
 from portkit.port.replay import merge_change
@@ -112,7 +113,7 @@ class Stack:
                     return None
             if diff.new_path:
                 before.setdefault(diff.new_path, None)
-        differing = {p: e for p, e in before.items() if e != _file_at(repo, state, p)}
+        differing = {p: e for p, e in before.items() if e != entry_at(repo, state, p)}
         if any(entry and self._is_blocked(state, path) for path, entry in differing.items()):
             return None
         base = edit_tree(repo, state, differing) if differing else state
@@ -144,8 +145,8 @@ class Stack:
     ) -> Iterator[Entry | None]:
         """The cheapest first."""
         commit, tree = self._base(module.base)
-        yield _file_at(self._repo, state, path)
-        yield _file_at(self._repo, tree, path)
+        yield entry_at(self._repo, state, path)
+        yield entry_at(self._repo, tree, path)
         if diff.old_id and diff.old_mode != GITLINK and not self._as_fresh_clone:
             try:
                 found = self._repo.objects.find(diff.old_id)
@@ -155,7 +156,7 @@ class Stack:
                 yield Entry(diff.old_mode or "100644", found[0])
         if commit:
             position = self._positions.get(module.name, 0)
-            yield _file_at(self._repo, self._rebuild(module.base, position), path)
+            yield entry_at(self._repo, self._rebuild(module.base, position), path)
 
     def _on_other_bases(self, module: Module, path: str) -> Iterator[Entry | None]:
         """The file as it stands before `module`, on the bases of earlier modules that edit it."""
@@ -164,7 +165,7 @@ class Stack:
         for other in reversed(self._series[:position]):
             if other.base not in seen and self._edits(other, path) and self._base(other.base)[0]:
                 seen.add(other.base)
-                yield _file_at(self._repo, self._rebuild(other.base, position), path)
+                yield entry_at(self._repo, self._rebuild(other.base, position), path)
 
     def _edits(self, module: Module, path: str) -> bool:
         try:
@@ -202,13 +203,8 @@ class Stack:
     def _merged(self, change: Change, state: str) -> str:
         """A file that conflicts stays as it was; the others may be what a later patch needs."""
         merge = merge_change(self._repo, change, state)
-        kept = {file.path: _file_at(self._repo, state, file.path) for file in merge.files}
+        kept = {file.path: entry_at(self._repo, state, file.path) for file in merge.files}
         return edit_tree(self._repo, merge.tree, kept) if kept else merge.tree
-
-
-def _file_at(repo: Repo, tree: str, path: str) -> Entry | None:
-    entry = lookup(repo, tree, path)
-    return None if entry and entry.is_tree else entry
 
 
 def replay_changes(repo: Repo, changes: Sequence[Change], tree: str) -> list[str] | None:
