@@ -73,7 +73,7 @@ def _table(path: str) -> dict[str, Any] | None:
         with open(path, "rb") as file:
             if b"portkit" not in file.read().replace(b"\0", b""):
                 return None
-    from portkit_runtime._text import read_toml
+    from portkit_runtime._format.files import read_toml
 
     document = read_toml(path)
     tool = document.get("tool")

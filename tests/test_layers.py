@@ -11,15 +11,21 @@ PROJECT = Path(__file__).parents[1]
 LAYERS = [
     "cli",
     "demo",
-    "trial",
+    "scaffold",
     "ci",
+    "trial",
     "report",
     "forecast",
-    "store",
+    "modules",
     "port",
-    "history",
     "checks",
+    "cleanup",
+    "conflicts",
+    "history",
+    "replay",
+    "python",
     "git",
+    "diff",
 ]
 # The run time imports these only for a rule, a version range, or a manifest on Python 3.10.
 RUNTIME_LIBRARIES = {"ast_grep_py", "packaging", "tomli", "tomllib"}

@@ -7,12 +7,12 @@ import os
 import shlex
 from collections.abc import Iterable, Mapping
 
-from portkit.checks.process import run_command
-from portkit.checks.project import ROOTS, Project
-from portkit.checks.span import Span
+from portkit.checks.commit_range import CommitRange
 from portkit.git.process import user_environment
 from portkit.git.scratch import scratch_checkout
 from portkit.model import Check
+from portkit.process import run_command
+from portkit.python.project import ROOTS, Project
 from portkit.settings import CommandCheck
 
 FILES = "{files}"
@@ -20,7 +20,7 @@ FILES = "{files}"
 _LINES_KEPT = 200
 
 
-def check_command(span: Span, configured: CommandCheck) -> Check:
+def check_command(span: CommitRange, configured: CommandCheck) -> Check:
     commits = {"{base}": span.base, "{head}": span.head}
     shown = show_command(configured.command)
     check = Check(configured.name, "skipped", command=shown, required=configured.required)

@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from portkit.checks import compile_worker
-from portkit.checks.process import run_command
-from portkit.checks.span import Span
+from portkit.checks.commit_range import CommitRange
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.model import Check, Finding
+from portkit.process import run_command
+from portkit.python import compile_worker
 from portkit.settings import Settings
 
 Error = tuple[int, str]
@@ -29,12 +29,12 @@ class _NoInterpreterError(Exception):
     pass
 
 
-def start_compiling(span: Span, settings: Settings) -> None:
+def start_compiling(span: CommitRange, settings: Settings) -> None:
     """Set another core to work on a large range, for `check_compile` to collect."""
     _compiler(span.repo, settings).start(span.changed_files(".py").values())
 
 
-def check_compile(span: Span, settings: Settings) -> Check:
+def check_compile(span: CommitRange, settings: Settings) -> Check:
     files = span.changed_files(".py")
     shown = settings.python or f"python{sys.version_info.major}.{sys.version_info.minor}"
     check = Check("compile", "passed", command=f"{shown} -m compileall (changed files)")
@@ -58,7 +58,9 @@ def interpreter(settings: Settings) -> str | None:
     return python
 
 
-def _new_error(span: Span, compiler: _Compiler, path: str, oid: str, error: Error) -> list[Finding]:
+def _new_error(
+    span: CommitRange, compiler: _Compiler, path: str, oid: str, error: Error
+) -> list[Finding]:
     line, message = error
     fault = compiler.fault(oid)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from portkit.checks.span import Span
-from portkit.checks.whitespace import split_lines, strip_lines
+from portkit.checks.commit_range import CommitRange
+from portkit.cleanup.whitespace import split_lines, strip_lines
 from portkit.git.trees import read_file
 from portkit.git.whitespace import WhitespaceFault, whitespace_faults
 from portkit.model import Check, Finding
@@ -23,7 +23,7 @@ _KEPT = (
 _MOST_FILES_TRIED = 20
 
 
-def check_diff(span: Span) -> Check:
+def check_diff(span: CommitRange) -> Check:
     faults = whitespace_faults(span.repo, span.base_tree, span.head_tree)
     findings = [
         Finding(path, line, message, span.wrote_line(path, line))
@@ -34,7 +34,7 @@ def check_diff(span: Span) -> Check:
     return Check("diff", "passed", reason, findings, command=command)
 
 
-def _advice(span: Span, faults: list[WhitespaceFault]) -> Iterator[str]:
+def _advice(span: CommitRange, faults: list[WhitespaceFault]) -> Iterator[str]:
     spaced: dict[str, set[int]] = {}
     for path, line, message, text in faults:
         if "trailing" in message and text.removesuffix("\r").endswith((" ", "\t")):

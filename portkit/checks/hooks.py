@@ -7,22 +7,22 @@ import copy
 import difflib
 from collections.abc import Iterator
 
-from portkit.checks.declarations import Hook, module_hooks
-from portkit.checks.moves import nearest_name, where_module_went, where_name_is
-from portkit.checks.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
-from portkit.checks.project import Place, Project
-from portkit.checks.signatures import misfits, signature_of
-from portkit.checks.span import Span
-from portkit.checks.targets import Found, Lookup, Missing, Unknown, find_target
+from portkit.checks.commit_range import CommitRange
 from portkit.git.refs import find_commit
 from portkit.model import Check, Finding, Result
+from portkit.python.definitions import Found, Lookup, Missing, Unknown, find_target
+from portkit.python.hooks import DeclaredHook, module_hooks
+from portkit.python.locate import nearest_name, where_module_went, where_name_is
+from portkit.python.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
+from portkit.python.project import ModuleLocation, Project
+from portkit.python.signatures import misfits, signature_of
 from portkit.text import short
-from portkit_runtime._manifest import Module, load_module
+from portkit_runtime._format.manifest import Module, load_module
 
 _MOST_REASONS = 4
 
 
-def check_hooks(span: Span, result: Result) -> Check:
+def check_hooks(span: CommitRange, result: Result) -> Check:
     check = Check("hooks", "passed", command="static analysis of each hook and its target")
     projects = [
         Project(span.repo, tree) for tree in dict.fromkeys((span.base_tree, span.head_tree))
@@ -91,7 +91,7 @@ class _ModuleCheck:
             project.has_top_level(package) for project in projects
         )
 
-    def _check(self, hook: Hook, target: str) -> Iterator[Finding]:
+    def _check(self, hook: DeclaredHook, target: str) -> Iterator[Finding]:
         module, _, attributes = target.partition(":")
         names = attributes.split(".") if attributes else []
         if bool(names) == (hook.verb == "after_import"):
@@ -110,7 +110,7 @@ class _ModuleCheck:
             then = _find(self._base, module, names) if self._base else None
             yield from self._compare(hook, found, then)
 
-    def _compare(self, hook: Hook, found: Found, then: Lookup | None) -> Iterator[Finding]:
+    def _compare(self, hook: DeclaredHook, found: Found, then: Lookup | None) -> Iterator[Finding]:
         old = then if isinstance(then, Found) else None
         problems = _signature_problems(hook, found.node, old and old.node)
         changed = old is not None and _meaning(old.node) != _meaning(found.node)
@@ -133,7 +133,7 @@ class _ModuleCheck:
             message = f"{hook.target} {', and '.join(problems)}"
             yield Finding(found.place.path, line, message, detail=detail)
 
-    def _missing(self, hook: Hook, missing: Missing, module: str) -> Finding:
+    def _missing(self, hook: DeclaredHook, missing: Missing, module: str) -> Finding:
         project, place = self._projects[0], missing.place
         if not missing.name:
             moved = where_module_went(project, list(filter(None, [self._base])), place.stem)
@@ -149,7 +149,7 @@ class _ModuleCheck:
         message = f"{hook.target} is missing: {owner} has no {missing.name}{clue}"
         return Finding(place.path, missing.owner.lineno if missing.owner else 1, message)
 
-    def _at_hook(self, hook: Hook, message: str) -> Finding:
+    def _at_hook(self, hook: DeclaredHook, message: str) -> Finding:
         return Finding(f"{self.module.name}/{hook.file}", hook.line, message)
 
     def _diff(self, old: Found, new: Found) -> str:
@@ -168,11 +168,11 @@ class _ModuleCheck:
 
 def _find(project: Project, module: str, names: list[str]) -> Lookup:
     if project.find(module).kind == "outside":
-        return Missing(Place("absent", module.replace(".", "/")), "")
+        return Missing(ModuleLocation("absent", module.replace(".", "/")), "")
     return find_target(project, module, names)
 
 
-def _signature_problems(hook: Hook, node: ast.AST | None, old: ast.AST | None) -> list[str]:
+def _signature_problems(hook: DeclaredHook, node: ast.AST | None, old: ast.AST | None) -> list[str]:
     if hook.verb not in ("wrap", "replace") or hook.function is None:
         return []
     if isinstance(node, ast.ClassDef) and hook.verb == "wrap":

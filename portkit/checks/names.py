@@ -9,15 +9,15 @@ import sys
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from portkit.checks.generated import is_generated
-from portkit.checks.importers import affected_importers
-from portkit.checks.moves import nearest_name, where_module_went, where_name_is
-from portkit.checks.outline import Import
-from portkit.checks.project import Place, Project
-from portkit.checks.sources import LARGEST_SOURCE
-from portkit.checks.span import Span
+from portkit.checks.commit_range import CommitRange
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
+from portkit.python.cache import LARGEST_SOURCE
+from portkit.python.generated_modules import is_generated
+from portkit.python.importers import affected_importers
+from portkit.python.locate import nearest_name, where_module_went, where_name_is
+from portkit.python.outline import Import
+from portkit.python.project import ModuleLocation, Project
 from portkit.text import listed
 
 
@@ -27,7 +27,7 @@ class Fault(NamedTuple):
     line: int
     module: str = ""
     """What the import names, as written."""
-    place: Place = Place("outside")
+    place: ModuleLocation = ModuleLocation("outside")
     """Where that leads."""
     first_line: int = 0
 
@@ -37,7 +37,7 @@ class Fault(NamedTuple):
         return self.kind, self.name, self.module
 
 
-def check_names(span: Span, result: Result, progress: Progress = no_progress) -> Check:
+def check_names(span: CommitRange, result: Result, progress: Progress = no_progress) -> Check:
     command = f"portkit check {span.base[:12]}..{span.head[:12]} --only names"
     check = Check("names", "passed", command=command)
     changed = span.changed_files(".py")
@@ -57,7 +57,7 @@ def check_names(span: Span, result: Result, progress: Progress = no_progress) ->
 
 
 class _Analysis:
-    def __init__(self, span: Span, result: Result) -> None:
+    def __init__(self, span: CommitRange, result: Result) -> None:
         self.span = span
         self.base = Project(span.repo, span.base_tree)
         self.head = Project(span.repo, span.head_tree)
@@ -155,14 +155,14 @@ class _Analysis:
                 module = f"{module}.{name}"  # A module in a folder without `__init__.py`.
                 place = project.find(module, path)
             if place.kind == "outside" and (was := self._found_earlier(module, path)):
-                place = Place("absent", was.stem)
+                place = ModuleLocation("absent", was.stem)
         elif place.kind != "absent" and name and name != "*" and not project.offers(place, name):
             return Fault("import", name, wanted.line, module, place)
         if place.kind == "absent":
             return Fault("module", "", wanted.statement_line, module, place)
         return None
 
-    def _found_earlier(self, module: str, path: str) -> Place | None:
+    def _found_earlier(self, module: str, path: str) -> ModuleLocation | None:
         places = (project.find(module, path) for project in self._earlier)
         return next((place for place in places if place.oid), None)
 

@@ -8,9 +8,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
 
-from portkit.checks.span import Span
+from portkit.checks.commit_range import CommitRange
 from portkit.errors import GitError, PortkitError
-from portkit.git.partial import prefetch
+from portkit.git.partial_clone import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
@@ -26,7 +26,7 @@ def run_checks(
     *,
     skip: bool = False,
     only: Collection[str] | None = None,
-    span: Span | None = None,
+    span: CommitRange | None = None,
 ) -> list[Check]:
     """Check `result.onto..result.head`. With `skip`, list the same checks as skipped.
 
@@ -34,7 +34,7 @@ def run_checks(
     `gaps` brings its own `span`.
     """
     validate_check_settings(settings, only or ())
-    span = span or Span(repo, result.onto, result.head or result.onto)
+    span = span or CommitRange(repo, result.onto, result.head or result.onto)
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
     if not _has_hooks(result):
         names.remove("hooks")
@@ -90,13 +90,15 @@ def _has_hooks(result: Result) -> bool:
     return any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules)
 
 
-def _why_skipped(name: str, span: Span, settings: Settings) -> str | None:
+def _why_skipped(name: str, span: CommitRange, settings: Settings) -> str | None:
     if name in settings.skip_checks:
         return "listed in the skip_checks setting"
     return "there are no commits to check" if name != "hooks" and span.head == span.base else None
 
 
-def _run(name: str, span: Span, result: Result, settings: Settings, progress: Progress) -> Check:
+def _run(
+    name: str, span: CommitRange, result: Result, settings: Settings, progress: Progress
+) -> Check:
     # Imported here so that a port with --no-check pays for none of them.
     from portkit.checks import commands, compile, diff, hooks, names
 

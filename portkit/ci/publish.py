@@ -10,12 +10,12 @@ from portkit.errors import PortkitError
 from portkit.git import transfer
 from portkit.git.commits import load_commits, person
 from portkit.git.firstparents import first_parents
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.refs import find_commit, is_ancestor, is_branch_name, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.model import Commit
-from portkit.store.trailers import without_trailers
+from portkit.modules.trailers import without_trailers
 from portkit.text import short
 
 

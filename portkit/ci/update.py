@@ -15,11 +15,11 @@ from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry, Progress, Result
-from portkit.store.comparison import Comparison, Request
-from portkit.store.folder import updating
-from portkit.store.refresh import refresh
+from portkit.modules.folder import updating
+from portkit.modules.refresh.compare import BranchComparison, RefreshOptions
+from portkit.modules.refresh.write_back import refresh
 from portkit.text import short
-from portkit_runtime._text import read_text
+from portkit_runtime._format.files import read_text
 
 
 def folder_in_checkout(repo: Repo, folder: str) -> str:
@@ -51,8 +51,8 @@ def update_commit(repo: Repo, folder: str, result: Result, progress: Progress) -
         if result.head and result.head != result.onto:
             with updating(copy) as update:
                 # To refresh, the copy is another folder than the one the branch was built from.
-                request = Request(result.head, result.onto, force=True)
-                refresh(Comparison(repo, update, request), progress=progress)
+                request = RefreshOptions(result.head, result.onto, force=True)
+                refresh(BranchComparison(repo, update, request), progress=progress)
                 update.commit(os.path.join(scratch, "replaced"))
         after = _files(repo, copy)
     if read_pin(folder) != result.onto:

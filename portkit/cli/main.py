@@ -67,7 +67,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = import_module(f"portkit.cli.{_FILES.get(cmd_name, cmd_name)}")
+        module = import_module(f"portkit.cli.commands.{_FILES.get(cmd_name, cmd_name)}")
         command: click.Command = module.command
         return command
 
@@ -130,7 +130,7 @@ def run(args: Sequence[str]) -> int:
 
 
 def _describe(error: Exception) -> tuple[str, str]:
-    from portkit_runtime._errors import PatchError
+    from portkit_runtime._format.errors import PatchError
 
     if isinstance(error, PortkitError | PatchError):
         return error.message, error.hint

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from portkit.cli.context import Session
+from portkit.cli.session import Session
 from portkit.history.sources import Pick, Sources
 from portkit.port.journal import Options
 
@@ -116,7 +116,7 @@ def port_options(function: Command) -> Command:
         )
         session.settings.skip_resolvers += skip_resolver
         if session.settings.skip_resolvers:
-            from portkit.port.settle import validate_resolvers
+            from portkit.conflicts.auto_resolve import validate_resolvers
 
             validate_resolvers(session.settings.skip_resolvers)
         return function(session, options=options, **others)

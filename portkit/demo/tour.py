@@ -38,14 +38,14 @@ _PROGRAMS = {"python": [sys.executable], "portkit": [sys.executable, "-m", "port
 
 
 @dataclass
-class Step:
+class TourStep:
     title: str
     command: str
     output: str
     """With the terminal's colour codes."""
 
 
-def run_tour(folder: str, cache: str) -> Iterator[Step]:
+def run_tour(folder: str, cache: str) -> Iterator[TourStep]:
     """Build the sample in the empty `folder`, and yield each step once it has run."""
     sealed = _sealed(cache)
     build_sample(folder, sealed)
@@ -67,7 +67,7 @@ def run_tour(folder: str, cache: str) -> Iterator[Step]:
                     f"`{command}` exited {done.returncode}:\n{output}",
                     "Run the demo with --dir DIR to look at the repository.",
                 )
-            yield Step(title, command, output)
+            yield TourStep(title, command, output)
 
 
 def _sealed(cache: str) -> dict[str, str]:

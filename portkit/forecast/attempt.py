@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 
+from portkit.checks.commit_range import CommitRange
 from portkit.checks.runner import run_checks
-from portkit.checks.span import Span
+from portkit.conflicts.auto_resolve import auto_resolve
 from portkit.errors import PortkitError
-from portkit.forecast.merges import Merges
+from portkit.forecast.items import ForecastItem
+from portkit.forecast.merge_cache import MergeCache
 from portkit.forecast.model import Verdict
-from portkit.forecast.units import Unit
 from portkit.git.commits import NOBODY
-from portkit.git.renames import Renames
+from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, lookup
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, Result
-from portkit.port.replay import write_commits
-from portkit.port.settle import settle
+from portkit.replay.loop import write_commits
 from portkit.settings import Settings
 
 _CHECKS = ("compile", "names", "hooks")
@@ -31,7 +31,7 @@ class Attempt:
     def __init__(
         self,
         repo: Repo,
-        units: Sequence[Unit],
+        units: Sequence[ForecastItem],
         onto: str,
         settings: Settings,
         *,
@@ -40,23 +40,23 @@ class Attempt:
     ) -> None:
         self.units = units
         self.onto = onto
-        self.conflicts: dict[Unit, Merge] = {}
-        self.resolved: dict[Unit, list[Resolution]] = {}
+        self.conflicts: dict[ForecastItem, Merge] = {}
+        self.resolved: dict[ForecastItem, list[Resolution]] = {}
         self._repo = repo
         self._renames = Renames(repo)
         self._settings = settings
         self._resolve = resolve
         # A waiver may match any part of a message.
         self._explain = explain or bool(settings.waivers)
-        self._records: dict[Unit, list[Record]] = {}
-        self._steps: dict[Unit, tuple[str, str]] = {}
+        self._records: dict[ForecastItem, list[Record]] = {}
+        self._steps: dict[ForecastItem, tuple[str, str]] = {}
         tree = repo.objects.commit(onto).tree
         for unit in units:
             after = self._apply(unit, tree)
             self._steps[unit] = tree, after
             tree = tree if unit in self.conflicts else after
 
-    def verdict(self, unit: Unit) -> Verdict:
+    def verdict(self, unit: ForecastItem) -> Verdict:
         if unit in self.conflicts:
             return "conflict"
         if unit in self.findings:
@@ -64,30 +64,32 @@ class Attempt:
         before, after = self._steps[unit]
         return "upstream" if before == after and (unit.changes or unit.taken) else "clean"
 
-    def is_trouble(self, unit: Unit) -> bool:
+    def is_trouble(self, unit: ForecastItem) -> bool:
         return self.verdict(unit) in ("conflict", "broken")
 
-    def files(self, unit: Unit) -> list[str]:
+    def files(self, unit: ForecastItem) -> list[str]:
         """Those in which it conflicts or is broken."""
         if merge := self.conflicts.get(unit):
             return [file.path for file in merge.files]
         return sorted({finding.path for finding in self.findings.get(unit, ())})
 
-    def edits(self, unit: Unit) -> list[Edit]:
+    def edits(self, unit: ForecastItem) -> list[Edit]:
         """Where the change landed, which after a rename upstream is not where it was made."""
         return diff_trees(self._repo, *self._steps[unit])
 
     @property
-    def findings(self) -> dict[Unit, list[Finding]]:
+    def findings(self) -> dict[ForecastItem, list[Finding]]:
         return self._checked[0]
 
     @property
-    def gaps(self) -> dict[Unit, list[Finding]]:
+    def gaps(self) -> dict[ForecastItem, list[Finding]]:
         """What the checks could not look at."""
         return self._checked[1]
 
     @cached_property
-    def _checked(self) -> tuple[dict[Unit, list[Finding]], dict[Unit, list[Finding]]]:
+    def _checked(
+        self,
+    ) -> tuple[dict[ForecastItem, list[Finding]], dict[ForecastItem, list[Finding]]]:
         result = Result(
             self.onto,
             self.onto,
@@ -97,27 +99,27 @@ class Attempt:
         if not result.commits and not result.modules:
             return {}, {}
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        span = Span(self._repo, self.onto, result.head, explain=self._explain, linear=True)
+        span = CommitRange(self._repo, self.onto, result.head, explain=self._explain, linear=True)
         checks = run_checks(self._repo, result, self._settings, only=_CHECKS, span=span)
         findings = [finding for check in checks for finding in check.findings]
         return self._by_unit(findings), self._by_unit(span.gaps)
 
-    def _by_unit(self, findings: list[Finding]) -> dict[Unit, list[Finding]]:
-        found: dict[Unit, list[Finding]] = {}
+    def _by_unit(self, findings: list[Finding]) -> dict[ForecastItem, list[Finding]]:
+        found: dict[ForecastItem, list[Finding]] = {}
         for finding in findings:
             for unit in self._at_fault(finding):
                 found.setdefault(unit, []).append(finding)
         return found
 
     @cached_property
-    def own_conflicts(self) -> dict[Unit, Merge]:
+    def own_conflicts(self) -> dict[ForecastItem, Merge]:
         """The conflicts that remain if only the conflicting files of earlier changes are skipped.
 
         A file that a skipped change adds is otherwise a conflict for all that edit it later.
         """
         if len(self.conflicts) < 2:
             return self.conflicts
-        repo, found = self._repo, dict[Unit, Merge]()
+        repo, found = self._repo, dict[ForecastItem, Merge]()
         tree = repo.objects.commit(self.onto).tree
         for unit in self.units:
             for change in unit.changes:
@@ -130,14 +132,14 @@ class Attempt:
         return found
 
     def _merge(self, change: Change, tree: str) -> Merge:
-        merge = self._repo.shared(Merges).merge(change, tree, self._renames)
+        merge = self._repo.shared(MergeCache).merge(change, tree, self._renames)
         if merge.clean:
             return merge
-        return settle(
+        return auto_resolve(
             self._repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
         )
 
-    def _apply(self, unit: Unit, start: str) -> str:
+    def _apply(self, unit: ForecastItem, start: str) -> str:
         """The tree after `unit`, with markers in it if there is a conflict."""
         tree, records = start, []
         for change in unit.changes:
@@ -156,7 +158,7 @@ class Attempt:
         self._records[unit] = records
         return tree
 
-    def _at_fault(self, finding: Finding) -> list[Unit]:
+    def _at_fault(self, finding: Finding) -> list[ForecastItem]:
         """A finding that names nobody falls on every change that could have caused it."""
         named = [
             unit

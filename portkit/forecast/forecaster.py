@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from portkit.conflicts.excerpts import conflict_sides
 from portkit.forecast.attempt import Attempt
+from portkit.forecast.first_bad_commit import Search
+from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
-from portkit.forecast.search import Search
-from portkit.forecast.sides import conflict_sides
-from portkit.forecast.units import Unit, units_of
 from portkit.git.firstparents import newest
 from portkit.git.refs import find_commit, is_ancestor, resolve_commit
 from portkit.git.repo import Repo
@@ -55,7 +55,7 @@ class Forecaster:
         self._progress = progress
         self._resolve = resolve
         self._search = Search(repo, partial(self._attempt, explain=False), progress)
-        self._units: dict[object, Unit] = {}
+        self._units: dict[object, ForecastItem] = {}
         self._trials: dict[str, _Trial] = {}
 
     def forecast(
@@ -66,7 +66,7 @@ class Forecaster:
         for done, ref in enumerate(refs):
             self._progress("Forecasting", done, len(refs))
             trials[ref.onto] = self._trial(ref.onto, ref.name)
-        rows: dict[str, Unit] = {}
+        rows: dict[str, ForecastItem] = {}
         for trial in sorted(trials.values(), key=lambda trial: -len(trial.attempt.units)):
             rows |= {unit.name: unit for unit in trial.attempt.units if unit.name not in rows}
         cells = [
@@ -94,7 +94,9 @@ class Forecaster:
             commit = self._search.last_good(witness, self._replayable(trial), attempt)
         return None
 
-    def _attempt(self, units: Sequence[Unit], onto: str, *, explain: bool = True) -> Attempt:
+    def _attempt(
+        self, units: Sequence[ForecastItem], onto: str, *, explain: bool = True
+    ) -> Attempt:
         return Attempt(
             self._repo, units, onto, self._settings, resolve=self._resolve, explain=explain
         )
@@ -102,11 +104,11 @@ class Forecaster:
     def _trial(self, onto: str, name: str) -> _Trial:
         if onto not in self._trials:
             plan = self._planner(name)
-            units = [self._units.setdefault(unit.key, unit) for unit in units_of(plan)]
+            units = [self._units.setdefault(unit.key, unit) for unit in items_of(plan)]
             self._trials[onto] = _Trial(plan, self._attempt(units, onto))
         return self._trials[onto]
 
-    def _replayable(self, trial: _Trial) -> list[Unit]:
+    def _replayable(self, trial: _Trial) -> list[ForecastItem]:
         """The trial's changes, for older commits, which may lack what its target has taken."""
         units = trial.attempt.units
         bases = [unit.base or trial.plan.base for unit in units if unit.taken]
@@ -118,7 +120,7 @@ class Forecaster:
         }
         return [earlier.get(unit.name, unit) if unit.taken else unit for unit in units]
 
-    def _cell(self, row: Unit, trial: _Trial, search: bool) -> Cell | None:
+    def _cell(self, row: ForecastItem, trial: _Trial, search: bool) -> Cell | None:
         attempt = trial.attempt
         unit = next((unit for unit in attempt.units if unit.name == row.name), None)
         if unit is None:

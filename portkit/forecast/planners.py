@@ -10,17 +10,17 @@ from functools import partial
 
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Planner
-from portkit.git.ancestry import merge_bases
 from portkit.git.commits import NOBODY
+from portkit.git.graph import merge_bases
 from portkit.git.refs import find_commit, is_ancestor, list_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.transfer import commit_as
 from portkit.history.sources import Sources, plan_sources
-from portkit.history.upstream import DEFAULT_REMOTE
+from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.model import Progress, Result
+from portkit.modules.plan import plan_modules
 from portkit.settings import Settings
-from portkit.store.plan import plan_modules
-from portkit_runtime._selection import Selection
+from portkit_runtime._format.selection import Selection
 
 
 def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from portkit.git.ancestry import shallow_commits
+from portkit.git.graph import shallow_commits
 from portkit.git.process import to_text
 from portkit.git.repo import Repo
 

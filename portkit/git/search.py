@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Collection, Sequence
 
-from portkit.git.lines import renames
+from portkit.git.diff import renames
 from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
 from portkit.git.scratch import kept_scratch

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from portkit.git.ort import parse_stages
+from portkit.git.merge.ort import parse_stages
 from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
 from portkit.git.scratch import (

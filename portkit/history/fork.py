@@ -5,17 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from portkit.git.ancestry import Graph, boundary, merge_bases, walk
+from portkit.git.graph import Graph, boundary, merge_bases, walk
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.history.content import Fingerprints
+from portkit.history.already_upstream import find_copies, mark_held_groups
+from portkit.history.fingerprints import Fingerprints
+from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.reverts import mark_reverts
-from portkit.history.span import merge_base, refuse_cut_history, unrelated_error
-from portkit.history.steps import Step, committed, mark_excluded, read_steps, tree_of
-from portkit.history.taken import find_copies, mark_held_groups
-from portkit.history.truebase import BaseTracker
-from portkit.history.upstream import Upstream
+from portkit.history.steps import Step, commit_time, mark_excluded, read_steps, tree_of
+from portkit.history.true_base import BaseTracker
+from portkit.history.upstream_refs import Upstream
 from portkit.model import Progress, Result
 from portkit.text import plural, short
 
@@ -147,7 +147,7 @@ def _beyond_target(
     tips = set(upstream.tips.values()) - {onto}
     if not tips:
         return {}
-    until = committed(repo.objects.commit(tip)) + _CLOCK_SLACK
+    until = commit_time(repo.objects.commit(tip)) + _CLOCK_SLACK
     return walk(repo, sorted(tips), [onto, *floor], f"--min-age={until}")
 
 
@@ -159,7 +159,7 @@ def _mark_copy(group: list[Step], twin: Step, tracker: BaseTracker) -> None:
             others = plural(len(group) - 1, "other commit")
             step.leave_out("upstream", f"upstream squashed it with {others} as {short(twin.oid)}")
     elif twin.oid in step.commit.message or (
-        committed(twin.commit) < committed(step.commit)
+        commit_time(twin.commit) < commit_time(step.commit)
         and (twin.commit.author == step.commit.author or tracker.follows_a_base(twin))
     ):
         step.leave_out("sync", f"a copy of upstream's {short(twin.oid)}")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
-from portkit.history.content import Fingerprints, runs
-from portkit.history.steps import Step, squash, undo_step, vendor
+from portkit.history.fingerprints import Fingerprints, runs
+from portkit.history.steps import Step, squash, undo_step, vendor_steps
 from portkit.model import Entry
 from portkit.text import plural, short
 
@@ -30,7 +30,7 @@ def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> lis
     for alike in repeated:
         _pair(repo, alike, prints)
     pairs = ([step for step in alike if step.kind == "reverted"] for alike in repeated)
-    return [*filter(None, pairs), *_mark_groups(repo, vendor(steps), prints)]
+    return [*filter(None, pairs), *_mark_groups(repo, vendor_steps(steps), prints)]
 
 
 def _mark_groups(repo: Repo, steps: list[Step], prints: Fingerprints) -> Iterator[list[Step]]:
@@ -39,7 +39,7 @@ def _mark_groups(repo: Repo, steps: list[Step], prints: Fingerprints) -> Iterato
     for index, step in enumerate(steps):
         # Only a commit that brings some file back to an earlier state is worth reading.
         if any((edit.path, edit.new) in replaced for edit in step.edits):
-            within = [other for other in vendor(steps[:index]) if other.paths <= step.paths]
+            within = [other for other in vendor_steps(steps[:index]) if other.paths <= step.paths]
             if group := _undone_by(repo, step, within[-_LONGEST_GROUP:], prints):
                 for change in group:
                     change.leave_out("reverted", f"reverted by {short(step.oid)}")

@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Literal
 from portkit.errors import PortkitError
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
-from portkit.history.audit import find_left_behind
+from portkit.history.already_upstream import mark_held_groups
 from portkit.history.fork import read_fork
-from portkit.history.merges import inspect_merges
-from portkit.history.picks import commits_or_branch, read_picks
-from portkit.history.steps import tree_of, vendor
-from portkit.history.taken import mark_held_groups
-from portkit.history.upstream import Upstream
+from portkit.history.left_behind import find_left_behind
+from portkit.history.merge_edits import inspect_merges
+from portkit.history.named_commits import commits_or_branch, read_picks
+from portkit.history.steps import tree_of, vendor_steps
+from portkit.history.upstream_refs import Upstream
 from portkit.model import Progress, Result, no_progress
 from portkit.settings import Settings
 from portkit.text import plural, short
 
 if TYPE_CHECKING:
-    from portkit.history.grouping import Group
+    from portkit.history.group_file import Group
 
 Pick = tuple[Literal["pick"], str] | tuple[Literal["pr"], int]
 
@@ -64,7 +64,7 @@ def plan_sources(
     if sources.fork is not None:
         fork = read_fork(repo, sources.fork, base, upstream, excluded, plan, progress)
         if sources.consolidate or groups:
-            from portkit.history.consolidate import consolidate
+            from portkit.history.consolidate.series import consolidate
 
             consolidate(repo, fork, groups, plan, progress)
         else:
@@ -108,10 +108,10 @@ def _add_picks(
     progress: Progress,
 ) -> None:
     if numbers := [int(value) for kind, value in sources.picks if kind == "pr"]:
-        from portkit.history.pulls import Pulls
+        from portkit.history.pull_requests import PullRequests
 
         progress("Reading pull requests", 0, 0)
-        pulls = Pulls(repo, upstream, plan)
+        pulls = PullRequests(repo, upstream, plan)
         pulls.find(numbers, sources.remote or settings.remote, sources.offline)
     plan.base = plan.base or base
     start = base if sources.fork is None else None
@@ -124,7 +124,7 @@ def _add_picks(
         steps = read_picks(repo, [str(value) for value in values], excluded, plan.warnings)
         # After other changes, the target's own tree no longer tells what is a no-op.
         touched = {e.path for r in plan.commits if r.change for e in r.change.edits or ()}
-        if not any(touched & step.paths for step in vendor(steps)):
+        if not any(touched & step.paths for step in vendor_steps(steps)):
             mark_held_groups(repo, steps, tree_of(repo, plan.onto))
         plan.left_behind = sorted({*plan.left_behind, *inspect_merges(repo, steps, progress)})
         plan.base = plan.base or (steps[0].parent if steps else None)

@@ -10,7 +10,7 @@ from threading import Thread
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.commits import load_commits, read_edits
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.model import Change, Commit, Edit, Kind, Merge, Record
 from portkit.text import short
@@ -63,7 +63,7 @@ class Step:
         return record
 
 
-def committed(commit: Commit) -> int:
+def commit_time(commit: Commit) -> int:
     """The commit time in seconds; 0 if the commit's stamp is malformed."""
     seconds = commit.committer.rpartition(">")[2].split()[:1]
     return int(seconds[0]) if seconds and seconds[0].isdecimal() else 0
@@ -113,7 +113,7 @@ def _edits_of(repo: Repo, commits: list[Commit]) -> list[list[Edit]]:
     return first + (second or read_edits(repo, commits[half:]))
 
 
-def vendor(steps: Iterable[Step]) -> list[Step]:
+def vendor_steps(steps: Iterable[Step]) -> list[Step]:
     return [step for step in steps if step.kind == "vendor"]
 
 
@@ -137,13 +137,13 @@ def squash(repo: Repo, steps: Sequence[Step]) -> str | None:
     return tree
 
 
-def holds(repo: Repo, target: str, base: str, tree: str) -> bool:
+def already_contains(repo: Repo, target: str, base: str, tree: str) -> bool:
     """Whether merging the change from `base` to `tree` into `target` changes nothing."""
     merge = merge_trees(repo, base, target, tree)
     return merge.clean and merge.tree == target
 
 
-def without(repo: Repo, tree: str, steps: Sequence[Step], whole: str) -> str:
+def undo_excluded(repo: Repo, tree: str, steps: Sequence[Step], whole: str) -> str:
     """`tree`, which is the content of `whole`, with the excluded ones among `steps` undone."""
     for step in reversed(steps):
         if step.kind == "excluded":

@@ -1,1 +1,1 @@
-"""Replaying changes onto a target, and stopping safely at a conflict."""
+"""The operation that builds a branch: its journal, its stops, and the move of the branch."""

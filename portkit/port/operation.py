@@ -14,7 +14,7 @@ from portkit.model import Progress, Result, no_progress
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
-from portkit.port.replay import replay, write_commits
+from portkit.replay.loop import replay, write_commits
 from portkit.settings import Settings
 
 
@@ -62,7 +62,7 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
 def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:
     options, settings, result = operation.options, operation.settings, operation.result
     if options.fix_whitespace or settings.formatter:
-        from portkit.checks.tidy import tidy
+        from portkit.cleanup.tidy import tidy
 
         progress("Cleaning up", 0, 0)
         onto_tree = repo.objects.commit(result.onto).tree
@@ -80,9 +80,9 @@ def land(repo: Repo, operation: Operation) -> None:
     assert result.branch is not None
     operation.phase = "landing"
     if operation.stopped:
-        from portkit.port.stop import pin
+        from portkit.port.stop import protect_from_gc
 
-        pin(repo, operation)
+        protect_from_gc(repo, operation)
     journal.save(repo, operation)
     reason = f"{options.command} onto {result.onto}"
     try:

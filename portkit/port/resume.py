@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from portkit.conflicts.file import entry_at, review_diff
+from portkit.conflicts.memory.record import remember
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity, write_commit
 from portkit.git.refs import read_ref, update_ref
@@ -13,9 +15,7 @@ from portkit.git.worktree import Contents
 from portkit.model import Conflict, Progress, Resolution
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
-from portkit.port.conflicted import entry_at, review_diff
 from portkit.port.journal import Operation
-from portkit.port.memory import remember
 from portkit.port.operation import (
     abandon,
     advance,
@@ -24,16 +24,16 @@ from portkit.port.operation import (
     refuse_if_under_way,
     under_way,
 )
-from portkit.port.replay import accept, leave_out
-from portkit.port.review import (
+from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
+from portkit.port.verify_worktree import (
     UnresolvedError,
-    find_mishap,
     marked_paths,
     refuse_unresolved,
     undone_work,
     untouched_paths,
+    worktree_problem,
 )
-from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
+from portkit.replay.loop import accept, leave_out
 from portkit.text import short
 
 SAVED = "refs/portkit/saved"
@@ -110,7 +110,7 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
             merge = result.conflict.merge
             # `git reset --hard` before giving up is a habit, not a resolution.
             wiped = contents.tree == result.conflict.onto_tree
-            if not wiped and not find_mishap(repo, operation, contents):
+            if not wiped and not worktree_problem(repo, operation, contents):
                 subject = result.commits[result.conflict.index].subject
                 remember(repo, merge, contents.tree, subject, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)

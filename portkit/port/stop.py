@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+from portkit.conflicts.explain import explain_conflict
 from portkit.git.commits import write_commit
 from portkit.git.refs import find_commit, set_ref
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.git.worktree import Worktree
-from portkit.history.explain import explain_conflict
 from portkit.model import Entry
 from portkit.port import journal
 from portkit.port.journal import Operation
-from portkit.port.replay import write_commits
+from portkit.replay.loop import write_commits
 
 PIN = "refs/portkit/pin"
 
@@ -43,14 +43,14 @@ def open_worktree(repo: Repo, operation: Operation) -> None:
     worktree = conflict_worktree(repo)
     conflict.worktree = worktree.path
     operation.phase, operation.stopped = "opening", True
-    pin(repo, operation)
+    protect_from_gc(repo, operation)
     journal.save(repo, operation)
     worktree.show(replayed_head(operation), conflict.merge)
     operation.phase = "conflict"
     journal.save(repo, operation)
 
 
-def pin(repo: Repo, operation: Operation) -> None:
+def protect_from_gc(repo: Repo, operation: Operation) -> None:
     """Point a ref at a commit that reaches every object the journal names."""
     result = operation.result
     commits = [find_commit(repo, PIN), replayed_head(operation), operation.previous]

@@ -6,30 +6,32 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from portkit.diff.align import differences
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.treepatches import tree_patches
 from portkit.model import Record
-from portkit.port.align import differences
 
 Step = tuple[str, str]
 _CONTEXT = 3
 
 
-class Comparison(NamedTuple):
+class SourceComparison(NamedTuple):
     verdict: str = ""
     patch: str = ""
     interdiff: str = ""
     """A diff of the source's patch against the ported one, when their edits differ."""
 
 
-def compare_with_sources(repo: Repo | None, records: Sequence[Record]) -> list[Comparison]:
+def compare_with_sources(repo: Repo | None, records: Sequence[Record]) -> list[SourceComparison]:
     if repo is None:
-        return [Comparison() for _ in records]
+        return [SourceComparison() for _ in records]
     steps = [(_source_step(repo, record), _step_of(repo, record.ported)) for record in records]
     patches = tree_patches(repo, [step for pair in steps for step in pair if step])
     return [
-        _compare(patches[source] if source else None, patches[ported]) if ported else Comparison()
+        _compare(patches[source] if source else None, patches[ported])
+        if ported
+        else SourceComparison()
         for source, ported in steps
     ]
 
@@ -49,15 +51,15 @@ def _step_of(repo: Repo, oid: str | None) -> Step | None:
     return repo.objects.commit(parent).tree if parent else repo.empty_tree, commit.tree
 
 
-def _compare(source: str | None, ported: str) -> Comparison:
+def _compare(source: str | None, ported: str) -> SourceComparison:
     if source is None:
-        return Comparison(patch=ported)
+        return SourceComparison(patch=ported)
     old, new = _without_positions(source), _without_positions(ported)
     if old == new:
-        return Comparison("same as its source", ported)
+        return SourceComparison("same as its source", ported)
     if _edits(old) == _edits(new):
-        return Comparison("same edits, other context", ported)
-    return Comparison("differs from its source", ported, _interdiff(old, new))
+        return SourceComparison("same edits, other context", ported)
+    return SourceComparison("differs from its source", ported, _interdiff(old, new))
 
 
 def _without_positions(patch: str) -> list[str]:

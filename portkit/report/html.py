@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from portkit.conflicts.excerpts import conflict_sides
 from portkit.forecast.model import Forecast
-from portkit.forecast.sides import conflict_sides
 from portkit.git.repo import Repo
 from portkit.model import Result
 from portkit.report.compare import compare_with_sources

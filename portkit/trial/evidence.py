@@ -7,10 +7,10 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from portkit_runtime import _children
-from portkit_runtime._manifest import Module
-from portkit_runtime._report import FOLDER_VARIABLE
-from portkit_runtime._state import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._activation import child_processes as _children
+from portkit_runtime._activation.report import FOLDER_VARIABLE
+from portkit_runtime._activation.state import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._format.manifest import Module
 
 Process = dict[str, Any]
 

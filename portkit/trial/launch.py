@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.trial.evidence import Process, environment, gather
-from portkit_runtime._manifest import Module
+from portkit_runtime._format.manifest import Module
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}
 _PASSED_ON = {

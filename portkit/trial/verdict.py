@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
-from portkit.checks.process import Outcome
 from portkit.model import CheckOutcome
+from portkit.process import CommandResult
 from portkit.text import plural
 
 _NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'")
@@ -53,7 +53,7 @@ def read_tally(path: str) -> Tally | None:
 
 
 def judge_patched(
-    way: str, outcome: Outcome, tally: Tally | None, is_own: Callable[[str], bool]
+    way: str, outcome: CommandResult, tally: Tally | None, is_own: Callable[[str], bool]
 ) -> Way:
     """Every test must have run, and passed."""
     result: CheckOutcome = "unavailable"
@@ -75,7 +75,7 @@ def judge_patched(
     return Way(way, result, reason, outcome.output)
 
 
-def judge_unpatched(outcome: Outcome, tally: Tally | None, patched: list[Way]) -> Way:
+def judge_unpatched(outcome: CommandResult, tally: Tally | None, patched: list[Way]) -> Way:
     """Some test must fail; and that shows nothing if the tests cannot run when patched either."""
     ran = any(way.result in ("passed", "failed") for way in patched)
     result: CheckOutcome = "unavailable"

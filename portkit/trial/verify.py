@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
-from portkit.checks.process import Outcome, run_command
 from portkit.errors import PortkitError
+from portkit.process import CommandResult, run_command
 from portkit.trial.evidence import environment
-from portkit_runtime._manifest import Module
-from portkit_runtime._state import FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._activation.state import FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._format.manifest import Module
 
 _WARNING = "portkit: warning: "
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
@@ -90,6 +90,6 @@ def _judged(
     return {"name": name, **module}
 
 
-def _last_words(outcome: Outcome) -> str:
+def _last_words(outcome: CommandResult) -> str:
     last = outcome.output.strip().rpartition("\n")[2]
     return "; ".join(filter(None, [outcome.reason or "exited early", last]))

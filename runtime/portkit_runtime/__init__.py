@@ -1,8 +1,15 @@
 """Deliver patch modules to a running Python process."""
 
-from portkit_runtime._activation import activate, activated, deactivate, status
-from portkit_runtime._errors import PatchError
-from portkit_runtime._hooks import after_import, already_upstream, assign, replace, stand_in, wrap
+from portkit_runtime._activation.hooks import (
+    after_import,
+    already_upstream,
+    assign,
+    replace,
+    stand_in,
+    wrap,
+)
+from portkit_runtime._activation.lifecycle import activate, activated, deactivate, status
+from portkit_runtime._format.errors import PatchError
 
 __all__ = [
     "PatchError",

@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import sys
 
-from portkit_runtime import _activation, _failure, _interpreter
-from portkit_runtime._errors import PatchError
+from portkit_runtime import _compat as _interpreter
+from portkit_runtime._activation import failure as _failure
+from portkit_runtime._activation import lifecycle as _activation
+from portkit_runtime._format.errors import PatchError
 from portkit_runtime._typing import Any
 
 __all__ = ["from_environment", "use_by_default"]

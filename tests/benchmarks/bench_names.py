@@ -13,7 +13,7 @@ from pathlib import Path
 
 from portkit.checks.runner import run_checks
 from portkit.git.commits import write_commit
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Change, Record, Result

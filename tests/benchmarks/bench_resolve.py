@@ -18,12 +18,12 @@ from collections import Counter
 from itertools import groupby
 from pathlib import Path
 
-from portkit.checks.pynames import parse
-from portkit.git.merge import merge_trees
+from portkit.conflicts.auto_resolve import auto_resolve
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import read_file
 from portkit.model import Change
-from portkit.port.settle import settle
+from portkit.python.parse import parse
 from portkit.settings import Settings
 from tests.support import backports, real_clone
 
@@ -75,7 +75,7 @@ def score(repo, row, folder, skip, counts):
     change = Change(source.message, source.author, base, source.tree, parent=source.parents[0])
     settings = Settings(reuse_resolutions=False, skip_resolvers=skip)
     start = time.process_time()
-    settled = settle(repo, merge, change, onto, settings, resolve=True, onto=row["onto"])
+    settled = auto_resolve(repo, merge, change, onto, settings, resolve=True, onto=row["onto"])
     counts["seconds"] += time.process_time() - start
     tools = {"portkit": {r.path: read_file(repo, settled.tree, r.path) for r in settled.resolved}}
     if shutil.which("wiggle"):

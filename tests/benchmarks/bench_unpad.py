@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 
 SOURCE = "kunlun-flash2-varlen/files/cosmos_framework/model/attention/flash2/lse.py"
 HEADS = 16

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from portkit.checks.runner import run_checks
-from portkit.checks.signatures import misfits, signature_of
 from portkit.model import Result
+from portkit.python.signatures import misfits, signature_of
 from portkit.settings import Settings
 
 CORE = '''\

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portkit.checks.outline import outline_of
-from portkit.checks.pynames import parse
-from portkit.checks.sources import Sources
+from portkit.python.cache import SourceCache
+from portkit.python.outline import outline_of
+from portkit.python.parse import parse
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/a.py": "def f(): ...\n\n\ndef g(): ...\n"}
 WITHOUT_F = {"pkg/a.py": "def g(): ...\n"}
@@ -239,7 +239,7 @@ def test_skipping_unchanged_functions_hides_nothing(repo, blocks, inserted, data
     at, removed = data.draw(st.integers(0, len(blocks))), data.draw(st.integers(0, 1))
     texts = blocks, [*blocks[:at], inserted, *blocks[at + removed :]]
     old, new = (repo.objects.write("blob", "".join(text).encode()) for text in texts)
-    sources = Sources(repo)
+    sources = SourceCache(repo)
     if all(sources.are_clean([("a.py", old, new)])):
         before, after = (sources.problems(oid, "a.py") for oid in (old, new))
         assert before is None or {p[:2] for p in after} <= {p[:2] for p in before}

@@ -3,7 +3,7 @@
 import pytest
 
 from portkit.git.commits import write_commit
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from portkit.ci.scaffold import WORKFLOW, github_files
 from portkit.errors import PortkitError
+from portkit.scaffold.workflow import WORKFLOW, github_files
 
 
 @pytest.fixture

@@ -1,14 +1,14 @@
 import random
 
-from portkit.forecast.merges import Merges
-from portkit.git.renames import Renames
+from portkit.forecast.merge_cache import MergeCache
+from portkit.git.merge.renames import Renames
 from portkit.model import Change
-from portkit.port.replay import merge_change
-from tests.port.test_agreement import FOLDERS, grow
+from portkit.replay.loop import merge_change
+from tests.replay.test_agreement import FOLDERS, grow
 
 
 def test_a_remembered_merge_is_the_merge_itself(repo):
-    merges, outcomes = Merges(repo), set()
+    merges, outcomes = MergeCache(repo), set()
     for seed in range(25):
         rng = random.Random(seed)
         files = {f"{f}f": ("100644", [f"{f} {n}" for n in range(9)]) for f in FOLDERS}

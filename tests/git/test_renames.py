@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from portkit.git.merge import merge_trees
-from portkit.git.ort import merge_with_git
-from portkit.git.renames import Renames
+from portkit.git.merge.ort import merge_with_git
+from portkit.git.merge.renames import Renames
+from portkit.git.merge.trees import merge_trees
 from portkit.git.trees import list_files
-from tests.port.conflicts import tree_with
+from tests.conflicts.helpers import tree_with
 from tests.support import numbered
 
 PATHS = [folder + name for folder in ("", "a/", "a/b/", "c/", "d/") for name in "fghi"]

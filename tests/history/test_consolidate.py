@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from portkit.errors import PortkitError
-from portkit.history.grouping import Group, load_groups, path_groups
+from portkit.history.group_file import Group, load_groups, path_groups
 from portkit.history.sources import Sources, plan_sources
 from portkit.settings import Settings
 from portkit_runtime import PatchError

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from portkit.git.merge import merge_trees
+from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup
 from portkit.history.sources import Sources, plan_sources

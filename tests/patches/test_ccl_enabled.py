@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portkit_runtime import PatchError, activate, activated, status
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 
 NAME = "qaic-ccl-enabled"
 CLASSES = [

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import pytest
 
-from portkit_runtime._manifest import load_module
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.manifest import load_module
+from portkit_runtime._format.selection import bundled_folder
 
 SHAPED = Path(__file__).parent / "shaped"
 

@@ -7,7 +7,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 
 layout = SimpleNamespace(**runpy.run_path(str(Path(bundled_folder(), "ascend-kv-nz/layout.py"))))
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn.functional import scaled_dot_product_attention as sdpa
 
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 
 SOURCE = Path(bundled_folder(), "gaudi-long-context/sliced.py")
 sliced = SimpleNamespace(**runpy.run_path(str(SOURCE)))

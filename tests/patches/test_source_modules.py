@@ -8,7 +8,7 @@ from textwrap import dedent
 
 import pytest
 
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 from tests.patches.miniatures import ATTENTION, COSMOS, GAUDI, HPU_BACKEND, MOCK_CLIENT, VLLM
 
 UPSTREAMS = {

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.utils.checkpoint import checkpoint
 
-from portkit_runtime._selection import bundled_folder
+from portkit_runtime._format.selection import bundled_folder
 
 SOURCE = "kunlun-flash2-varlen/files/cosmos_framework/model/attention/flash2/lse.py"
 

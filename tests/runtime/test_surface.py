@@ -26,7 +26,9 @@ def parameters(function):
         part.replace(annotation=part.empty)
         for part in inspect.signature(function).parameters.values()
     ]
-    return str(inspect.Signature(plain))[1:-1].replace(repr(portkit_runtime._state.ABSENT), "...")
+    return str(inspect.Signature(plain))[1:-1].replace(
+        repr(portkit_runtime._activation.state.ABSENT), "..."
+    )
 
 
 def test_the_public_names_and_their_parameters():

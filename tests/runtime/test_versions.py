@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from portkit_runtime import PatchError
-from portkit_runtime._versions import ZERO, allows, parse
+from portkit_runtime._format.versions import ZERO, allows, parse
 
 
 def joined(*choices):

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 
 from portkit.errors import PortkitError
-from portkit.store.wheel import scaffold_wheel
+from portkit.scaffold.wheel import scaffold_wheel
 from portkit_runtime import PatchError
 from tests.runtime.lab import Lab
 
 PROJECT = Path(__file__).parents[2]
 SHOW = "import up.core; print(up.core.f())"
-BUNDLED = "import portkit_runtime._selection as s; print(s.bundled_folder())"
+BUNDLED = "import portkit_runtime._format.selection as s; print(s.bundled_folder())"
 
 
 def pip(*words):

@@ -1,0 +1,136 @@
+"""The range of commits under check, and the search for the one that brought a fault."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
+
+from portkit.git.commits import read_commits
+from portkit.git.repo import Repo
+from portkit.git.search import blame, renamed_from
+from portkit.git.trees import diff_trees, lookup
+from portkit.model import Commit, Edit, Finding
+
+FaultTest = Callable[[str, str], bool]
+"""Says whether a tree has the fault, given the file's path in that tree."""
+
+_STEPS_BEFORE_BISECTING = 8
+
+
+class CommitRange:
+    def __init__(
+        self, repo: Repo, base: str, head: str, *, explain: bool = True, linear: bool = False
+    ) -> None:
+        self.repo = repo
+        self.base = base
+        self.head = head
+        self.explain = explain
+        """Whether a finding is worth a search of the tree, to say where a name went."""
+        self._linear = linear
+        """Whether `head` is known to follow `base` with no merge, so git need not be asked."""
+        self.base_tree = repo.objects.commit(base).tree
+        self.head_tree = repo.objects.commit(head).tree
+        self.gaps: list[Finding] = []
+        """What the checks could not look at, each with its path or module if it has one."""
+        self._renames: dict[str, dict[str, str]] = {}
+        self._blames: dict[str, dict[int, str]] = {}
+
+    @cached_property
+    def edits(self) -> list[Edit]:
+        return diff_trees(self.repo, self.base_tree, self.head_tree)
+
+    def changed_files(self, *suffixes: str) -> dict[str, str]:
+        """The path and blob of each regular file that the range adds or changes."""
+        return {
+            path: new.oid
+            for path, _, new in self.edits
+            if new and new.is_file and (not suffixes or path.endswith(suffixes))
+        }
+
+    def path_in(self, tree: str, path: str) -> str | None:
+        """What the head's `path` was called in an earlier tree, if it was there as a file."""
+        entry = lookup(self.repo, tree, path)
+        if entry and entry.is_file:
+            return path
+        if tree not in self._renames:
+            removes = any(not e.new for e in diff_trees(self.repo, tree, self.head_tree))
+            self._renames[tree] = renamed_from(self.repo, tree, self.head_tree) if removes else {}
+        return self._renames[tree].get(path)
+
+    def wrote_line(self, path: str, line: int) -> str:
+        touching = self._touching.get(path) or [self.head]
+        if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
+            if path not in self._blames:
+                self._blames[path] = blame(self.repo, self.base, self.head, path)
+            if (commit := self._blames[path].get(line, "")) in self._commits:
+                return commit
+        return touching[0]
+
+    def introduced(self, path: str, has_fault: FaultTest, *, local: bool = True) -> str:
+        """The commit that has the head's fault while none of its parents does.
+
+        A fault is `local` if only a change to the file itself can bring or cure it.
+        """
+
+        def faulty(oid: str) -> bool:
+            tree = self._commits[oid].tree
+            then = self.path_in(tree, path)
+            return then is not None and has_fault(tree, then)
+
+        if self.repo.objects.commit(self.head).parents == (self.base,):
+            return self.head
+        local = local and self.path_in(self.base_tree, path) == path
+        suspects = set(self._touching[path]) if local else set(self._commits)
+        start: str | None = self.head
+        culprit = self.head
+        while start and (chain := [oid for oid in self._chain(start) if oid in suspects]):
+            culprit = _last_faulty(chain, faulty)
+            merged = self._commits[culprit].parents[1:]
+            start = next((oid for oid in merged if oid in self._commits and faulty(oid)), None)
+        return culprit
+
+    def _chain(self, oid: str) -> list[str]:
+        """The first-parent line from `oid` down to where it leaves the range."""
+        chain = []
+        while oid in self._commits:
+            chain.append(oid)
+            oid = next(iter(self._commits[oid].parents), "")
+        return chain
+
+    @cached_property
+    def _history(self) -> list[tuple[Commit, list[Edit]]]:
+        if not self._linear:
+            return read_commits(self.repo, ["--topo-order", f"{self.base}..{self.head}"])
+        history = []
+        commit = self.repo.objects.commit(self.head)
+        while commit.oid != self.base:
+            parent = self.repo.objects.commit(commit.parents[0])
+            history.append((commit, diff_trees(self.repo, parent.tree, commit.tree)))
+            commit = parent
+        return history
+
+    @cached_property
+    def _commits(self) -> dict[str, Commit]:
+        return {commit.oid: commit for commit, _ in self._history}
+
+    @cached_property
+    def _touching(self) -> dict[str, list[str]]:
+        """The commits that change each path, newest first."""
+        touching = defaultdict(list)
+        for commit, edits in self._history:
+            for edit in edits:
+                touching[edit.path].append(commit.oid)
+        return touching
+
+
+def _last_faulty(chain: list[str], faulty: Callable[[str], bool]) -> str:
+    """The end of the faulty run that starts `chain`.
+
+    Stepping finds a fault's latest return; in a long chain, bisecting finds one of its arrivals.
+    """
+    bad, good = 0, len(chain)
+    while good - bad > 1:
+        probe = bad + 1 if bad < _STEPS_BEFORE_BISECTING else (bad + good) // 2
+        bad, good = (probe, good) if faulty(chain[probe]) else (bad, probe)
+    return chain[bad]

@@ -1,0 +1,48 @@
+"""Read `BASE..HEAD` into a result that the checks can run on."""
+
+from __future__ import annotations
+
+from portkit.errors import PortkitError
+from portkit.git.commits import load_commits
+from portkit.git.graph import merge_bases, shallow_commits, walk
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.model import Record, Result
+
+
+def plan_range(repo: Repo, text: str) -> Result:
+    """The range starts where the two lines part, so BASE's later work does not count as undone."""
+    base_name, dots, head_name = text.partition("..." if "..." in text else "..")
+    if not dots or not base_name:
+        raise PortkitError(
+            f"{text!r} is not a range",
+            f"Give BASE..HEAD, such as `portkit check main..{text.strip('.')}`.",
+        )
+    head_name = head_name or "HEAD"
+    base, head = resolve_commit(repo, base_name), resolve_commit(repo, head_name)
+    starts = merge_bases(repo, base, head)
+    if not starts:
+        shallow = (
+            "This clone is shallow: run `git fetch --unshallow`." if shallow_commits(repo) else ""
+        )
+        raise PortkitError(
+            f"{base_name} and {head_name} share no history",
+            shallow or "Name a base that the head was built on.",
+        )
+    if starts[0] == head != base:
+        raise PortkitError(
+            f"{head_name} has no commits that {base_name} lacks",
+            f"The base comes first: did you mean {head_name}..{base_name}?",
+        )
+    commits = load_commits(repo, list(walk(repo, [head], [base])))
+    records = [
+        Record(
+            commit.oid,
+            commit.subject,
+            "merge" if len(commit.parents) > 1 else "vendor",
+            ported=commit.oid,
+        )
+        for commit in commits
+    ]
+    origin = f"{base_name}..{head_name}"
+    return Result(starts[0], base_name, origin, base=starts[0], commits=records, head=head)

@@ -1,0 +1,1 @@
+"""Clean-ups that a port folds into its commits: whitespace and formatting."""

@@ -1,0 +1,23 @@
+from __future__ import annotations
+
+import click
+
+from portkit.cli.conflict_worktree import step_outside
+from portkit.cli.session import Session, with_session
+from portkit.cli.terminal import echo
+from portkit.port.resume import SAVED, abort
+
+
+@click.command("abort")
+@with_session
+def command(session: Session) -> None:
+    """Give up the operation in progress. Conflicts resolved so far are remembered."""
+    operation, saved = abort(step_outside(session))
+    branch = operation.result.branch
+
+    def show() -> None:
+        echo(f"Aborted the {operation.options.command}; branch {branch} was not written.")
+        if saved:
+            echo(f"Your work so far is saved as {saved} ({SAVED}).")
+
+    session.emit({"status": "ok", "branch": branch, "saved": saved}, show)

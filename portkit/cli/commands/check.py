@@ -1,0 +1,52 @@
+"""`portkit check`: validate a range of commits."""
+
+from __future__ import annotations
+
+import click
+
+from portkit.checks.range_argument import plan_range
+from portkit.checks.runner import run_checks
+from portkit.cli.options import report_option
+from portkit.cli.render import EXIT_CODES, show_checks
+from portkit.cli.session import Session, with_session
+from portkit.cli.terminal import echo, styled
+from portkit.model import Result
+from portkit.report.payload import result_payload
+from portkit.report.write import check_report, write_report
+from portkit.text import plural
+
+
+@click.command("check")
+@click.argument("span", metavar="BASE..HEAD")
+@click.option("--only", metavar="NAME", multiple=True, help="Run only this check. Repeats.")
+@report_option
+@with_session
+def command(session: Session, span: str, only: tuple[str, ...], reports: tuple[str, ...]) -> int:
+    """Validate the commits in BASE..HEAD, as a port would. HEAD may be left out.
+
+    Faults that BASE already has are not reported. Exits 1 if a check fails.
+    """
+    repo = session.repo
+    result = plan_range(repo, span)
+    for path in reports:
+        check_report(path, session.settings)
+    result.checks = run_checks(repo, result, session.settings, session.progress, only=only or None)
+    if any(check.blocks for check in result.checks):
+        result.status = "checks-failed"
+    for path in reports:
+        write_report(repo, result, path, session.settings)
+    session.emit(result_payload(result), lambda: _show(result))
+    return EXIT_CODES[result.status]
+
+
+def _show(result: Result) -> None:
+    show_checks(result.checks)
+    text = f"\nChecked {plural(len(result.commits), 'commit')} in {result.origin}."
+    if failed := [check.name for check in result.checks if check.blocks]:
+        echo(styled(f"{text} Did not pass: {', '.join(failed)}.", "red", bold=True))
+    elif unsure := [check.name for check in result.checks if check.result == "unavailable"]:
+        echo(styled(f"{text} Could not run in full: {', '.join(unsure)}.", "yellow", bold=True))
+    elif all(check.result == "skipped" for check in result.checks):
+        echo(styled(f"\nNothing was checked in {result.origin}.", "yellow", bold=True))
+    else:
+        echo(styled(text, "green", bold=True))

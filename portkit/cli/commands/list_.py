@@ -1,0 +1,85 @@
+from __future__ import annotations
+
+import shutil
+import textwrap
+
+import click
+
+from portkit.cli.selection_options import SelectionArgs, selection_options, shown
+from portkit.cli.session import Session, with_session
+from portkit.cli.terminal import echo, styled
+from portkit.errors import PortkitError
+from portkit.modules.describe import delivery, is_bundled, ledger_markdown, module_payload
+from portkit.modules.folder import reading
+from portkit.text import plural, printable
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.selection import Catalog
+
+
+@click.command("list")
+@with_session
+@selection_options
+@click.option("--bundled", is_flag=True, help="List the modules that come with portkit.")
+@click.option("--markdown", is_flag=True, help="Print a Markdown table.")
+@click.option("--check", is_flag=True, help="Validate every manifest, rule and patch instead.")
+def command(
+    session: Session, choice: SelectionArgs, bundled: bool, markdown: bool, check: bool
+) -> None:
+    """List the modules: tags, reason, upstream status, links and when to drop each.
+
+    With no patches folder, it lists the bundled modules.
+    """
+    with reading(choice.folder):
+        modules = _checked(choice) if check else _listed(choice, bundled)
+
+    def show() -> None:
+        if check:
+            echo(f"{shown(choice.folder)}: {plural(len(modules), 'module')}, none malformed.")
+        elif markdown:
+            echo(ledger_markdown(modules))
+        elif not modules:
+            echo(f"{shown(choice.folder)} has no modules yet; --bundled lists portkit's own.")
+        else:
+            for module in modules:
+                _show_entry(module)
+
+    session.emit({"status": "ok", "modules": [module_payload(m) for m in modules]}, show)
+
+
+def _checked(choice: SelectionArgs) -> list[Module]:
+    from portkit.modules.edit import check_folder
+
+    if not choice.folders:
+        raise PortkitError(f"{choice.folder} is not a folder", "Name the folder with --patches.")
+    return check_folder(choice.folder)
+
+
+def _listed(choice: SelectionArgs, bundled: bool) -> list[Module]:
+    """A list shows what was asked for, even modules that could not be applied together."""
+    catalog = Catalog([] if bundled else choice.folders)
+    modules = catalog.bundled() if bundled or not choice.folders else catalog.own()
+    if (choice.names or choice.tags) and not choice.everything:
+        asked = {catalog.get(name).name for name in choice.names}
+        asked.update(module.name for tag in choice.tags for module in catalog.tagged(tag))
+        modules = [catalog.get(name) for name in catalog.names() if name in asked]
+    catalog.check_words(choice.without)
+    return [module for module in modules if not {module.name, *module.tags} & set(choice.without)]
+
+
+def _show_entry(module: Module) -> None:
+    tags = f"  [{', '.join(module.tags)}]" if module.tags else ""
+    remark = f"  {'bundled; ' * is_bundled(module)}{delivery(module)}"
+    echo(styled(module.name, bold=True), styled(tags, "cyan"), styled(remark, dim=True))
+    echo("  ", printable(module.summary, ""))
+    fields = [("Reason", module.reason), ("Status", module.status)]
+    fields += [("Link", link) for link in module.links]
+    show_fields([*fields, ("Drop when", module.drop_when)])
+
+
+def show_fields(fields: list[tuple[str, str]]) -> None:
+    """Labelled text, wrapped between words. Empty fields are left out."""
+    width = max(shutil.get_terminal_size((100, 0)).columns - 14, 40)
+    for label, text in fields:
+        lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+        for number, line in enumerate(lines):
+            echo("  ", styled(f"{'' if number else label:11}", dim=True), line)

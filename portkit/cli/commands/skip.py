@@ -1,0 +1,16 @@
+from __future__ import annotations
+
+import click
+
+from portkit.cli.build_branch import report_result
+from portkit.cli.conflict_worktree import step_outside
+from portkit.cli.session import Session, with_session
+from portkit.port.resume import skip
+
+
+@click.command("skip")
+@with_session
+def command(session: Session) -> int:
+    """Leave the conflicting change out and go on. The report lists it as excluded."""
+    operation = skip(step_outside(session), session.progress)
+    return report_result(session, operation.result, operation.options, operation.settings)

@@ -1,0 +1,49 @@
+"""`portkit verify`"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from portkit.cli.runtime_options import (
+    coloured,
+    interpreter,
+    python_option,
+    select_as_at_run_time,
+    timeout_option,
+)
+from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.session import Session, with_session
+from portkit.cli.terminal import echo, echo_table, styled, warn
+from portkit.trial.verify import verify
+
+
+@click.command("verify")
+@python_option
+@timeout_option
+@with_session
+@selection_options
+def command(session: Session, python: str | None, timeout: float, choice: SelectionArgs) -> int:
+    """Import every target in this environment, and fail unless all are patched.
+
+    With no selection, it checks what PORTKIT_PATCHES and installed packages make active.
+    """
+    selection = select_as_at_run_time(choice) if choice else None
+    modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
+    session.progress("Importing the targets", 0, 0)
+    found = verify(modules, by_tag, interpreter(session, python), timeout)
+    for warning in found.warnings:
+        warn(warning)
+    payload = {"status": "ok" if found.passed else "checks-failed", **found._asdict()}
+    session.emit(payload, lambda: _show(found.modules))
+    return 0 if found.passed else 1
+
+
+def _show(modules: list[dict[str, Any]]) -> None:
+    for module in modules:
+        echo(styled(module["name"], bold=True), ": ", coloured(module["state"]))
+        rows = [(coloured(t["state"]), t["by"], t["target"]) for t in module["targets"]]
+        echo_table(rows, "  ")
+        if module["reason"]:
+            echo("  ", module["reason"].removeprefix(f"{module['name']}: "))

@@ -1,0 +1,1 @@
+"""Conflicts: explaining them, remembering resolutions, and resolving them automatically."""

@@ -1,0 +1,179 @@
+"""Settle what git could not merge: from memory, then by the resolvers when asked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from portkit.conflicts.file import TextConflict, entry_at, read_conflict, review_diff
+from portkit.conflicts.memory.reuse import (
+    Memos,
+    MisfitError,
+    Recalled,
+    load_memos,
+    recall_hunks,
+    recall_whole,
+    redo,
+    stored_entry,
+)
+from portkit.conflicts.memory.storage import Replacement, TextEdit
+from portkit.conflicts.resolvers.chain import (
+    ABSENT_FILE,
+    ABSENT_LINES,
+    OUTDATED,
+    RESOLVERS,
+    Resolvers,
+)
+from portkit.conflicts.resolvers.target import Target
+from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, edit_tree
+from portkit.model import Change, ConflictFile, Entry, Merge, Resolution
+from portkit.settings import Settings
+
+
+def validate_resolvers(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in RESOLVERS:
+            raise PortkitError(
+                f"there is no resolver called {name!r}",
+                f"The resolvers are {', '.join(RESOLVERS)}.",
+            )
+
+
+def auto_resolve(
+    repo: Repo,
+    merge: Merge,
+    change: Change,
+    onto_tree: str,
+    settings: Settings,
+    *,
+    resolve: bool,
+    onto: str,
+) -> Merge:
+    """`merge` of `change` into `onto_tree`, less the conflicts that need no person.
+
+    `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
+    """
+    if not merge.files:
+        return merge
+    memos, complaints = load_memos(repo, settings) if settings.reuse_resolutions else ({}, [])
+    if not memos and not complaints and not resolve:
+        return merge
+    resolvers = None
+    if resolve:
+        validate_resolvers(settings.skip_resolvers)
+        target = Target(repo, change, onto_tree, onto)
+        resolvers = Resolvers(repo, target, settings.skip_resolvers)
+    settled = _Settling(repo, merge, memos, resolvers, merge.tree, complaints).run()
+    dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)
+    if dropped and settled.tree == onto_tree:
+        # Whether a whole change is obsolete is for a person to say.
+        return _Settling(repo, merge, memos, None, merge.tree, complaints).run()
+    return settled
+
+
+@dataclass
+class _Settling:
+    repo: Repo
+    merge: Merge
+    memos: Memos
+    resolvers: Resolvers | None
+    tree: str
+    complaints: list[str]
+    notes: list[str] = field(default_factory=list)
+    resolved: list[Resolution] = field(default_factory=list)
+    redone: list[TextEdit | Replacement] = field(default_factory=list)
+
+    def run(self) -> Merge:
+        for file in self.merge.files:
+            self._settle(file)
+        done = {resolution.path for resolution in self.resolved}
+        files = [file for file in self.merge.files if file.path not in done]
+        left = [file.path for file in files]
+        messages = [m for m in self.merge.messages if _names(m, left) or not _names(m, done)]
+        clean = not files and not messages
+        if not clean:
+            messages += self.complaints + self.notes
+        return Merge(self.tree, files, messages, clean, self.merge.resolved + self.resolved)
+
+    def _settle(self, file: ConflictFile) -> None:
+        used: Memos = {}
+        try:
+            if whole := recall_whole(self.memos, file):
+                used = {whole[0]: self.memos[whole[0]]}
+                self._accept(file, stored_entry(self.repo, whole[1]), used, [])
+            elif conflict := read_conflict(self.repo, self.merge.tree, file):
+                pieces = merge_lines(conflict.sides)
+                recalled = recall_hunks(self.repo, self.merge.tree, self.memos, file.path, pieces)
+                used = recalled.used
+                self._settle_text(file, conflict, recalled)
+            elif self.resolvers and self.resolvers.deletes_outdated(file):
+                self._accept(file, None, {}, [OUTDATED])
+            elif self.resolvers and self.resolvers.leaves_absent(file):
+                self.tree = edit_tree(self.repo, self.tree, {file.path: None})
+                dropped = review_diff(self.repo, file.path, file.theirs, file.base)
+                self.resolved.append(Resolution(file.path, ABSENT_FILE, dropped))
+        except MisfitError as error:
+            # No resolver is tried: a person has already found that this needs more.
+            self.notes.append(
+                f"{file.path}: the remembered resolution was not reused, as its other edits to "
+                f"{error.path} no longer fit. {_see(used)}"
+            )
+
+    def _settle_text(self, file: ConflictFile, conflict: TextConflict, recalled: Recalled) -> None:
+        if not recalled.fits:
+            raise MisfitError(file.path)
+        pieces, names = recalled.pieces, list[str]()
+        if hunks_in(pieces) or not recalled.used:
+            found = self.resolvers and self.resolvers.merge(file, conflict.sides, pieces)
+            if not found:
+                self._keep_known_hunks(file, conflict, recalled)
+                return
+            pieces, names = found
+        blob = self.repo.objects.write("blob", write_pieces(pieces))
+        self._accept(file, Entry(recalled.mode or conflict.mode, blob), recalled.used, names)
+
+    def _keep_known_hunks(
+        self, file: ConflictFile, conflict: TextConflict, recalled: Recalled
+    ) -> None:
+        """Leave the person only the new hunks."""
+        if not recalled.used or not hunks_in(recalled.only_hunks):
+            return
+        blob = self.repo.objects.write("blob", write_pieces(recalled.only_hunks, conflict.marked))
+        self.tree = edit_tree(self.repo, self.tree, {file.path: Entry(conflict.mode, blob)})
+        more = recalled.pieces != recalled.only_hunks or any(
+            memo.elsewhere for memo in recalled.used.values()
+        )
+        self.notes.append(
+            f"{file.path}: some hunks were resolved from memory"
+            f"{', without the edits made outside them' if more else ''}. {_see(recalled.used)}"
+        )
+
+    def _accept(
+        self, file: ConflictFile, entry: Entry | None, used: Memos, resolvers: list[str]
+    ) -> None:
+        # Every file resolved at one stop carries that stop's other edits: make each once.
+        edits: list[TextEdit | Replacement] = []
+        for memo in used.values():
+            edits += [edit for edit in memo.elsewhere if edit not in self.redone + edits]
+        conflicted = [other.path for other in self.merge.files]
+        before = self.tree
+        self.tree = redo(self.repo, before, {file.path: entry}, edits, conflicted)
+        self.redone += edits
+        others = [e for e in diff_trees(self.repo, before, self.tree) if e.path != file.path]
+        diff = review_diff(self.repo, file.path, entry_at(self.repo, before, file.path), entry)
+        diff += "".join(review_diff(self.repo, *edit) for edit in others)
+        for name in ["memory", *resolvers] if used else resolvers:
+            self.resolved.append(Resolution(file.path, name, diff))
+
+
+def _names(message: str, paths: Iterable[str]) -> bool:
+    """Whether one of git's sentences mentions one of `paths`."""
+    return any(re.search(rf"(?<!\S){re.escape(path)}[.,;]?(?!\S)", message) for path in paths)
+
+
+def _see(memos: Memos) -> str:
+    return f"See `portkit resolutions show {' '.join(memos)}`."

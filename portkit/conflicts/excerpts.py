@@ -1,0 +1,117 @@
+"""The three sides of a conflict, cut down to the places where the edits meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from portkit.diff.align import Difference, differences
+from portkit.forecast.model import Excerpt, Sides
+from portkit.git.objects import MissingObjectError
+from portkit.git.process import to_text
+from portkit.git.repo import Repo
+from portkit.model import ConflictFile, Entry
+
+_CONTEXT = 3
+_MOST_FILES = 30
+_MOST_PLACES = 5
+_MOST_LINES = 80
+_MOST_COLUMNS = 400
+_MOST_BYTES = 4 << 20
+
+
+def conflict_sides(repo: Repo, files: Sequence[ConflictFile]) -> list[Sides]:
+    return [place for file in files[:_MOST_FILES] for place in _places(repo, file)]
+
+
+def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
+    entries = file.base, file.ours, file.theirs
+    # A rule, or a patch without its base, has no sides; its message tells where it failed.
+    if not (file.base or file.theirs):
+        return []
+    try:
+        contents = [_content(repo, entry) for entry in entries]
+    except MissingObjectError:  # A saved result, in another clone.
+        return [Sides(file.path, note="its versions are not in this repository")]
+    if any(len(data) > _MOST_BYTES or b"\0" in data[:8000] for data in contents):
+        return [Sides(file.path, note="binary, or too large to show")]
+    base, ours, theirs = (_lines(data) for data in contents)
+    edits = differences(base, ours), differences(base, theirs)
+    if file.base and not (file.ours and file.theirs):
+        # A deletion meets every edit, so show the edits alone.
+        regions = [(span.start, span.end) for span in edits[bool(file.theirs)]]
+    else:
+        regions = list(_collisions(*edits))
+    regions = _joined(regions)
+    places = []
+    for start, end in regions[:_MOST_PLACES] or [(0, 0)]:
+        before, upstream, changed = (
+            _excerpt(lines, spans, start, end) if entry else None
+            for entry, lines, spans in zip(entries, (base, ours, theirs), ([], *edits), strict=True)
+        )
+        places.append(Sides(file.path, before, upstream, changed))
+    notes = [
+        f"{who} alters the line endings"
+        for who, data in zip(("upstream", "the change"), contents[1:], strict=True)
+        if data and contents[0] and (b"\r\n" in data) != (b"\r\n" in contents[0])
+    ]
+    if len(regions) > _MOST_PLACES:
+        notes.append(f"the first {_MOST_PLACES} of {len(regions)} places")
+    places[0].note = "; ".join(notes) or None
+    return places
+
+
+def _content(repo: Repo, entry: Entry | None) -> bytes:
+    if entry is None:
+        return b""
+    if entry.mode in ("160000", "40000"):
+        return entry.oid.encode()
+    return repo.objects.read(entry.oid)
+
+
+def _lines(data: bytes) -> list[str]:
+    return to_text(data).removesuffix("\n").split("\n") if data else []
+
+
+def _collisions(ours: list[Difference], theirs: list[Difference]) -> Iterator[tuple[int, int]]:
+    """The stretches of the base in which both sides' edits overlap or touch."""
+    start, end, sides = 0, -1, set[int]()
+    for span, side in sorted([*((span, 0) for span in ours), *((span, 1) for span in theirs)]):
+        if span.start > end:
+            if len(sides) == 2:
+                yield start, end
+            start, sides = span.start, set()
+        end = max(end, span.end)
+        sides.add(side)
+    if len(sides) == 2:
+        yield start, end
+
+
+def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Regions whose context would overlap are shown as one."""
+    joined: list[tuple[int, int]] = []
+    for start, end in regions:
+        if joined and start - joined[-1][1] <= 2 * _CONTEXT:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined
+
+
+def _excerpt(lines: list[str], edits: list[Difference], start: int, end: int) -> Excerpt:
+    """What became of the base's lines `start:end` on one side, with some context."""
+    start += sum(_growth(span) for span in edits if span.end < start)
+    end += sum(_growth(span) for span in edits if span.start <= end)
+    first = max(start - _CONTEXT, 0)
+    shown = [line.removesuffix("\r")[:_MOST_COLUMNS] for line in lines[first : end + _CONTEXT]]
+    if len(shown) > _MOST_LINES:
+        shown[_MOST_LINES:] = [f"[... {len(shown) - _MOST_LINES} more]"]
+    changed = [range(span.new_start, span.new_end) for span in edits] or [range(start, end)]
+    marked = [
+        number - first
+        for number in range(start, min(end, first + _MOST_LINES))
+        if any(number in stretch for stretch in changed)
+    ]
+    return Excerpt(first + 1, shown, marked)
+
+
+def _growth(span: Difference) -> int:
+    return (span.new_end - span.new_start) - (span.end - span.start)

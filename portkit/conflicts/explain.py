@@ -1,0 +1,118 @@
+"""Naming the commits behind a conflict."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from portkit.errors import GitError
+from portkit.git.diff import commits_touching, commits_touching_lines, diff_blobs
+from portkit.git.merge.trees import merge_trees
+from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import lookup
+from portkit.history.dry_replay import replay_advice
+from portkit.history.fingerprints import read_blob
+from portkit.history.landed_version import find_landed
+from portkit.history.steps import apply_step, read_steps, tree_of
+from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
+from portkit.text import short
+
+_MOST_FILES = 20
+_MOST_FOR_A_WHOLE_FILE = 3
+_MOST_UNBLOCKERS = 8
+
+
+def explain_conflict(repo: Repo, result: Result) -> None:
+    """Fill in the culprits and advice of `result.conflict`, as far as this clone can tell."""
+    conflict = result.conflict
+    assert conflict is not None
+    record = result.commits[conflict.index]
+    parent = (record.change and record.change.parent) or result.base
+    # A partial clone may lack what an explanation needs; the conflict stands without one.
+    with suppress(GitError):
+        if parent and find_commit(repo, parent):
+            _find_culprits(repo, result, conflict, record, parent)
+    for later in result.commits[conflict.index + 1 :]:
+        if later.pull_request:
+            conflict.advice += (f"PR {later.pull_request} is to come; {n}." for n in later.notes)
+    with suppress(GitError):
+        conflict.advice += replay_advice(repo, result)
+
+
+def _find_culprits(
+    repo: Repo, result: Result, conflict: Conflict, record: Record, parent: str
+) -> None:
+    found: dict[str, Culprit] = {}
+    if landed := find_landed(repo, record, result.onto, parent):
+        found[landed.commit] = landed
+        conflict.advice.append(
+            f"Upstream landed another version of this change as {short(landed.commit)}."
+            " If that one will do, skip this one."
+        )
+    files = conflict.merge.files[:_MOST_FILES]
+    for file in files:
+        for oid in _touched(repo, file, result.onto, parent)[: _MOST_FILES // len(files)]:
+            culprit = found.setdefault(oid, Culprit(oid, repo.objects.commit(oid).subject))
+            if file.path not in culprit.paths:
+                culprit.paths.append(file.path)
+    conflict.culprits = list(found.values())
+    if not landed and (missing := _unblocker(repo, result, conflict, record, parent)):
+        conflict.culprits.append(missing)
+        conflict.advice.append(
+            f"This change applies cleanly after {short(missing.commit)}, an earlier commit that is"
+            f" not in the port. If you want that too, start again with --pick"
+            f" {short(missing.commit)} before it."
+        )
+
+
+def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
+    """The commits in `stop..tip` that changed the lines in conflict, or else the whole file."""
+    entry = lookup(repo, tree_of(repo, tip), file.path)
+    spans = _contested_lines(repo, file, entry)
+    if spans is None:
+        return commits_touching(repo, tip, [stop], [file.path], _MOST_FOR_A_WHOLE_FILE)
+    if not spans:
+        return []
+    commits = commits_touching_lines(repo, tip, stop, file.path, spans)
+    return [oid for oid in commits if len(repo.objects.commit(oid).parents) < 2] or commits
+
+
+def _contested_lines(
+    repo: Repo, file: ConflictFile, entry: Entry | None
+) -> list[tuple[int, int]] | None:
+    """Lines of `entry` that differ from the base where the change edits it. None: not text."""
+    if not (file.base and file.theirs and entry):
+        return None
+    texts = [read_blob(repo, side) for side in (file.base, file.theirs, entry)]
+    if not all(text and b"\0" not in text for text in texts):
+        return None
+    text = texts[2] or b""
+    length = text.count(b"\n") + (not text.endswith(b"\n"))
+    base = file.base.oid
+    edited, moved = diff_blobs(repo, [(base, file.theirs.oid), (base, entry.oid)])
+    spans = []
+    for hunk in moved:
+        if any(hunk.start <= other.end and other.start <= hunk.end for other in edited):
+            # Deleted lines are found through the two lines around them.
+            margin = hunk.new_start == hunk.new_end
+            spans.append((max(hunk.new_start - margin, 0), min(hunk.new_end + margin, length)))
+    return spans
+
+
+def _unblocker(
+    repo: Repo, result: Result, conflict: Conflict, record: Record, parent: str
+) -> Culprit | None:
+    """An ancestor of the change that is not in the port, after which it merges cleanly."""
+    change = record.change
+    if change is None or change.base is None or change.tree is None:
+        return None
+    paths = [file.path for file in conflict.merge.files[:_MOST_FILES]]
+    if not paths:
+        return None
+    taken = {r.source for r in result.commits if r.kind not in ("excluded", "vendor") or r.change}
+    earlier = commits_touching(repo, parent, [result.onto], paths, _MOST_UNBLOCKERS)
+    for step in read_steps(repo, [oid for oid in earlier if oid not in taken]):
+        first = apply_step(repo, step, conflict.onto_tree)
+        if first.clean and merge_trees(repo, change.base, first.tree, change.tree).clean:
+            return Culprit(step.oid, step.commit.subject, "unblocks", sorted(step.paths & {*paths}))
+    return None

@@ -1,0 +1,1 @@
+"""Remembered resolutions: recording, storing and reusing them."""

@@ -1,0 +1,155 @@
+"""Resolve a conflict as it was resolved before."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from portkit.conflicts.file import entry_at, text_of
+from portkit.conflicts.memory.anchored_edits import apply_splices
+from portkit.conflicts.memory.storage import (
+    SUBMODULE,
+    Memo,
+    Replacement,
+    TextEdit,
+    load_memo,
+    stored_memos,
+)
+from portkit.diff.three_way import Piece, decode_lines, hunks_in, write_pieces
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree, list_files, lookup
+from portkit.model import ConflictFile, Entry
+from portkit.settings import Settings
+
+Memos = dict[str, Memo]
+"""By id, the one to trust most first."""
+
+
+class MisfitError(Exception):
+    """What the person also did to `path` cannot be done again."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+
+@dataclass
+class Recalled:
+    """A text file with the hunks that the memory knows put right."""
+
+    pieces: list[Piece]
+    only_hunks: list[Piece]
+    """The same, without the person's edits to the lines that had merged."""
+    used: Memos = field(default_factory=dict)
+    fits: bool = True
+    """Whether all of those edits could be made again."""
+    mode: str | None = None
+
+
+def load_memos(repo: Repo, settings: Settings) -> tuple[Memos, list[str]]:
+    """The memos, and a complaint about each that cannot be read."""
+    found: dict[str, Memo] = {}
+    complaints = []
+    for stored in stored_memos(repo, settings):
+        try:
+            memo = load_memo(stored)
+        except PortkitError as error:
+            complaints.append(f"Not reused: {error.message}. {error.hint}")
+            continue
+        if stored.id not in found or memo.saved > found[stored.id].saved:
+            found[stored.id] = memo
+    return dict(sorted(found.items(), key=lambda item: item[1].saved, reverse=True)), complaints
+
+
+def recall_whole(memos: Memos, file: ConflictFile) -> tuple[str, Replacement] | None:
+    """The memo for exactly these three stages."""
+    for name, memo in memos.items():
+        edit = memo.resolution
+        stages = [file.base, file.ours, file.theirs]
+        if isinstance(edit, Replacement) and (edit.path, edit.when) == (file.path, stages):
+            return name, edit
+    return None
+
+
+def recall_hunks(repo: Repo, tree: str, memos: Memos, path: str, pieces: list[Piece]) -> Recalled:
+    """Use the memos of `path`, and of paths that `tree` has lost, as the file may have moved."""
+    hunks = set(hunks_in(pieces))
+    candidates = []
+    for name, memo in memos.items():
+        edit = memo.resolution
+        if isinstance(edit, TextEdit) and (edit.path == path or not lookup(repo, tree, edit.path)):
+            known = {hunk for splice in edit.splices for hunk in hunks_in(splice.old)}
+            if known & hunks:
+                candidates.append((len(known ^ hunks), name, edit))
+    recalled = Recalled(pieces, pieces)
+    for _, name, edit in sorted(candidates, key=lambda candidate: candidate[0]):
+        settling = [splice for splice in edit.splices if splice.settles]
+        only_hunks, _ = apply_splices(recalled.only_hunks, settling)
+        if only_hunks == recalled.only_hunks:
+            continue
+        recalled.only_hunks = only_hunks
+        recalled.pieces, misfits = apply_splices(recalled.pieces, edit.splices)
+        recalled.fits &= all(splice.settles for splice in misfits)
+        recalled.used[name] = memos[name]
+        recalled.mode = recalled.mode or edit.mode
+    return recalled
+
+
+def stored_entry(repo: Repo, edit: Replacement) -> Entry | None:
+    """The entry that `edit` sets, with its content in the repository."""
+    entry = edit.entry
+    if entry and edit.content is not None:
+        return Entry(entry.mode, repo.objects.write("blob", base64.b64decode(edit.content)))
+    if entry and entry not in edit.when and not _is_available(repo, entry):
+        raise MisfitError(edit.path)
+    return entry
+
+
+def redo(
+    repo: Repo,
+    tree: str,
+    updates: dict[str, Entry | None],
+    edits: Sequence[TextEdit | Replacement],
+    conflicted: Collection[str],
+) -> str:
+    """`tree` with `updates` and with the person's `edits` to files that are not `conflicted`."""
+    updates = dict(updates)
+    for edit in edits:
+        if edit.path in conflicted:
+            raise MisfitError(edit.path)
+        current = updates.get(edit.path, entry_at(repo, tree, edit.path))
+        updates[edit.path] = _redone(repo, edit, current)
+    for path, entry in updates.items():
+        folder = lookup(repo, tree, path)
+        inside = list_files(repo, folder.oid, f"{path}/") if folder and folder.is_tree else ()
+        if entry and any(updates.get(name, kept) for name, kept in inside):
+            raise MisfitError(path)
+    changed = {path: new for path, new in updates.items() if new != entry_at(repo, tree, path)}
+    try:
+        return edit_tree(repo, tree, changed)
+    except PortkitError:
+        raise MisfitError(", ".join(changed)) from None
+
+
+def _redone(repo: Repo, edit: TextEdit | Replacement, current: Entry | None) -> Entry | None:
+    if isinstance(edit, Replacement):
+        if current not in (*edit.when, edit.entry):
+            raise MisfitError(edit.path)
+        return stored_entry(repo, edit)
+    text = text_of(repo, current)
+    if current is None or text is None:
+        raise MisfitError(edit.path)
+    pieces, misfits = apply_splices(decode_lines(text), edit.splices)
+    if misfits:
+        raise MisfitError(edit.path)
+    return Entry(edit.mode or current.mode, repo.objects.write("blob", write_pieces(pieces)))
+
+
+def _is_available(repo: Repo, entry: Entry) -> bool:
+    if len(entry.oid) != 2 * repo.objects.oid_size:
+        return False
+    if entry.mode == SUBMODULE:
+        return True
+    found = repo.objects.find(entry.oid)
+    return found is not None and found[1] == "blob"

@@ -1,0 +1,92 @@
+"""What each side did to a hunk's base, and where those edits collide."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from portkit.conflicts.resolvers.target import Target
+from portkit.diff.align import Difference, differences
+from portkit.diff.three_way import ConflictHunk, Lines
+
+# A version or a decimal is one word: half of each side's would be a number nobody wrote.
+WORD = re.compile(r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S")
+_MAX_PAIRS = 10_000
+
+
+class Site(NamedTuple):
+    """The file that a hunk is in."""
+
+    path: str
+    sides: ConflictHunk
+    """Its three whole versions."""
+    target: Target
+
+    @property
+    def is_python(self) -> bool:
+        return self.path.endswith((".py", ".pyi"))
+
+
+def line_edits(old: Lines, new: Lines) -> list[Difference]:
+    """A diff in which a line that was only reworded is an edit of its own."""
+    found = []
+    for span in differences(old, new):
+        at, new_at = span.start, span.new_start
+        for i, j in _pair(old[span.start : span.end], new[span.new_start : span.new_end]):
+            i, j = i + span.start, j + span.new_start
+            found += [Difference(at, i, new_at, j), Difference(i, i + 1, j, j + 1)]
+            at, new_at = i + 1, j + 1
+        found.append(Difference(at, span.end, new_at, span.new_end))
+    return [span for span in found if span.start < span.end or span.new_start < span.new_end]
+
+
+def words_of(lines: Iterable[str]) -> Counter[str]:
+    return Counter(word for line in lines for word in re.findall(r"[^\W_]+", line))
+
+
+def likeness(one: Counter[str], other: Counter[str]) -> float:
+    """The share of their words that two texts have in common, from 0 to 1."""
+    return 2 * (one & other).total() / (one.total() + other.total() or 1)
+
+
+def filled(lines: Sequence[str]) -> Lines:
+    return [line for line in lines if line.strip()]
+
+
+def indent_of(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]
+
+
+def is_subsequence(part: Iterable[str], whole: Iterable[str]) -> bool:
+    rest = iter(whole)
+    return all(item in rest for item in part)
+
+
+def _pair(old: Lines, new: Lines) -> list[tuple[int, int]]:
+    """The ordered pairing of alike lines that has the most in common."""
+    if len(old) * len(new) > _MAX_PAIRS:
+        return []
+    left, right = ([words_of([line]) for line in lines] for lines in (old, new))
+    best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]
+    for i in reversed(range(len(old))):
+        for j in reversed(range(len(new))):
+            score = likeness(left[i], right[j])
+            paired = best[i + 1][j + 1] + score if score >= 0.6 else 0.0
+            best[i][j] = max(paired, best[i + 1][j], best[i][j + 1])
+    pairs = []
+    i = j = 0
+    while best[i][j]:
+        if best[i][j] == best[i + 1][j]:
+            i += 1
+        elif best[i][j] == best[i][j + 1]:
+            j += 1
+        else:
+            pairs.append((i, j))
+            i, j = i + 1, j + 1
+    return pairs
+
+
+def alike(one: Lines, other: Lines) -> bool:
+    return likeness(words_of(one), words_of(other)) >= 0.6

@@ -1,0 +1,134 @@
+"""Resolvers that keep or drop whole lines."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+from portkit.conflicts.resolvers.edits import (
+    WORD,
+    Site,
+    alike,
+    filled,
+    indent_of,
+    is_subsequence,
+    likeness,
+    line_edits,
+    words_of,
+)
+from portkit.conflicts.resolvers.target import distinctive_lines
+from portkit.diff.align import Difference, differences
+from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
+
+
+class _Effect(NamedTuple):
+    """What one side did: the lines that it wrote, and which of the base's are no longer there."""
+
+    written: Lines
+    gone: set[int]
+    deleted: set[int]
+    """Of those, the ones with nothing in their place."""
+
+
+def neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
+    """Git wants an untouched line between two edits; this only wants them not to overlap."""
+    return _split(hunk, differences)
+
+
+def reworded_neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
+    """As `neighbours`, after telling a reworded line from the lines added or removed around it."""
+    return _split(hunk, line_edits)
+
+
+def included(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """One side made every edit that the other did, and more."""
+    base, *sides = hunk.lines()
+    ours, theirs = (_effect(filled(base), filled(side)) for side in sides)
+    for side, more, less in ((sides[0], ours, theirs), (sides[1], theirs, ours)):
+        covers = less.gone <= more.gone and less.deleted <= more.deleted
+        if covers and is_subsequence(less.written, more.written):
+            return side
+    return None
+
+
+def outdated(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """The target has an earlier wording of the lines, and the change overwrites the difference."""
+    base, ours, theirs = hunk.lines()
+    if not alike(base, ours) or _new_lines(base, ours):
+        return None
+    if _moved_within([line for line in base if line not in theirs], site.sides.theirs, site):
+        return None
+    # Whatever else came between the two wordings is another commit, which nobody picked.
+    old, mine, yours = map(Counter, map(WORD.findall, hunk))
+    if (old - mine).keys() & (yours - mine).keys():
+        return None
+    return theirs if site.target.is_behind(site.path, ours, base) else None
+
+
+def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """The change edits lines that the target never had, there or anywhere else."""
+    base, ours, theirs = hunk.lines()
+    if filled(ours) or not filled(base) or _new_lines(base, theirs):
+        return None
+    if _moved_within(base, site.sides.ours, site):
+        return None
+    lacked = {*map(str.strip, base)}.difference(map(str.strip, site.sides.lines()[1]))
+    if not site.target.never_had(site.path, lacked) or site.target.holds(base, site.path):
+        return None
+    return ours
+
+
+def _split(
+    hunk: ConflictHunk, diff: Callable[[Lines, Lines], list[Difference]]
+) -> list[Piece] | None:
+    if _related(hunk):
+        return None
+    pieces = merge_lines(hunk, lambda old, new: _outward(old, new, diff(old, new)), touching=False)
+    return None if hunk in pieces else pieces
+
+
+def _related(hunk: ConflictHunk) -> bool:
+    """Edits that share this many words are about one thing: one may have to follow the other."""
+    base, ours, theirs = map(set, hunk.lines())
+    mine, yours = words_of(ours ^ base), words_of(theirs - base)
+    return len(mine & yours) >= 4 and likeness(mine, yours) >= 0.25
+
+
+def _outward(old: Lines, new: Lines, spans: list[Difference]) -> list[Difference]:
+    """Move a lone insertion that could as well stand at the hunk's start there."""
+    if len(spans) == 1:
+        start, end, _, new_end = spans[0]
+        if start == end < len(old) and new[new_end - start : new_end] == old[:start]:
+            return [Difference(0, 0, 0, new_end - start)]
+    return spans
+
+
+def _effect(base: Lines, side: Lines) -> _Effect:
+    effect = _Effect([], set(), set())
+    for start, end, new_start, new_end in line_edits(base, side):
+        effect.written.extend(side[new_start:new_end])
+        effect.gone.update(range(start, end))
+        if new_start == new_end:
+            effect.deleted.update(range(start, end))
+    return effect
+
+
+def _new_lines(base: Lines, side: Lines) -> bool:
+    """Whether `side` has code of its own, beyond rewording `base` and adding inside its blocks."""
+    base, side = filled(base), filled(side)
+    for start, end, new_start, new_end in line_edits(base, side):
+        written = side[new_start:new_end]
+        depth = min(len(indent_of(line)) for line in base[: end or 1])
+        if not alike(base[start:end], written) and any(
+            len(indent_of(line)) <= depth and not line.lstrip().startswith("#") for line in written
+        ):
+            return True
+    return False
+
+
+def _moved_within(lines: Lines, version: str, site: Site) -> bool:
+    """Whether `version` of the file, which lacks the base's `lines` here, has them elsewhere."""
+    wanted = distinctive_lines(lines)
+    kept = [line for line in wanted if version.count(line) >= site.sides.base.count(line)]
+    return 2 * len(kept) >= len(wanted) > 0

@@ -1,0 +1,103 @@
+"""Resolvers that look inside lines."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from portkit.conflicts.resolvers.edits import WORD, Site, filled
+from portkit.diff.align import clusters, differences
+from portkit.diff.three_way import ConflictHunk, Lines, split_lines
+
+_TEXT = re.compile(rf"(\s*)({WORD.pattern})")
+_STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
+_VALUES = re.compile(rf"(\s*)({_STRING}|{WORD.pattern})")
+_PLAIN_STRING = re.compile(r"""^'([^'"\\]*)'$""")
+_CODE = re.compile(rf"((?:\s|\\\r?\n)*)(#.*|{_STRING}|{WORD.pattern})")
+# What parts two values. Without it, two edits are to one name, path, address or sum.
+_APART = re.compile(r"[\n,;=|()\[\]{}]|\s\w|\w\s")
+_OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
+
+
+class _Word(NamedTuple):
+    space: str
+    text: str
+
+
+def formatting(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """One side only rewrapped or respaced the lines, or both mean the same."""
+    base, ours, theirs = (_meaning(lines, site) for lines in hunk.lines())
+    if theirs in (base, ours):
+        return split_lines(hunk.ours)
+    return split_lines(hunk.theirs) if ours == base else None
+
+
+def words(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """The sides changed separate values on the same lines."""
+    if not all(side.strip() for side in hunk):
+        return None
+    sides = base, ours, theirs = [
+        _scan(side, _VALUES if site.is_python else _TEXT) for side in hunk
+    ]
+    texts = [[word.text for word in side] for side in sides]
+    found = clusters(*(differences(texts[0], side) for side in texts[1:]), touching=True)
+    merged: list[_Word] = []
+    at = [0, 0, 0]
+    mine_alone, yours_alone = set(), set()
+    last = None
+    for cluster in found:
+        merged += map(_respaced, base[at[0] : cluster.base.start], ours[at[1] :], theirs[at[2] :])
+        old, mine, yours = (text[part] for text, part in zip(texts, cluster, strict=True))
+        taken = theirs[cluster.theirs] if mine == old else ours[cluster.ours]
+        if mine == old:
+            yours_alone.update(yours)
+        elif yours == old:
+            mine_alone.update(mine)
+        elif mine != yours:
+            return None
+        if mine != yours:
+            gap = "".join(map("".join, base[at[0] : cluster.base.start]))
+            if last == (mine != old) and not _APART.search(gap + base[cluster.base.start].space):
+                return None
+            last = mine == old
+        if taken and old:
+            firsts = (side[part.start] for side, part in zip(sides, cluster, strict=True))
+            taken[0] = _Word(_respaced(*firsts).space, taken[0].text)
+        merged += taken
+        at = [part.stop for part in cluster]
+    merged += map(_respaced, base[at[0] :], ours[at[1] :], theirs[at[2] :])
+    # A new word from both sides in different places is one idea written two ways.
+    if any(text[0].isalpha() for text in (mine_alone & yours_alone).difference(texts[0])):
+        return None
+    return split_lines("".join(word.space + word.text for word in merged))
+
+
+def _respaced(base: _Word, ours: _Word, theirs: _Word) -> _Word:
+    return ours if theirs.space == base.space else theirs
+
+
+def _scan(text: str, pattern: re.Pattern[str]) -> list[_Word]:
+    """The words of `text`, then an empty one that carries the last spaces."""
+    body = text.rstrip()
+    return [*map(_Word._make, pattern.findall(body)), _Word(text[len(body) :], "")]
+
+
+def _meaning(lines: Lines, site: Site) -> list[str]:
+    """What is left of `lines` when the layout that a formatter may change is taken away."""
+    if not site.is_python:
+        return [re.sub(r"(?<=\S)\s+", " ", line.rstrip()) for line in filled(lines)]
+    found = _scan("".join(["\n", *lines]), _CODE)[:-1]
+    depths = [0]
+    for word in found:
+        depths.append(depths[-1] + (word.text in _OPENING) - (word.text in _CLOSING))
+    # A hunk may start inside brackets: the shallowest depth is taken for statement level.
+    outermost = min(depths)
+    kept: list[str] = []
+    for word, depth in zip(found, depths, strict=False):
+        starts_line = "\n" in word.space and "\\" not in word.space
+        if depth == outermost and starts_line and not word.text.startswith("#"):
+            kept.append("\n" + word.space.rpartition("\n")[2])
+        if word.text in _CLOSING and kept[-1:] == [","] and "\n" in word.space:
+            kept.pop()
+        kept.append(_PLAIN_STRING.sub(r'"\1"', word.text.rstrip()))
+    return kept

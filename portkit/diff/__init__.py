@@ -1,0 +1,1 @@
+"""Diffs and merges of text. Nothing here knows of a repository."""

@@ -1,0 +1,115 @@
+"""Line up two sequences of lines or words."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+# difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
+_MAX_CELLS = 250_000
+
+
+class Difference(NamedTuple):
+    """`old[start:end]` became `new[new_start:new_end]`."""
+
+    start: int
+    end: int
+    new_start: int
+    new_end: int
+
+
+class Cluster(NamedTuple):
+    """A stretch of the base, and the stretch that each side has in its place."""
+
+    base: slice
+    ours: slice
+    theirs: slice
+
+
+def differences(
+    old: Sequence[Hashable], new: Sequence[Hashable], *, coarse: bool = False
+) -> list[Difference]:
+    """A patience diff. With `coarse`, only items that are unique on both sides split a span."""
+    found = []
+    todo = [Difference(0, len(old), 0, len(new))]
+    while todo:
+        span = _trimmed(old, new, todo.pop())
+        left, right = old[span.start : span.end], new[span.new_start : span.new_end]
+        if not left and not right:
+            continue
+        common = _landmarks(left, right) or ([] if coarse else _longest_run(left, right))
+        if not common:
+            found.append(span)
+            continue
+        at, new_at = span.start, span.new_start
+        for i, j in common:
+            if span.start + i > at or span.new_start + j > new_at:
+                todo.append(Difference(at, span.start + i, new_at, span.new_start + j))
+            at, new_at = span.start + i + 1, span.new_start + j + 1
+        todo.append(Difference(at, span.end, new_at, span.new_end))
+    return sorted(found)
+
+
+def clusters(
+    ours: list[Difference], theirs: list[Difference], *, touching: bool = False
+) -> list[Cluster]:
+    """Group edits that overlap or insert at one place; with `touching`, those that meet too."""
+    groups: list[list[tuple[Difference, int]]] = []
+    end = inserted_at = -1
+    for span, side in sorted(
+        [(span, 0) for span in ours] + [(span, 1) for span in theirs],
+        key=lambda edit: edit[0][:2],
+    ):
+        if span.start < end + touching or span.start == span.end == inserted_at:
+            groups[-1].append((span, side))
+        else:
+            groups.append([(span, side)])
+        end = max(end, span.end)
+        inserted_at = span.start if span.start == span.end else -1
+    found = []
+    shift = [0, 0]
+    for group in groups:
+        start, end = group[0][0].start, max(span.end for span, _ in group)
+        before = list(shift)
+        for span, side in group:
+            shift[side] = span.new_end - span.end
+        sides = (slice(start + before[side], end + shift[side]) for side in (0, 1))
+        found.append(Cluster(slice(start, end), *sides))
+    return found
+
+
+def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], span: Difference) -> Difference:
+    start, end, new_start, new_end = span
+    while start < end and new_start < new_end and old[start] == new[new_start]:
+        start, new_start = start + 1, new_start + 1
+    while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
+        end, new_end = end - 1, new_end - 1
+    return Difference(start, end, new_start, new_end)
+
+
+def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """The longest ordered run of items that occur once on each side."""
+    in_old, in_new = Counter(old), Counter(new)
+    place = {item: j for j, item in enumerate(new) if in_new[item] == in_old[item] == 1}
+    pairs = [(i, place[item]) for i, item in enumerate(old) if item in place]
+    ends: list[int] = []
+    lengths = []
+    for _, j in pairs:
+        length = bisect_left(ends, j)
+        ends[length : length + 1] = [j]
+        lengths.append(length)
+    run: list[tuple[int, int]] = []
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == len(ends) - len(run) - 1:
+            run.append(pair)
+    return run[::-1]
+
+
+def _longest_run(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    if len(old) * len(new) > _MAX_CELLS:
+        return []
+    i, j, size = SequenceMatcher(None, old, new, autojunk=False).find_longest_match()
+    return [(i + step, j + step) for step in range(size)]

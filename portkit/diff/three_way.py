@@ -1,0 +1,96 @@
+"""A conflicted text file as merged lines with conflict hunks between them.
+
+The hunks are worked out from the file's three versions, not read from git's markers, so they are
+the same under every git version, conflict style and label.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from portkit.diff.align import Difference, clusters, differences
+from portkit.git.process import to_bytes, to_text
+
+Lines = list[str]
+"""Each with its line ending."""
+
+_MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: .*)?\r?$", re.MULTILINE)
+
+
+class ConflictHunk(NamedTuple):
+    """One region as the change's base, the target (`ours`) and the change (`theirs`) have it."""
+
+    base: str
+    ours: str
+    theirs: str
+
+    def lines(self) -> tuple[Lines, Lines, Lines]:
+        return split_lines(self.base), split_lines(self.ours), split_lines(self.theirs)
+
+
+Piece = str | ConflictHunk
+"""A merged line, or a conflict."""
+
+
+def split_lines(text: str) -> Lines:
+    """Split as git does, at line feeds only."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def decode_lines(data: bytes) -> Lines:
+    return split_lines(to_text(data))
+
+
+def merge_lines(
+    whole: ConflictHunk,
+    diff: Callable[[Lines, Lines], list[Difference]] = differences,
+    *,
+    touching: bool = True,
+) -> list[Piece]:
+    """A three-way merge. As in git, edits that only meet conflict too, unless not `touching`."""
+    base, ours, theirs = whole.lines()
+    pieces: list[Piece] = []
+    at = 0
+    for cluster in clusters(diff(base, ours), diff(base, theirs), touching=touching):
+        old, mine, yours = base[cluster.base], ours[cluster.ours], theirs[cluster.theirs]
+        pieces += base[at : cluster.base.start]
+        if yours in (old, mine):
+            pieces += mine
+        elif mine == old:
+            pieces += yours
+        else:
+            pieces.append(ConflictHunk("".join(old), "".join(mine), "".join(yours)))
+        at = cluster.base.stop
+    return [*pieces, *base[at:]]
+
+
+def hunks_in(pieces: Iterable[Piece]) -> list[ConflictHunk]:
+    return [piece for piece in pieces if isinstance(piece, ConflictHunk)]
+
+
+def has_markers(data: bytes, *sides: bytes) -> bool:
+    """Whether `data` holds conflict markers other than those that its `sides` quote."""
+    quoted = {line for side in sides for line in _MARKER.findall(side)}
+    return any(line not in quoted for line in _MARKER.findall(data))
+
+
+def write_pieces(pieces: Sequence[Piece], like: bytes = b"") -> bytes:
+    """The file's content, with any hunks marked in the style of the marked file `like`."""
+    if not hunks_in(pieces):
+        return to_bytes("".join(map(str, pieces)))
+    markers = [to_text(line) + "\n" for line in _MARKER.findall(like)]
+    opening, closing = markers[0], markers[-1]
+    size = len(opening) - len(opening.lstrip(opening[0]))
+    ending = "\r\n" if opening.endswith("\r\n") else "\n"
+    shows_base = b"\n" + b"|" * size in like
+    text = []
+    for piece in pieces:
+        if isinstance(piece, str):
+            text.append(piece)
+            continue
+        base, ours, theirs = (s if s[-1:] in ("", "\n") else s + ending for s in piece)
+        middle = f"{'|' * size} base{ending}{base}" if shows_base else ""
+        text.append(f"{opening}{ours}{middle}{'=' * size}{ending}{theirs}{closing}")
+    return to_bytes("".join(text))

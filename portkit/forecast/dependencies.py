@@ -1,0 +1,127 @@
+"""Which upstream commits could alter a change's verdict, so that the others need no trial."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+
+from portkit.forecast.attempt import Attempt
+from portkit.forecast.items import ForecastItem
+from portkit.git.process import to_bytes
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, parent_folders
+from portkit.model import Edit, Entry
+from portkit.python.cache import SourceCache
+from portkit.python.hooks import module_hooks
+from portkit.python.outline import Outline
+from portkit_runtime._format.rules import covers
+from portkit_runtime._format.source_change import SourceChange
+
+
+class Dependencies:
+    """What one change depends on. It grows with each attempt, and so follows renames."""
+
+    def __init__(self, repo: Repo, unit: ForecastItem) -> None:
+        self._repo = repo
+        self._unit = unit
+        self._rules = unit.module.rules if unit.module else ()
+        self.paths = set(SourceChange(unit.module).paths) if unit.module else set()
+        self._known: set[Edit] = set()
+        self._unread: list[Edit] = []
+        self._new_in: set[str] = set()
+        self._imported: dict[str, set[str]] = {}
+        """The names that it newly imports, by the last part of their module's name."""
+        self._removed: set[str] = set()
+        self._whole = _hooked_modules(unit)
+        """Modules in which any edit may matter: those that it hooks or imports with `*`."""
+        for change in unit.changes:
+            if change.base and change.tree:
+                self._add(change.edits or diff_trees(repo, change.base, change.tree))
+
+    def learn(self, attempt: Attempt) -> None:
+        self._add(attempt.edits(self._unit))
+        if merge := attempt.conflicts.get(self._unit):
+            self.paths.update(file.path for file in merge.files)
+
+    def touches(self, path: str) -> bool:
+        return path in self.paths or any(covers(rule, path) for rule in self._rules)
+
+    def uses(self, path: str) -> bool:
+        """Whether it edits, imports from or hooks what may be the file at `path`."""
+        self._read_python()
+        stem = _stem(path)
+        return self.touches(path) or stem in self._imported or stem in self._whole
+
+    def may_conflict(self, edit: Edit) -> bool:
+        if self.touches(edit.path) or posixpath.basename(edit.path) == ".gitattributes":
+            return True
+        # A folder that it adds a file to may be moving, or a file may be taking a folder's name.
+        if edit.new is None:
+            return not self._new_in.isdisjoint(parent_folders(edit.path))
+        return edit.old is None and edit.path in self._new_in
+
+    def may_break(self, edit: Edit) -> bool:
+        self._read_python()
+        stem = _stem(edit.path)
+        if stem is None:
+            return False
+        if stem in self._whole or (stem in self._imported and not (edit.old and edit.new)):
+            return True
+        names = self._removed | self._imported.get(stem, set())
+        return bool(names) and self._mentions(edit.old, names) != self._mentions(edit.new, names)
+
+    def _add(self, edits: Sequence[Edit]) -> None:
+        edits = [edit for edit in edits if edit not in self._known]
+        self._known.update(edits)
+        self.paths.update(edit.path for edit in edits)
+        self._new_in.update(posixpath.dirname(edit.path) for edit in edits if edit.old is None)
+        self._unread += [edit for edit in edits if _stem(edit.path)]
+
+    def _read_python(self) -> None:
+        while self._unread:
+            edit = self._unread.pop()
+            old, new = self._outline(edit.old), self._outline(edit.new)
+            if edit.new is None:
+                self._removed.add(_stem(edit.path) or "")
+            elif old and new:
+                self._removed |= old.names - new.names
+            for module, name in _imports(new) - _imports(old):
+                for part in (*module.split("."), name):
+                    self._imported.setdefault(part, set())
+                last = module.rpartition(".")[2] or posixpath.dirname(edit.path).rpartition("/")[2]
+                self._imported.setdefault(last, set()).update({name, "__getattr__"} - {""})
+            self._whole.update(star.rpartition(".")[2] for star in (new.stars if new else ()))
+
+    def _outline(self, entry: Entry | None) -> Outline | None:
+        if entry is None or not entry.is_file:
+            return None
+        return self._repo.shared(SourceCache).outline(entry.oid)
+
+    def _mentions(self, entry: Entry | None, names: Collection[str]) -> list[bytes]:
+        """The lines that could bind or use any of `names`."""
+        if entry is None or not entry.is_file:
+            return []
+        source = self._repo.objects.read(entry.oid)
+        present = [re.escape(word) for word in map(to_bytes, names) if word in source]
+        wanted = re.compile(b"|".join([rb"import \*", *present]))
+        return list(filter(wanted.search, source.split(b"\n")))
+
+
+def _imports(outline: Outline | None) -> set[tuple[str, str]]:
+    return {(item.module, item.name or "") for item in outline.imports} if outline else set()
+
+
+def _hooked_modules(unit: ForecastItem) -> set[str]:
+    hooks = module_hooks(unit.module.path)[0] if unit.module and unit.module.hooks else []
+    targets = [hook.target for hook in hooks if hook.target]
+    return {part for target in targets for part in target.partition(":")[0].split(".")}
+
+
+@cache
+def _stem(path: str) -> str | None:
+    """The last part of a Python file's import name."""
+    if not path.endswith(".py"):
+        return None
+    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]

@@ -1,0 +1,57 @@
+"""The rows of a forecast: a plan's records, grouped into what applies or fails as one."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import dataclass, field
+
+from portkit.model import Change, Record, Result
+from portkit_runtime._format.manifest import Module, load_module
+
+
+@dataclass(eq=False)
+class ForecastItem:
+    """A commit, a pull request or a whole module."""
+
+    name: str
+    subject: str
+    changes: list[Change] = field(default_factory=list)
+    module: Module | None = None
+    base: str | None = None
+    taken: bool = False
+    """The plan found that its target has this already, and so gives nothing to replay."""
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        """Equal for one change in the plans of different refs."""
+        return self.name, *((change.base, change.tree) for change in self.changes)
+
+
+def items_of(plan: Result) -> list[ForecastItem]:
+    folders = {os.path.basename(folder): folder for folder in plan.modules}
+    units: dict[str, ForecastItem] = {}
+    seen: Counter[str] = Counter()
+    for record in plan.commits:
+        if record.module in folders:
+            name = record.module
+            if name not in units:
+                module = load_module(folders[name])
+                units[name] = ForecastItem(
+                    name, module.summary, module=module, base=module.base or None
+                )
+        elif record.change or (record.kind == "upstream" and not record.module):
+            name = _name(record, seen)
+            parent = record.change.parent if record.change else None
+            units[name] = ForecastItem(name, record.subject, base=parent or plan.base)
+        else:
+            continue
+        units[name].changes += [record.change] if record.change else []
+        units[name].taken = record.kind in ("upstream", "excluded") and not units[name].changes
+    return list(units.values())
+
+
+def _name(record: Record, seen: Counter[str]) -> str:
+    name = f"pr-{record.pull_request}" if record.pull_request else record.source or record.subject
+    seen[name] += 1
+    return name if seen[name] == 1 else f"{name}.{seen[name]}"

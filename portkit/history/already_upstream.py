@@ -1,0 +1,138 @@
+"""Finding the changes that the target already has: alone, or several as one squash."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from portkit.git.merge.trees import merge_trees
+from portkit.git.repo import Repo
+from portkit.git.trees import lookup
+from portkit.history.fingerprints import Fingerprints, delta, lines_of, runs
+from portkit.history.steps import Step, already_contains, squash, vendor_steps
+from portkit.model import Edit
+from portkit.text import plural, short
+
+_LONGEST_GROUP = 100
+"""Of a group that no single upstream commit matches; each further commit costs a merge."""
+
+
+def find_copies(
+    repo: Repo, steps: Sequence[Step], upstream: Sequence[Step], target: str, prints: Fingerprints
+) -> Iterator[tuple[list[Step], Step]]:
+    """Runs of vendor commits that make the same change as one upstream commit, with that commit.
+
+    A change that upstream has since taken out again is not among them.
+    """
+    ours = vendor_steps(steps)
+    order = {step: index for index, step in enumerate(ours)}
+    found = list(_matches(ours, upstream, prints))
+    found.sort(key=lambda match: (order[match[0][0]], len(match[0])))
+    still_needed: set[str] = set()
+    for group, twin in found:
+        if any(step.kind != "vendor" for step in group):
+            continue
+        base, tree = group[0].base, squash(repo, group)
+        if tree is None or not already_contains(repo, twin.commit.tree, base, tree):
+            continue
+        merge = merge_trees(repo, base, target, tree)
+        # What builds on a change that will be replayed must be replayed too.
+        if (merge.clean and merge.tree != target) or still_needed & twin.paths:
+            still_needed |= twin.paths
+        else:
+            yield group, twin
+
+
+def _matches(
+    ours: list[Step], upstream: Sequence[Step], prints: Fingerprints
+) -> Iterator[tuple[list[Step], Step]]:
+    twins: dict[frozenset[str], list[Step]] = defaultdict(list)
+    for step in vendor_steps(upstream):
+        twins[step.paths].append(step)
+    touching: dict[str, list[int]] = defaultdict(list)
+    for index, step in enumerate(ours):
+        for edit in step.edits:
+            touching[edit.path].append(index)
+    passing = {edit.path for edit in _net(ours) if edit.old == edit.new}
+    for paths, alike in twins.items():
+        if not all(path in touching for path in paths):
+            continue
+        near = (ours[index] for index in sorted({i for path in paths for i in touching[path]}))
+        within = [step for step in near if step.paths - paths <= passing]
+        if paths <= {edit.path for step in within for edit in step.edits}:
+            numbers = [prints.of(step.edits) for step in within]
+            for twin in alike:
+                yield from ((within[run], twin) for run in runs(numbers, prints.of(twin.edits)))
+
+
+def mark_held_groups(repo: Repo, steps: Sequence[Step], target: str) -> None:
+    """Leave out commits that build on each other and, taken together, merge as a no-op.
+
+    One by one they would conflict with their own end result.
+    """
+    for chain in _chains(vendor_steps(steps)):
+        group = _held_prefix(repo, chain, target)
+        for step in group:
+            others = plural(len(group) - 1, "other commit")
+            step.leave_out(
+                "upstream", f"already upstream, with {others} up to {short(group[-1].oid)}"
+            )
+
+
+def _chains(steps: list[Step]) -> list[list[Step]]:
+    """Two or more commits joined by the files they share, in order."""
+    leader = list(range(len(steps)))
+
+    def find(index: int) -> int:
+        while leader[index] != index:
+            leader[index] = leader[leader[index]]
+            index = leader[index]
+        return index
+
+    first: dict[str, int] = {}
+    for index, step in enumerate(steps):
+        for edit in step.edits:
+            leader[find(index)] = find(first.setdefault(edit.path, index))
+    chains: dict[int, list[Step]] = defaultdict(list)
+    for index, step in enumerate(steps):
+        chains[find(index)].append(step)
+    return [chain for chain in chains.values() if len(chain) > 1]
+
+
+def _held_prefix(repo: Repo, chain: list[Step], target: str) -> list[Step]:
+    first = chain[0].edits
+    if all(edit.old and lookup(repo, target, edit.path) == edit.old for edit in first):
+        return []
+    for length in range(min(len(chain), _LONGEST_GROUP), 1, -1):
+        group = chain[:length]
+        edits = [edit for edit in _net(group) if edit.old != edit.new]
+        if edits and _may_hold(repo, target, edits):
+            tree = squash(repo, group)
+            if tree is not None and already_contains(repo, target, group[0].base, tree):
+                return group
+    return []
+
+
+def _may_hold(repo: Repo, target: str, edits: list[Edit]) -> bool:
+    entries = []
+    for edit in edits:
+        entry = lookup(repo, target, edit.path)
+        if entry == edit.old:
+            return False
+        if entry not in (edit.new, None):
+            entries.append((edit, entry))
+    for edit, entry in entries:
+        present = set(lines_of(repo, entry))
+        if any(more > 0 and line not in present for (_, line), more in delta(repo, [edit]).items()):
+            return False
+    return True
+
+
+def _net(steps: Sequence[Step]) -> list[Edit]:
+    """Each path's first and last entry."""
+    net: dict[str, Edit] = {}
+    for step in steps:
+        for edit in step.edits:
+            earlier = net.get(edit.path)
+            net[edit.path] = Edit(edit.path, earlier.old, edit.new) if earlier else edit
+    return list(net.values())

@@ -1,0 +1,1 @@
+"""`--consolidate`: rebuilding a tangled fork from its net diff."""

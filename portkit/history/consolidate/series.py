@@ -1,0 +1,169 @@
+"""Rebuilding a fork from its net diff, as a series of patches with their authors.
+
+The diff is cut into pieces, and each piece joins the patch of the commit that wrote it. Whatever
+the cut, the patches add up to the diff, which every run checks.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from portkit.errors import PortkitError
+from portkit.git.partial_clone import prefetch
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, edit_tree
+from portkit.history.consolidate.attribution import attribute
+from portkit.history.consolidate.inseparable import join_moves, keep_merging, keep_parsing
+from portkit.history.consolidate.split import SplitFile, split_files
+from portkit.history.consolidate.topic_branches import description, find_topics
+from portkit.history.fork import Fork
+from portkit.history.group_file import Group, commit_groups, path_groups
+from portkit.history.squash_message import credit_lines
+from portkit.history.steps import Step, tree_of, undo_excluded
+from portkit.model import Change, Commit, Progress, Record, Result, subject_of
+from portkit.text import plural, short
+
+
+def consolidate(
+    repo: Repo, fork: Fork, groups: Sequence[Group], plan: Result, progress: Progress
+) -> None:
+    """Fill `plan` with the patches, then with the commits that none of them holds."""
+    if not fork.steps:
+        return
+    base = tree_of(repo, fork.base)
+    goal = undo_excluded(repo, tree_of(repo, fork.tip), fork.steps, fork.name)
+    net = diff_trees(repo, base, goal)
+    paths = {edit.path for edit in net}
+    edits = [*net, *(edit for step in fork.steps for edit in step.edits if edit.path in paths)]
+    prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
+    cuts = split_files(repo, net)
+    attribute(repo, fork, cuts, progress)
+    series = _Series(repo, fork, list(groups))
+    series.place(cuts, plan.warnings)
+    asked = [[piece.patch for piece in cut.pieces] for cut in cuts]
+    join_moves(repo, base, goal, cuts)
+    target = tree_of(repo, plan.onto)
+    for done, cut in enumerate(cuts):
+        progress("Checking the patches", done, len(cuts))
+        keep_parsing(cut)
+        keep_merging(repo, cut, target)
+    patches, tree = series.build(base, cuts)
+    if tree != goal:
+        raise PortkitError(
+            f"the consolidated patches give tree {short(tree)}, not the fork's {short(goal)}",
+            "This is a bug in portkit, and nothing was changed. Please report it.",
+        )
+    plan.commits = patches + _left_out(fork.steps, patches)
+    excluded = any(step.kind == "excluded" for step in fork.steps)
+    plan.base_evidence.append(
+        f"proved: on {short(fork.base)} the series of {len(patches)} gives the fork's tree"
+        f"{' without the excluded commits' if excluded else ''}, {short(goal)}"
+    )
+    if groups:
+        plan.warnings += _group_warnings(groups, cuts, asked)
+
+
+class _Series:
+    """Places 0 and up are the groups; after them comes a place for each of the fork's commits."""
+
+    def __init__(self, repo: Repo, fork: Fork, groups: list[Group]) -> None:
+        self._repo = repo
+        self._fork = fork
+        self._groups = groups
+        self._steps = {step.oid: step for step in fork.steps}
+        self._places = {step.oid: n for n, step in enumerate(fork.steps, len(groups))}
+        self._topics = find_topics(fork)
+        self._sizes = Counter(self._topics.values())
+
+    def place(self, cuts: Sequence[SplitFile], warnings: list[str]) -> None:
+        """A commit that a group names comes first, then a group's paths, then the commit alone."""
+        named = commit_groups(self._repo, self._groups)
+        covered = path_groups(self._groups, [cut.edit.path for cut in cuts], warnings)
+        for cut in cuts:
+            for piece in cut.pieces:
+                by_path = covered.get(cut.edit.path, self._place_of(piece.owner))
+                piece.patch = named.get(piece.owner, by_path)
+
+    def build(self, tree: str, cuts: Sequence[SplitFile]) -> tuple[list[Record], str]:
+        """The patches on top of `tree`, and the tree that they end in."""
+        files: dict[int, list[SplitFile]] = defaultdict(list)
+        lines: dict[int, Counter[str]] = defaultdict(Counter)
+        for cut in cuts:
+            for place in cut.patches:
+                files[place].append(cut)
+            for piece in cut.pieces:
+                lines[piece.patch].update(piece.commits)
+        patches = []
+        for place in sorted(files):
+            updates = {cut.edit.path: cut.entry_after(self._repo, place) for cut in files[place]}
+            before, tree = tree, edit_tree(self._repo, tree, updates)
+            if tree != before:
+                patches.append(self._record(place, lines[place], before, tree))
+        return patches, tree
+
+    def _place_of(self, oid: str) -> int:
+        return self._places[self._topics.get(oid, oid)]
+
+    def _record(self, place: int, lines: Counter[str], before: str, after: str) -> Record:
+        commits = [self._steps[oid].commit for oid in sorted(lines, key=self._places.__getitem__)]
+        group = self._groups[place] if place < len(self._groups) else None
+        own = [c for c in commits if self._place_of(c.oid) == place] or commits
+        lead = max(own, key=lambda commit: lines[commit.oid])
+        message = f"{group.summary.strip() or group.name}\n" if group else self._message(lead)
+        trailers = [f'Consolidated-from: {c.oid} ("{c.subject}")' for c in commits]
+        trailers += credit_lines(commits, message, lead)
+        edits = diff_trees(self._repo, before, after)
+        change = Change(message, lead.author, before, after, trailers=trailers, edits=edits)
+        change.parent = self._fork.base
+        return Record(
+            lead.oid,
+            subject_of(message),
+            module=group.name if group else None,
+            sources=[commit.oid for commit in commits],
+            change=change,
+        )
+
+    def _message(self, lead: Commit) -> str:
+        """A topic's description, unless its one commit says as much; or else the lead's own."""
+        merge = self._topics.get(lead.oid)
+        if merge and self._sizes[merge] > 1 and (text := description(self._steps[merge].commit)):
+            return text
+        if len(lead.parents) < 2:
+            return lead.message
+        carry = f"Carry the changes made inside merge {short(lead.oid)}\n\n{lead.message}"
+        return description(lead) or carry
+
+
+def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
+    held = {oid for patch in patches for oid in patch.sources}
+    leads = {patch.source for patch in patches}
+    records = []
+    for step in steps:
+        if step.kind == "vendor" and step.oid not in held:
+            step.leave_out("empty", "superseded: no line of the net diff comes from it")
+        if step.kind != "vendor" and step.oid not in leads:
+            records.append(step.record())
+    return records
+
+
+def _group_warnings(
+    groups: Sequence[Group], cuts: Sequence[SplitFile], asked: Sequence[Sequence[int]]
+) -> list[str]:
+    names = dict(enumerate(group.name for group in groups))
+    wanted = {place for places in asked for place in places}
+    warnings = [f"group {name} takes no change" for n, name in names.items() if n not in wanted]
+    for cut, places in zip(cuts, asked, strict=True):
+        moved = {(was, piece.patch) for was, piece in zip(places, cut.pieces, strict=True)}
+        warnings += (
+            f"{cut.edit.path}: edits of group {names[was]} went with"
+            f" {names.get(now, 'an ungrouped patch')}, as they cannot stand apart"
+            for was, now in sorted(moved)
+            if was != now and was in names
+        )
+    if loose := [cut.edit.path for cut in cuts if cut.patches[-1] not in names]:
+        warnings.append(
+            f"no group takes the changes in {plural(len(loose), 'file')}, such as {loose[0]}, so"
+            ' they stay as their own patches; a last group with paths = ["*"] would take them'
+        )
+    return warnings

@@ -1,0 +1,65 @@
+"""Merged branches that read best as one patch, as their pull request did.
+
+Only the presentation depends on this, so here a commit's title may count.
+"""
+
+from __future__ import annotations
+
+import re
+
+from portkit.git.graph import Graph
+from portkit.history.fork import Fork
+from portkit.history.fork_point import first_parents
+from portkit.model import Commit
+
+_LONGEST_TOPIC = 20
+_LARGEST_SHARE = 4
+"""A longer branch is a topic too if its merge describes it, up to a quarter of the fork."""
+_GIT_PULL = re.compile(r"Merge (?:remote-tracking branch |branch '[^']*' of )")
+_PULL_REQUEST = re.compile(r"\(#\d+\)$")
+
+
+def description(merge: Commit) -> str | None:
+    """What a person wrote of the merged branch; None for git's stock message."""
+    if merge.subject.startswith("Merge pull request "):
+        return merge.message.partition("\n\n")[2].lstrip() or None
+    return None if merge.subject.startswith("Merge ") else merge.message
+
+
+def find_topics(fork: Fork) -> dict[str, str]:
+    """The commits of each topic, with the merge that brought them."""
+    commits = {step.oid: step.commit for step in fork.steps}
+    topics: dict[str, str] = {}
+    waiting = [(fork.graph, fork.tip)]
+    while waiting:
+        graph, tip = waiting.pop()
+        unseen = dict(graph)
+        for oid in reversed(first_parents(graph, tip)):
+            for parent in unseen.pop(oid)[1:]:
+                branch = _take(unseen, parent)
+                if _is_topic(commits[oid], [commits[own] for own in branch], len(commits)):
+                    topics |= dict.fromkeys(branch, oid)
+                else:
+                    waiting.append((branch, parent))
+    return topics
+
+
+def _take(graph: Graph, tip: str) -> Graph:
+    """Move what `tip` reaches out of `graph`."""
+    taken, waiting = {}, [tip]
+    while waiting:
+        if (oid := waiting.pop()) in graph:
+            taken[oid] = graph.pop(oid)
+            waiting += taken[oid]
+    return taken
+
+
+def _is_topic(merge: Commit, branch: list[Commit], total: int) -> bool:
+    # These bring other people's finished work, and not one change.
+    if _GIT_PULL.match(merge.subject):
+        return False
+    if sum(bool(_PULL_REQUEST.search(commit.subject)) for commit in branch) * 2 > len(branch) > 1:
+        return False
+    if len(branch) <= _LONGEST_TOPIC:
+        return True
+    return description(merge) is not None and len(branch) * _LARGEST_SHARE <= total

@@ -1,0 +1,111 @@
+"""The `--group` file, which sorts a fork's changes into the features that its team knows."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import translate
+
+from portkit.codec import DecodeError, decode
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.history.named_commits import commits_or_branch
+from portkit_runtime._format.files import read_toml
+from portkit_runtime._format.manifest import check_name
+
+_HINT = "Each [[group]] table has a name, and paths or commits; see docs/rescue.md."
+_MOST_ENTRIES = 2000
+_LONGEST_PATH = 1000
+
+
+@dataclass
+class Group:
+    """One future module."""
+
+    name: str
+    summary: str = ""
+    tags: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    """Folders, files or globs. As in git's pathspecs, `*` also matches a slash."""
+    commits: list[str] = field(default_factory=list)
+    """Commits, ranges, or merges that stand for what they merged."""
+
+
+@dataclass
+class _File:
+    format: int = 1
+    group: list[Group] = field(default_factory=list)
+
+
+def load_groups(path: str) -> list[Group]:
+    """The groups in a file, in order, for `plan_sources`."""
+    document = read_toml(path)
+    if document.get("format", 1) != 1:
+        raise PortkitError(
+            f"{path}: format {document['format']!r} is not one that this portkit reads",
+            "Upgrade portkit, or write `format = 1`.",
+        )
+    try:
+        groups = decode(_File, document).group
+    except DecodeError as error:
+        raise PortkitError(f"{path}: {error}", _HINT) from None
+    if not groups:
+        raise PortkitError(f"{path} has no [[group]] table", _HINT)
+    if sum(len(group.paths) + len(group.commits) for group in groups) > _MOST_ENTRIES:
+        raise PortkitError(
+            f"{path} has more than {_MOST_ENTRIES:,} paths and commits",
+            "Use folders, globs and ranges.",
+        )
+    seen = set()
+    for group in groups:
+        for name in (group.name, *group.tags):
+            check_name(name, path)
+        if not group.paths and not group.commits:
+            raise PortkitError(f"{path}: group {group.name} has no paths and no commits", _HINT)
+        if "\0" in group.summary:
+            raise PortkitError(f"{path}: the summary of {group.name} holds a NUL", "Remove it.")
+        if not all(0 < len(glob) <= _LONGEST_PATH for glob in group.paths):
+            raise PortkitError(
+                f"{path}: group {group.name} has an empty path, or one over {_LONGEST_PATH:,} long",
+                'Name a file, a folder or a glob; "*" is everything.',
+            )
+        if group.name.casefold() in seen:
+            raise PortkitError(f"{path} has two groups named {group.name}", "Join or rename them.")
+        seen.add(group.name.casefold())
+    return groups
+
+
+def path_groups(
+    groups: Sequence[Group], paths: Sequence[str], warnings: list[str]
+) -> dict[str, int]:
+    """Each of `paths` that a group covers, with the first such group's place."""
+    places: dict[str, int] = {}
+    for place, group in enumerate(groups):
+        for glob in group.paths:
+            covered = list(filter(_matcher(glob), paths))
+            if not covered:
+                warnings.append(f"in group {group.name}, path {glob!r} matches no changed file")
+            for path in covered:
+                places.setdefault(path, place)
+    return places
+
+
+def _matcher(glob: str) -> Callable[[str], object]:
+    """`./ops`, `/ops` and `ops/` are all the folder `ops`; a name is also taken as it stands."""
+    tidy = posixpath.normpath(glob.replace("\\", "/").lstrip("/"))
+    forms = {"*"} if tidy == "." else {tidy, tidy.replace("**/", "")}
+    patterns = [translate(form + below) for form in forms for below in ("", "/*")]
+    literal = [rf"{re.escape(name)}(?:/|\Z)" for name in (glob, tidy)]
+    return re.compile("|".join(patterns + literal)).match
+
+
+def commit_groups(repo: Repo, groups: Sequence[Group]) -> dict[str, int]:
+    """Each commit that a group names, with the first such group's place."""
+    places: dict[str, int] = {}
+    for place, group in enumerate(groups):
+        for text in group.commits:
+            for oid in commits_or_branch(repo, text, f"in group {group.name}, commit"):
+                places.setdefault(oid, place)
+    return places

@@ -1,0 +1,72 @@
+"""Finding the upstream commit that landed another version of a change."""
+
+from __future__ import annotations
+
+import re
+
+from portkit.git.diff import commits_touching
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees
+from portkit.history.fingerprints import Delta, delta
+from portkit.history.steps import Step, read_steps
+from portkit.model import Culprit, Edit, Record
+
+_MOST_CANDIDATES = 400
+_MOST_PATHS = 200
+_NUMBERS = re.compile(r"(?: ?\(#\d+\))+$")
+_Lines = set[tuple[str, bytes, bool]]
+
+
+def change_edits(repo: Repo, record: Record) -> list[Edit]:
+    """Empty for a change that is worked out against the target, such as a rule."""
+    change = record.change
+    if change is None or change.base is None or change.tree is None:
+        return []
+    return change.edits or diff_trees(repo, change.base, change.tree)
+
+
+def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | None:
+    """The commit after `since` that makes most of the same edits.
+
+    A matching title or pull request number lowers the bar, but proves nothing by itself.
+    """
+    edits = change_edits(repo, record)[:_MOST_PATHS]
+    ours = _telling(delta(repo, edits))
+    if not ours:
+        return None
+    paths = {edit.path for edit in edits}
+    best, best_score = None, 0.0
+    candidates = commits_touching(repo, onto, [since], sorted(paths), _MOST_CANDIDATES)
+    for step in read_steps(repo, candidates):
+        theirs = _telling(delta(repo, [edit for edit in step.edits if edit.path in paths]))
+        score = _likeness(ours, theirs) + (0.5 if ours & theirs and _named(record, step) else 0)
+        if score >= max(best_score, 0.5):
+            best, best_score = step, score
+    if best is None:
+        return None
+    return Culprit(best.oid, best.commit.subject, "landed", sorted(paths & best.paths))
+
+
+def _telling(change: Delta) -> _Lines:
+    """The added and removed lines that hold a word, whatever their spacing."""
+    return {
+        (path, b"".join(line.split()), more > 0)
+        for (path, line), more in change.items()
+        if re.search(rb"\w", line) and not line.startswith(b"\n")
+    }
+
+
+def _likeness(ours: _Lines, theirs: _Lines) -> float:
+    # Any two edits of one line remove the same text, so only additions count if there are any.
+    if added := {line for line in ours if line[2]}:
+        ours, theirs = added, {line for line in theirs if line[2]}
+    return 2 * len(ours & theirs) / (len(ours) + len(theirs))
+
+
+def _named(record: Record, step: Step) -> bool:
+    subject = step.commit.subject
+    return (
+        _NUMBERS.sub("", subject).casefold() == _NUMBERS.sub("", record.subject).casefold()
+        or f"(#{record.pull_request})" in subject
+        or (record.source is not None and record.source in step.commit.message)
+    )

@@ -1,0 +1,51 @@
+"""Checking that the commits to port add up to the fork, and naming the paths where they do not."""
+
+from __future__ import annotations
+
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.history.fork import Fork
+from portkit.history.merge_edits import inspect_merges
+from portkit.history.steps import apply_step, tree_of, vendor_steps
+from portkit.model import Progress
+
+
+def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
+    """Paths with changes that only a merge or a sync holds.
+
+    A revert that turns out to undo more than its partner becomes the vendor's again.
+    """
+    if not any(step.kind in ("merge", "sync") for step in fork.steps):
+        return set()
+    paths = inspect_merges(repo, fork.steps, progress).union(*fork.syncs.values())
+    wrong = _unexplained(repo, fork, paths)
+    # A change may have come twice: from a second branch, or back from upstream.
+    if doubted := [step for steps in fork.undone if wrong & steps[-1].paths for step in steps]:
+        for step in doubted:
+            if step.kind == "reverted":
+                step.kind, step.reason = "vendor", None
+        wrong = _unexplained(repo, fork, paths)
+    replayed = {edit.path for step in vendor_steps(fork.steps) for edit in step.edits}
+    tip, *upstream = (tree_of(repo, commit) for commit in (fork.tip, fork.base, onto))
+    return {
+        path
+        for path in paths | wrong
+        if path in replayed
+        or all(lookup(repo, tip, path) != lookup(repo, tree, path) for tree in upstream)
+    }
+
+
+def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
+    """Where the fork's commits, replayed on its base, merge cleanly and yet give another file."""
+    tree, unknown = tree_of(repo, fork.base), set(explained)
+    for step in fork.steps:
+        if step.kind == "excluded":
+            unknown |= step.paths
+        elif step.kind in ("vendor", "upstream", "sync") and step not in fork.syncs:
+            if unknown.isdisjoint(step.paths) and (merge := apply_step(repo, step, tree)).clean:
+                tree = merge.tree
+            else:
+                unknown |= step.paths
+    own = {path for step in fork.steps if not step.is_merge for path in step.paths}
+    differing = {edit.path for edit in diff_trees(repo, tree, tree_of(repo, fork.tip))}
+    return differing & own - unknown

@@ -1,0 +1,195 @@
+"""Pull requests: finding each one's head and the branch it was aimed at."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from portkit.errors import GitError, PortkitError
+from portkit.git.graph import Graph, merge_bases, walk
+from portkit.git.refs import find_commit, is_ancestor, list_refs
+from portkit.git.remote import fetch_commits, remote_names, remote_refs
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees
+from portkit.history.fork_point import (
+    first_parents,
+    merge_base,
+    refuse_cut_history,
+    unrelated_error,
+)
+from portkit.history.landed_version import find_landed
+from portkit.history.squash_message import squash_message
+from portkit.history.steps import (
+    Step,
+    mark_excluded,
+    read_steps,
+    tree_of,
+    undo_excluded,
+    vendor_steps,
+)
+from portkit.history.upstream_refs import Upstream
+from portkit.model import Change, Record, Result, subject_of
+from portkit.text import short
+
+
+class PullRequests:
+    """The heads of some pull requests, and the branches that they may have been aimed at."""
+
+    def __init__(self, repo: Repo, upstream: Upstream, plan: Result) -> None:
+        self._repo = repo
+        self._upstream = upstream
+        self._plan = plan
+        self._heads: dict[int, str] = {}
+        self._earlier: set[str] = set()
+        self._branches = set(upstream.tips.values())
+
+    def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
+        """Fetch them, or else read them here. A remote that nobody named may fail."""
+        names = remote_names(self._repo)
+        usual: list[str] = [name for name in ("upstream", "origin") if name in names]
+        remotes = [remote] if remote else usual or names[:1]
+        for name in () if offline else remotes:
+            try:
+                self._fetch([n for n in numbers if n not in self._heads], name)
+            except GitError as error:
+                if remote or not all(self._local(number, name) for number in numbers):
+                    hint = "Name the remote with --remote, or read local refs with --offline."
+                    raise GitError(error.message, hint) from None
+        for number in (number for number in numbers if number not in self._heads):
+            self._read_local(number, remotes, offline, named=bool(remote))
+
+    def read(self, number: int, base: str | None, excluded: Collection[str]) -> list[Record]:
+        """The pull request as one change, after a record for each commit excluded from it."""
+        repo, plan, head, name = self._repo, self._plan, self._heads[number], f"PR {number}"
+        graph = walk(repo, [head], [base]) if base else self._own_commits(head)
+        refuse_cut_history(repo, graph, name)
+        # From a base that has moved on since, the pull request would seem to undo its newer work.
+        start = merge_base(repo, graph, head) or base
+        if start is None or not merge_bases(repo, start, plan.onto):
+            raise unrelated_error(repo, name, plan.onto_name)
+        plan.base = plan.base or start
+        self._earlier.add(head)
+        steps = read_steps(repo, graph)
+        mark_excluded(steps, excluded)
+        record = Record(head, repo.objects.commit(head).subject, pull_request=number)
+        if not steps:
+            record.kind, record.reason = "upstream", f"its head is in {plan.onto_name}"
+        else:
+            self._squash(record, steps, start)
+        return [*(step.record() for step in steps if step.kind == "excluded"), record]
+
+    def _squash(self, record: Record, steps: list[Step], start: str) -> None:
+        repo, head = self._repo, steps[-1].commit
+        commits = [step.commit for step in vendor_steps(steps)] or [head]
+        message = squash_message(commits)
+        before = tree_of(repo, start)
+        after = undo_excluded(repo, head.tree, steps, f"PR {record.pull_request}")
+        record.subject = subject_of(message)
+        record.sources = [step.oid for step in steps if step.kind != "excluded"]
+        if before == after:
+            record.kind, record.reason = "empty", "changes nothing"
+            return
+        record.change = Change(
+            message,
+            commits[0].author,
+            before,
+            after,
+            picked_from=head.oid,
+            parent=start,
+            edits=diff_trees(repo, before, after),
+        )
+        if landed := find_landed(repo, record, self._plan.onto, start):
+            record.notes.append(
+                f"upstream landed a version of it as {short(landed.commit)} ({landed.subject})"
+            )
+
+    def _fetch(self, numbers: list[int], remote: str) -> None:
+        if not numbers:
+            return
+        repo = self._repo
+        refs = remote_refs(repo, remote, ["refs/heads/*", *map(_ref, numbers)])
+        heads = {number: refs[_ref(number)] for number in numbers if _ref(number) in refs}
+        if not heads:
+            return
+        # A stale branch would make upstream's newer commits look like the pull request's.
+        branches = [oid for ref, oid in refs.items() if self._is_aimed_at(remote, ref)]
+        fetch_commits(repo, remote, [*heads.values(), *branches])
+        self._heads |= heads
+        self._branches.update(branches)
+
+    def _is_aimed_at(self, remote: str, ref: str) -> bool:
+        if not ref.startswith("refs/heads/"):
+            return False
+        tips, name = self._upstream.tips, ref.removeprefix("refs/heads/")
+        if not self._upstream.named:
+            return not tips or remote == "upstream"
+        return any(
+            n in tips for n in (name, ref, f"{remote}/{name}", f"refs/remotes/{remote}/{name}")
+        )
+
+    def _local(self, number: int, remote: str) -> str | None:
+        tracking = f"refs/remotes/{remote}"
+        refs = (_ref(number), f"{tracking}/pull/{number}/head", f"{tracking}/pr/{number}")
+        return next(filter(None, (find_commit(self._repo, ref) for ref in refs)), None)
+
+    def _read_local(self, number: int, remotes: list[str], offline: bool, *, named: bool) -> None:
+        ref, remote = _ref(number), remotes[0] if remotes else "origin"
+        asked = bool(remotes) and not offline
+        head = None if asked and named else self._local(number, remote)
+        if head is None and asked:
+            raise PortkitError(
+                f"{' and '.join(remotes)} has no pull request {number} ({ref})",
+                "Check the number, or name the repository that has it with --remote.",
+            )
+        if head is None:
+            raise PortkitError(
+                f"pull request {number} is not in this repository ({ref})",
+                f"Run `git fetch {remote} {ref}:{ref}`, or fetch it afresh with --remote NAME.",
+            )
+        if asked:
+            self._plan.warnings.append(
+                f"could not fetch PR {number} from {remote}, so the local {ref} was read; it may"
+                " be out of date"
+            )
+        self._heads[number] = head
+        if remotes and not self._upstream.tips:
+            # A bare clone keeps the remote's branches as its own.
+            own = ["refs/heads/"] if self._repo.flag("core.bare") else []
+            self._branches.update(list_refs(self._repo, f"refs/remotes/{remote}/", *own).values())
+
+    def _own_commits(self, head: str) -> Graph:
+        repo = self._repo
+        tips = self._branches or set(filter(None, [find_commit(repo, "HEAD")]))
+        # One that is stacked on another brings only its own commits.
+        tips = tips | self._earlier | {self._plan.onto}
+        if graph := walk(repo, [head], tips):
+            if not self._branches:
+                self._warn_of_other_branches(head, tips, len(graph))
+            return graph
+        # Some branch holds the head: the pull request's own, or one that has merged it.
+        if is_ancestor(repo, head, self._plan.onto):
+            return {}
+        later = walk(repo, tips, [head], "--ancestry-path")
+        before = set()
+        for tip in tips - {head}:
+            line = first_parents(later, tip)
+            before.add(later[line[-1]][0] if line else tip)
+        before.discard(head)
+        if before == {self._plan.onto}:
+            self._plan.warnings.append(
+                f"no branch shows where {short(head)} began, so it was measured from"
+                f" {self._plan.onto_name}; give --base REV if that brings too much"
+            )
+        return walk(repo, [head], before)
+
+    def _warn_of_other_branches(self, head: str, tips: set[str], commits: int) -> None:
+        branches = list_refs(self._repo, "refs/heads/").values()
+        own = len(walk(self._repo, [head], [*tips, *branches]))
+        if 0 < own < commits:
+            self._plan.warnings.append(
+                f"another branch holds {commits - own} of the {commits} commits up to"
+                f" {short(head)}; if the pull request was aimed at it, name it with --upstream"
+            )
+
+
+def _ref(number: int) -> str:
+    return f"refs/pull/{number}/head"

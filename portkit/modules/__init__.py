@@ -1,0 +1,1 @@
+"""The patches folder: reading modules into a plan, and writing commits into modules."""

@@ -1,0 +1,72 @@
+"""The commits that a module makes: one for its rules and added files, and one for each mail."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from typing import Any, NamedTuple
+
+from portkit.model import subject_of
+from portkit.replay.recipes import patch_recipe, rules_recipe
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.files import read_bytes
+from portkit_runtime._format.mail import Mail, split_patch
+from portkit_runtime._format.manifest import MANIFEST, Module
+from portkit_runtime._format.rules import check_rule
+
+
+class ModuleCommit(NamedTuple):
+    file: str
+    """The patch's name in the module; the manifest's for the rules and added files."""
+    mail: Mail
+    recipe: dict[str, Any]
+
+    @property
+    def is_rules(self) -> bool:
+        return self.file == MANIFEST
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.mail.message)
+
+
+def read_module_commits(module: Module) -> list[ModuleCommit]:
+    """Also the full check of a module's source: anything malformed raises."""
+    message = "\n\n".join(filter(None, (module.summary, module.reason))) + "\n"
+    pieces = []
+    if module.rules or module.files:
+        _check_rules(module)
+        mail = Mail(message, module.author or None, None, [])
+        pieces.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
+    for name in module.patches:
+        path = os.path.join(module.path, name)
+        for data, mail in split_patch(read_bytes(path), path):
+            if "\0" in mail.message:
+                raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
+            if not mail.message and not mail.origin:
+                alone = len(module.patches) == 1 and not pieces
+                mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
+            mail = mail._replace(author=mail.author or module.author or None)
+            pieces.append(ModuleCommit(name, mail, patch_recipe(f"{module.name}/{name}", data)))
+    return pieces
+
+
+def _check_rules(module: Module) -> None:
+    for number, rule in enumerate(module.rules, 1):
+        check_rule(rule, f"{module.manifest}: rule {number}")
+
+
+def digest(pieces: list[ModuleCommit]) -> str:
+    """Changes with a module's source, but not with its ledger or how its files are saved."""
+    content = hashlib.sha256()
+    for piece in pieces:
+        if piece.is_rules:
+            content.update(json.dumps(piece.recipe, sort_keys=True, default=str).encode())
+            continue
+        content.update(ascii(piece.mail.message).encode())
+        for diff in piece.mail.files:
+            content.update(ascii((diff.old_path, diff.new_path, diff.new_mode)).encode())
+            content.update(diff.binary.data if diff.binary else b"")
+            content.update(b"".join(line for hunk in diff.hunks for line in hunk.lines))
+    return content.hexdigest()[:12]

@@ -1,0 +1,142 @@
+"""What `list` and `show` say about a module."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from portkit.model import Record, Result
+from portkit.text import plural
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.manifest import Module, load_folder
+from portkit_runtime._format.selection import bundled_folder
+
+_COPIED = (
+    "name",
+    "summary",
+    "tags",
+    "reason",
+    "status",
+    "links",
+    "drop_when",
+    "requires",
+    "conflicts",
+    "package",
+    "versions",
+    "base",
+    "origin",
+    "tested_on",
+    "patches",
+    "files",
+    "reference",
+    "reference_only",
+    "path",
+)
+
+
+def is_bundled(module: Module) -> bool:
+    return os.path.dirname(module.path) == bundled_folder()
+
+
+def module_payload(module: Module) -> dict[str, Any]:
+    payload = {key: getattr(module, key) for key in _COPIED}
+    return {
+        **{key: None if value == "" else value for key, value in payload.items()},
+        "rules": len(module.rules),
+        "hooks": module.hooks is not None,
+        "runtime": module.runtime,
+        "bundled": is_bundled(module),
+    }
+
+
+def delivery(module: Module) -> str:
+    """In a few words. Logic that nothing calls is never passed off as support."""
+    if module.reference_only:
+        return "reference only"
+    ways = ["commits"] * module.has_source
+    ways += ["overlay"] * bool(module.has_source and module.hooks and module.runtime != "hooks")
+    ways += ["hooks"] * (module.runtime != "overlay")
+    return (", ".join(ways) or "nothing yet") + (" (partly reference)" if module.reference else "")
+
+
+def source_summary(module: Module) -> str:
+    counts = {
+        "rule": len(module.rules),
+        "added file": len(module.files),
+        "patch file": len(module.patches),
+    }
+    return ", ".join(plural(count, noun) for noun, count in counts.items() if count)
+
+
+def ledger_markdown(modules: Sequence[Module]) -> str:
+    from portkit import markdown
+
+    def escape(text: str) -> str:
+        return markdown.escape(" ".join(text.split()))
+
+    rows = [
+        [
+            "Module",
+            "Summary",
+            "Tags",
+            "Delivers",
+            "Reason",
+            "Upstream status",
+            "Links",
+            "Drop when",
+        ],
+        ["---"] * 8,
+    ]
+    for module in modules:
+        links = [f"<{link}>" if _is_plain_url(link) else escape(link) for link in module.links]
+        texts = [
+            module.summary,
+            ", ".join(module.tags),
+            delivery(module),
+            module.reason,
+            module.status,
+        ]
+        rows.append(
+            [
+                markdown.code(module.name),
+                *map(escape, texts),
+                " ".join(links),
+                escape(module.drop_when),
+            ]
+        )
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _is_plain_url(link: str) -> bool:
+    plain = link.isprintable() and not set(link) & set(" <>|`\\")
+    return plain and link.startswith(("https://", "http://"))
+
+
+def drop_advice(result: Result, default_folder: str) -> list[str]:
+    """A sentence for each module that has nothing left to do, with the command that removes it."""
+    needed = {record.module for record in result.commits if not _why_idle(record)}
+    why = {record.module: _why_idle(record) for record in result.commits}
+    taken = [path for path in result.modules if os.path.basename(path) not in needed]
+    sentences = []
+    for path in taken:
+        folder, name = os.path.split(path)
+        words = ["portkit", "drop", name]
+        if os.path.realpath(folder) != os.path.realpath(default_folder):
+            words += ["--patches", folder]
+        with suppress(PatchError):
+            if any(name in module.requires for module in load_folder(folder)):
+                words.append("--force")
+        remedy = "" if folder == bundled_folder() else f" Remove it with: {shlex.join(words)}"
+        sentences.append(f"{why.get(name, 'Upstream has taken')} {name}.{remedy}")
+    return sentences
+
+
+def _why_idle(record: Record) -> str:
+    if record.kind == "empty" and record.resolved:
+        return "Resolving left nothing of"
+    if record.kind == "excluded" and "upstream landed another version" in (record.reason or ""):
+        return "Upstream landed another version of"
+    return "Upstream has taken" if record.kind == "upstream" else ""

@@ -1,0 +1,89 @@
+"""Writing a replayed plan as numbered mails, with a quilt series."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from portkit.commit_message import add_trailers
+from portkit.errors import PortkitError
+from portkit.files import write_atomically
+from portkit.git.commits import committer_identity, person
+from portkit.git.repo import Repo
+from portkit.model import Result
+from portkit.modules.folder import slug
+from portkit.modules.patch_file import render_mail
+from portkit.modules.tree_diff import diff_files
+from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.files import read_bytes
+from portkit_runtime._format.mail import MISREAD, Mail, plain_message
+
+_HEADER = b"# Written by portkit export.\n"
+
+
+def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
+    """Each file's name and content, in order. Adds to `result.warnings`."""
+    tree = repo.objects.commit(result.onto).tree
+    files: dict[str, bytes] = {}
+    for record in result.commits:
+        if record.tree is None or record.change is None:
+            continue
+        change = record.change
+        message = add_trailers(plain_message(change.message), change.trailers[:1])
+        author = change.author or person(committer_identity(repo))
+        mail = Mail(message, author, record.source, diff_files(repo, tree, record.tree))
+        name = f"{len(files) + 1:04}-{slug(record.subject)}.patch"
+        files[name] = render_mail(mail)
+        result.warnings += (f"{name}: {warning}" for warning in _misreadings(mail))
+        tree = record.tree
+    return files
+
+
+def _misreadings(mail: Mail) -> list[str]:
+    subject, _, body = mail.message.partition("\n")
+    lines = [line for diff in mail.files for hunk in diff.hunks for line in hunk.lines]
+    beyond_quilt = [diff.path for diff in mail.files if _is_beyond_quilt(diff)]
+    warnings = {
+        "git am would cut the start of the subject; use `git am -k`": re.match(
+            r"(?i)\[|re:|:", subject
+        ),
+        "git am would decode or respace the subject": re.search(r"=\?.*\?=|\s\s|\t", subject),
+        "git am would misread lines of the message, such as `---` or a quoted diff, so they are "
+        "quoted with `>`": re.search(rf"(?m)^>*(?:{MISREAD})", body),
+        "it has CRLF lines; use `git am --keep-cr`, and QUILT_PATCH_OPTS=--binary for quilt": any(
+            line.endswith(b"\r\n") for line in lines
+        ),
+        f"quilt cannot apply the change to {', '.join(beyond_quilt)}; git am can": beyond_quilt,
+    }
+    return [warning for warning, applies in warnings.items() if applies]
+
+
+def _is_beyond_quilt(diff: FileDiff) -> bool:
+    """Binary files, links and submodules; and quilt removes a file that ends up empty."""
+    emptied = diff.new_path and diff.old_id != diff.new_id and not any(h.new for h in diff.hunks)
+    return bool(diff.binary or emptied or {diff.old_mode, diff.new_mode} & {"120000", "160000"})
+
+
+def write_export(out: str, files: dict[str, bytes], *, force: bool) -> None:
+    """An earlier export in `out` is replaced, so that `git am *.patch` finds nothing stale."""
+    folder = Path(out)
+    series = folder / "series"
+    saved = read_bytes(str(series)) if series.exists() else b""
+    present = set(os.listdir(folder)) if folder.exists() else set()
+    ours = (
+        present & {"series", *os.fsdecode(saved).split("\n")}
+        if saved.startswith(_HEADER)
+        else set()
+    )
+    clashes = sorted(present.intersection(["series", *files]) - ours)
+    if clashes and not force:
+        raise PortkitError(
+            f"{folder / clashes[0]} exists, and is not from an earlier export",
+            "Choose another folder with --out, or overwrite it with --force.",
+        )
+    for name, data in files.items():
+        write_atomically(folder / name, data)
+    write_atomically(series, _HEADER + "".join(f"{name}\n" for name in files).encode())
+    for name in ours.difference(["series", *files]):
+        (folder / name).unlink()

@@ -1,0 +1,287 @@
+"""Turning the commits of a plan into modules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from portkit.commit_message import add_trailers
+from portkit.errors import PortkitError
+from portkit.git.graph import merge_bases
+from portkit.git.repo import Repo
+from portkit.model import Conflict, Progress, Record, Result, no_progress
+from portkit.modules.applied_branch import ModuleFinder
+from portkit.modules.drafts import Draft, prove, reproduces, write_patches
+from portkit.modules.folder import Update, free_name, slug, taken_names
+from portkit.modules.manifest import set_keys, write_manifest
+from portkit.modules.own_files import REASON, only_keeps_modules
+from portkit.modules.requires import find_requires
+from portkit.modules.starting_trees import StartingTrees, replay_changes
+from portkit.modules.trailers import folder_label, module_of, without_trailers
+from portkit.replay.loop import leave_out, merge_change
+from portkit.text import short
+from portkit_runtime._format.manifest import Module, is_name, load_folder, load_module
+
+if TYPE_CHECKING:
+    from portkit.history.group_file import Group
+
+_MOST_ORIGINS = 20
+
+
+@dataclass
+class ExtractOptions:
+    from_fork: bool
+    name: str | None = None
+    tags: Sequence[str] = ()
+    groups: Mapping[str, Group] = field(default_factory=dict)
+    force: bool = False
+
+
+@dataclass
+class _Replayed:
+    base: str
+    under: dict[str, list[Draft]]
+    """The folder's modules that the commits had to be put on."""
+    drafts: list[tuple[Record, Draft]]
+
+
+def extract(
+    repo: Repo,
+    plan: Result,
+    update: Update,
+    request: ExtractOptions,
+    progress: Progress = no_progress,
+) -> dict[str, str]:
+    """Prepare the modules in `update`, and say of each: `new`, `updated` or `unchanged`.
+
+    If the commits apply on no base, nothing is prepared and `plan.conflict` is set.
+    """
+    present = load_folder(str(update.folder)) if update.folder.is_dir() else []
+    existing = {module.name: module for module in present}
+    stack = StartingTrees(
+        repo, list(existing.values()), _tree(repo, plan.onto), as_fresh_clone=True
+    )
+    _leave_out_own_files(repo, plan, folder_label(repo, str(update.folder)))
+    _name_modules(plan, update, request, stack, existing)
+    replayed = _replay_somewhere(repo, plan, request, existing, progress)
+    if replayed is None:
+        return {}
+    plan.base = replayed.base
+    modules: dict[str, list[Draft]] = {}
+    records: dict[str, list[Record]] = {}
+    for record, draft in replayed.drafts:
+        modules.setdefault(record.module or "", []).append(draft)
+        records.setdefault(record.module or "", []).append(record)
+    stated = {name: module.requires for name, module in existing.items()}
+    everything = replayed.under | modules
+    requires = find_requires(repo, _tree(repo, replayed.base), everything, modules, stated)
+    writer = _Writer(repo, update, request, stack, replayed.base)
+    outcomes: dict[str, str] = {}
+    for name, drafts in modules.items():
+        progress("Writing modules", len(outcomes), len(modules))
+        if name in existing:
+            outcomes[name] = writer.keep(existing[name], drafts, records[name], requires[name])
+        else:
+            outcomes[name] = writer.create(name, drafts, records[name], requires[name])
+    return outcomes
+
+
+def _tree(repo: Repo, commit: str) -> str:
+    return repo.objects.commit(commit).tree
+
+
+def _leave_out_own_files(repo: Repo, plan: Result, folder: str) -> None:
+    for record in plan.commits:
+        change = record.change
+        trees = (change.base, change.tree) if change and change.base and change.tree else None
+        if trees and only_keeps_modules(repo, folder, *trees):
+            leave_out(record, "excluded", REASON)
+            record.module = None
+
+
+def _name_modules(
+    plan: Result,
+    update: Update,
+    request: ExtractOptions,
+    stack: StartingTrees,
+    existing: dict[str, Module],
+) -> None:
+    """A commit that the folder already holds goes to the same module again."""
+    holders = ModuleFinder((module, stack.pieces(module)) for module in existing.values())
+    pulls = {origin: module.name for module in existing.values() for origin in module.origin}
+    taken = taken_names(update.folder) | {name.lower() for name in request.groups}
+    seen: set[str | None] = set()
+    last = None
+    for record in plan.commits:
+        if (change := record.change) is None:
+            continue
+        name = request.name or record.module or pulls.get(f"PR {record.pull_request}")
+        name = name or holders.take(record.source, change.author, change.message)
+        name = name or module_of(change.message)
+        if not name or not is_name(name) or (name in seen and name != last):
+            prefix = f"pr {record.pull_request} " if record.pull_request else ""
+            wanted = slug(prefix + record.subject, f"change-{short(record.source)}".rstrip("-"))
+            name = free_name(wanted, taken)
+        taken.add(name.lower())
+        seen.add(name)
+        record.module = last = name
+
+
+def _replay_somewhere(
+    repo: Repo,
+    plan: Result,
+    request: ExtractOptions,
+    existing: dict[str, Module],
+    progress: Progress,
+) -> _Replayed | None:
+    """A fork is kept on its own base, and picks on the target; either falls back to the other."""
+    own = [plan.base] if plan.base else []
+    if request.from_fork:
+        bases = [*own, plan.onto]
+    else:
+        bases = [plan.onto, *(merge_bases(repo, plan.onto, *own)[:1] if own else [])]
+    names = {record.module for record in plan.commits}
+    others = [module for module in existing.values() if module.name not in names]
+    attempts = [(base, under) for under in ([], others) for base in bases]
+    attempts += [(base, []) for base in own]
+    conflicts = []
+    for number, (base, under) in enumerate(attempts):
+        if (base, under) in attempts[:number]:
+            continue
+        outcome = _replay(repo, plan, base, _applied(repo, under, base), progress)
+        if isinstance(outcome, _Replayed):
+            if base != plan.onto and not request.from_fork:
+                plan.warnings.append(
+                    f"the changes conflict with {plan.onto_name}, so they are kept on "
+                    f"{short(base)}; `portkit apply` lets you resolve them"
+                )
+            return outcome
+        conflicts += [outcome] if outcome else []
+    plan.conflict, plan.status = conflicts[0], "conflict"
+    return None
+
+
+def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Draft]]:
+    """Each of the modules that applies, as one step."""
+    tree = _tree(repo, base)
+    stack = StartingTrees(repo, modules, tree)
+    steps = {}
+    for module in modules:
+        if trees := replay_changes(repo, stack.changes(module), tree):
+            steps[module.name] = [Draft(module.summary, None, None, tree, trees[-1])]
+            tree = trees[-1]
+    return steps
+
+
+def _replay(
+    repo: Repo, plan: Result, base: str, under: dict[str, list[Draft]], progress: Progress
+) -> _Replayed | Conflict | None:
+    """None if a change does nothing on this base, though it would on the target."""
+    tree = [_tree(repo, base), *(steps[0].after for steps in under.values())][-1]
+    drafts, idle = [], []
+    for index, record in enumerate(plan.commits):
+        if (change := record.change) is None:
+            continue
+        progress("Replaying", index, len(plan.commits))
+        merge = merge_change(repo, change, tree)
+        if not merge.clean:
+            return Conflict(index, merge, tree)
+        if merge.tree == tree:
+            if base != plan.onto:
+                return None
+            idle.append(record)
+            continue
+        message = add_trailers(without_trailers(change.message), change.trailers)
+        drafts.append((record, Draft(message, change.author, record.source, tree, merge.tree)))
+        tree = merge.tree
+    for record in idle:
+        leave_out(record, "upstream", "the target already has this change")
+        record.module = None
+    return _Replayed(base, under, drafts)
+
+
+@dataclass
+class _Writer:
+    repo: Repo
+    update: Update
+    request: ExtractOptions
+    stack: StartingTrees
+    base: str
+
+    def create(
+        self, name: str, drafts: list[Draft], records: list[Record], requires: list[str]
+    ) -> str:
+        folder = self.update.create(name)
+        more = f" (and {len(drafts) - 1} more)" if drafts[1:] else ""
+        values = {
+            "summary": (drafts[0].subject.strip() or name) + more,
+            "tags": self._tags(name),
+            "requires": requires,
+            "base": self.base,
+            "origin": _origins(records),
+            "patches": write_patches(self.repo, folder, drafts),
+        }
+        write_manifest(folder, values)
+        prove(self.repo, self.stack, load_module(str(folder)), drafts, drafts[0].before)
+        return "new"
+
+    def keep(
+        self, module: Module, drafts: list[Draft], records: list[Record], requires: list[str]
+    ) -> str:
+        """Leave a module that already makes these commits, or else rewrite it if that is safe."""
+        start = drafts[0].before
+        tags = list(dict.fromkeys([*module.tags, *self._tags(module.name)]))
+        if reproduces(self.repo, self.stack, module, drafts, start):
+            if len(tags) == len(set(module.tags)):
+                return "unchanged"
+            set_keys(self.update.edit(module), {"tags": tags})
+            return "updated"
+        pieces = self.stack.pieces(module)
+        self._check_replaceable(module, drafts)
+        folder = self.update.edit(module)
+        values = {
+            "tags": tags,
+            "requires": [*module.requires, *requires],
+            "base": self.base,
+            "origin": _origins(records),
+            "patches": write_patches(self.repo, folder, drafts, pieces),
+        }
+        set_keys(folder, values)
+        prove(self.repo, self.stack, load_module(str(folder)), drafts, start)
+        return "updated"
+
+    def _check_replaceable(self, module: Module, drafts: list[Draft]) -> None:
+        """Adding commits after those that a module holds loses nothing, and needs no --force."""
+        if module.rules or module.files or module.hooks:
+            raise PortkitError(
+                f"{module.path} holds rules, added files or hooks, which extract cannot rebuild",
+                "Choose another --name, or use `portkit refresh`.",
+            )
+        self.stack.put(module)
+        held = drafts[: len(self.stack.pieces(module))]
+        if not self.request.force and not reproduces(
+            self.repo, self.stack, module, held, drafts[0].before
+        ):
+            raise PortkitError(
+                f"{module.path} already exists, and holds another version of the change",
+                "Replace its patches with --force, choose another --name, or leave the commit "
+                "out with --exclude.",
+            )
+
+    def _tags(self, name: str) -> list[str]:
+        group = self.request.groups.get(name)
+        return list(dict.fromkeys([*self.request.tags, *(group.tags if group else ())]))
+
+
+def _origins(records: list[Record]) -> list[str]:
+    origins = []
+    for record in records:
+        origins += [f"PR {record.pull_request}"] if record.pull_request else []
+        origins += filter(None, [record.source, *_parts(record)])
+    return list(dict.fromkeys(origins))
+
+
+def _parts(record: Record) -> list[str]:
+    """A pull request's number and head stand for its commits."""
+    return [] if record.pull_request and record.source else record.sources[:_MOST_ORIGINS]

@@ -1,0 +1,206 @@
+"""Changing a patches folder all at once or not at all."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from portkit.errors import PortkitError
+from portkit.files import write_atomically
+from portkit_runtime._format.files import BOM
+from portkit_runtime._format.manifest import SERIES, UPDATE, Module, module_names, series_name
+
+ATTRIBUTES = """\
+# Patches and added files are stored byte for byte, whatever core.autocrlf says.
+*.patch -text -whitespace
+*.diff -text -whitespace
+*/files/** -text
+"""
+
+
+class Update:
+    """Modules prepared aside, to move into `folder` on `commit`."""
+
+    def __init__(self, folder: str, drafts: str) -> None:
+        self.folder = Path(folder)
+        self._drafts = Path(drafts)
+        self._names: dict[str, None] = {}
+        self._added: list[str] = []
+        self._removed: list[str] = []
+        self._taken = taken_names(self.folder)
+
+    def create(self, name: str) -> Path:
+        """An empty folder for a new module, which joins the end of the series."""
+        if name.lower() in self._taken:
+            raise PortkitError(
+                f"{self.folder / name} already exists, or that name is reserved",
+                "Choose another name; upper and lower case count as the same.",
+            )
+        self._added.append(name)
+        self._draft(name).mkdir()
+        return self._draft(name)
+
+    def edit(self, module: Module) -> Path:
+        """A copy of the module to change. A bundled module becomes one of the folder's own."""
+        if module.name not in self._names:
+            if os.path.islink(module.path):
+                raise PortkitError(
+                    f"{module.path} is a link, and portkit would have to replace it",
+                    "Put a copy of the module there instead.",
+                )
+            if not os.path.lexists(self.folder / module.name):
+                self._added.append(module.name)
+            shutil.copytree(module.path, self._draft(module.name), symlinks=True)
+        return self._draft(module.name)
+
+    def remove(self, name: str) -> None:
+        self._draft(name)
+        self._removed.append(name)
+
+    def _draft(self, name: str) -> Path:
+        if not self._names:
+            (self._drafts / "new").mkdir(parents=True, exist_ok=True)
+        self._names[name] = None
+        return self._drafts / "new" / name
+
+    def commit(self, backups: str) -> None:
+        """Move everything in. What it replaces is first copied to the folder `backups`."""
+        if not self._names:
+            return
+        for name in self._names:
+            if (self.folder / name).is_dir():
+                shutil.rmtree(Path(backups, name), ignore_errors=True)
+                shutil.copytree(self.folder / name, Path(backups, name), symlinks=True)
+        if self._added or self._removed:
+            self._draft(SERIES).write_bytes(self._series())
+        if self._added and not os.path.lexists(self.folder / ".gitattributes"):
+            self._draft(".gitattributes").write_text(ATTRIBUTES)
+        existing = {name: os.path.lexists(self.folder / name) for name in self._names}
+        plan = "".join(f"{'=' if there else '+'}{name}\n" for name, there in existing.items())
+        (self._drafts / "old").mkdir()
+        write_atomically(self._drafts / "plan", os.fsencode(plan))
+        for name, there in existing.items():
+            if there:
+                os.rename(self.folder / name, self._drafts / "old" / name)
+            if name not in self._removed:
+                os.rename(self._drafts / "new" / name, self.folder / name)
+        os.remove(self._drafts / "plan")
+
+    def _series(self) -> bytes:
+        """The series as it was saved, comments and line ends included, with the changes."""
+        path = self.folder / SERIES
+        data = path.read_bytes() if path.exists() else b""
+        end = b"\r\n" if b"\r\n" in data else b"\n"
+        lines = data.removeprefix(BOM).splitlines()
+        names = [series_name(line.decode(errors="replace")) for line in lines]
+        kept = [line for line, name in zip(lines, names, strict=True) if name not in self._removed]
+        skipped = {*names, *self._removed}
+        unlisted = [name for name in module_names(str(self.folder)) if name not in skipped]
+        kept += [name.encode() for name in (*unlisted, *self._added)]
+        return BOM * data.startswith(BOM) + b"".join(line + end for line in kept)
+
+
+@contextmanager
+def updating(folder: str, *, dry_run: bool = False) -> Iterator[Update]:
+    """Hold the folder, making it if need be. Whatever is not committed is undone on leaving."""
+    if dry_run:
+        with reading(folder), tempfile.TemporaryDirectory(prefix="portkit-") as drafts:
+            yield Update(folder, drafts)
+        return
+    missing = [path for path in (Path(folder), *Path(folder).parents) if not path.exists()]
+    with ExitStack() as undo:
+        while True:
+            os.makedirs(folder, exist_ok=True)
+            descriptor = undo.enter_context(_locked(folder, fcntl.LOCK_EX))
+            # The command that held it may have made the folder, failed, and removed it again.
+            if os.path.isdir(folder) and os.path.samestat(os.stat(descriptor), os.stat(folder)):
+                break
+        undo.callback(_remove_empty, missing)
+        _roll_back(folder)
+        undo.callback(_roll_back, folder)
+        yield Update(folder, os.path.join(folder, UPDATE))
+
+
+def _remove_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+@contextmanager
+def reading(folder: str) -> Iterator[None]:
+    """Hold the folder still, after undoing an update that was killed. It may be nested."""
+    if not os.path.isdir(folder):
+        yield
+        return
+    with _locked(folder, fcntl.LOCK_SH) as descriptor:
+        while os.path.exists(os.path.join(folder, UPDATE, "plan")):
+            _lock(descriptor, fcntl.LOCK_EX)
+            _roll_back(folder)
+            _lock(descriptor, fcntl.LOCK_SH)
+        shutil.rmtree(os.path.join(folder, UPDATE), ignore_errors=True)
+        yield
+
+
+@contextmanager
+def _locked(folder: str, kind: int) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        _lock(descriptor, kind)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _lock(descriptor: int, kind: int) -> None:
+    with suppress(OSError):  # Some network file systems cannot lock a folder.
+        fcntl.flock(descriptor, kind)
+
+
+def _roll_back(folder: str) -> None:
+    """Undo the moves of an unfinished commit. It may itself be killed, and run again."""
+    drafts = Path(folder, UPDATE)
+    if drafts.is_symlink():
+        raise PortkitError(f"{drafts} is a link", "Remove it.")
+    plan = drafts / "plan"
+    if plan.exists():
+        moves = re.findall(r"(?m)^([=+])(\.?[^./\n][^/\n]*)$", os.fsdecode(plan.read_bytes()))
+        for sign, name in moves:
+            live, old, new = Path(folder, name), drafts / "old" / name, drafts / "new" / name
+            moved_in = sign == "+" or os.path.lexists(old)
+            if moved_in and os.path.lexists(live) and not os.path.lexists(new):
+                os.rename(live, new)
+            # If something is still there, it was restored by hand, as `git restore` would.
+            if os.path.lexists(old) and not os.path.lexists(live):
+                os.rename(old, live)
+        plan.unlink()
+    shutil.rmtree(drafts, ignore_errors=True)
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """`wanted`, numbered if need be. `taken` is in lower case, as some file systems ignore it."""
+    name, number = wanted, 1
+    while name.lower() in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
+
+
+def taken_names(folder: Path) -> set[str]:
+    present = os.listdir(folder) if folder.is_dir() else []
+    return {SERIES, "pin", *(name.lower() for name in present)}
+
+
+def slug(subject: str, fallback: str = "change") -> str:
+    """A short file name for a subject, in ASCII, cut between words."""
+    from unicodedata import normalize
+
+    plain = normalize("NFKD", re.sub(r"\(#\d+\)\s*$", "", subject)).encode("ascii", "ignore")
+    name = "-".join(re.findall(r"[a-z0-9]+", plain.decode().lower()))
+    return (name if len(name) <= 48 else name[:49].rpartition("-")[0] or name[:48]) or fallback

@@ -1,0 +1,240 @@
+"""From a selection of modules to a plan for the replay."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from portkit.git.commits import committer_identity
+from portkit.git.refs import is_ancestor, list_refs, resolve_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import list_folder, lookup
+from portkit.history.upstream_refs import Upstream
+from portkit.model import Change, Commit, Record, Result
+from portkit.modules.applied_branch import (
+    ModuleFinder,
+    applied_commits,
+    is_current,
+    sits_on_its_base,
+)
+from portkit.modules.commits import digest
+from portkit.modules.squashed_upstream import Patch, mark_squashed
+from portkit.modules.starting_trees import StartingTrees
+from portkit.modules.trailers import Source, folder_label, module_of, source_of, without_trailers
+from portkit.replay.recipes import rule_results
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.rules import is_unprovable
+from portkit_runtime._format.selection import Selection
+
+_PATIENCE = 300
+_REVERT = re.compile(r"This reverts commit ([0-9a-f]{40,64})")
+_TRUNKS = ("main", "master")
+
+
+def plan_modules(
+    repo: Repo,
+    selection: Selection,
+    onto_name: str,
+    *,
+    upstream: Sequence[str] = (),
+    branch: str | None = None,
+    dated: bool = True,
+) -> Result:
+    """`upstream` names upstream's refs and `branch` the result's, to tell an earlier port.
+
+    With `dated`, an author that a module gives no date gets the present one, as a commit needs.
+    """
+    plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(selection))
+    tree = repo.objects.commit(plan.onto).tree
+    stack = StartingTrees(repo, _series(selection), tree)
+    for module in selection.modules:
+        stack.pieces(module)
+    earlier = _earlier_port(repo, plan, upstream, branch)
+    base = earlier[0].parents[0] if earlier else plan.onto
+    left_out = _inapplicable(repo, stack, selection, plan, tree)
+    left_out |= _already_there(stack, selection, plan, earlier)
+    labels = {
+        folder: folder_label(repo, folder)
+        for folder in {os.path.dirname(module.path) for module in selection.modules}
+    }
+    patches: list[Patch] = []
+    for module in selection.modules:
+        if module.name in left_out:
+            records = [Record(None, module.summary, "excluded", left_out[module.name])]
+        else:
+            records = _records(repo, stack, module, labels[os.path.dirname(module.path)], base)
+            pieces = zip(records, stack.pieces(module), strict=False)
+            patches += [(record, piece.mail.files) for record, piece in pieces]
+            plan.modules.append(module.path)
+            plan.warnings += _idle_deletions(repo, module, tree)
+        for record in records:
+            record.module = module.name
+        if module.name in selection.required_by:
+            records[0].notes.append(f"required by {selection.required_by[module.name]}")
+        plan.commits += records
+    mark_squashed(repo, patches, tree)
+    changes = [record.change for record in plan.commits if record.change]
+    if dated:
+        _date_authors(repo, changes)
+    bases = {change.parent for change in changes}
+    plan.base = bases.pop() if len(bases) == 1 else None
+    return plan
+
+
+def _idle_deletions(repo: Repo, module: Module, tree: str) -> list[str]:
+    """No match is all that shows a deletion to be upstream, but a typo has no match either."""
+    return [
+        f"{module.name}: rule {number} finds nothing to delete in upstream; before you drop it, "
+        "check that the code was not renamed or moved, or give the rule a `done`"
+        for number, rule in enumerate(module.rules, 1)
+        if is_unprovable(rule)
+        and not any(r.lines for r in rule_results(repo, tree, rule, module.manifest).values())
+    ]
+
+
+def _date_authors(repo: Repo, changes: list[Change]) -> None:
+    undated = [change for change in changes if (change.author or "").endswith(">")]
+    now = committer_identity(repo).rpartition(">")[2] if undated else ""
+    for change in undated:
+        change.author = f"{change.author}{now}"
+
+
+def _describe(selection: Selection) -> str:
+    names = [module.name for module in selection.modules]
+    return ", ".join(names) if 0 < len(names) <= 3 else f"{len(names)} patch modules"
+
+
+def _series(selection: Selection) -> list[Module]:
+    """The selected modules, and the others of their folders, which they may be stacked on."""
+    folders = {os.path.dirname(module.path) for module in selection.modules}
+    modules = []
+    for name in selection.catalog.names_in(folders):
+        try:
+            modules.append(selection.catalog.get(name))
+        except PatchError:
+            continue  # It was not selected, or the selection would have failed.
+    return modules
+
+
+def _records(
+    repo: Repo, stack: StartingTrees, module: Module, folder: str, base: str
+) -> list[Record]:
+    pieces = stack.pieces(module)
+    if not pieces:
+        reason = "it has only hooks, which make no commit" if module.hooks else "it has no source"
+        return [Record(None, module.summary, "empty", reason)]
+    version = digest(pieces)
+    records = []
+    for piece, change in zip(pieces, stack.changes(module), strict=True):
+        change.message = without_trailers(change.message)
+        change.trailers = Source(folder, module.name, piece.file, version, base).trailers()
+        records.append(Record(piece.mail.origin, piece.subject, change=change))
+    return records
+
+
+def _inapplicable(
+    repo: Repo, stack: StartingTrees, selection: Selection, plan: Result, tree: str
+) -> dict[str, str]:
+    """Modules that a tag chose for a package that is elsewhere, and what only they required."""
+    reasons = {}
+    needed: set[str] = set()
+    for module in reversed(selection.modules):
+        optional = module.name in selection.by_tag
+        if module.name not in needed:
+            if optional and not _has_package(repo, stack, module, tree):
+                reasons[module.name] = f"not applicable: {plan.onto_name} has no {module.package}"
+            elif module.name in selection.required_by:
+                reasons[module.name] = "not applicable: nothing that applies requires it"
+        if module.name not in reasons:
+            needed.update(module.requires)
+    return reasons
+
+
+def _has_package(repo: Repo, stack: StartingTrees, module: Module, tree: str) -> bool:
+    """At the top, or under a folder such as `src/`; or made by the module itself."""
+    if not module.package:
+        return True
+    path = module.package.replace(".", "/")
+    if lookup(repo, tree, f"{path}.py") or lookup(repo, tree, path):
+        return True
+    for name, entry in list_folder(repo, tree):
+        # Another package's subpackage of that name, or a folder of tests for it, is not it.
+        if entry.is_tree and not lookup(repo, entry.oid, "__init__.py"):
+            wanted = [f"{path}/__init__.py", f"{path}.py", *[path] * (name in ("src", "python"))]
+            if not name.startswith(("test", "doc")) and any(
+                lookup(repo, entry.oid, p) for p in wanted
+            ):
+                return True
+    made = [*module.files, *(d.path for piece in stack.pieces(module) for d in piece.mail.files)]
+    return any(f"/{new}".endswith((f"/{path}/__init__.py", f"/{path}.py")) for new in made)
+
+
+def _earlier_port(
+    repo: Repo, plan: Result, upstream: Sequence[str], branch: str | None
+) -> list[Commit]:
+    """The target's commits from its first module on, if it is a branch that `apply` built.
+
+    Upstream may have picked or merged such commits too. Where the target could be upstream's, each
+    module is merged instead, which never leaves out one that is needed.
+    """
+    commits = applied_commits(repo, plan.onto, _PATIENCE)
+    if not sits_on_its_base(commits):
+        return []
+    name = plan.onto_name
+    if name.rpartition("/")[2] == (branch or "").rpartition("/")[2]:
+        return commits
+    if tips := Upstream(repo, upstream, None).tips:
+        return [] if any(is_ancestor(repo, commits[0].oid, t) for t in tips.values()) else commits
+    if list_refs(repo, f"refs/tags/{name}"):
+        trunks = list_refs(
+            repo, *(f"refs/{at}/{t}" for at in ("heads", "remotes/*") for t in _TRUNKS)
+        )
+        unsure = any(is_ancestor(repo, commits[0].oid, tip) for tip in trunks.values())
+    else:
+        unsure = name.rpartition("/")[2] in _TRUNKS
+    if unsure:
+        plan.warnings.append(
+            f"{name} has commits that portkit applied, and is taken for upstream. If it is your "
+            "own port, drop no module, and name upstream's refs in the `upstream` setting"
+        )
+    return [] if unsure else commits
+
+
+def _already_there(
+    stack: StartingTrees, selection: Selection, plan: Result, commits: list[Commit]
+) -> dict[str, str]:
+    if not commits:
+        return {}
+    holders = ModuleFinder((module, stack.pieces(module)) for module in selection.modules)
+    undone = {oid for commit in commits for oid in _REVERT.findall(commit.message)}
+    reverted = {
+        module_of(commit.message)
+        for commit in commits
+        if commit.oid in undone
+        and not any(c.oid in undone and commit.oid in c.message for c in commits)
+    }
+    sources: dict[str | None, list[Source]] = {}
+    for commit in commits:
+        name = module_of(commit.message) or holders.take(commit.oid, commit.author, commit.message)
+        sources.setdefault(name, []).extend(filter(None, [source_of(commit.message)]))
+    history = {commit.oid for commit in commits}
+    reasons = {}
+    for module in selection.modules:
+        if module.name not in sources:
+            continue
+        reasons[module.name] = f"already on {plan.onto_name}"
+        plan.modules.append(module.path)
+        if module.name in reverted:
+            reasons[module.name] += ", but reverted there"
+            plan.warnings.append(f"{module.name} was reverted on {plan.onto_name}, and stays so")
+        pieces = stack.pieces(module)
+        as_written = all(piece.mail.origin in history for piece in pieces) and not module.refreshed
+        if not as_written and not is_current(module, pieces, sources[module.name], history):
+            reasons[module.name] += ", but changed in the folder since"
+            plan.warnings.append(
+                f"{module.name} has changed since it was applied to {plan.onto_name}, which keeps "
+                "the earlier form; commit the difference there, or apply onto upstream afresh"
+            )
+    return reasons

@@ -1,0 +1,1 @@
+"""Writing a branch's edits back into the modules that built it."""

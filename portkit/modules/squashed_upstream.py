@@ -1,0 +1,71 @@
+"""Finding patches that upstream took as one commit. One by one they would conflict with it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.history.already_upstream import mark_held_groups
+from portkit.history.steps import Step
+from portkit.model import Commit, Record
+from portkit.replay.loop import leave_out
+from portkit.replay.patching import content_of
+from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.errors import Misfit
+from portkit_runtime._format.source_change import all_applied, apply_diffs
+
+_LONGEST_GROUP = 20
+_REASON = "the target already has this change, together with others"
+
+Patch = tuple[Record, list[FileDiff]]
+
+
+def mark_squashed(repo: Repo, patches: Sequence[Patch], tree: str) -> None:
+    _mark_by_merging(repo, [record for record, _ in patches], tree)
+    waiting = [patch for patch in patches if patch[0].change]
+    touched: set[str] = set()
+    for index, (record, diffs) in enumerate(waiting):
+        by_context = record.change is not None and record.change.recipe is not None
+        if by_context and touched.isdisjoint(_paths(diffs)):
+            for held in _held_by_context(repo, waiting[index:], tree):
+                leave_out(held, "upstream", _REASON)
+        if record.change is not None:
+            touched |= _paths(diffs)
+
+
+def _mark_by_merging(repo: Repo, records: list[Record], tree: str) -> None:
+    steps = {}
+    for record in records:
+        if (change := record.change) and change.base and change.tree:
+            change.edits = diff_trees(repo, change.base, change.tree)
+            commit = Commit(record.source or "", change.tree, (), "", "", change.message)
+            steps[Step(commit, change.base, change.edits)] = record
+    mark_held_groups(repo, list(steps), tree)
+    for step, record in steps.items():
+        if step.kind == "upstream":
+            leave_out(record, "upstream", _REASON)
+
+
+def _held_by_context(repo: Repo, patches: Sequence[Patch], tree: str) -> list[Record]:
+    """The first patch, if it does not fit, with those that build on it up to the target's text."""
+
+    def read(path: str) -> bytes | None:
+        return content_of(repo, lookup(repo, tree, path))
+
+    try:
+        apply_diffs(patches[0][1], read)
+    except Misfit:
+        group = [patches[0]]
+        paths = _paths(patches[0][1])
+        for patch in patches[1:]:
+            if len(group) < _LONGEST_GROUP and not paths.isdisjoint(_paths(patch[1])):
+                group.append(patch)
+                paths |= _paths(patch[1])
+                if all_applied([diffs for _, diffs in group], read):
+                    return [record for record, _ in group]
+    return []
+
+
+def _paths(diffs: list[FileDiff]) -> set[str]:
+    return {path for diff in diffs for path in diff.paths}

@@ -1,0 +1,218 @@
+"""Turning a module's pieces into changes, three-way wherever their starting state can be had.
+
+A patch names each file's old content by its blob id. That blob is found in the module's base, in
+what the modules before it make of that base, or else in the repository. It can be lost, as when an
+earlier module is refreshed. Then any version that the hunks fit exactly serves as well. Failing
+all those, the patch is left to apply by exact context.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from portkit.conflicts.file import entry_at
+from portkit.errors import GitError, PortkitError
+from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree, lookup, parent_folders
+from portkit.model import Change, Entry
+from portkit.modules.commits import ModuleCommit, read_module_commits
+from portkit.replay.loop import merge_change
+from portkit.replay.patching import GITLINK, content_of, patch_tree
+from portkit.replay.recipes import with_parent_folders
+from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.errors import Misfit, PatchError
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.source_change import apply_diff
+
+
+class StartingTrees:
+    """Ask for the changes of modules in series order.
+
+    `series` is the whole folder, selected or not. `target` is the tree that stands in for a base
+    that is missing. With `as_fresh_clone`, blobs that only the vendor's commits hold are not used.
+    """
+
+    def __init__(
+        self, repo: Repo, series: Sequence[Module], target: str, *, as_fresh_clone: bool = False
+    ) -> None:
+        self._repo = repo
+        self._series = list(series)
+        self._positions = {module.name: n for n, module in enumerate(series)}
+        self._target = target
+        self._as_fresh_clone = as_fresh_clone
+        self._pieces: dict[str, list[ModuleCommit]] = {}
+        self._bases: dict[str, tuple[str | None, str]] = {}
+        self._tops: dict[str, str] = {}
+        self._top_before: dict[str, tuple[str, str]] = {}
+        self._rebuilt: dict[str, list[str]] = {}
+        self._rebuilt_changes: dict[str, list[Change]] = {}
+
+    def put(self, module: Module) -> None:
+        """Add a module at the end, or replace the one of its name, which was the last asked for."""
+        position = self._positions.setdefault(module.name, len(self._series))
+        self._series[position : position + 1] = [module]
+        self._pieces.pop(module.name, None)
+        self._rebuilt_changes.pop(module.name, None)
+        for states in self._rebuilt.values():
+            del states[position + 1 :]
+        if module.name in self._top_before:
+            base, top = self._top_before.pop(module.name)
+            self._tops[base] = top
+
+    def pieces(self, module: Module) -> list[ModuleCommit]:
+        if module.name not in self._pieces:
+            self._pieces[module.name] = read_module_commits(module)
+        return self._pieces[module.name]
+
+    def changes(self, module: Module) -> list[Change]:
+        """One for each piece."""
+        start = self._tops.get(module.base) or self._base(module.base)[1]
+        self._top_before[module.name] = module.base, start
+        changes, self._tops[module.base] = self._changes(module, start)
+        return changes
+
+    def _base(self, base: str) -> tuple[str | None, str]:
+        """The base's commit, if it is here, and the tree to build on."""
+        if base not in self._bases:
+            try:
+                commit = find_commit(self._repo, base) if base else None
+            except GitError:  # A partial clone asked its remote, which lacks it too.
+                commit = None
+            tree = self._repo.objects.commit(commit).tree if commit else self._target
+            self._bases[base] = commit, tree
+        return self._bases[base]
+
+    def _changes(self, module: Module, state: str) -> tuple[list[Change], str]:
+        commit, base = self._base(module.base)
+        changes = []
+        for piece in self.pieces(module):
+            change = Change(piece.mail.message, piece.mail.author, parent=commit)
+            trees = None if piece.is_rules else self._trees(module, piece, state)
+            if trees:
+                change.base, state = trees
+                change.tree = state
+            else:
+                change.recipe = piece.recipe
+                if commit and piece.is_rules:
+                    change.recipe = with_parent_folders(self._repo, piece.recipe, base)
+                if commit and piece is not self.pieces(module)[-1]:
+                    state = self._merged(change, state)
+            changes.append(change)
+        return changes, state
+
+    def _trees(self, module: Module, piece: ModuleCommit, state: str) -> tuple[str, str] | None:
+        """The trees before and after a patch."""
+        repo, diffs = self._repo, piece.mail.files
+        before: dict[str, Entry | None] = {}
+        for diff in diffs:
+            if diff.old_path and not before.get(diff.old_path):
+                before[diff.old_path] = self._old_entry(module, diff, diff.old_path, state)
+                if before[diff.old_path] is None:
+                    return None
+            if diff.new_path:
+                before.setdefault(diff.new_path, None)
+        differing = {p: e for p, e in before.items() if e != entry_at(repo, state, p)}
+        if any(entry and self._is_blocked(state, path) for path, entry in differing.items()):
+            return None
+        base = edit_tree(repo, state, differing) if differing else state
+        merge = patch_tree(repo, base, diffs, piece.recipe["source"])
+        return (base, merge.tree) if merge.clean and (merge.tree != base or not diffs) else None
+
+    def _is_blocked(self, state: str, path: str) -> bool:
+        above = (lookup(self._repo, state, folder) for folder in parent_folders(path))
+        return any(entry and not entry.is_tree for entry in above)
+
+    def _old_entry(self, module: Module, diff: FileDiff, path: str, state: str) -> Entry | None:
+        """What `path` held when the diff was made."""
+        if not diff.old_id and self._base(module.base)[0] is None:
+            return None
+        near = []
+        for entry in self._versions(module, diff, path, state):
+            if entry and diff.old_id and entry.oid.startswith(diff.old_id):
+                return Entry(diff.old_mode or entry.mode, entry.oid)
+            if entry and not diff.old_id and self._fits(diff, entry):
+                return Entry(diff.old_mode or entry.mode, entry.oid)
+            near += [entry] if entry else []
+        if self._base(module.base)[0] is None:
+            return None
+        versions = chain(near, filter(None, self._on_other_bases(module, path)))
+        return next((entry for entry in versions if self._fits(diff, entry)), None)
+
+    def _versions(
+        self, module: Module, diff: FileDiff, path: str, state: str
+    ) -> Iterator[Entry | None]:
+        """The cheapest first."""
+        commit, tree = self._base(module.base)
+        yield entry_at(self._repo, state, path)
+        yield entry_at(self._repo, tree, path)
+        if diff.old_id and diff.old_mode != GITLINK and not self._as_fresh_clone:
+            try:
+                found = self._repo.objects.find(diff.old_id)
+            except GitError:
+                found = None
+            if found and found[1] == "blob" and found[0].startswith(diff.old_id):
+                yield Entry(diff.old_mode or "100644", found[0])
+        if commit:
+            position = self._positions.get(module.name, 0)
+            yield entry_at(self._repo, self._rebuild(module.base, position), path)
+
+    def _on_other_bases(self, module: Module, path: str) -> Iterator[Entry | None]:
+        """The file as it stands before `module`, on the bases of earlier modules that edit it."""
+        position = self._positions.get(module.name, 0)
+        seen = {module.base}
+        for other in reversed(self._series[:position]):
+            if other.base not in seen and self._edits(other, path) and self._base(other.base)[0]:
+                seen.add(other.base)
+                yield entry_at(self._repo, self._rebuild(other.base, position), path)
+
+    def _edits(self, module: Module, path: str) -> bool:
+        try:
+            return any(diff.path == path for p in self.pieces(module) for diff in p.mail.files)
+        except PatchError:
+            return False
+
+    def _fits(self, diff: FileDiff, entry: Entry) -> bool:
+        old = content_of(self._repo, entry)
+        try:
+            return apply_diff(diff, old) != old or not (diff.hunks or diff.binary)
+        except Misfit:
+            return False
+
+    def _rebuild(self, base: str, position: int) -> str:
+        """The base with every module before `position` that applies to it."""
+        states = self._rebuilt.setdefault(base, [self._base(base)[1]])
+        while len(states) <= position:
+            number, state = len(states) - 1, states[-1]
+            try:
+                for change in self._changes_in_full_series(number):
+                    state = self._merged(change, state)
+            except (PatchError, PortkitError):
+                pass  # A damaged module that was not selected is no reason to stop.
+            states.append(state)
+        return states[position]
+
+    def _changes_in_full_series(self, position: int) -> list[Change]:
+        module = self._series[position]
+        if module.name not in self._rebuilt_changes:
+            start = self._rebuild(module.base, position)
+            self._rebuilt_changes[module.name] = self._changes(module, start)[0]
+        return self._rebuilt_changes[module.name]
+
+    def _merged(self, change: Change, state: str) -> str:
+        """A file that conflicts stays as it was; the others may be what a later patch needs."""
+        merge = merge_change(self._repo, change, state)
+        kept = {file.path: entry_at(self._repo, state, file.path) for file in merge.files}
+        return edit_tree(self._repo, merge.tree, kept) if kept else merge.tree
+
+
+def replay_changes(repo: Repo, changes: Sequence[Change], tree: str) -> list[str] | None:
+    """The tree after each change, or None if one conflicts."""
+    trees = []
+    for change in changes:
+        merge = merge_change(repo, change, tree)
+        if not merge.clean:
+            return None
+        trees.append(tree := merge.tree)
+    return trees

@@ -1,0 +1,79 @@
+"""The two trailers that tie a commit to its module."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import NamedTuple
+
+from portkit.git.repo import Repo
+from portkit.replay.loop import RESOLVED_TRAILER
+from portkit.text import printable
+from portkit_runtime._format.selection import bundled_folder
+
+MODULE = "Portkit-Module"
+SOURCE = "Portkit-Source"
+BUNDLED = "(bundled)"
+_MODULE_LINE = re.compile(rf"(?mi)^{MODULE}:[ \t]*(\S+)[ \t\r]*$")
+_SOURCE_LINE = re.compile(rf"(?m)^{SOURCE}: (.+)/([^/\n]+)/([^/\n]+) (\w+) on ([0-9a-f]{{12}})$")
+
+
+class Source(NamedTuple):
+    """What `apply` made a commit from."""
+
+    folder: str
+    module: str
+    file: str
+    digest: str
+    """Of the whole module's source."""
+    base: str
+    """The start of the id of the upstream commit under the branch."""
+
+    def trailers(self) -> list[str]:
+        path = printable(f"{self.folder}/{self.module}/{self.file}", "")
+        return [f"{MODULE}: {self.module}", f"{SOURCE}: {path} {self.digest} on {self.base[:12]}"]
+
+
+def modules_of(message: str) -> list[str]:
+    """Several, if commits of several modules were squashed."""
+    return _MODULE_LINE.findall(message.partition("\n")[2])
+
+
+def module_of(message: str) -> str | None:
+    return next(reversed(modules_of(message)), None)
+
+
+def source_of(message: str) -> Source | None:
+    found = _SOURCE_LINE.findall(message)
+    return Source(*found[-1]) if found and found[-1][1] == module_of(message) else None
+
+
+def without_trailers(message: str) -> str:
+    """The message as its author wrote it, without what `apply` put at its end."""
+    if module_of(message) is None:
+        return message
+    head, gap, last = message.rstrip("\n").rpartition("\n\n")
+    kept: list[str] = []
+    applied = False
+    for line in last.split("\n"):
+        applied = applied or line.startswith(f"{SOURCE}: ")
+        added = (f"{SOURCE}: ", f"{RESOLVED_TRAILER}: ", "Signed-off-by: ", "(cherry picked from")
+        if not (_MODULE_LINE.match(line) or (applied and line.startswith(added))):
+            kept.append(line)
+    return (head + gap + "\n".join(kept)).rstrip("\n") + "\n"
+
+
+def folder_label(repo: Repo, folder: str) -> str:
+    """A folder as commits name it: from the top of the checkout, so that every clone agrees."""
+    folder = os.path.realpath(folder)
+    if folder == os.path.realpath(bundled_folder()):
+        return BUNDLED
+    return os.path.relpath(folder, os.path.realpath(repo.cwd))
+
+
+def is_same_folder(repo: Repo, label: str, folder: str) -> bool:
+    """Where the labelled path is not to be found from here, its last part decides."""
+    path = os.path.join(os.path.realpath(repo.cwd), label)
+    if os.path.isdir(path) and os.path.isdir(folder):
+        return os.path.samefile(path, folder)
+    return os.path.basename(label) == printable(os.path.basename(os.path.realpath(folder)), "")

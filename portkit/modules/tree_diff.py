@@ -1,0 +1,122 @@
+"""The diff between two trees, worked out here so that no git setting or version can change it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from portkit.diff.align import differences
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees
+from portkit.model import Edit
+from portkit.replay.patching import content_of
+from portkit_runtime._format.binary import Binary
+from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.hunks import Hunk, heading_at, places, split_lines
+
+_CONTEXTS = (3, 6, 12, 24)
+_MOST_RENAME_PAIRS = 40_000
+_MOST_HUNKS_TO_WIDEN = 200
+
+Span = tuple[int, int, int, int]
+
+
+def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
+    edits = diff_trees(repo, old_tree, new_tree)
+    sources = _renames(repo, edits)
+    moved = {source.path for source in sources.values()}
+    diffs = []
+    for edit in edits:
+        if edit.old and edit.new and edit.old.mode[:3] != edit.new.mode[:3]:
+            # A change of type is a deletion and an addition, as git writes it.
+            halves = edit._replace(new=None), edit._replace(old=None)
+            diffs += [_file_diff(repo, half, half) for half in halves]
+        elif edit.path not in moved:
+            diffs.append(_file_diff(repo, sources.get(edit.path, edit), edit))
+    return diffs
+
+
+def _file_diff(repo: Repo, source: Edit, target: Edit) -> FileDiff:
+    old, new = source.old, target.new
+    diff = FileDiff(
+        source.path if old else None,
+        target.path if new else None,
+        old.mode if old else "",
+        new.mode if new else "",
+        old.oid if old else "",
+        new.oid if new else "",
+    )
+    if diff.old_id == diff.new_id:
+        return diff
+    before, after = (content_of(repo, entry) or b"" for entry in (old, new))
+    if b"\0" in before or b"\0" in after:
+        return diff._replace(binary=Binary(after))
+    return diff._replace(hunks=make_hunks(split_lines(before), split_lines(after)))
+
+
+def make_hunks(old: list[bytes], new: list[bytes]) -> tuple[Hunk, ...]:
+    """Three lines of context, or more where three would fit elsewhere in the file as well."""
+    spans = differences(old, new)
+    for context in _CONTEXTS if len(spans) < _MOST_HUNKS_TO_WIDEN else ():
+        hunks = _with_context(old, new, spans, context)
+        if all(len(places(old, hunk)) == 1 for hunk in hunks):
+            return hunks
+    return _with_context(old, new, spans, _CONTEXTS[0])
+
+
+def _with_context(
+    old: list[bytes], new: list[bytes], spans: Sequence[Span], context: int
+) -> tuple[Hunk, ...]:
+    groups: list[list[Span]] = []
+    for span in spans:
+        if not groups or span[0] - groups[-1][-1][1] > 2 * context:
+            groups.append([])
+        groups[-1].append(span)
+    hunks = []
+    heading, searched = b"", 0
+    for group in groups:
+        first = at = max(group[0][0] - context, 0)
+        lines = []
+        for start, end, new_start, new_end in group:
+            lines += [b" " + line for line in old[at:start]]
+            lines += [b"-" + line for line in old[start:end]]
+            lines += [b"+" + line for line in new[new_start:new_end]]
+            at = end
+        lines += [b" " + line for line in old[at : at + context]]
+        heading = heading_at(old[searched:first], first - searched) or heading
+        searched = first
+        new_first = first + group[0][2] - group[0][0]
+        hunks.append(Hunk(first + bool(old), new_first + bool(new), tuple(lines), heading))
+    return tuple(hunks)
+
+
+def _renames(repo: Repo, edits: list[Edit]) -> dict[str, Edit]:
+    """For each added file that is a moved one, the deletion that it came from."""
+    gone = {e.path: e for e in edits if e.old and e.old.is_file and not e.new}
+    added = {e.path: e for e in edits if e.new and e.new.is_file and not e.old}
+    by_content: dict[str, list[Edit]] = {}
+    for edit in gone.values():
+        by_content.setdefault(edit.old.oid if edit.old else "", []).append(edit)
+    sources = {}
+    for path, edit in list(added.items()):
+        if edit.new and by_content.get(edit.new.oid):
+            sources[path] = gone.pop(by_content[edit.new.oid].pop(0).path)
+            del added[path]
+    if 0 < len(gone) * len(added) <= _MOST_RENAME_PAIRS:
+        before, after = (
+            {
+                path: Counter(split_lines(content_of(repo, e.old or e.new) or b""))
+                for path, e in side
+            }
+            for side in (gone.items(), added.items())
+        )
+        pairs = ((_likeness(before[old], after[new]), old, new) for old in gone for new in added)
+        for likeness, old, new in sorted(pairs, key=lambda pair: -pair[0]):
+            if likeness >= 0.5 and old in gone and new not in sources:
+                sources[new] = gone.pop(old)
+    return sources
+
+
+def _likeness(old: Counter[bytes], new: Counter[bytes]) -> float:
+    shared = sum(min(old[line], new[line]) for line in old.keys() & new.keys())
+    return shared / max(old.total(), new.total(), 1)

@@ -1,0 +1,92 @@
+"""The commits that replacing a branch would lose."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from portkit.errors import PortkitError
+from portkit.git.commits import load_commits
+from portkit.git.graph import walk
+from portkit.git.reflog import reflog
+from portkit.git.refs import resolve_commit
+from portkit.git.repo import Repo
+from portkit.history.steps import already_contains
+from portkit.model import Commit
+from portkit.modules.applied_branch import applied_commits
+from portkit.modules.drafts import Draft
+from portkit.modules.folder import updating
+from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict, RefreshOptions
+from portkit.modules.starting_trees import replay_changes
+from portkit.modules.trailers import source_of
+
+
+class UnsavedCommits(NamedTuple):
+    commits: list[Commit]
+    resolved: list[str]
+    """Modules that `apply` itself committed in another form than the folder's."""
+
+
+def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedCommits:
+    """Those on `branch` whose change is neither in a module of `folder` nor in `onto`.
+
+    What `apply` itself committed counts as held, whatever has become of its module since.
+    """
+    tip = resolve_commit(repo, branch, "--branch")
+    target = repo.objects.commit(resolve_commit(repo, onto, "--onto"))
+    beyond = walk(repo, [tip], [target.oid])
+    if not beyond:
+        return UnsavedCommits([], [])
+    with updating(folder, dry_run=True) as update:
+        try:
+            request = RefreshOptions(branch, None if applied_commits(repo, tip) else target.oid)
+            comparison = BranchComparison(repo, update, request)
+            verdicts = comparison.sort()
+        except PortkitError:
+            # Such as a merge of upstream, which cannot be sorted into modules.
+            commits = load_commits(repo, list(beyond))
+            return UnsavedCommits(
+                [commit for commit in commits if not source_of(commit.message)], []
+            )
+        built = _built_by_apply(repo, branch, comparison.base)
+        lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
+        resolved: dict[str, None] = {}
+        for verdict in verdicts:
+            comparison.judge(verdict)
+            for commit in _differing(comparison, verdict):
+                if commit.origin not in beyond:
+                    continue
+                if commit.source and commit.origin in built:
+                    resolved[verdict.module] = None
+                elif not already_contains(repo, target.tree, commit.before, commit.after):
+                    lost.append(commit)
+    return UnsavedCommits(
+        load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved)
+    )
+
+
+def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:
+    log = reflog(repo, branch)
+    tips = [oid for oid, reason in log.items() if reason.startswith("portkit: apply")]
+    return set(walk(repo, tips, [base])) if tips else set()
+
+
+def _differing(comparison: BranchComparison, verdict: ModuleVerdict) -> list[Draft]:
+    """The verdict's commits that its module, as it is in the folder, would not bring back."""
+    if verdict.state == "unchanged":
+        return []
+    commits = verdict.commits
+    if verdict.state in ("ahead", "dropped"):
+        commits = [commit for commit in commits if commit.source is None]
+    module = comparison.modules.get(verdict.module)
+    if module is None:
+        return commits
+    repo = comparison.repo
+    comparison.stack.put(module)
+    trees = replay_changes(repo, comparison.stack.changes(module), verdict.drafts[0].before)
+    if not trees:
+        return commits
+    return [
+        commit
+        for commit in commits
+        if not already_contains(repo, trees[-1], commit.before, commit.after)
+    ]

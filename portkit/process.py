@@ -1,0 +1,153 @@
+"""Run someone else's command with a time limit, and tell a failure from an inability to run."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, NamedTuple
+
+from portkit.model import CheckOutcome
+
+OUTPUT_LIMIT = 1 << 20
+"""Only this many of a command's last bytes are kept."""
+
+_GRACE_SECONDS = 2
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_NO_TOOL = re.compile(r"\S*(?:python|pypy)[\w.]*: .*No module named '?([\w.]+)'?\)?")
+_NOT_FOUND = re.compile(r"^\S*sh: (?:(?:line )?\d+: )?(\S+): (?:command )?not found$", re.M)
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
+_COLLECTION_ERROR = re.compile(r"^_+ ERROR collecting .* _+$", re.M)
+_COLLECTION_STOPPED = re.compile(r"Interrupted: \d+ errors? during collection")
+_START_UP_ERROR = re.compile(r"ImportError while loading conftest|Error importing plugin")
+_PYTEST_TOTALS = re.compile(r"=* ?(no tests ran|\d+ \w+(?:, \d+ \w+)*) in \d[\d.]*s[ ():\d]*=*")
+
+
+class CommandResult(NamedTuple):
+    result: CheckOutcome
+    reason: str | None
+    output: str
+    """Standard output and error together."""
+    exit_code: int | None = None
+    """None if the command never started or ran out of time."""
+
+
+def run_command(
+    command: str | Sequence[str],
+    cwd: str,
+    timeout: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    is_own: Callable[[str], bool] = lambda package: False,
+) -> CommandResult:
+    """Run a shell line or an argument list, leaving none of its processes behind.
+
+    `env` is the whole environment. `is_own` says whether a top-level import name belongs to the
+    code under test: the lack of such a module is a failure, not a missing dependency.
+    """
+    arguments = ["/bin/sh", "-c", command] if isinstance(command, str) else list(command)
+    # A file, because a pipe would stay open for as long as any background child lives.
+    with tempfile.TemporaryFile() as log:
+        try:
+            code = _wait(arguments, cwd, timeout, env, log)
+        except FileNotFoundError:
+            return CommandResult("unavailable", f"{arguments[0]} is not installed", "")
+        except (OSError, ValueError) as error:
+            return CommandResult("unavailable", f"{arguments[0]} could not be started: {error}", "")
+        log.seek(max(0, log.seek(0, os.SEEK_END) - OUTPUT_LIMIT))
+        output = _COLOUR.sub("", log.read(OUTPUT_LIMIT).decode(errors="replace"))
+    if code is None:
+        return CommandResult("failed", f"timed out after {timeout:g} s", output)
+    absent = _absent_tool(arguments, output) if code in (0, 127) else None
+    if reason := absent or _why_unavailable(code, output, is_own):
+        return CommandResult("unavailable", reason, output, code)
+    if code == 0:
+        return CommandResult("passed", None, output, code)
+    reason = f"exited with status {code}" if code > 0 else f"killed by signal {-code}"
+    return CommandResult("failed", reason, output, code)
+
+
+def _wait(
+    arguments: list[str], cwd: str, timeout: float, env: Mapping[str, str] | None, log: IO[bytes]
+) -> int | None:
+    process = subprocess.Popen(
+        arguments,
+        cwd=cwd,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
+    try:
+        return process.wait(timeout)
+    except subprocess.TimeoutExpired:
+        _signal_group(process.pid, signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_GRACE_SECONDS)
+        return None
+    finally:
+        _signal_group(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def _signal_group(group: int, number: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+
+
+def _absent_tool(arguments: list[str], output: str) -> str | None:
+    """A shell line's status is its last command's, so `tool | tee log` hides a missing tool."""
+    words = re.split(r"[\s;&|()]+", arguments[2]) if arguments[:2] == ["/bin/sh", "-c"] else []
+    absent = next((tool for tool in _NOT_FOUND.findall(output) if tool in words), None)
+    return absent and f"{absent} is not installed"
+
+
+def _why_unavailable(code: int, output: str, is_own: Callable[[str], bool]) -> str | None:
+    last = output.rstrip().rpartition("\n")[2].strip()
+    if code in (126, 127):
+        return last or f"the command could not be run (status {code})"
+    if code in (0, 5) and _ran_no_tests(last):
+        return f"pytest ran no tests ({last.strip('= ')})"
+    if (tool := _NO_TOOL.fullmatch(last)) and not is_own(tool[1].partition(".")[0]):
+        return f"{tool[1]} is not installed"
+    missing = _missing_at_collection(output)
+    if missing and not any(is_own(name.partition(".")[0]) for name in missing):
+        return f"pytest stopped at collection: no module named {', '.join(missing)}"
+    return None
+
+
+def _ran_no_tests(last_line: str) -> bool:
+    totals = _PYTEST_TOTALS.fullmatch(last_line)
+    if totals is None:
+        return False
+    return "passed" not in totals[1] and any(
+        word in totals[1] for word in ("no tests", "skipped", "deselected")
+    )
+
+
+def _missing_at_collection(output: str) -> list[str]:
+    """The modules whose absence stopped pytest; none if anything else went wrong as well."""
+    if _COLLECTION_ERROR.search(output):
+        if not (_COLLECTION_STOPPED.search(output) or _only_errors(output)):
+            return []
+        errors = [
+            re.findall(r"^E {2,}(\S.*)", section, re.M)
+            for section in _COLLECTION_ERROR.split(output)[1:]
+        ]
+    elif _START_UP_ERROR.search(output):
+        errors = [output.rstrip().split("\n")[-1:]]
+    else:
+        return []
+    found = [_NO_MODULE.search("\n".join(lines)) for lines in errors]
+    return sorted({match[1] for match in found if match}) if all(found) else []
+
+
+def _only_errors(output: str) -> bool:
+    """With `-x` or several workers, pytest does not say that collection was interrupted."""
+    totals = _PYTEST_TOTALS.fullmatch(output.rstrip().rpartition("\n")[2].strip())
+    return totals is not None and "failed" not in totals[1] and " ERROR at " not in output

@@ -1,0 +1,1 @@
+"""A static model of Python code in a git tree. None of that code is run."""

@@ -1,0 +1,94 @@
+"""Cut function bodies out of a source before it is parsed.
+
+Nearly all of a file, and of the cost of analysing it, is inside functions. They are found by a
+pattern, which odd layout can mislead; then the result is refused and the caller parses the whole.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from portkit.python.outline import FUNCTIONS, nested_statements
+from portkit.python.parse import parse
+
+# Once a match has begun no part of it can fail, so the pattern never backtracks.
+_NOT_CODE = (
+    rb'"""(?:[^"\\]+|\\.|"(?!""))*(?:""")?|"(?:[^"\\\n]+|\\\r?.)*"?|'
+    rb"'''(?:[^'\\]+|\\.|'(?!''))*(?:''')?|'(?:[^'\\\n]+|\\\r?.)*'?|"
+    rb"#[^\n]*|\\\r?."
+)
+_NEXT_LINE_IS_INSIDE = rb"\n(?=\2[ \t)\]]|[ \t\f\r]*[\n#])"
+_HEADER = rb"(?:[^\n\"'#\\:]+|:(?![ \t\r]*[\n#])|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, _NOT_CODE)
+_BODY = rb"(?:[^\n\"'#\\]+|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, _NOT_CODE)
+_FUNCTION = re.compile(
+    rb"\n(([ \t]*)(?:async[ \t]+)?def[ \t]+([^\s(\[]+)%s)(:%s)?|%s" % (_HEADER, _BODY, _NOT_CODE),
+    re.S,
+)
+_EVALUATES_NOTHING = re.compile(rb"(?:async )?def \w+\([\w\s,*/]*\)")
+_WORD = re.compile(rb"\w+")
+
+
+class Abridged(NamedTuple):
+    text: bytes
+    """Its lines keep their numbers."""
+    tree: ast.Module
+    absent: set[str]
+    """Top-level functions that were left out altogether, as nothing in `tree` names them."""
+
+
+class Functions:
+    """A source, with its functions that are not inside another."""
+
+    def __init__(self, source: bytes) -> None:
+        self._source = b"\n" + source
+        self._found = [match for match in _FUNCTION.finditer(self._source) if match[4]]
+        self.texts = [match[0].rstrip() for match in self._found]
+
+    def abridge(self, keep: Callable[[bytes], object]) -> Abridged | None:
+        """Parse the source, with a body for only those `texts` that `keep` accepts."""
+        source = self._source
+        if source.count(b"\r") != source.count(b"\r\n"):
+            return None
+        cut = [match for match, text in zip(self._found, self.texts, strict=True) if not keep(text)]
+        starts = [0, *(match.end() for match in cut)]
+        gaps = [source[start : match.start()] for start, match in zip(starts, cut, strict=False)]
+        last = source[starts[-1] :]
+        absent = _unmentioned(cut, gaps, last)
+        text, lines, line = bytearray(), set(), 0
+        for gap, match in zip(gaps, cut, strict=True):
+            text += gap
+            line += gap.count(b"\n")
+            if match[3] in absent:
+                text += b"\n" * match[0].count(b"\n")
+            else:
+                text += b"\n%s: pass%s" % (match[1], b"\n" * match[4].count(b"\n"))
+                lines.add(line + 1)
+            line += match[0].count(b"\n")
+        abridged = bytes(text + last)[1:]
+        tree = parse(abridged)
+        if tree is None or not lines.issubset(_function_lines(tree.body)):
+            return None
+        return Abridged(abridged, tree, set(map(bytes.decode, absent)))
+
+
+def _unmentioned(cut: list[re.Match[bytes]], gaps: list[bytes], last: bytes) -> set[bytes]:
+    """Functions with no decorator, default or annotation only bind a name, which may go unused."""
+    plain: set[bytes] = set()
+    rest = [*gaps, last]
+    for gap, match in zip(gaps, cut, strict=True):
+        if b"@" in gap or match[3] in plain or not _EVALUATES_NOTHING.fullmatch(match[1]):
+            rest.append(match[1])
+        else:
+            plain.add(match[3])
+    return plain and plain.difference(_WORD.findall(b" ".join(rest)))
+
+
+def _function_lines(body: Sequence[ast.AST]) -> Iterator[int]:
+    for statement in body:
+        if isinstance(statement, FUNCTIONS):
+            yield statement.lineno
+        else:
+            yield from _function_lines(nested_statements(statement))

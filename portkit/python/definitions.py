@@ -1,0 +1,169 @@
+"""Find what a hook's target names in a tree, through imports, aliases and base classes."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from portkit.python.outline import (
+    FUNCTIONS,
+    bound_names,
+    last_name,
+    scope_statements,
+    source_module,
+)
+from portkit.python.parse import parse
+from portkit.python.project import ModuleLocation, Project
+
+_ACCESSORS = {"fget": "getter", "fset": "setter", "fdel": "deleter"}
+_EMPTY_BASES = {"object", "ABC", "Generic", "Protocol"}
+_MOST_STEPS = 100
+
+
+class Found(NamedTuple):
+    place: ModuleLocation
+    node: ast.AST | None
+    """The defining statement; None for the module itself."""
+
+
+class Missing(NamedTuple):
+    place: ModuleLocation
+    name: str
+    """Empty if the module itself is missing."""
+    owner: ast.ClassDef | None = None
+
+
+class Unknown(NamedTuple):
+    why: str
+
+
+Lookup = Found | Missing | Unknown
+
+
+def find_target(project: Project, module: str, names: Sequence[str]) -> Lookup:
+    finder = _Finder(project)
+    accessor = "getter"
+    if len(names) > 2 and names[-1] in _ACCESSORS:
+        names, accessor = names[:-1], _ACCESSORS[names[-1]]
+    found = finder.module(module, "")
+    for depth, name in enumerate(names, 1):
+        found = finder.attribute(found, name, accessor if depth == len(names) else "getter")
+    return found
+
+
+@functools.lru_cache(maxsize=32)
+def _statements(source: bytes) -> list[ast.stmt] | None:
+    tree = parse(source)
+    return tree.body if tree else None
+
+
+class _Finder:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._steps = 0
+
+    def module(self, name: str, importer: str) -> Lookup:
+        return self._as_module(self._project.find(name, importer), name)
+
+    def attribute(self, owner: Lookup, name: str, accessor: str = "getter") -> Lookup:
+        self._steps += 1
+        if not isinstance(owner, Found):
+            return owner
+        if self._steps > _MOST_STEPS:
+            return Unknown("its imports go round in a circle")
+        if owner.node is None:
+            return self._in_module(owner.place, name)
+        if isinstance(owner.node, ast.ClassDef):
+            return self._in_class(owner.place, owner.node, name, accessor)
+        return Unknown(f"the owner of {name} is made at run time")
+
+    def _as_module(self, place: ModuleLocation, name: str) -> Lookup:
+        if place.kind == "absent":
+            return Missing(place, "")
+        if place.kind == "outside":
+            return Unknown(f"{name.partition('.')[0]} is not in this repository")
+        return Unknown(f"{name} has no source") if place.kind == "opaque" else Found(place, None)
+
+    def _in_module(self, place: ModuleLocation, name: str, before: int | None = None) -> Lookup:
+        body = _statements(self._project.repo.objects.read(place.oid)) if place.oid else []
+        if body is None:
+            return Unknown(f"{place.path} does not parse")
+        bindings = [s for s in _bindings(body, name) if before is None or s.lineno < before]
+        submodule = self._project.child(place, name) if place.kind != "module" else None
+        if bindings and not (submodule and submodule.oid and _imports_from_dot(bindings[-1])):
+            return self._follow(place, bindings[-1], name)
+        if submodule and submodule.kind != "absent":
+            return self._as_module(submodule, name)
+        outline = self._project.outline(place)
+        for star in reversed(outline.stars if outline else []):
+            if isinstance(found := self.attribute(self.module(star, place.path), name), Found):
+                return found
+        if self._project.offers(place, name):
+            return Unknown(f"{place.path} may make {name} at run time")
+        return Missing(place, name)
+
+    def _in_class(
+        self, place: ModuleLocation, owner: ast.ClassDef, name: str, accessor: str
+    ) -> Lookup:
+        private = name.removeprefix(f"_{owner.name.lstrip('_')}")
+        bindings = _bindings(owner.body, private if private.startswith("__") else name)
+        if bindings := [s for s in bindings if _accessor(s) == accessor]:
+            alias = getattr(bindings[-1], "value", None)
+            aliased = _bindings(owner.body, alias.id) if isinstance(alias, ast.Name) else []
+            return Found(place, (aliased or bindings)[-1])
+        unknown = None
+        for base in owner.bases:
+            base = base.value if isinstance(base, ast.Subscript) else base
+            if last_name(base) not in _EMPTY_BASES:
+                found = self.attribute(self._expression(place, base, owner.lineno), name, accessor)
+                if isinstance(found, Found):
+                    return found
+                if isinstance(found, Unknown) or found.owner is None:
+                    unknown = Unknown(f"it may be inherited from {ast.unparse(base)}")
+        if name.startswith("__") and name.endswith("__") and hasattr(object, name):
+            return Unknown(f"{owner.name} does not spell out {name}")
+        return unknown or Missing(place, name, owner)
+
+    def _follow(self, place: ModuleLocation, statement: ast.stmt, name: str) -> Lookup:
+        """An imported name exists here, whether or not its definition can be read."""
+        found: Lookup | None = None
+        if isinstance(statement, (ast.Import, ast.ImportFrom)):
+            alias = next(a for a in statement.names if name in (a.asname, a.name.partition(".")[0]))
+            if isinstance(statement, ast.Import):
+                found = self.module(alias.name if alias.asname else name, place.path)
+            else:
+                found = self.attribute(
+                    self.module(source_module(statement), place.path), alias.name
+                )
+        elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
+            found = self._expression(place, statement.value, statement.lineno)
+        return found if isinstance(found, Found) else Found(place, statement)
+
+    def _expression(self, place: ModuleLocation, node: ast.expr, line: int) -> Lookup:
+        if isinstance(node, ast.Attribute):
+            return self.attribute(self._expression(place, node.value, line), node.attr)
+        if isinstance(node, ast.Name):
+            return self._in_module(place, node.id, before=line)
+        return Unknown("it is made at run time")
+
+
+def _bindings(body: Sequence[ast.stmt], name: str) -> list[ast.stmt]:
+    """The statements that bind `name`. The last counts, so a `None` fallback is put first."""
+    found = [
+        statement
+        for statement in scope_statements(body)
+        if isinstance(statement, ast.stmt) and name in bound_names(statement)
+        if "overload" not in map(last_name, getattr(statement, "decorator_list", ()))
+    ]
+    return sorted(found, key=lambda s: not isinstance(getattr(s, "value", None), ast.Constant))
+
+
+def _accessor(statement: ast.stmt) -> str:
+    decorators = statement.decorator_list if isinstance(statement, FUNCTIONS) else []
+    return next((n for n in map(last_name, decorators) if n in _ACCESSORS.values()), "getter")
+
+
+def _imports_from_dot(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.ImportFrom) and source_module(statement) == "."

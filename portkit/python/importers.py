@@ -1,0 +1,70 @@
+"""Find the unchanged files that may import something a range took away."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+
+from portkit.checks.commit_range import CommitRange
+from portkit.git.process import to_text
+from portkit.git.search import files_matching
+from portkit.git.trees import read_file
+from portkit.python.project import ModuleLocation, Project
+
+_IMPORT = re.compile(
+    r"\b(?:from[ \t]+([\w.]+)[ \t\\\n]+)?import\b([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|.)*)"
+)
+_WORD = re.compile(r"\w+")
+
+
+def affected_importers(span: CommitRange, base: Project, head: Project) -> list[str]:
+    """A generous list, found by text, so that few files need parsing."""
+    names, modules = _removed(span, base, head)
+    changed = span.changed_files(".py")
+    return [
+        path
+        for path in files_matching(span.repo, head.tree, names | modules, ["*.py"], words=True)
+        if path not in changed and _may_break(head, path, names, modules)
+    ]
+
+
+def _removed(span: CommitRange, base: Project, head: Project) -> tuple[set[str], set[str]]:
+    """The names that changed modules no longer offer, and those of deleted modules."""
+    names: set[str] = set()
+    modules: set[str] = set()
+    for path, old, new in span.edits:
+        if not (old and old.is_file and path.endswith(".py")):
+            continue
+        stem = path.removesuffix(".py").removesuffix("/__init__")
+        before, after = base.at(stem), head.at(stem)
+        if new is None:
+            modules.add(posixpath.basename(stem))
+        if after.kind != "absent":
+            names |= _lost_names(base, before, head, after)
+    return names, {name for name in modules if name.isidentifier()}
+
+
+def _lost_names(
+    base: Project, before: ModuleLocation, head: Project, after: ModuleLocation
+) -> set[str]:
+    outline = base.outline(before)
+    kept = set() if after.kind == "namespace" else head.names(after)
+    if outline is None or kept is None:
+        return set()
+    lost = (outline.names | (base.starred(outline, before.path) or set())) - kept
+    if (exported := head.exports(after)) is not None:
+        lost |= (base.exports(before) or set()) - exported
+    return {name for name in lost if name.isidentifier()}
+
+
+def _may_break(head: Project, path: str, names: set[str], modules: set[str]) -> bool:
+    for match in _IMPORT.finditer(to_text(read_file(head.repo, head.tree, path) or b"")):
+        module, rest = match[1], match[2]
+        words = set(_WORD.findall(rest))
+        if modules & (words | set((module or "").split("."))):
+            return True
+        if module and rest.lstrip().startswith("*") and head.find(module, path).oid:
+            return True
+        if module and not all(head.offers(head.find(module, path), n) for n in names & words):
+            return True
+    return False

@@ -1,0 +1,218 @@
+"""Follow imports through a git tree, as Python would through a checkout of it."""
+
+from __future__ import annotations
+
+import posixpath
+import sys
+from typing import Literal, NamedTuple
+
+from portkit.git.repo import Repo
+from portkit.git.trees import list_folder, lookup, parent_folders
+from portkit.python.cache import SourceCache
+from portkit.python.outline import Outline
+
+ROOTS = ("", "src", "python", "lib")
+"""Where repositories keep their top-level packages."""
+
+_BUILT_FROM = {"so", "pyd", "pyx", "pyi", "pyc", "c", "cc", "cpp", "cu", "rs", "in", "j2", "jinja"}
+_EVERY_MODULE_HAS = {
+    *("__name__", "__doc__", "__file__", "__path__", "__package__", "__spec__", "__loader__"),
+    *("__dict__", "__cached__", "__builtins__", "__annotations__"),
+}
+
+
+class ModuleLocation(NamedTuple):
+    """Where a module is, or would be."""
+
+    kind: Literal["module", "package", "namespace", "opaque", "absent", "outside"]
+    """`opaque` cannot be read: it is compiled, linked or made at run time. `outside` is a name
+    that the repository has no claim to."""
+    stem: str = ""
+    """Its path, less `.py` or `/__init__.py`."""
+    oid: str = ""
+
+    @property
+    def path(self) -> str:
+        return (
+            posixpath.join(self.stem, "__init__.py")
+            if self.kind == "package"
+            else f"{self.stem}.py"
+        )
+
+
+_OUTSIDE = ModuleLocation("outside")
+
+
+class Project:
+    def __init__(self, repo: Repo, tree: str) -> None:
+        self.repo = repo
+        self.tree = tree
+        self.sources = repo.shared(SourceCache)
+        self._places: dict[str, ModuleLocation] = {}
+
+    def find(self, module: str, importer: str = "") -> ModuleLocation:
+        """What `module`, which may be relative, means to the file at `importer`."""
+        name = module.lstrip(".")
+        parts = name.split(".") if name else []
+        if dots := len(module) - len(name):
+            folders = [*parent_folders(importer), ""]
+            if dots > len(folders):
+                return _OUTSIDE
+            return self._descend(self._folder(folders[dots - 1]), parts)
+        if not parts or parts[0] in sys.stdlib_module_names:
+            return _OUTSIDE
+        found = [self._under(root, parts, importer) for root in self._roots(importer)]
+        for kinds in (("module", "package", "opaque"), ("namespace",), ("absent",)):
+            if place := next((place for place in found if place.kind in kinds), None):
+                return place
+        return _OUTSIDE
+
+    def has_top_level(self, name: str) -> bool:
+        return self.find(name).kind in ("module", "package")
+
+    def child(self, parent: ModuleLocation, name: str) -> ModuleLocation:
+        """The submodule `name`."""
+        stem = posixpath.join(parent.stem, name)
+        place = ModuleLocation("absent", stem) if parent.kind == "module" else self.at(stem)
+        if place.kind == "absent" and parent.oid:
+            outline = self.outline(parent)
+            if outline is None or outline.makes_modules:
+                return ModuleLocation("opaque", stem)
+        return place
+
+    def at(self, stem: str) -> ModuleLocation:
+        if stem not in self._places:
+            self._places[stem] = self._look(stem)
+        return self._places[stem]
+
+    def outline(self, place: ModuleLocation) -> Outline | None:
+        return self.sources.outline(place.oid) if place.oid else None
+
+    def offers(self, place: ModuleLocation, name: str) -> bool:
+        """Whether `from place import name` may work. False only when it certainly cannot."""
+        if place.kind not in ("module", "package", "namespace") or name in _EVERY_MODULE_HAS:
+            return True
+        if place.oid and self.sources.plainly_defines(place.oid, name):
+            return True
+        if place.kind != "module" and self.child(place, name).kind != "absent":
+            return True
+        if place.kind == "namespace":
+            return False
+        names = self.names(place)
+        return names is None or name in names
+
+    def names(self, place: ModuleLocation, seen: frozenset[str] = frozenset()) -> set[str] | None:
+        """Every name in a module, or None if there is no telling."""
+        outline = self.outline(place)
+        if outline is None or outline.makes_names or "__getattr__" in outline.names:
+            return None
+        starred = self.starred(outline, place.path, seen)
+        return None if starred is None else outline.names | starred
+
+    def starred(
+        self, outline: Outline, path: str, seen: frozenset[str] = frozenset()
+    ) -> set[str] | None:
+        """The names that a file's star imports bring, or None if there is no telling."""
+        brought: set[str] = set()
+        for module in outline.stars:
+            source = self.find(module, path)
+            if source.path in seen or len(seen) > 20:
+                return None
+            names = self.exports(source, seen | {path})
+            if names is None:
+                return None
+            brought |= names
+        return brought
+
+    def exports(self, place: ModuleLocation, seen: frozenset[str] = frozenset()) -> set[str] | None:
+        """What `from place import *` brings."""
+        outline = self.outline(place)
+        if outline and outline.listed is not None:
+            return set(outline.listed)
+        names = self.names(place, seen)
+        if names is not None and place.kind == "package":  # Imported submodules become names.
+            names = names | {name.partition(".")[0] for name in self._listing(place.stem)}
+        if names is None or "__all__" in names:
+            return names
+        return {name for name in names if not name.startswith("_")}
+
+    def _roots(self, importer: str) -> list[str]:
+        """The usual roots, and the one that a script or pytest would put on the path."""
+        folders = list(parent_folders(importer))
+        packages = [folder for folder in folders if self.at(folder).kind == "package"]
+        own = posixpath.dirname(packages[-1] if packages else importer)
+        return list(dict.fromkeys([own, *ROOTS]))
+
+    def _under(self, root: str, parts: list[str], importer: str) -> ModuleLocation:
+        top = self.at(posixpath.join(root, parts[0]))
+        # A script named after the library that it uses does not mean itself.
+        if top.kind == "absent" or (top.kind == "module" and top.path == importer):
+            return _OUTSIDE
+        place = self._descend(top, parts[1:])
+        # A bare folder such as `docker` loses to an installed package of the same name.
+        if top.kind == "namespace" and place.kind in ("absent", "namespace"):
+            inside = posixpath.dirname(place.stem)
+            if not any(
+                self.at(f).kind == "package" for f in [inside, *parent_folders(inside)] if f
+            ):
+                return _OUTSIDE
+        return place
+
+    def _descend(self, place: ModuleLocation, parts: list[str]) -> ModuleLocation:
+        for name in parts:
+            if place.kind in ("opaque", "absent"):
+                break
+            place = self.child(place, name)
+        return place
+
+    def _folder(self, folder: str) -> ModuleLocation:
+        entry = lookup(self.repo, self.tree, posixpath.join(folder, "__init__.py"))
+        if entry is None:
+            return ModuleLocation("namespace", folder)
+        return (
+            ModuleLocation("package", folder, entry.oid)
+            if entry.is_file
+            else ModuleLocation("opaque", folder)
+        )
+
+    def _look(self, stem: str) -> ModuleLocation:
+        entry = lookup(self.repo, self.tree, stem)
+        folder = self._folder(stem) if entry and entry.is_tree else None
+        if folder and folder.kind != "namespace":
+            return folder
+        if file := lookup(self.repo, self.tree, f"{stem}.py"):
+            return (
+                ModuleLocation("module", stem, file.oid)
+                if file.is_file
+                else ModuleLocation("opaque", stem)
+            )
+        linked = entry is not None and not entry.is_tree and not entry.is_file
+        if linked or self._is_built(stem) or (folder and self._is_built(f"{stem}/__init__")):
+            return ModuleLocation("opaque", stem)
+        return folder or ModuleLocation("absent", stem)
+
+    def _is_built(self, stem: str) -> bool:
+        folder, name = posixpath.split(stem)
+        return any(
+            other.startswith(f"{name}.") and other.rpartition(".")[2] in _BUILT_FROM
+            for other in self._listing(folder)
+        )
+
+    def _listing(self, folder: str) -> list[str]:
+        entry = lookup(self.repo, self.tree, folder)
+        tree = entry.oid if entry and entry.is_tree else None if folder else self.tree
+        listings = self.repo.shared(_listings)
+        if tree and tree not in listings:
+            listings[tree] = [name for name, _ in list_folder(self.repo, tree)]
+        return listings[tree] if tree else []
+
+
+def dotted_name(path: str) -> str:
+    """The import name of the file at `path`, as far as the usual roots tell."""
+    root, _, rest = path.partition("/")
+    stem = (rest if root in ROOTS and rest else path).removesuffix(".py")
+    return stem.removesuffix("/__init__").replace("/", ".")
+
+
+def _listings(repo: Repo) -> dict[str, list[str]]:
+    return {}

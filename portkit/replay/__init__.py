@@ -1,0 +1,1 @@
+"""Applying a list of changes to a tree, in memory."""

@@ -1,0 +1,52 @@
+"""The files that set a fork up."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from portkit.files import write_atomically
+from portkit.modules.folder import ATTRIBUTES
+from portkit_runtime._format.manifest import SERIES
+
+_SETTINGS = """\
+# Settings for portkit. Every key is optional.
+
+# The folder of patch modules.
+patches = {patches}
+
+# Upstream's branches and tags. Without this, they are the branches of the remote `upstream`.
+# upstream = ["upstream/main", "v*"]
+
+# A command that a ported branch must pass, beside the built-in checks.
+# [[checks]]
+# name = "tests"
+# command = "pytest -q tests/unit"
+"""
+
+
+def fork_files(root: str, patches: str) -> dict[str, str]:
+    """Each file's text, by its path from `root`. `patches` is a path from there too."""
+    files = {
+        os.path.join(patches, SERIES): "# The modules in this folder, in the order they apply.\n",
+        os.path.join(patches, ".gitattributes"): ATTRIBUTES,
+    }
+    if not _has_settings_table(os.path.join(root, "pyproject.toml")):
+        files["portkit.toml"] = _SETTINGS.format(patches=json.dumps(patches, ensure_ascii=False))
+    return files
+
+
+def _has_settings_table(pyproject: str) -> bool:
+    """A new portkit.toml would hide those settings."""
+    if not os.path.isfile(pyproject):
+        return False
+    with open(pyproject, "rb") as file:
+        return b"[tool.portkit" in file.read()
+
+
+def write_absent(root: str, files: dict[str, str]) -> list[str]:
+    """Write those that do not exist, and give their paths."""
+    absent = [path for path in files if not os.path.lexists(os.path.join(root, path))]
+    for path in absent:
+        write_atomically(os.path.join(root, path), files[path].encode(errors="surrogateescape"))
+    return absent

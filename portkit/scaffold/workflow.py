@@ -1,0 +1,68 @@
+"""The workflow that `init --ci github` writes."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.git.transfer import remote_default_branch
+from portkit.text import printable
+
+WORKFLOW = ".github/workflows/portkit.yml"
+
+
+def github_files(
+    repo: Repo, patches: str, upstream_url: str | None = None, upstream_branch: str | None = None
+) -> dict[str, str]:
+    """Each file's text, by its path in the checkout. What is not known is left to a variable."""
+    import jinja2
+
+    url = upstream_url or repo.config.get("remote.upstream.url")
+    requirement = _requirement()
+    with open(
+        os.path.join(os.path.dirname(__file__), "templates", "github.yml.j2"), encoding="utf-8"
+    ) as file:
+        # GitHub's expressions use jinja2's usual braces.
+        template = jinja2.Template(
+            file.read(), "<%", "%>", "<<", ">>", trim_blocks=True, keep_trailing_newline=True
+        )
+    text = template.render(
+        requirement=_quoted(requirement) if requirement else "${{ vars.PORTKIT_REQUIREMENT }}",
+        url=_quoted(_anonymous(url)) if url else "${{ vars.UPSTREAM_URL }}",
+        branch=_quoted(upstream_branch or remote_default_branch(repo, "upstream") or "main"),
+        patches=_quoted(patches),
+    )
+    return {WORKFLOW: text}
+
+
+def _requirement() -> str | None:
+    """Where this portkit came from, unless that is somewhere only this machine can reach."""
+    from importlib.metadata import PackageNotFoundError, distribution
+
+    try:
+        origin = json.loads(distribution("portkit").read_text("direct_url.json") or "{}")
+    except PackageNotFoundError:
+        return None
+    url = origin.get("url", "")
+    if not url.startswith(("https://", "ssh://")):
+        return None
+    commit = origin.get("vcs_info", {}).get("commit_id")
+    return f"git+{_anonymous(url)}@{commit}" if commit else _anonymous(url)
+
+
+def _anonymous(url: str) -> str:
+    """A URL that a runner can read and a repository may hold: no token, and no need of a key."""
+    url = re.sub(r"^(?:ssh://)?git@github\.com[:/]", "https://github.com/", url)
+    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
+
+
+def _quoted(value: str) -> str:
+    if "${{" in value or printable(value, keep="") != value:
+        raise PortkitError(
+            f"{value!r} cannot stand in a workflow as plain text",
+            "Use a name without `${{` or control characters.",
+        )
+    return json.dumps(value, ensure_ascii=False)

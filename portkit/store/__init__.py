@@ -1,1 +1,0 @@
-"""Turning commits into patch modules and back."""

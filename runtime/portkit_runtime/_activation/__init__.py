@@ -1,0 +1,1 @@
+"""Turning modules on and off in this process, and reporting their state."""

@@ -1,0 +1,69 @@
+"""Evidence: each module's state here, and a file of it for whoever gathers all processes."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from portkit_runtime._activation import state as _state
+from portkit_runtime._typing import Any
+
+FOLDER_VARIABLE = "PORTKIT_REPORT_DIR"
+_tokens: dict[int, str] = {}
+"""By process id, which the system may give to several processes of one run."""
+
+
+def describe() -> dict[str, dict[str, Any]]:
+    return {patch.name: patch.describe() for patch in _state.in_order()}
+
+
+def record(error: str | None = None) -> None:
+    """Written at every change, since a worker may be killed, or leave by `os._exit`."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    if not folder:
+        return
+    import json
+
+    pid = os.getpid()
+    rank = os.environ.get("RANK", "")
+    path = os.path.join(folder, _tokens.setdefault(pid, os.urandom(8).hex()) + ".json")
+    with _state.lock:
+        entry = {
+            "host": os.uname().nodename,
+            "pid": pid,
+            "parent": os.getppid(),
+            "rank": int(rank) if rank.isascii() and rank.isdigit() else None,
+            "command": sys.orig_argv,
+            "error": error,
+            "modules": describe(),
+        }
+        try:
+            write_whole(path, json.dumps(entry).encode())
+        except FileNotFoundError:
+            return  # This process has outlived the run.
+        except OSError as problem:
+            say(f"warning: this process cannot report to {folder}: {problem.strerror}")
+
+
+def write_whole(path: str, data: bytes) -> None:
+    """Readers see all of it or none, however many processes write at once."""
+    partial = f"{path}.{os.urandom(8).hex()}.partial"
+    try:
+        with open(partial, "xb") as file:
+            file.write(data)
+        os.replace(partial, path)
+    finally:
+        if os.path.exists(partial):
+            os.unlink(partial)
+
+
+def say(message: str, hint: str = "") -> None:
+    """Not through `warnings`, which libraries often silence while they import."""
+    text = f"portkit: {message}\n" + (f"hint: {hint}\n" if hint else "")
+    text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    if sys.stderr is not None:
+        sys.stderr.write(text)
+        sys.stderr.flush()
+
+
+os.register_at_fork(after_in_child=record)

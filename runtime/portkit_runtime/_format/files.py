@@ -1,0 +1,109 @@
+"""Reading files as people save them, and judging the paths that they name."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._plain_toml import read_plain
+from portkit_runtime._typing import Any
+
+MAX_TEXT_BYTES = 1 << 20
+MAX_FILE_BYTES = 1 << 30
+MAX_NESTING = 64
+MAX_PATH_DEPTH = 200
+BOM = b"\xef\xbb\xbf"
+UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        # Asked before opening, because opening a pipe would wait for ever.
+        found = os.stat(path)
+        if not stat.S_ISREG(found.st_mode):
+            raise PatchError(f"{path}: not a regular file", "Put a file there.")
+        if found.st_size > limit:
+            raise PatchError(f"{path}: larger than the limit of {limit >> 20} MiB", "Split it.")
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError as error:
+        raise PatchError(
+            f"{path}: {error.strerror}", "Check that the file exists and is readable."
+        ) from None
+
+
+def read_text(path: str) -> str:
+    """A small UTF-8 file, without its byte-order mark and with LF line ends."""
+    data = read_bytes(path, MAX_TEXT_BYTES)
+    if data.startswith(UTF16_BOMS) or b"\0" in data:
+        raise PatchError(f"{path}: saved as UTF-16, or not text", "Save it as UTF-8.")
+    data = data.removeprefix(BOM)
+    try:
+        return data.decode().replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise PatchError(f"{path}: line {line} is not UTF-8", "Save it as UTF-8.") from None
+
+
+def read_toml(path: str) -> dict[str, Any]:
+    text = read_text(path)
+    if (plain := read_plain(text)) is not None:
+        return plain
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    too_deep = PatchError(f"{path}: nested more than {MAX_NESTING} deep", "Flatten it.")
+    # The parser takes quadratic time and memory over a key with thousands of dots.
+    if text.count(".") > 1000 and any(line.count(".") > 1000 for line in text.split("\n")):
+        raise PatchError(f"{path}: a line holds more than 1000 dots", "Break it into lines.")
+    try:
+        document: dict[str, Any] = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:
+        merging = "\n<<<<<<< " in "\n" + text
+        hint = "Resolve the conflict markers in it." if merging else "Correct the TOML there."
+        raise PatchError(f"{path}: {error}", hint) from None
+    if _depth(document) > MAX_NESTING:
+        raise too_deep
+    return document
+
+
+def _depth(document: dict[str, Any]) -> int:
+    depth = 0
+    level: list[Any] = [document]
+    while level:
+        depth += 1
+        level = [
+            child
+            for value in level
+            for child in (value.values() if isinstance(value, dict) else value)
+            if isinstance(child, (dict, list))
+        ]
+    return depth
+
+
+def check_path(path: str, source: str) -> None:
+    """Refuse a repository path that leaves the tree or enters `.git`. `source` named it."""
+    parts = path.split("/")
+    if len(parts) > MAX_PATH_DEPTH:
+        raise PatchError(f"{source}: a path is over {MAX_PATH_DEPTH} folders deep", "Shorten it.")
+    if "\0" in path or any(part in ("", ".", "..") or _is_git_folder(part) for part in parts):
+        raise PatchError(
+            f"{source}: the path {path!r} leaves the tree",
+            "A path starts at the top of the repository, and has no `..` or `.git` in it.",
+        )
+
+
+def _is_git_folder(name: str) -> bool:
+    """NTFS and HFS+ give `.git` other spellings, and git refuses those too."""
+    if not name.isascii():
+        name = "".join(letter for letter in name if letter.isprintable())
+    return any(
+        piece.partition(":")[0].rstrip(". ") in (".git", "git~1")
+        for piece in name.lower().split("\\")
+    )

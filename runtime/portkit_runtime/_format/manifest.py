@@ -1,0 +1,347 @@
+"""A patch module as its folder describes it. Nothing here runs a module's Python."""
+
+from __future__ import annotations
+
+import os
+
+from portkit_runtime._format.errors import PatchError, nearest
+from portkit_runtime._format.files import check_path, read_text, read_toml
+from portkit_runtime._typing import Any, NamedTuple
+
+FORMAT = 1
+MANIFEST = "patch.toml"
+SERIES = "series"
+PATCH_SUFFIXES = (".patch", ".diff")
+STATUSES = (
+    "Pending",
+    "Submitted",
+    "Accepted",
+    "Backport",
+    "Denied",
+    "Inactive-Upstream",
+    "Inappropriate",
+)
+UPDATE = ".portkit-update"
+"""Where a folder's new modules are prepared. The file `plan` is in it while they move in."""
+_TEXT_KEYS = (
+    "summary",
+    "package",
+    "versions",
+    "base",
+    "status",
+    "reason",
+    "drop_when",
+    "author",
+    "refreshed",
+)
+_LIST_KEYS = ("tags", "requires", "conflicts", "links", "tested_on", "origin", "reference")
+_KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS, "patches", "runtime", "reference_only", "rules")
+_RULE_KEYS = ("paths", "pattern", "match", "rewrite", "count", "language", "done")
+_HINT = "The manifest's keys are listed in docs/modules.md."
+
+
+class Rule(NamedTuple):
+    """A `[[rules]]` table. `match` and `done` are ast-grep rule objects."""
+
+    paths: tuple[str, ...]
+    match: dict[str, Any]
+    rewrite: str
+    expected: int = 1
+    or_more: bool = False
+    language: str | None = None
+    done: dict[str, Any] | None = None
+
+
+class Module(NamedTuple):
+    """A module's manifest, and what lies beside it. Absent text is ""."""
+
+    name: str
+    path: str
+    """The module's folder, absolute."""
+    summary: str
+    tags: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+    conflicts: tuple[str, ...] = ()
+    package: str = ""
+    versions: str = ""
+    base: str = ""
+    origin: tuple[str, ...] = ()
+    status: str = ""
+    reason: str = ""
+    links: tuple[str, ...] = ()
+    drop_when: str = ""
+    tested_on: tuple[str, ...] = ()
+    author: str = ""
+    """Of the commit that the rules and added files make."""
+    refreshed: str = ""
+    """The branch tip that `refresh` last read, and the digest of what it wrote."""
+    reference: tuple[str, ...] = ()
+    """The parts that are reference logic, which nothing calls."""
+    reference_only: bool = False
+    runtime: str = "overlay"
+    """`hooks`, `overlay` or `both`; worked out when the manifest need not say."""
+    rules: tuple[Rule, ...] = ()
+    patches: tuple[str, ...] = ()
+    """File names in the module's folder, in order."""
+    files: tuple[str, ...] = ()
+    """The repository paths of everything under `files/`."""
+    hooks: str | None = None
+    """The path of `hooks.py`, if there is one."""
+
+    @property
+    def manifest(self) -> str:
+        return os.path.join(self.path, MANIFEST)
+
+    @property
+    def has_source(self) -> bool:
+        return bool(self.patches or self.rules or self.files)
+
+    def file_path(self, path: str) -> str:
+        """Where the added file with this repository path is kept."""
+        return os.path.join(self.path, "files", path)
+
+
+def is_name(text: str) -> bool:
+    """Whether `text` can name a module or a tag in a folder, a trailer and a list with commas."""
+    return (
+        text[:1].isalnum()
+        and len(text) <= 120
+        and all(letter.isalnum() or letter in "._+-" for letter in text)
+    )
+
+
+def check_name(text: str, source: str) -> None:
+    if not is_name(text):
+        raise PatchError(
+            f"{source}: {text!r} cannot name a module or a tag",
+            "Use up to 120 letters, digits and `._+-`, starting with a letter or digit.",
+        )
+
+
+def load_module(path: str) -> Module:
+    path = os.path.abspath(path)
+    manifest = os.path.join(path, MANIFEST)
+    name = os.path.basename(path)
+    check_name(name, path)
+    table = read_toml(manifest)
+    _check_format(table, manifest)
+    _check_keys(table, _KEYS, manifest)
+    values: dict[str, Any] = {key: _text(table, key, manifest) for key in _TEXT_KEYS}
+    values.update((key, _texts(table, key, manifest)) for key in _LIST_KEYS)
+    entries = _entries(path)
+    module = Module(
+        name,
+        path,
+        **values,
+        reference_only=table.get("reference_only", False),
+        rules=_rules(table.get("rules", []), manifest),
+        patches=_patches(_texts(table, "patches", manifest), entries, manifest),
+        files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
+        hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,
+    )
+    _check_values(module)
+    return module._replace(runtime=_runtime(module, _text(table, "runtime", manifest)))
+
+
+def load_folder(folder: str) -> list[Module]:
+    """Every module of a patches folder, in series order."""
+    return [load_module(os.path.join(folder, name)) for name in module_names(folder)]
+
+
+def module_names(folder: str) -> list[str]:
+    """The names in `series`, then by name any module that it leaves out. Reads no manifest."""
+    if os.path.exists(os.path.join(folder, UPDATE, "plan")):
+        raise PatchError(
+            f"{folder}: an update of this folder is under way, or was interrupted",
+            "`portkit list --patches` on it waits for the update, or puts the folder back.",
+        )
+    present = [name for name in _entries(folder) if _holds_module(os.path.join(folder, name))]
+    series = os.path.join(folder, SERIES)
+    known = set(present)
+    names: dict[str, None] = {}
+    for line in read_text(series).split("\n") if os.path.lexists(series) else ():
+        name = series_name(line)
+        if name in names:
+            raise PatchError(f"{series}: {name!r} is listed twice", "Remove one of the lines.")
+        if name and name not in known:
+            hint = nearest(name, present) or "Remove the line, or restore the module."
+            if name.startswith("<<<<<<<"):
+                hint = "Resolve the conflict markers in it."
+            elif name.split()[0].endswith(PATCH_SUFFIXES):
+                hint = (
+                    "This is a quilt series. Adopt it into another folder with "
+                    "`portkit new --from-series FILE --patches DIR`."
+                )
+            raise PatchError(f"{series}: {name!r} is not a folder with a {MANIFEST}", hint)
+        if name:
+            names[name] = None
+    return [*names, *(name for name in present if name not in names)]
+
+
+def series_name(line: str) -> str:
+    return line.partition("#")[0].strip().removesuffix("/").rstrip()
+
+
+def _holds_module(path: str) -> bool:
+    """A folder of patches that lost its manifest counts, so that loading it fails aloud."""
+    if os.path.basename(path).startswith((".", "_")) or not os.path.isdir(path):
+        return False
+    return os.path.lexists(os.path.join(path, MANIFEST)) or any(
+        name in ("hooks.py", "files") or name.endswith(PATCH_SUFFIXES) for name in _entries(path)
+    )
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError as error:
+        raise PatchError(
+            f"{folder}: {error.strerror}", "Name a readable folder of patch modules."
+        ) from None
+
+
+def _check_format(table: dict[str, Any], manifest: str) -> None:
+    found = table.get("format")
+    if type(found) is int and found > FORMAT:
+        raise PatchError(
+            f"{manifest}: format {found} is newer than this portkit reads ({FORMAT})",
+            "Upgrade portkit.",
+        )
+    if type(found) is not int or found != FORMAT:
+        raise PatchError(f"{manifest}: needs `format = {FORMAT}`", "Make that its first line.")
+
+
+def _check_keys(table: dict[str, Any], keys: tuple[str, ...], source: str) -> None:
+    for key in table:
+        if key not in keys:
+            hint = nearest(key, list(keys)) or _HINT
+            if keys is _RULE_KEYS and key in _KEYS:
+                hint = "Move it above the first [[rules]] table."
+            raise PatchError(f"{source}: unknown key {key!r}", hint)
+
+
+def _text(table: dict[str, Any], key: str, source: str) -> str:
+    value = table.get(key, "")
+    if not isinstance(value, str) or "\0" in value:
+        raise PatchError(f"{source}: `{key}` must be a string", _HINT)
+    return value.strip()
+
+
+def _texts(table: dict[str, Any], key: str, source: str) -> tuple[str, ...]:
+    value = table.get(key, [])
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
+        raise PatchError(f"{source}: `{key}` must be a list of strings", _HINT)
+    return tuple(items)
+
+
+def _check_values(module: Module) -> None:
+    for name in (*module.tags, *module.requires, *module.conflicts):
+        check_name(name, module.manifest)
+    status = module.status.partition("[")[0].strip().lower()
+    author, _, address = module.author.partition(" <")
+    if not module.summary:
+        problem = "needs a `summary`"
+    elif not isinstance(module.reference_only, bool):
+        problem = "`reference_only` must be true or false"
+    elif module.base and not (7 <= len(module.base) <= 64 and _is_hex(module.base)):
+        problem = "`base` must be a commit id"
+    elif module.package and not all(part.isidentifier() for part in module.package.split(".")):
+        problem = "`package` must be an import name, such as vllm_gaudi"
+    elif module.status and status not in (known.lower() for known in STATUSES):
+        problem = f"`status` must be one of {', '.join(STATUSES)}, with any detail in [brackets]"
+    elif module.author and (address[-1:] != ">" or set("<>\n") & set(author + address[:-1])):
+        problem = "`author` must read `Name <email>`"
+    else:
+        return
+    raise PatchError(f"{module.manifest}: {problem}", _HINT)
+
+
+def _is_hex(text: str) -> bool:
+    return not text.strip("0123456789abcdef")
+
+
+def _runtime(module: Module, stated: str) -> str:
+    hint = 'Set runtime = "hooks", "overlay" or "both".'
+    if not stated:
+        if module.hooks and module.has_source:
+            raise PatchError(
+                f"{module.manifest}: has hooks.py and a source change, but no `runtime`", hint
+            )
+        return "hooks" if module.hooks else "overlay"
+    if stated not in ("hooks", "overlay", "both"):
+        raise PatchError(f"{module.manifest}: unknown runtime {stated!r}", hint)
+    if stated != "overlay" and not module.hooks:
+        raise PatchError(
+            f"{module.manifest}: runtime {stated!r} needs a hooks.py", "Add it, or remove the key."
+        )
+    return stated
+
+
+def _patches(listed: tuple[str, ...], entries: list[str], manifest: str) -> tuple[str, ...]:
+    """A file that was dropped in and not listed comes last, so that it is never ignored."""
+    for name in listed:
+        if name not in entries or listed.count(name) > 1:
+            raise PatchError(
+                f"{manifest}: the patch {name!r} is listed twice, or is not in the module's folder",
+                "`patches` lists the names of files beside the manifest, once each.",
+            )
+    found = (name for name in entries if name.endswith(PATCH_SUFFIXES) and name[0] != ".")
+    return (*listed, *(name for name in found if name not in listed))
+
+
+def _added_files(root: str) -> tuple[str, ...]:
+    if os.path.islink(root):
+        raise PatchError(f"{root}: a link leaves the module", "Copy the files into the module.")
+    found = []
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        for name in _entries(os.path.join(root, folder)):
+            if name in ("__pycache__", ".DS_Store"):
+                continue
+            path = folder + name
+            check_path(path, root)
+            full = os.path.join(root, path)
+            if os.path.isdir(full) and not os.path.islink(full):
+                pending.append(path + "/")
+            else:
+                found.append(path)
+    return tuple(sorted(found))
+
+
+def _rules(tables: Any, manifest: str) -> tuple[Rule, ...]:
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise PatchError(f"{manifest}: write each rule as a [[rules]] table", _HINT)
+    return tuple(_rule(table, f"{manifest}: rule {n}") for n, table in enumerate(tables, 1))
+
+
+def _rule(table: dict[str, Any], source: str) -> Rule:
+    _check_keys(table, _RULE_KEYS, source)
+    paths = _texts(table, "paths", source)
+    rewrite = table.get("rewrite")
+    if not paths or not isinstance(rewrite, str) or ("pattern" in table) == ("match" in table):
+        raise PatchError(f"{source}: needs `paths`, `rewrite`, and `pattern` or `match`", _HINT)
+    for glob in paths:
+        check_path(glob.removeprefix("!"), source)
+    count = table.get("count", 1)
+    digits = str(count).removesuffix("+")
+    if not (digits.isascii() and digits.isdigit() and len(digits) < 10 and int(digits) > 0):
+        raise PatchError(f'{source}: `count` must be a number above 0, or like "1+"', _HINT)
+    return Rule(
+        paths,
+        _matcher(table.get("match", table.get("pattern")), source),
+        rewrite,
+        int(digits),
+        str(count).endswith("+"),
+        _text(table, "language", source) or None,
+        _matcher(table["done"], source) if "done" in table else None,
+    )
+
+
+def _matcher(value: Any, source: str) -> dict[str, Any]:
+    if isinstance(value, str) and value.strip():
+        return {"pattern": value.strip()}
+    if isinstance(value, dict) and value:
+        return value
+    raise PatchError(f"{source}: a pattern must be code, or a table of ast-grep's rule keys", _HINT)

@@ -1,0 +1,260 @@
+"""Structural rules: where one matches, what it makes of a file, and whether the count is right."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from portkit_runtime._format.errors import Misfit, PatchError
+from portkit_runtime._format.files import BOM
+from portkit_runtime._format.manifest import Rule
+from portkit_runtime._format.rule_rewrite import VARIABLE, rewrite_matches, span, whole_statement
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+_SUFFIXES = {
+    "python": ".py .pyi",
+    "c": ".c",
+    "cpp": ".cc .cpp .cxx .h .hh .hpp .cu .cuh",
+    "rust": ".rs",
+    "go": ".go",
+    "java": ".java",
+    "javascript": ".js .mjs .cjs .jsx",
+    "typescript": ".ts",
+    "tsx": ".tsx",
+    "bash": ".sh .bash",
+    "json": ".json",
+    "yaml": ".yml .yaml",
+}
+_LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+_STAND_IN = "\N{MICRO SIGN}"
+"""For `$`, so that a pattern parses as code."""
+_HINT = "Rules are described in docs/modules.md."
+
+
+class Rewritten(NamedTuple):
+    """What a rule makes of one file."""
+
+    data: bytes
+    lines: tuple[int, ...] = ()
+    """Where it matched and had work to do."""
+    done: int = 0
+    """How many times its result was already there."""
+    alike: tuple[int, ...] = ()
+    """For a deletion with no match: where upstream may only have reworded the code."""
+
+
+def covers(rule: Rule, path: str) -> bool:
+    """Whether the rule's globs take in `path`, and it is in a language that rules can read."""
+    taken = any(_glob(glob).fullmatch(path) for glob in rule.paths if glob[0] != "!")
+    return (
+        taken
+        and not any(_glob(glob[1:]).fullmatch(path) for glob in rule.paths if glob[0] == "!")
+        and _language(rule, path) is not None
+    )
+
+
+@lru_cache(maxsize=1024)
+def _glob(glob: str) -> re.Pattern[str]:
+    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+    parts = re.split(r"(\*\*/?|\*|\?)", re.sub(r"(?:\*\*+/)+", "**/", glob))
+    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.S)
+
+
+def _language(rule: Rule, path: str) -> str | None:
+    return rule.language or _LANGUAGES.get(os.path.splitext(path)[1])
+
+
+def check_rule(rule: Rule, source: str) -> None:
+    """Refuse a rule that could work on no file."""
+    if rule.language is not None and rule.language not in _SUFFIXES:
+        raise PatchError(
+            f"{source}: unknown language {rule.language!r}", f"Use one of {', '.join(_SUFFIXES)}."
+        )
+    captured = {found[3] for found in VARIABLE.finditer(repr(rule.match))}
+    for found in VARIABLE.finditer(rule.rewrite):
+        if not found[1] and found[3] not in captured:
+            raise PatchError(
+                f"{source}: the rewrite uses {found[0]}, which the pattern does not capture",
+                "Correct the name, or write \\$ for a plain dollar sign.",
+            )
+    for glob in rule.paths:
+        if not set(glob) & set("!*?") and _language(rule, glob) is None:
+            raise PatchError(
+                f"{source}: cannot tell the language of {glob}",
+                f"Set `language` to one of {', '.join(_SUFFIXES)}, or use a patch.",
+            )
+    languages = {_language(rule, glob) for glob in rule.paths if glob[0] != "!"}
+    for language in filter(None, languages):
+        for matcher in filter(None, (rule.match, rule.done)):
+            _find(_parse("", language), matcher, source)
+
+
+def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
+    """Rewrite every match in one file that the rule `covers`. `source` names it in errors."""
+    if not _worth_parsing(rule, data):
+        return Rewritten(data)
+    language = _language(rule, path) or "python"
+    bom = BOM if data.startswith(BOM) else b""
+    try:
+        encoding, text = "utf-8", data[len(bom) :].decode()
+    except UnicodeDecodeError:
+        encoding, text = "latin-1", data[len(bom) :].decode("latin-1")
+    root = _parse(text, language)
+    matches = list({span(node): node for node in _find(root, rule.match, source)}.values())
+    done = _results(rule, root, language, source)
+    new = rewrite_matches(text, matches, rule.rewrite)
+    if matches and done and _find(_parse(new, language), rule.match, source):
+        # The rewrite keeps what it matched, as an insertion does, so a match proves nothing.
+        matches = [node for node in matches if not _settled(rule, node, done, len(matches))]
+        new = rewrite_matches(text, matches, rule.rewrite)
+    alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
+    try:
+        return Rewritten(bom + new.encode(encoding), _lines(matches), len(done), _lines(alike))
+    except UnicodeEncodeError:
+        raise Misfit(f"{source}: {path} is not UTF-8, and cannot hold the rewrite") from None
+
+
+def _lines(nodes: list[SgNode]) -> tuple[int, ...]:
+    return tuple(node.range().start.line + 1 for node in nodes)
+
+
+def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]:
+    """Nodes of the pattern's kind that hold all its words."""
+    pattern = rule.match.get("pattern")
+    if not isinstance(pattern, str) or not (words := set(re.findall(r"(?<![$\w])\w+", pattern))):
+        return []
+    node = _parse(pattern.replace("$", _STAND_IN), language)
+    while len(node.children()) == 1:
+        node = node.children()[0]
+    if node.kind() == "ERROR":
+        return []
+    scope = {key: value for key, value in rule.match.items() if key != "pattern"}
+    nodes = _find(root, {**scope, "kind": node.kind()}, source)
+    return [node for node in nodes if words.issubset(re.findall(r"\w+", node.text()))]
+
+
+def _settled(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
+    start, end = span(node)
+    if rule.done is None:
+        return any(first <= start and end <= last for first, last in done)
+    return len(done) >= matches or any(first < end and start < last for first, last in done)
+
+
+def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> None:
+    """Raise unless the rule matched as often as it expects, or its result is already there.
+
+    `results` holds every file that the rule covers.
+    """
+    places = [f"{path}:{line}" for path, result in results.items() for line in result.lines]
+    if len(places) == rule.expected or (rule.or_more and len(places) > rule.expected):
+        return
+    done = sum(result.done for result in results.values())
+    alike = [f"{path}:{line}" for path, result in results.items() for line in result.alike]
+    enough = 1 if rule.done or is_unprovable(rule) else rule.expected
+    if not places and not alike and done >= enough:
+        return
+    expected = f"{'at least ' * rule.or_more}{rule.expected} match{'es' * (rule.expected != 1)}"
+    if places:
+        found = f"{len(places)}: {', '.join(places)}"
+    else:
+        found = f"{'none in' if results else 'no file at'} {', '.join(rule.paths)}"
+    if alike and not places:
+        found += f"; code like it is still at {', '.join(alike)}"
+    elif done and not is_unprovable(rule):
+        found += f"; its result is already in {done} other place{'s' * (done != 1)}"
+    raise Misfit(
+        f"{source} expects {expected} and found {found}",
+        "Correct the rule's pattern or its `count`.",
+    )
+
+
+def is_unprovable(rule: Rule) -> bool:
+    """Whether it leaves no result to find: it deletes, or only keeps part of the match."""
+    return rule.done is None and not VARIABLE.sub("", rule.rewrite).strip()
+
+
+def _worth_parsing(rule: Rule, data: bytes) -> bool:
+    """Parsing is slow, and most files under a glob lack the words of both pattern and result."""
+    if is_unprovable(rule):
+        return True
+    result = rule.rewrite if rule.done is None else rule.done.get("pattern")
+    return any(
+        not isinstance(code, str)
+        or all(word.encode() in data for word in re.findall(r"(?<![$\w])[A-Za-z_]\w+", code))
+        for code in (rule.match.get("pattern"), result)
+    )
+
+
+def _results(rule: Rule, root: SgNode, language: str, source: str) -> list[tuple[int, int]]:
+    """The places where the rule's result stands."""
+    if rule.done is not None:
+        return [span(node) for node in _find(root, rule.done, source)]
+    scope = {"inside": rule.match["inside"]} if "inside" in rule.match else {}
+    if is_unprovable(rule):
+        # All that shows a deletion is that its surroundings are still there.
+        around = {k: v for k, v in scope.get("inside", {}).items() if k not in ("stopBy", "field")}
+        return [(0, 0)] if not around or _find(root, around, source) else []
+    return _statement_runs(rule, root, language, scope) or _same_text(rule, root, scope, source)
+
+
+def _statement_runs(
+    rule: Rule, root: SgNode, language: str, scope: dict[str, Any]
+) -> list[tuple[int, int]]:
+    """A pattern is one node, so a rewrite of several statements is looked for piece by piece."""
+    code = rule.rewrite.strip().replace("\\$", "$")
+    parsed = _parse(code.replace("$", _STAND_IN), language)
+    pieces = [node.text().replace(_STAND_IN, "$") for node in _code(parsed.children())]
+    if len(pieces) < 2 or any(node.kind() == "ERROR" for node in parsed.children()):
+        pieces = [pieces[0] if len(pieces) == 1 else code]
+    runs = []
+    try:
+        for first in _find(root, {"pattern": pieces[0], **scope}, ""):
+            later = _code(whole_statement(first).next_all())[: len(pieces) - 1]
+            if len(later) == len(pieces) - 1 and all(map(_is, later, pieces[1:])):
+                runs.append((span(first)[0], span([first, *later][-1])[1]))
+    except PatchError:
+        return []  # The rewrite is a fragment that is no pattern on its own.
+    return runs
+
+
+def _code(nodes: list[SgNode]) -> list[SgNode]:
+    return [node for node in nodes if node.kind() != "comment"]
+
+
+def _is(statement: SgNode, pattern: str) -> bool:
+    return any(span(node) == span(statement) for node in _find(statement, {"pattern": pattern}, ""))
+
+
+def _same_text(
+    rule: Rule, root: SgNode, scope: dict[str, Any], source: str
+) -> list[tuple[int, int]]:
+    """Nodes of the match's kind that read like the rewrite, such as a keyword argument."""
+    pattern = rule.match.get("pattern")
+    kind = rule.match.get("kind") or (isinstance(pattern, dict) and pattern.get("selector"))
+    if not kind:
+        return []
+    tokens = re.findall(r"\$+[A-Z]\w*|\w+|\S", rule.rewrite)
+    like = r"\s*".join(".*" if VARIABLE.fullmatch(token) else re.escape(token) for token in tokens)
+    nodes = _find(root, {"kind": kind, **scope}, source)
+    return [span(node) for node in nodes if re.fullmatch(like, node.text(), re.S)]
+
+
+def _parse(text: str, language: str) -> SgNode:
+    try:
+        from ast_grep_py import SgRoot
+    except ImportError:
+        raise PatchError("rules need ast-grep-py", "Run `pip install ast-grep-py`.") from None
+    return SgRoot(text, language).root()
+
+
+def _find(node: SgNode, matcher: Any, source: str) -> list[SgNode]:
+    try:
+        return node.find_all({"rule": matcher})
+    except Exception as error:  # The binding raises several types, bare Exception among them.
+        cause = " ".join(str(error).partition("Stack backtrace")[0].split())
+        raise PatchError(f"{source}: ast-grep refuses the rule: {cause}", _HINT) from None

@@ -1,0 +1,201 @@
+"""Choosing modules by name and tag, with what they require, in the order that they apply."""
+
+from __future__ import annotations
+
+import os
+
+from portkit_runtime._format.errors import PatchError, nearest
+from portkit_runtime._format.manifest import Module, load_module, module_names
+from portkit_runtime._typing import NamedTuple, Sequence
+
+_LIST = "`portkit list` shows the modules."
+
+
+class Selection(NamedTuple):
+    modules: list[Module]
+    """In series order, each after what it requires."""
+    named: frozenset[str]
+    """Those asked for by name, rather than by tag, `everything` or a requirement."""
+    required_by: dict[str, str]
+    """For each module that only a requirement brought in, the module that requires it."""
+    by_tag: frozenset[str]
+    """Those that only a tag asked for."""
+    catalog: Catalog
+
+
+def bundled_folder() -> str:
+    """Inside the package in a wheel; at the top of the source tree in an editable install."""
+    package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+    inside = os.path.join(package, "bundled")
+    if os.path.isdir(inside):
+        return inside
+    return os.path.join(os.path.dirname(os.path.dirname(package)), "patches")
+
+
+class Catalog:
+    """The user's folders, of which the first to hold a name wins, and then the bundled modules.
+
+    A manifest is read when it is first needed.
+    """
+
+    def __init__(self, folders: Sequence[str]) -> None:
+        self._own: dict[str, str] = {}
+        for folder in folders:
+            for name in module_names(folder):
+                self._own.setdefault(name, os.path.join(folder, name))
+        self._bundled: dict[str, str] | None = None
+        self._loaded: dict[str, Module] = {}
+
+    def own(self) -> list[Module]:
+        return [self.get(name) for name in self._own]
+
+    def own_names(self) -> list[str]:
+        return list(self._own)
+
+    def bundled(self) -> list[Module]:
+        """Those that no module of the user's hides."""
+        return [self.get(name) for name in self._bundled_paths()]
+
+    def names(self) -> list[str]:
+        """Bundled first, since the user's modules may build on them."""
+        return [*self._bundled_paths(), *self._own]
+
+    def names_in(self, folders: set[str]) -> list[str]:
+        """The names of the modules in these folders, which are given as absolute paths."""
+        paths = {**self._bundled_paths(), **self._own}
+        return [name for name in paths if os.path.dirname(os.path.abspath(paths[name])) in folders]
+
+    def get(self, name: str, wanted_by: Module | None = None) -> Module:
+        if name not in self._loaded:
+            path = self._own.get(name) or self._bundled_paths().get(name)
+            if path is None:
+                where = f"{wanted_by.manifest}: requires an " if wanted_by else ""
+                raise PatchError(f"{where}unknown module {name!r}", self._module_hint(name))
+            self._loaded[name] = load_module(path)
+        return self._loaded[name]
+
+    def tagged(self, tag: str) -> list[Module]:
+        for modules in (self.own, self.bundled):
+            if found := [module for module in modules() if tag in module.tags]:
+                return found
+        tags = self.tags()
+        known = f"The tags are: {', '.join(tags)}." if tags else "No module has a tag."
+        if tag in self.names():
+            raise PatchError(f"unknown tag {tag!r}", "That is a module's name, not a tag.")
+        raise PatchError(f"unknown tag {tag!r}", nearest(tag, tags) or known)
+
+    def tags(self) -> list[str]:
+        """Of every module that can be read."""
+        tags: set[str] = set()
+        for name in self.names():
+            try:
+                tags.update(self.get(name).tags)
+            except PatchError:
+                continue
+        return sorted(tags)
+
+    def check_words(self, words: Sequence[str]) -> None:
+        """Refuse a word that is neither a module's name nor a tag."""
+        known = [*self.names(), *self.tags()] if words else []
+        for word in words:
+            if word not in known:
+                raise PatchError(f"unknown tag or module {word!r}", nearest(word, known) or _LIST)
+
+    def _module_hint(self, name: str) -> str:
+        if name in self.tags():
+            return "That is a tag, not a module's name."
+        return nearest(os.path.basename(name.rstrip("/")), self.names()) or _LIST
+
+    def _bundled_paths(self) -> dict[str, str]:
+        if self._bundled is None:
+            folder = bundled_folder()
+            names = module_names(folder) if os.path.isdir(folder) else []
+            self._bundled = {
+                name: os.path.join(folder, name) for name in names if name not in self._own
+            }
+        return self._bundled
+
+
+def select(
+    folders: Sequence[str],
+    names: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    without: Sequence[str] = (),
+    everything: bool = False,
+) -> Selection:
+    """`without` takes tags or names; alone, it means all of the user's modules but those."""
+    catalog = Catalog(folders)
+    wanted = [catalog.get(name) for name in names]
+    tagged = [module for tag in tags for module in catalog.tagged(tag)]
+    if everything or (without and not names and not tags):
+        wanted += catalog.own()
+    catalog.check_words(without)
+
+    def left_out(module: Module) -> bool:
+        return module.name in without or any(tag in without for tag in module.tags)
+
+    asked = {module.name for module in wanted + tagged if not left_out(module)}
+    modules, required_by = with_requirements(catalog, asked)
+    for module in filter(left_out, modules):
+        raise PatchError(
+            f"{required_by[module.name]} requires {module.name}, which is left out",
+            "Leave out both, or neither.",
+        )
+    _check_conflicts(modules)
+    by_tag = frozenset(asked.difference(module.name for module in wanted))
+    return Selection(modules, frozenset(asked.intersection(names)), required_by, by_tag, catalog)
+
+
+def split_selectors(selectors: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The names and the tags among words such as `hf3fs-cpu-mock` and `tag:kunlun`."""
+    return (
+        [word for word in selectors if not word.startswith("tag:")],
+        [word.removeprefix("tag:") for word in selectors if word.startswith("tag:")],
+    )
+
+
+def with_requirements(catalog: Catalog, asked: set[str]) -> tuple[list[Module], dict[str, str]]:
+    """The modules and all that they require, in order, and what brought each extra one in."""
+    required_by: dict[str, str] = {}
+    pending = sorted(asked)
+    while pending:
+        module = catalog.get(pending.pop())
+        for name in module.requires:
+            catalog.get(name, module)
+            if name not in asked and name not in required_by:
+                required_by[name] = module.name
+                pending.append(name)
+    chosen = [name for name in catalog.names() if name in asked or name in required_by]
+    return _requirements_first(catalog, chosen), required_by
+
+
+def _requirements_first(catalog: Catalog, names: list[str]) -> list[Module]:
+    """Without recursion: a fork's modules can form a chain thousands long."""
+    ordered: dict[str, Module] = {}
+    for name in names:
+        chain = [name]
+        while chain:
+            module = catalog.get(chain[-1])
+            missing = next((other for other in module.requires if other not in ordered), None)
+            if missing is None:
+                ordered[chain.pop()] = module
+            elif missing in chain:
+                cycle = " -> ".join([*chain[chain.index(missing) :], missing])
+                raise PatchError(
+                    f"{module.manifest}: `requires` makes a cycle: {cycle}",
+                    "Remove one of those requirements, or join the modules.",
+                )
+            else:
+                chain.append(missing)
+    return list(ordered.values())
+
+
+def _check_conflicts(modules: list[Module]) -> None:
+    names = {module.name for module in modules}
+    for module in modules:
+        for other in module.conflicts:
+            if other in names:
+                raise PatchError(
+                    f"{module.manifest}: {module.name} conflicts with {other}",
+                    "Select only one of them.",
+                )

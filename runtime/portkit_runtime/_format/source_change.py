@@ -1,0 +1,196 @@
+"""A module's source change, applied to bytes: added files, then rules, then patches."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from portkit_runtime._format.binary import apply_binary
+from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.errors import Misfit
+from portkit_runtime._format.files import read_bytes
+from portkit_runtime._format.hunks import already_applied, apply_hunks
+from portkit_runtime._format.mail import read_patch
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.rules import apply_rule, check_count, check_rule, covers
+
+Read = Callable[[str], "bytes | None"]
+"""Gives the content at a repository path, or None if no file is there."""
+Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
+"""A stand-in for `apply_diff`."""
+
+
+class ChangedFiles(NamedTuple):
+    changed: dict[str, bytes | None]
+    """The new content of each path that differs; None for a deleted file."""
+    upstream: bool
+    """Whether the whole change was already there."""
+
+
+class SourceChange:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.mails = [
+            mail for name in module.patches for mail in read_patch(os.path.join(module.path, name))
+        ]
+        self.diffs = [diff for mail in self.mails for diff in mail.files]
+        self.paths = {*module.files, *(path for diff in self.diffs for path in diff.paths)}
+        """The paths that it names outright; rules add those that their globs cover."""
+
+    def touches(self, path: str) -> bool:
+        return path in self.paths or any(covers(rule, path) for rule in self.module.rules)
+
+    def apply(
+        self, read: Read, paths: Iterable[str], wanted: Callable[[str], bool] | None = None
+    ) -> ChangedFiles:
+        """Raises `Misfit` if any part neither fits nor is already there.
+
+        `paths` are the files that exist, for the rules' globs. With `wanted`, added files and
+        patches for other paths are passed over, as for tests that an installed package lacks.
+        """
+        changed: dict[str, bytes | None] = {}
+
+        def current(path: str) -> bytes | None:
+            return changed[path] if path in changed else read(path)
+
+        for path in filter(wanted, self.module.files):
+            data = added_content(self.module, path)
+            if current(path) not in (None, data):
+                raise Misfit(f"{self.module.name}: adds {path}, which exists with other content")
+            changed[path] = data
+        known = sorted({*paths, *changed}) if self.module.rules else []
+        for number, rule in enumerate(self.module.rules, 1):
+            source = f"{self.module.manifest}: rule {number}"
+            check_rule(rule, source)
+            results = {
+                path: apply_rule(rule, path, content, source)
+                for path in known
+                if covers(rule, path) and (content := current(path)) is not None
+            }
+            check_count(rule, results, f"{self.module.name}: rule {number}")
+            changed.update((path, result.data) for path, result in results.items() if result.lines)
+        changed.update(self._patched(current, wanted))
+        changed = {path: data for path, data in changed.items() if data != read(path)}
+        return ChangedFiles(changed, not changed)
+
+    def _patched(self, read: Read, wanted: Callable[[str], bool] | None) -> dict[str, bytes | None]:
+        steps = [
+            [diff for diff in mail.files if wanted is None or any(map(wanted, diff.paths))]
+            for mail in self.mails
+        ]
+        try:
+            return _apply_steps(steps, read)
+        except Misfit as error:
+            if len(steps) > 1 and all_applied(steps, read):
+                return {}
+            raise Misfit(
+                f"{self.module.name}: {error.message}",
+                "Apply the module to this version with `portkit apply`, and refresh it.",
+            ) from None
+
+
+def _apply_steps(steps: list[list[FileDiff]], read: Read) -> dict[str, bytes | None]:
+    changed: dict[str, bytes | None] = {}
+    for diffs in steps:
+        changed.update(apply_diffs(diffs, lambda p: changed[p] if p in changed else read(p)))
+    return changed
+
+
+def all_applied(steps: list[list[FileDiff]], read: Read) -> bool:
+    """Whether patches that build on each other are there as a whole: undone, they redo it."""
+    undone: dict[str, bytes | None] = {}
+
+    def before(path: str) -> bytes | None:
+        return undone[path] if path in undone else read(path)
+
+    try:
+        for diffs in reversed(steps):
+            if any(diff.binary or diff.copy for diff in diffs):
+                return False
+            undone.update(apply_diffs([_reversed(diff) for diff in diffs], before))
+        redone = _apply_steps(steps, before)
+    except Misfit:
+        return False
+    return all(data == read(path) for path, data in {**undone, **redone}.items())
+
+
+def _reversed(diff: FileDiff) -> FileDiff:
+    hunks = tuple(hunk.reversed() for hunk in diff.hunks)
+    return FileDiff(diff.new_path, diff.old_path, "", "", diff.new_id, diff.old_id, hunks)
+
+
+def added_content(module: Module, path: str) -> bytes:
+    """A link is added as a link, and never followed."""
+    kept = module.file_path(path)
+    return os.fsencode(os.readlink(kept)) if os.path.islink(kept) else read_bytes(kept)
+
+
+def apply_diffs(
+    diffs: list[FileDiff], read: Read, apply: Apply | None = None
+) -> dict[str, bytes | None]:
+    """One commit's diffs. Renames and copies read the state before it, as files may swap."""
+    vacated = {diff.old_path for diff in diffs if diff.old_path != diff.new_path and not diff.copy}
+    removed: dict[str, bytes | None] = {}
+    written: dict[str, bytes | None] = {}
+    for diff in diffs:
+        old = read(diff.old_path) if diff.old_path else None
+        if diff.old_path == diff.new_path:
+            old = written.get(diff.path, old)
+        there = None if diff.path in vacated or diff.old_path == diff.path else read(diff.path)
+        new = (apply or apply_diff)(diff, old, there)
+        if diff.old_path in vacated and diff.old_path:
+            removed[diff.old_path] = None
+        if diff.new_path:
+            written[diff.new_path] = new
+    return {**removed, **written}
+
+
+def apply_diff(diff: FileDiff, old: bytes | None, there: bytes | None = None) -> bytes:
+    """The file's new content; the same content if the change is already there.
+
+    `old` is at the diff's old path, and `there` at the path that it creates or renames to.
+    """
+    try:
+        if diff.old_path and old is None:
+            if diff.new_path is None:
+                return b""
+            if there is None or not _is_applied(diff, there):
+                raise Misfit("the file is missing")
+            return there
+        new = _new_content(diff, old or b"")
+        if diff.new_path is None and new:
+            raise Misfit("the file to delete has other content")
+        if there not in (None, new):
+            raise Misfit("the file already exists, with other content")
+    except Misfit as error:
+        raise Misfit(f"{diff.path}: {error.message}") from None
+    return new
+
+
+def _new_content(diff: FileDiff, old: bytes) -> bytes:
+    same = not diff.old_path or has_id(old, diff.old_id)
+    if not same and diff.new_path and _is_applied(diff, old):
+        return old
+    if diff.binary is None:
+        # A plain diff gives no way to tell whether its line numbers still hold.
+        trust = same or (not diff.old_id and all(hunk.old for hunk in diff.hunks))
+        return apply_hunks(old, diff.hunks, trust)
+    if not same:
+        raise Misfit("the binary file is not the one that the patch was made for")
+    return apply_binary(diff.binary, old)
+
+
+def _is_applied(diff: FileDiff, data: bytes) -> bool:
+    return has_id(data, diff.new_id) or (not diff.binary and already_applied(data, diff.hunks))
+
+
+def has_id(data: bytes, oid: str) -> bool:
+    """Whether git would give this content the id, which may be abbreviated."""
+    import hashlib
+
+    blob = b"blob %d\0%s" % (len(data), data)
+    return bool(oid) and any(
+        hashlib.new(name, blob, usedforsecurity=False).hexdigest().startswith(oid)
+        for name in ("sha1", "sha256")
+    )

@@ -1,0 +1,1 @@
+"""Delivering hooks and overlays as their targets are imported."""

@@ -1,0 +1,61 @@
+"""Running a target's body so that each name is hooked as soon as it is defined.
+
+What the rest of the body builds on a name is then patched too: a call, a subclass, a default
+argument, a derived constant, and whatever a circular import does with it.
+"""
+
+from __future__ import annotations
+
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
+
+from portkit_runtime._activation import state as _state
+from portkit_runtime._activation.state import ActiveModule
+from portkit_runtime._imports import delivery as _delivery
+from portkit_runtime._typing import Any, Iterator, MutableMapping
+
+
+def execute(name: str, loader: Any, module: ModuleType) -> None:
+    hooked: dict[str, list[ActiveModule]] = {}
+    for patch in _state.in_order():
+        for key in {step.path[0] for step in patch.steps_on(name, *_state.CHANGES)}:
+            hooked.setdefault(key, []).append(patch)
+    if not hooked or getattr(type(loader), "exec_module", None) is not SourceFileLoader.exec_module:
+        loader.exec_module(module)
+        return
+    code, space = loader.get_code(name), vars(module)
+    needs_a_dict = "locals" in code.co_names or "vars" in code.co_names
+    exec(code, space, space if needs_a_dict else _Names(name, module, hooked))
+
+
+class _Names(MutableMapping[str, Any]):
+    """The body's locals: a view of the module's globals that notices assignments."""
+
+    def __init__(
+        self, name: str, module: ModuleType, hooked: dict[str, list[ActiveModule]]
+    ) -> None:
+        self._name, self._module, self._hooked, self._space = name, module, hooked, vars(module)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        patches = self._hooked.get(key, ())
+        for patch in reversed(patches):
+            if self._space.get(key, _state.ABSENT) is not value:
+                patch.undo_early(self._name, key)
+        self._space[key] = value
+        for patch in patches:
+            _delivery.deliver_early(patch, self._name, self._module, key)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._space[key]
+
+    def __delitem__(self, key: str) -> None:
+        del self._space[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._space)
+
+    def __len__(self) -> int:
+        return len(self._space)
+
+    def copy(self) -> dict[str, Any]:
+        return self._space.copy()

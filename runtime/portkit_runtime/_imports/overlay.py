@@ -1,0 +1,242 @@
+"""Working out what a module's source change makes of an installed package, in memory."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+
+from portkit_runtime import _format
+from portkit_runtime._activation.state import APPLIED, UPSTREAM, ActiveModule, Hook, unlaid, watch
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.files import read_bytes
+from portkit_runtime._format.layout import (
+    InstalledPath,
+    import_name,
+    installed_path,
+    is_aside,
+    is_test,
+)
+from portkit_runtime._format.manifest import Module, Rule
+from portkit_runtime._format.source_change import SourceChange, added_content
+from portkit_runtime._imports.cache import cached
+from portkit_runtime._typing import NamedTuple
+
+_NOWHERE = "/portkit-overlay"
+"""Stands for the folder of a package that exists only in an overlay."""
+_ENGINE = ("_source", "_rules", "_rewrite", "_hunks", "_mail", "_diff", "_overlay", "_layout")
+
+
+class Layer(NamedTuple):
+    """What one module does to one top-level package."""
+
+    patch: ActiveModule
+    top: str
+    roots: tuple[str, ...]
+    """The folders that hold the package: one, or several for a namespace package."""
+    files: dict[str, bytes | None]
+
+
+_layers: list[Layer] = []
+
+
+class Overlay:
+    """A source change, sorted by the top-level packages that it touches."""
+
+    def __init__(self, patch: ActiveModule, module: Module) -> None:
+        self.patch, self.module = patch, module
+        self.change = SourceChange(module)
+        self.created = {*module.files, *(d.path for d in self.change.diffs if not d.old_path)}
+        self.prefixes: dict[str, str] = {}
+        """By top-level package, what comes before it in the repository."""
+        self.rules: dict[str, list[Rule]] = {}
+        self.loaded = False
+        refused = [path for path in sorted(self.change.paths) if not self._take_path(path)]
+        refused += [glob for rule in module.rules for glob in self._take_rule(rule)]
+        if refused:
+            part = "move that change to a module of its own and " if self.prefixes else ""
+            raise PatchError(
+                f"an overlay cannot deliver {', '.join(refused)}",
+                "It reaches the Python files of the manifest's `package`. Ship the module as "
+                f"commits with `portkit apply`, or {part}leave it out (`--without NAME`).",
+            )
+        unlaid.update(self.prefixes)
+        for top in self.prefixes:
+            patch.add(Hook(patch, "overlay", top, value=self))
+
+    def _take_path(self, path: str) -> bool:
+        place = installed_path(path, self.module.package)
+        if is_aside(place, self.module.package):
+            return True
+        if import_name(place.path) is None or not (self._is_target(place) or path in self.created):
+            return False
+        self.prefixes.setdefault(place.top, place.prefix)
+        return True
+
+    def _take_rule(self, rule: Rule) -> Iterator[str]:
+        """Yields the globs that cannot be delivered."""
+        package = self.module.package
+        tops = []
+        whole = True
+        for glob in (glob for glob in rule.paths if not glob.startswith("!")):
+            place = installed_path(glob, package)
+            python = glob.endswith((".py", "*"))
+            if is_aside(place, package):
+                whole = False
+            elif python and package and not place.top.isidentifier():
+                whole = False
+                tops.append(InstalledPath(place.prefix, package.partition(".")[0]))
+            elif python and place.top.isidentifier() and self._is_target(place):
+                tops.append(place)
+            else:
+                yield glob
+        if not whole or len({place.top for place in tops}) > 1:
+            # The count is over the whole repository, of which only a part is installed.
+            rule = rule._replace(expected=1, or_more=True)
+        for top, prefix in {place.top: place.prefix for place in tops}.items():
+            self.prefixes.setdefault(top, prefix)
+            self.rules.setdefault(top, []).append(rule)
+
+    def _is_target(self, place: InstalledPath) -> bool:
+        return self.module.package.partition(".")[0] in ("", place.top)
+
+    def creates(self, top: str) -> bool:
+        """Whether the package is wholly the module's own, so that nothing installed is needed."""
+        prefix, package = self.prefixes[top], self.module.package.partition(".")[0]
+        starts = {f"{prefix}{top}.py", f"{prefix}{top}/__init__.py"}
+        return bool(starts & self.created) or package not in ("", top)
+
+    def lay(self, top: str, roots: tuple[str, ...], importing: str | None) -> None:
+        """Work out every file at once, so that a misfit shows before any of the package runs."""
+        roots = roots or (_NOWHERE,)
+        _layers[:] = [layer for layer in _layers if layer.top != top or layer.roots == roots]
+        if top not in self.prefixes or any(it[:2] == (self.patch, top) for it in _layers):
+            return
+        files = self._result(top, roots)
+        names = {path: name for path in files if (name := import_name(path))}
+        for path, name in names.items():
+            if name != importing and name in sys.modules and _current(path, roots) is not None:
+                raise PatchError(
+                    f"{name} is already imported, so its source can no longer be changed",
+                    "Activate before importing it, or use PORTKIT_PATCHES or `portkit run`.",
+                )
+        _layers.append(Layer(self.patch, top, roots, files))
+        self._list_steps(top, files, names)
+        unlaid.discard(top)
+
+    def _list_steps(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
+        patch = self.patch
+        stale = [s for s in patch.steps if s.kind == "overlay" and s.module.split(".")[0] == top]
+        patch.steps = [step for step in patch.steps if step not in stale]
+        if not files:
+            patch.add(Hook(patch, "overlay", top)).state = UPSTREAM
+        for path, name in names.items():
+            watch(name)
+            if not is_test(path):
+                step = patch.add(Hook(patch, "overlay", name))
+                if files[path] is None:
+                    step.state, step.reason = APPLIED, "removed"
+
+    def _result(self, top: str, roots: tuple[str, ...]) -> dict[str, bytes | None]:
+        prefix, change = self.prefixes[top], self.change
+        change.module = self.module._replace(rules=tuple(self.rules.get(top, ())))
+        paths = (
+            {prefix + path for path in _python_files(top, roots)} if top in self.rules else set()
+        )
+        before = {
+            path: _current(path.removeprefix(prefix), roots)
+            for path in sorted(paths | change.paths)
+            if change.touches(path) and self._belongs(path, top)
+        }
+
+        def wanted(path: str) -> bool:
+            left_out_of_the_wheel = before.get(path) is None and path not in self.created
+            return path in before and not (is_test(path) and left_out_of_the_wheel)
+
+        def compute() -> dict[str, bytes | None]:
+            changed = change.apply(before.get, before, wanted).changed
+            return {path.removeprefix(prefix): data for path, data in changed.items()}
+
+        return cached(self._inputs(top, before), compute)
+
+    def _belongs(self, path: str, top: str) -> bool:
+        place = installed_path(path, self.module.package)
+        return (
+            place.top == top and path.endswith(".py") and not is_aside(place, self.module.package)
+        )
+
+    def _inputs(self, top: str, before: dict[str, bytes | None]) -> Iterator[str | bytes]:
+        module = self.module
+        # A result is only as good as the code that worked it out.
+        engine = os.path.dirname(_format.__file__)
+        sources = [os.path.join(engine, n) for n in sorted(os.listdir(engine)) if n.endswith(".py")]
+        for found in map(os.stat, [__file__, *sources]):
+            yield f"{found.st_mtime_ns} {found.st_size}"
+        yield repr((top, module.package, module.rules, module.files, len(module.patches)))
+        yield from (read_bytes(os.path.join(module.path, name)) for name in module.patches)
+        yield from (added_content(module, path) for path in module.files)
+        for path, data in before.items():
+            yield from (path, b"-" if data is None else b"+" + data)
+
+    def lift(self) -> bool:
+        """Take the overlay away, unless code that has run, or a later overlay, rests on it."""
+        ours: set[str] = set()
+        for layer in _layers:
+            if layer.patch is self.patch:
+                ours.update(layer.files)
+            elif ours.intersection(layer.files):
+                return False
+        if not self.loaded:
+            _layers[:] = [layer for layer in _layers if layer.patch is not self.patch]
+        return not self.loaded
+
+
+def lookup(name: str) -> tuple[str, bytes | None] | None:
+    """The file name and patched source of a module that an overlay changes, adds or removes."""
+    stem = name.replace(".", "/")
+    latest: dict[str, tuple[str, bytes | None]] = {}
+    for layer in _layers:
+        for path in (f"{stem}/__init__.py", f"{stem}.py"):
+            if path in layer.files:
+                latest[path] = _file_name(path, layer.roots), layer.files[path]
+    # A file that became a package is both removed and added.
+    return max(latest.values(), key=lambda found: found[1] is not None, default=None)
+
+
+def adds_below(name: str) -> bool:
+    folder = name.replace(".", "/") + "/"
+    return any(
+        path.startswith(folder) and data is not None
+        for layer in _layers
+        for path, data in layer.files.items()
+    )
+
+
+def mark_loaded(name: str) -> None:
+    for layer in _layers:
+        if name in map(import_name, layer.files) and layer.patch.overlay:
+            layer.patch.overlay.loaded = True
+            for step in layer.patch.steps_on(name, "overlay"):
+                step.state = APPLIED
+
+
+def _file_name(path: str, roots: tuple[str, ...]) -> str:
+    choices = [os.path.join(root, path) for root in roots]
+    return next(filter(os.path.isfile, choices), choices[0])
+
+
+def _current(path: str, roots: tuple[str, ...]) -> bytes | None:
+    for layer in reversed(_layers):
+        if path in layer.files:
+            return layer.files[path]
+    name = _file_name(path, roots)
+    return read_bytes(name) if os.path.isfile(name) else None
+
+
+def _python_files(top: str, roots: tuple[str, ...]) -> set[str]:
+    found = {f"{top}.py", *(path for layer in _layers for path in layer.files)}
+    for root in roots:
+        for folder, _, names in os.walk(os.path.join(root, top)):
+            inside = os.path.relpath(folder, root)
+            found.update(f"{inside}/{name}" for name in names if name.endswith(".py"))
+    return found

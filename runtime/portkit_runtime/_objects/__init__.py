@@ -1,0 +1,1 @@
+"""Patching live functions, classes and values, reversibly."""

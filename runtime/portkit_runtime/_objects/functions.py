@@ -1,0 +1,169 @@
+"""Patching a function in place, by swapping its code, so that every reference to it follows."""
+
+from __future__ import annotations
+
+import itertools
+from types import FunctionType, MethodType
+
+from portkit_runtime._activation.state import Hook, Undo, when_imported
+from portkit_runtime._compat import drop_shortcuts, forget_parameters
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._objects import forwarding as _forwarding
+from portkit_runtime._objects.forwarding import (
+    ASYNC_GENERATOR,
+    COROUTINE,
+    VARARGS,
+    VARKEYWORDS,
+    kind_of,
+)
+from portkit_runtime._typing import Any, Callable
+
+_sites: dict[FunctionType, _Site] = {}
+_numbers = itertools.count()
+
+
+class _Site:
+    """One patched function: a copy of what it was, and the hooks on it."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
+        self.original = _forwarding.copy_function(function, function.__code__, function.__closure__)
+        self.hooks: dict[Hook, Any] = {}
+
+    def rebuild(self) -> None:
+        """The replacement is innermost; a later module's wrapper goes round an earlier one's."""
+        if not self.hooks:
+            self._restore()
+            return
+        steps = sorted(self.hooks, key=lambda step: (step.kind == "wrap", step.rank))
+        inner: Any = self.original
+        for step in steps[:-1]:
+            hook = self.hooks[step]
+            if step.kind == "wrap":
+                hook = _forwarding.forwarder(MethodType(hook, inner), self.original, step.target)
+            inner = hook
+        self._forward(steps[-1], inner)
+        self._describe(self.hooks[steps[0]] if steps[0].kind == "replace" else self.original)
+
+    def _forward(self, step: Hook, inner: Any) -> None:
+        """Old globals are left behind, since another thread may be about to read them."""
+        function, hook, wraps = self.function, self.hooks[step], step.kind == "wrap"
+        number = str(next(_numbers))
+        fixed = _forwarding.fixed_parameters(hook, skip=wraps)
+        if fixed:
+            parameters, arguments = fixed
+            call = f"_portkit_hook_N_({'_portkit_inner_N_, ' if wraps else ''}{arguments})"
+            function.__globals__[f"_portkit_inner{number}"] = inner
+        else:
+            parameters = "*args, **kwargs"
+            call = "(_portkit_hook_N_(*args, **kwargs) if kwargs else _portkit_hook_N_(*args))"
+        callee = MethodType(hook, inner) if wraps and not fixed else hook
+        function.__globals__[f"_portkit_hook{number}"] = callee
+        label = f"{step.patch.name} on {step.target}"
+        code = _forwarding.forwarding_code(self.original.__code__, parameters, call, label, number)
+        self._swap(code, hook if fixed else self.original)
+
+    def _describe(self, body: Any) -> None:
+        """`inspect` gives upstream's signature, and the source of the body that now runs."""
+        step = next(iter(self.hooks))
+        refusal = _Unscriptable(f"{step.patch.name}: {step.label}")
+        vars(self.function).update(__wrapped__=body, __prepare_scriptable__=refusal)
+        drop_shortcuts(self.function)
+        when_imported("inspect", self._sign)
+
+    def _sign(self, inspect: Any) -> None:
+        try:
+            if self.hooks:
+                vars(self.function)["__signature__"] = inspect.signature(self.original)
+        except (TypeError, ValueError, AttributeError):
+            return  # A builtin may have no signature, and `inspect` may be half imported.
+
+    def _restore(self) -> None:
+        self._swap(self.original.__code__, self.original)
+        own = vars(self.function)
+        for name in ("__wrapped__", "__signature__", "__prepare_scriptable__"):
+            own.pop(name, None)
+        own.update({**vars(self.original), **own})
+        del _sites[self.function]
+
+    def _swap(self, code: Any, defaults: FunctionType) -> None:
+        function = self.function
+        function.__code__ = code
+        function.__defaults__ = defaults.__defaults__
+        function.__kwdefaults__ = defaults.__kwdefaults__
+        forget_parameters(function)
+
+
+def patch_function(function: FunctionType, step: Hook, hook: Callable[..., Any]) -> Undo:
+    site = _sites.get(function) or _Site(function)
+    if step in site.hooks:
+        return lambda: None
+    if kind_of(hook) in (COROUTINE, ASYNC_GENERATOR) and kind_of(hook) not in (
+        kind_of(site.original),
+        kind_of(_unwrapped(site.original)),
+    ):
+        raise PatchError("the hook is `async`, and its target is not of that kind", "Use `def`.")
+    if step.kind == "replace":
+        for other in site.hooks:
+            if other.kind == "replace":
+                raise other.clash()
+        _check_parameters(_unwrapped(site.original), hook)
+    site.hooks[step] = hook
+    _sites[function] = site
+    site.rebuild()
+
+    def undo() -> None:
+        del site.hooks[step]
+        site.rebuild()
+
+    return undo
+
+
+class _Unscriptable(str):
+    """`functools.wraps` copies this on to other functions, so it has to be fit to pickle."""
+
+    def __call__(self) -> None:
+        raise PatchError(
+            f"{self}: TorchScript would compile the source, and leave the hook out",
+            "Deliver the change as an overlay.",
+        )
+
+
+def steps_on(function: object) -> list[Hook]:
+    site = _sites.get(function) if isinstance(function, FunctionType) else None
+    return list(site.hooks) if site else []
+
+
+def _unwrapped(function: FunctionType) -> FunctionType:
+    """The function whose parameters callers see: past decorators that pass everything on."""
+    seen = set()
+    while function not in seen and function.__code__.co_flags & VARARGS:
+        seen.add(function)
+        inner = getattr(function, "__wrapped__", None)
+        if isinstance(inner, FunctionType):
+            function = _sites[inner].original if inner in _sites else inner
+    return function
+
+
+def _check_parameters(original: FunctionType, hook: object) -> None:
+    """A parameter that upstream added would otherwise fail only when somebody passes it."""
+    if not isinstance(hook, FunctionType):
+        return
+    theirs, ours = original.__code__, hook.__code__
+    accepted = ours.co_varnames[: ours.co_argcount + ours.co_kwonlyargcount]
+    missing = [
+        name
+        for index, name in enumerate(
+            theirs.co_varnames[: theirs.co_argcount + theirs.co_kwonlyargcount]
+        )
+        if name not in accepted
+        and not ours.co_flags & VARKEYWORDS
+        and not (
+            index < theirs.co_argcount and (index < ours.co_argcount or ours.co_flags & VARARGS)
+        )
+    ]
+    if missing:
+        raise PatchError(
+            f"the replacement does not take {', '.join(missing)}, as the original does",
+            "Upstream's signature has changed. Bring the replacement up to date.",
+        )
