@@ -9,6 +9,8 @@ from collections.abc import Collection
 from functools import cache
 from typing import Any, Literal, TypeVar, Union
 
+from portkit.errors import PortkitError
+
 T = TypeVar("T")
 
 _WORDS = {str: "text", bool: "true or false", int: "a whole number", float: "a number"}
@@ -28,10 +30,27 @@ def encode(value: Any) -> Any:
     return value
 
 
-def decode(kind: type[T], data: Any, hidden: Collection[str] = ()) -> T:
-    """Build the dataclass `kind`. Fields in `hidden` may not be given."""
-    value: T = _record(kind, data, "", hidden)
+def decode(
+    kind: type[T], data: Any, hidden: Collection[str] = (), *, ignore_unknown: bool = False
+) -> T:
+    """Build the dataclass `kind`. Fields in `hidden` may not be given.
+
+    With `ignore_unknown`, keys that a later version may have added are dropped at every depth.
+    """
+    value: T = _record(kind, data, "", ignore_unknown, hidden)
     return value
+
+
+def check_format(
+    version: object, supported: int, path: str, hint: str = "Upgrade portkit."
+) -> None:
+    """Raise PortkitError for a newer portkit's format, and DecodeError for any other wrong one."""
+    if type(version) is int and version > supported:
+        raise PortkitError(f"{path} has format {version}, from a newer portkit", hint)
+    if version is None:
+        raise DecodeError("it has no format number")
+    if version != supported:
+        raise DecodeError(f"it has format {version!r}, not {supported}")
 
 
 @cache
@@ -39,11 +58,13 @@ def _hints(kind: type) -> dict[str, Any]:
     return typing.get_type_hints(kind)
 
 
-def _record(kind: Any, data: Any, where: str, hidden: Collection[str] = ()) -> Any:
+def _record(kind: Any, data: Any, where: str, lenient: bool, hidden: Collection[str] = ()) -> Any:
     if not isinstance(data, dict):
         raise DecodeError(f"{where or 'the top level'} must be a table")
     hints = {name: hint for name, hint in _hints(kind).items() if name not in hidden}
     prefix = f"{where}." if where else ""
+    if lenient:
+        data = {key: item for key, item in data.items() if key in hints}
     for key in data.keys() - hints.keys():
         import difflib
 
@@ -53,20 +74,24 @@ def _record(kind: Any, data: Any, where: str, hidden: Collection[str] = ()) -> A
     for field in dataclasses.fields(kind):
         if field.name not in data and field.default is field.default_factory is dataclasses.MISSING:
             raise DecodeError(f"{prefix}{field.name} is missing")
-    return kind(**{key: _value(hints[key], item, prefix + key) for key, item in data.items()})
+    return kind(
+        **{key: _value(hints[key], item, prefix + key, lenient) for key, item in data.items()}
+    )
 
 
-def _value(kind: Any, data: Any, where: str) -> Any:
+def _value(kind: Any, data: Any, where: str, lenient: bool) -> Any:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (Union, types.UnionType):
-        return _first_fit(arguments, data, where)
+        return _first_fit(arguments, data, where, lenient)
     if dataclasses.is_dataclass(kind):
-        return _record(kind, data, where)
+        return _record(kind, data, where, lenient)
     if origin is list and isinstance(data, list):
-        return [_value(arguments[0], item, f"{where}[{n}]") for n, item in enumerate(data)]
+        return [_value(arguments[0], item, f"{where}[{n}]", lenient) for n, item in enumerate(data)]
     if hasattr(kind, "_fields") and isinstance(data, list) and len(data) == len(kind._fields):
         hints = _hints(kind).values()
-        return kind(*(_value(hint, item, where) for hint, item in zip(hints, data, strict=True)))
+        return kind(
+            *(_value(hint, item, where, lenient) for hint, item in zip(hints, data, strict=True))
+        )
     if origin is Literal and data in arguments:
         return data
     if type(data) is (origin or kind) or (kind is float and type(data) is int):
@@ -74,11 +99,11 @@ def _value(kind: Any, data: Any, where: str) -> Any:
     raise DecodeError(f"{where} must be {'a list' if origin is list else _WORDS.get(kind, kind)}")
 
 
-def _first_fit(kinds: tuple[Any, ...], data: Any, where: str) -> Any:
+def _first_fit(kinds: tuple[Any, ...], data: Any, where: str, lenient: bool) -> Any:
     errors = []
     for kind in kinds:
         try:
-            return _value(kind, data, where)
+            return _value(kind, data, where, lenient)
         except DecodeError as error:
             errors.append(error)
     raise errors[0]

@@ -1,9 +1,11 @@
-"""Writing a file so that a crash leaves the old content or the whole new one."""
+"""Writing a file so that a crash cannot leave half of it, and locking a folder."""
 
 from __future__ import annotations
 
+import fcntl
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
@@ -29,3 +31,23 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     finally:
         with suppress(FileNotFoundError):
             os.remove(draft)
+
+
+@contextmanager
+def lock_folder(folder: str, *, shared: bool = False, wait: bool = True) -> Iterator[None]:
+    """Hold the kernel's lock on `folder`, which leaves no file and dies with its holder.
+
+    Without `wait`, raise BlockingIOError if another process holds it.
+    """
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, kind if wait else kind | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # Some network file systems cannot lock a folder.
+        yield
+    finally:
+        os.close(descriptor)

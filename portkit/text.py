@@ -32,3 +32,12 @@ def listed(items: Sequence[str], most: int) -> str:
     """The first `most` with commas, and a count of the rest."""
     rest = f" and {len(items) - most} more" if items[most:] else ""
     return ", ".join(items[:most]) + rest
+
+
+def to_text(data: bytes) -> str:
+    """Decode UTF-8 so that `to_bytes` gives any bytes back."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def to_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")

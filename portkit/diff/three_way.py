@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from portkit.diff.align import Difference, clusters, differences
-from portkit.git.process import to_bytes, to_text
+from portkit.text import to_bytes, to_text
 
 Lines = list[str]
 """Each with its line ending."""
@@ -76,21 +77,31 @@ def has_markers(data: bytes, *sides: bytes) -> bool:
     return any(line not in quoted for line in _MARKER.findall(data))
 
 
+def mark_conflict(
+    hunk: ConflictHunk,
+    opening: str = "<<<<<<< HEAD\n",
+    closing: str = ">>>>>>> change\n",
+    *,
+    show_base: bool = False,
+) -> str:
+    """Return `hunk` between conflict markers, whose size and line ending follow `opening`."""
+    size = _marker_size(opening)
+    ending = "\r\n" if opening.endswith("\r\n") else "\n"
+    base, ours, theirs = (side if side[-1:] in ("", "\n") else side + ending for side in hunk)
+    middle = f"{'|' * size} base{ending}{base}" if show_base else ""
+    return f"{opening}{ours}{middle}{'=' * size}{ending}{theirs}{closing}"
+
+
 def write_pieces(pieces: Sequence[Piece], like: bytes = b"") -> bytes:
-    """The file's content, with any hunks marked in the style of the marked file `like`."""
+    """Return the file's content, with any hunks marked in the style of the marked file `like`."""
     if not hunks_in(pieces):
         return to_bytes("".join(map(str, pieces)))
     markers = [to_text(line) + "\n" for line in _MARKER.findall(like)]
     opening, closing = markers[0], markers[-1]
-    size = len(opening) - len(opening.lstrip(opening[0]))
-    ending = "\r\n" if opening.endswith("\r\n") else "\n"
-    shows_base = b"\n" + b"|" * size in like
-    text = []
-    for piece in pieces:
-        if isinstance(piece, str):
-            text.append(piece)
-            continue
-        base, ours, theirs = (s if s[-1:] in ("", "\n") else s + ending for s in piece)
-        middle = f"{'|' * size} base{ending}{base}" if shows_base else ""
-        text.append(f"{opening}{ours}{middle}{'=' * size}{ending}{theirs}{closing}")
-    return to_bytes("".join(text))
+    show_base = b"\n" + b"|" * _marker_size(opening) in like
+    mark = partial(mark_conflict, opening=opening, closing=closing, show_base=show_base)
+    return to_bytes("".join(piece if isinstance(piece, str) else mark(piece) for piece in pieces))
+
+
+def _marker_size(marker: str) -> int:
+    return len(marker) - len(marker.lstrip(marker[0]))

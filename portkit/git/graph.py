@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from portkit.git.repo import Repo
 
@@ -29,11 +29,34 @@ def merge_bases(repo: Repo, *commits: str) -> list[str]:
     return repo.text("merge-base", "--all", "--octopus", *commits, ok=(0, 1)).split()
 
 
-def newest(repo: Repo, commits: list[str]) -> list[str]:
-    """Those of `commits` that are not ancestors of another."""
+def first_parents(repo: Repo, tip: str, base: str | None, most: int | None = None) -> list[str]:
+    """The first-parent commits of `tip` that `base` does not hold, oldest first."""
+    limits = [*([f"^{base}"] if base else []), *([f"--max-count={most}"] if most else [])]
+    return repo.text("rev-list", "--first-parent", "--reverse", tip, *limits, "--").split()
+
+
+def main_line(graph: Graph, tip: str) -> list[str]:
+    """Return the first-parent commits of a graph already read, from `tip` back."""
+    line = []
+    while tip in graph:
+        line.append(tip)
+        tip = graph[tip][0] if graph[tip] else ""
+    return line
+
+
+def independent(repo: Repo, commits: Sequence[str]) -> list[str]:
+    """Return those of `commits` that are not ancestors of another."""
     if len(commits) < 2:
-        return commits
+        return list(commits)
     return repo.text("merge-base", "--independent", *commits).split()
+
+
+newest = independent
+
+
+def latest_commit(repo: Repo, commits: Sequence[str]) -> str:
+    """Return the latest by commit date of those that are not ancestors of another."""
+    return repo.text("rev-list", "--no-walk", "--max-count=1", *independent(repo, commits), "--")
 
 
 def shallow_commits(repo: Repo) -> set[str]:

@@ -15,6 +15,9 @@ from portkit.errors import GitError
 from portkit.git.process import run_git, to_text
 from portkit.model import Commit
 
+SUBMODULE = "160000"
+"""The mode of a tree entry that names another repository's commit."""
+
 _PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _MOST_PENDING_BYTES = 32 << 20
 _FEWEST_FOR_A_PACK = 100
@@ -61,6 +64,9 @@ class Objects:
 
     def commit(self, oid: str) -> Commit:
         return parse_commit(oid, self.read(oid))
+
+    def tree_of(self, commit: str) -> str:
+        return self.commit(commit).tree
 
     def hash(self, kind: str, data: bytes) -> str:
         """The id that `data` would have, without storing it."""

@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Collection, Mapping, Sequence
 
 from portkit.errors import GitError
+from portkit.text import to_bytes as to_bytes
+from portkit.text import to_text as to_text
 
 _INSTALL = "Install git 2.34 or newer."
 # Git sets several of these for hooks and aliases, where they describe some other operation.
@@ -30,14 +32,6 @@ _INHERITED = frozenset(
         "WORK_TREE",
     )
 )
-
-
-def to_text(data: bytes) -> str:
-    return data.decode("utf-8", "surrogateescape")
-
-
-def to_bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
 
 
 def user_environment() -> dict[str, str]:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
 
 from portkit.errors import PortkitError
 from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
+
+_BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
 
 
 def find_commit(repo: Repo, name: str) -> str | None:
@@ -35,9 +39,7 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
         return oid
     import difflib
 
-    known = [
-        ref.split("/", 2)[-1] for ref in list_refs(repo, "refs/heads", "refs/remotes", "refs/tags")
-    ]
+    known = [short_ref(ref) for ref in list_refs(repo, *_BRANCHES_AND_TAGS)]
     near = [ref for ref in known if ref.endswith(f"/{name}")]
     near = near or difflib.get_close_matches(name, known, n=1)
     raise PortkitError(
@@ -64,6 +66,36 @@ def list_refs(repo: Repo, *patterns: str) -> dict[str, str]:
         line.split(" ") for line in repo.text("for-each-ref", form, "--", *patterns).split("\n")
     )
     return {row[0]: row[2] or row[1] for row in rows if row[0]}
+
+
+def is_glob(name: str) -> bool:
+    return any(character in name for character in "*?[")
+
+
+def matching_refs(
+    repo: Repo, pattern: str, flag: str, exclude: Collection[str] = ()
+) -> dict[str, str]:
+    """Return the full names and objects of the refs that a glob matches; none is an error."""
+    refs = list_refs(repo, *([] if pattern.startswith("refs/") else _BRANCHES_AND_TAGS))
+    direct = ("", "refs/", "refs/heads/", "refs/tags/", "refs/remotes/")
+    # Failing those, `releases/*` stands for `origin/releases/*`, as `git switch` would take it.
+    for prefixes in (direct, ("refs/remotes/*/",)):
+        found = {
+            ref: oid
+            for ref, oid in refs.items()
+            if ref not in exclude and any(fnmatchcase(ref, prefix + pattern) for prefix in prefixes)
+        }
+        if found:
+            return found
+    raise PortkitError(
+        f"{flag} {pattern!r} matches no branch or tag",
+        "Fetch upstream's branches and tags first; `git for-each-ref` lists those that are here.",
+    )
+
+
+def short_ref(ref: str) -> str:
+    """Return `origin/main` for `refs/remotes/origin/main`, and likewise for branches and tags."""
+    return ref.split("/", 2)[-1]
 
 
 def read_ref(repo: Repo, ref: str) -> str | None:
