@@ -11,8 +11,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["vendor", "merge", "sync", "reverted", "upstream", "empty", "excluded"]
+Cause = Literal["plain-merge", "landed"]
+"""A merge with no change of its own; a change skipped because upstream landed another version."""
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
 CheckOutcome = Literal["passed", "failed", "unavailable", "skipped"]
+
+# The journal stores a cause as these words of the reason, so they are part of its format.
+PLAIN_MERGE = "a merge"
+LANDED_AS = "; upstream landed another version as "
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the total (0 when unknown)."""
@@ -81,7 +87,7 @@ class Change:
     base: str | None = None
     tree: str | None = None
     recipe: dict[str, Any] | None = None
-    """JSON data for `port.recipes`: an edit worked out against the target, such as a rule."""
+    """JSON data for `replay.recipes`: an edit worked out against the target, such as a rule."""
     picked_from: str | None = None
     """The commit to name in `(cherry picked from commit ...)`."""
     parent: str | None = None
@@ -89,6 +95,8 @@ class Change:
     trailers: list[str] = field(default_factory=list)
     edits: list[Edit] | None = None
     """The difference from `base` to `tree`, if already read. It only saves time."""
+    diffs: list[Any] | None = None
+    """The `FileDiff`s of a patch recipe, if already parsed. It only saves time."""
 
 
 @dataclass
@@ -109,7 +117,7 @@ class Record:
     subject: str
     kind: Kind = "vendor"
     reason: str | None = None
-    """Why it was left out."""
+    """Why it was left out, for people. Code reads `kind` and `cause`."""
     module: str | None = None
     pull_request: int | None = None
     sources: list[str] = field(default_factory=list)
@@ -122,6 +130,7 @@ class Record:
     resolved: list[Resolution] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Clean-ups folded into the commit, and anything else its reviewer should know."""
+    cause: Cause | None = None
 
 
 @dataclass
@@ -233,3 +242,5 @@ class Result:
     dry_run: bool = False
     conflict: Conflict | None = None
     checks: list[Check] = field(default_factory=list)
+    only_checked: bool = False
+    """Whether it comes from `check`, whose commits stand as they are."""

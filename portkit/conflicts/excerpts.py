@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
-from portkit.diff.align import Difference, differences
-from portkit.forecast.model import Excerpt, Sides
+from portkit.diff.align import Difference, clusters, differences
 from portkit.git.objects import MissingObjectError
 from portkit.git.process import to_text
 from portkit.git.repo import Repo
@@ -17,6 +18,26 @@ _MOST_PLACES = 5
 _MOST_LINES = 80
 _MOST_COLUMNS = 400
 _MOST_BYTES = 4 << 20
+
+
+@dataclass
+class Excerpt:
+    """Some lines of one side of a conflict; `marked` counts from 0 within `lines`."""
+
+    start: int
+    lines: list[str]
+    marked: list[int] = field(default_factory=list)
+
+
+@dataclass
+class Sides:
+    """One conflicting place. A side is None where the file is absent."""
+
+    path: str
+    base: Excerpt | None = None
+    ours: Excerpt | None = None
+    theirs: Excerpt | None = None
+    note: str | None = None
 
 
 def conflict_sides(repo: Repo, files: Sequence[ConflictFile]) -> list[Sides]:
@@ -73,17 +94,15 @@ def _lines(data: bytes) -> list[str]:
 
 
 def _collisions(ours: list[Difference], theirs: list[Difference]) -> Iterator[tuple[int, int]]:
-    """The stretches of the base in which both sides' edits overlap or touch."""
-    start, end, sides = 0, -1, set[int]()
-    for span, side in sorted([*((span, 0) for span in ours), *((span, 1) for span in theirs)]):
-        if span.start > end:
-            if len(sides) == 2:
-                yield start, end
-            start, sides = span.start, set()
-        end = max(end, span.end)
-        sides.add(side)
-    if len(sides) == 2:
-        yield start, end
+    """Yield the stretches of the base in which both sides' edits overlap or touch."""
+    for base, _, _ in clusters(ours, theirs, touching=True):
+        if all(_edits_within(edits, base) for edits in (ours, theirs)):
+            yield base.start, base.stop
+
+
+def _edits_within(edits: list[Difference], stretch: slice) -> bool:
+    first = bisect_left(edits, stretch.start, key=lambda edit: edit.start)
+    return first < len(edits) and edits[first].start <= stretch.stop
 
 
 def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:

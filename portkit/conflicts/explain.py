@@ -6,15 +6,15 @@ from contextlib import suppress
 
 from portkit.errors import GitError
 from portkit.git.diff import commits_touching, commits_touching_lines, diff_blobs
-from portkit.git.merge.trees import merge_trees
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.dry_replay import replay_advice
 from portkit.history.fingerprints import read_blob
 from portkit.history.landed_version import find_landed
-from portkit.history.steps import apply_step, read_steps, tree_of
+from portkit.history.steps import read_steps, tree_of
 from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
+from portkit.replay.loop import final_tree
 from portkit.text import short
 
 _MOST_FILES = 20
@@ -112,7 +112,6 @@ def _unblocker(
     taken = {r.source for r in result.commits if r.kind not in ("excluded", "vendor") or r.change}
     earlier = commits_touching(repo, parent, [result.onto], paths, _MOST_UNBLOCKERS)
     for step in read_steps(repo, [oid for oid in earlier if oid not in taken]):
-        first = apply_step(repo, step, conflict.onto_tree)
-        if first.clean and merge_trees(repo, change.base, first.tree, change.tree).clean:
+        if final_tree(repo, [step.change, change], conflict.onto_tree):
             return Culprit(step.oid, step.commit.subject, "unblocks", sorted(step.paths & {*paths}))
     return None

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.fingerprints import Fingerprints, delta, lines_of, runs
 from portkit.history.steps import Step, already_contains, squash, vendor_steps
-from portkit.model import Edit
+from portkit.model import Change, Edit
+from portkit.replay.loop import change_edits, final_tree
 from portkit.text import plural, short
 
 _LONGEST_GROUP = 100
@@ -53,7 +54,7 @@ def _matches(
     for index, step in enumerate(ours):
         for edit in step.edits:
             touching[edit.path].append(index)
-    passing = {edit.path for edit in _net(ours) if edit.old == edit.new}
+    passing = {edit.path for edit in _net(step.edits for step in ours) if edit.old == edit.new}
     for paths, alike in twins.items():
         if not all(path in touching for path in paths):
             continue
@@ -66,22 +67,38 @@ def _matches(
 
 
 def mark_held_groups(repo: Repo, steps: Sequence[Step], target: str) -> None:
-    """Leave out commits that build on each other and, taken together, merge as a no-op.
+    """Leave out the vendor's commits that `held_groups` finds."""
+    steps = vendor_steps(steps)
+    for group in held_groups(repo, [step.change for step in steps], target):
+        others, last = plural(len(group) - 1, "other commit"), short(steps[group[-1]].oid)
+        for index in group:
+            steps[index].leave_out("upstream", f"already upstream, with {others} up to {last}")
 
-    One by one they would conflict with their own end result.
+
+def held_groups(repo: Repo, changes: Sequence[Change], target: str) -> Iterator[list[int]]:
+    """Yield the indexes of changes that build on each other and together merge as a no-op.
+
+    One by one they would conflict with their own end result. Recipes are passed over.
     """
-    for chain in _chains(vendor_steps(steps)):
-        group = _held_prefix(repo, chain, target)
-        for step in group:
-            others = plural(len(group) - 1, "other commit")
-            step.leave_out(
-                "upstream", f"already upstream, with {others} up to {short(group[-1].oid)}"
-            )
+    edits = [change_edits(repo, change) for change in changes]
+    for chain in _chains(edits):
+        if all(e.old and lookup(repo, target, e.path) == e.old for e in edits[chain[0]]):
+            continue
+        base = changes[chain[0]].base
+        assert base is not None
+        for length in range(min(len(chain), _LONGEST_GROUP), 1, -1):
+            group = chain[:length]
+            net = [edit for edit in _net(edits[index] for index in group) if edit.old != edit.new]
+            if net and _may_hold(repo, target, net):
+                tree = final_tree(repo, (changes[index] for index in group), base)
+                if tree and already_contains(repo, target, base, tree):
+                    yield group
+                    break
 
 
-def _chains(steps: list[Step]) -> list[list[Step]]:
-    """Two or more commits joined by the files they share, in order."""
-    leader = list(range(len(steps)))
+def _chains(changes: list[list[Edit]]) -> list[list[int]]:
+    """Group the indexes of changes that are joined by the files they share, two or more each."""
+    leader = list(range(len(changes)))
 
     def find(index: int) -> int:
         while leader[index] != index:
@@ -90,27 +107,13 @@ def _chains(steps: list[Step]) -> list[list[Step]]:
         return index
 
     first: dict[str, int] = {}
-    for index, step in enumerate(steps):
-        for edit in step.edits:
+    for index, edits in enumerate(changes):
+        for edit in edits:
             leader[find(index)] = find(first.setdefault(edit.path, index))
-    chains: dict[int, list[Step]] = defaultdict(list)
-    for index, step in enumerate(steps):
-        chains[find(index)].append(step)
+    chains: dict[int, list[int]] = defaultdict(list)
+    for index in range(len(changes)):
+        chains[find(index)].append(index)
     return [chain for chain in chains.values() if len(chain) > 1]
-
-
-def _held_prefix(repo: Repo, chain: list[Step], target: str) -> list[Step]:
-    first = chain[0].edits
-    if all(edit.old and lookup(repo, target, edit.path) == edit.old for edit in first):
-        return []
-    for length in range(min(len(chain), _LONGEST_GROUP), 1, -1):
-        group = chain[:length]
-        edits = [edit for edit in _net(group) if edit.old != edit.new]
-        if edits and _may_hold(repo, target, edits):
-            tree = squash(repo, group)
-            if tree is not None and already_contains(repo, target, group[0].base, tree):
-                return group
-    return []
 
 
 def _may_hold(repo: Repo, target: str, edits: list[Edit]) -> bool:
@@ -128,11 +131,11 @@ def _may_hold(repo: Repo, target: str, edits: list[Edit]) -> bool:
     return True
 
 
-def _net(steps: Sequence[Step]) -> list[Edit]:
+def _net(changes: Iterable[list[Edit]]) -> list[Edit]:
     """Each path's first and last entry."""
     net: dict[str, Edit] = {}
-    for step in steps:
-        for edit in step.edits:
+    for edits in changes:
+        for edit in edits:
             earlier = net.get(edit.path)
             net[edit.path] = Edit(edit.path, earlier.old, edit.new) if earlier else edit
     return list(net.values())

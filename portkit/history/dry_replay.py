@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.history.steps import tree_of
-from portkit.model import Merge, Progress, Record, Result, no_progress
+from portkit.model import Progress, Record, Result, no_progress
+from portkit.replay.loop import Replayed, leave_out, replay_changes
 from portkit.text import plural, short
 
 _ENOUGH_CONFLICTS = 20
@@ -16,21 +16,21 @@ _ENOUGH_CONFLICTS = 20
 
 def dry_replay(repo: Repo, plan: Result, progress: Progress) -> None:
     """Mark the changes that merge as no-ops, and note those that conflict."""
-    for record, merge, before in _replay(repo, plan, plan.onto, progress):
-        if not merge.clean:
-            paths = ", ".join(file.path for file in merge.files) or "a moved directory"
+    for record, turn in _try_changes(repo, plan, plan.onto, progress):
+        if not turn.merge.clean:
+            paths = ", ".join(file.path for file in turn.merge.files) or "a moved directory"
             record.notes.append(f"conflicts in {paths}")
-        elif merge.tree == before:
-            record.kind, record.change = "upstream", None
-            record.reason = f"{plan.onto_name}, or a commit above, already has this change"
+        elif turn.after == turn.before:
+            reason = f"{plan.onto_name}, or a commit above, already has this change"
+            leave_out(record, "upstream", reason)
 
 
 def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) -> list[str]:
-    """Says so if the fork's commits conflict even on the base that the fork stands on."""
+    """Advise `--consolidate` if the fork's commits conflict even on the fork's own base."""
     tangled = any(record.kind in ("merge", "sync") for record in plan.commits)
     if plan.base is None or not tangled or any(record.sources for record in plan.commits):
         return []
-    outcomes = [merge.clean for _, merge, _ in _replay(repo, plan, plan.base, progress)]
+    outcomes = [turn.merge.clean for _, turn in _try_changes(repo, plan, plan.base, progress)]
     conflicts = outcomes.count(False)
     if not conflicts:
         return []
@@ -46,19 +46,16 @@ def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) ->
     ]
 
 
-def _replay(
+def _try_changes(
     repo: Repo, plan: Result, onto: str, progress: Progress
-) -> Iterator[tuple[Record, Merge, str]]:
-    """Each change with its merge and the tree before it. One that conflicts is passed over."""
-    tree, conflicts = tree_of(repo, onto), 0
-    for done, record in enumerate(plan.commits):
-        change = record.change
-        if change is None or change.base is None or change.tree is None:
-            continue
-        progress("Trying the commits", done, len(plan.commits))
-        merge = merge_trees(repo, change.base, tree, change.tree, change.edits)
-        yield record, merge, tree
-        if merge.clean:
-            tree = merge.tree
-        elif (conflicts := conflicts + 1) == _ENOUGH_CONFLICTS:
+) -> Iterator[tuple[Record, Replayed]]:
+    """Replay the plan on `onto`, skipping each change that conflicts."""
+    records = [record for record in plan.commits if record.change and not record.change.recipe]
+    changes = [record.change for record in records if record.change]
+    conflicts = 0
+    for turn in replay_changes(repo, changes, tree_of(repo, onto), "skip"):
+        progress("Trying the commits", turn.position, len(records))
+        yield records[turn.position], turn
+        conflicts += not turn.merge.clean
+        if conflicts == _ENOUGH_CONFLICTS:
             return

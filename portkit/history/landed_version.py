@@ -6,10 +6,10 @@ import re
 
 from portkit.git.diff import commits_touching
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees
 from portkit.history.fingerprints import Delta, delta
 from portkit.history.steps import Step, read_steps
-from portkit.model import Culprit, Edit, Record
+from portkit.model import Culprit, Record
+from portkit.replay.loop import change_edits
 
 _MOST_CANDIDATES = 400
 _MOST_PATHS = 200
@@ -17,20 +17,12 @@ _NUMBERS = re.compile(r"(?: ?\(#\d+\))+$")
 _Lines = set[tuple[str, bytes, bool]]
 
 
-def change_edits(repo: Repo, record: Record) -> list[Edit]:
-    """Empty for a change that is worked out against the target, such as a rule."""
-    change = record.change
-    if change is None or change.base is None or change.tree is None:
-        return []
-    return change.edits or diff_trees(repo, change.base, change.tree)
-
-
 def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | None:
     """The commit after `since` that makes most of the same edits.
 
     A matching title or pull request number lowers the bar, but proves nothing by itself.
     """
-    edits = change_edits(repo, record)[:_MOST_PATHS]
+    edits = change_edits(repo, record.change)[:_MOST_PATHS] if record.change else []
     ours = _telling(delta(repo, edits))
     if not ours:
         return None

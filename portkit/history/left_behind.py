@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.history.fork import Fork
 from portkit.history.merge_edits import inspect_merges
-from portkit.history.steps import apply_step, tree_of, vendor_steps
-from portkit.model import Progress
+from portkit.history.steps import tree_of, vendor_steps
+from portkit.model import Change, Progress
+from portkit.replay.loop import replay_changes
 
 
 def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
@@ -23,7 +26,7 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
     if doubted := [step for steps in fork.undone if wrong & steps[-1].paths for step in steps]:
         for step in doubted:
             if step.kind == "reverted":
-                step.kind, step.reason = "vendor", None
+                step.keep()
         wrong = _unexplained(repo, fork, paths)
     replayed = {edit.path for step in vendor_steps(fork.steps) for edit in step.edits}
     tip, *upstream = (tree_of(repo, commit) for commit in (fork.tip, fork.base, onto))
@@ -36,16 +39,21 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
 
 
 def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
-    """Where the fork's commits, replayed on its base, merge cleanly and yet give another file."""
+    """Return where the fork's commits merge cleanly on its base, yet give another file."""
     tree, unknown = tree_of(repo, fork.base), set(explained)
-    for step in fork.steps:
-        if step.kind == "excluded":
-            unknown |= step.paths
-        elif step.kind in ("vendor", "upstream", "sync") and step not in fork.syncs:
-            if unknown.isdisjoint(step.paths) and (merge := apply_step(repo, step, tree)).clean:
-                tree = merge.tree
-            else:
-                unknown |= step.paths
+
+    def replayable() -> Iterator[Change]:
+        for step in fork.steps:
+            counts = step.kind in ("vendor", "upstream", "sync") and step not in fork.syncs
+            if counts and unknown.isdisjoint(step.paths):
+                yield step.change
+            elif counts or step.kind == "excluded":
+                unknown.update(step.paths)
+
+    for turn in replay_changes(repo, replayable(), tree, "skip"):
+        tree = turn.after
+        if not turn.merge.clean:
+            unknown.update(edit.path for edit in turn.change.edits or ())
     own = {path for step in fork.steps if not step.is_merge for path in step.paths}
     differing = {edit.path for edit in diff_trees(repo, tree, tree_of(repo, fork.tip))}
     return differing & own - unknown

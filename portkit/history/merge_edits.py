@@ -23,7 +23,7 @@ def inspect_merges(repo: Repo, steps: Sequence[Step], progress: Progress) -> set
     for done, step in enumerate(merges):
         progress("Inspecting merges", done, len(merges))
         if paths := _own_paths(repo, step):
-            step.reason = f"a merge, with changes of its own in {name_paths(paths)}"
+            step.leave_out("merge", f"a merge, with changes of its own in {name_paths(paths)}")
             found |= paths
     return found
 

@@ -43,7 +43,7 @@ def read_picks(
     mark_excluded(steps, excluded)
     for step in steps:
         if step.is_merge and step.oid in alone and step.oid not in excluded and step.edits:
-            step.kind, step.reason = "vendor", None
+            step.keep()
     return steps
 
 

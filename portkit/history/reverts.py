@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.history.fingerprints import Fingerprints, runs
-from portkit.history.steps import Step, squash, undo_step, vendor_steps
+from portkit.history.steps import Step, squash, vendor_steps
 from portkit.model import Entry
+from portkit.replay.loop import merge_change
 from portkit.text import plural, short
 
 _LONGEST_GROUP = 100
@@ -80,7 +81,7 @@ def _pair(repo: Repo, steps: list[Step], prints: Fingerprints) -> None:
                 # The original has the author and the message worth keeping.
                 change, _ = undone.pop(number)
                 step.leave_out("reverted", f"puts back {short(change.oid)}, which counts once")
-                change.kind, change.reason = "vendor", None
+                change.keep()
                 step = change
         standing[number].append(step)
 
@@ -90,7 +91,7 @@ def _reverts(repo: Repo, later: Step, change: Step) -> bool:
         (a.old, a.new) == (b.new, b.old) for a, b in zip(later.edits, change.edits, strict=True)
     ):
         return True
-    merge = undo_step(repo, change, later.base)
+    merge = merge_change(repo, change.inverse, later.base)
     return merge.clean and merge.tree == later.commit.tree
 
 

@@ -12,7 +12,8 @@ from portkit.errors import GitError, PortkitError
 from portkit.git.commits import load_commits, read_edits
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
-from portkit.model import Change, Commit, Edit, Kind, Merge, Record
+from portkit.model import PLAIN_MERGE, Cause, Change, Commit, Edit, Kind, Record
+from portkit.replay.loop import final_tree, replay_changes
 from portkit.text import short
 
 _FEWEST_TO_SHARE = 100
@@ -20,12 +21,15 @@ _FEWEST_TO_SHARE = 100
 
 @dataclass(eq=False)
 class Step:
+    """A commit of the history being read, with its edits and what it has been found to be."""
+
     commit: Commit
     base: str
     """The tree it started from: its first parent's."""
     edits: list[Edit]
     kind: Kind = "vendor"
     reason: str | None = None
+    cause: Cause | None = None
 
     @property
     def oid(self) -> str:
@@ -43,24 +47,36 @@ class Step:
     def paths(self) -> frozenset[str]:
         return frozenset(edit.path for edit in self.edits)
 
-    def leave_out(self, kind: Kind, reason: str) -> None:
-        self.kind = kind
-        self.reason = reason
+    @property
+    def change(self) -> Change:
+        commit = self.commit
+        return Change(
+            commit.message,
+            commit.author,
+            self.base,
+            commit.tree,
+            picked_from=commit.oid,
+            parent=self.parent,
+            edits=self.edits,
+        )
+
+    @property
+    def inverse(self) -> Change:
+        """The change that takes this commit back."""
+        edits = [Edit(edit.path, edit.new, edit.old) for edit in self.edits]
+        return Change("", None, self.commit.tree, self.base, edits=edits)
+
+    def leave_out(self, kind: Kind, reason: str, cause: Cause | None = None) -> None:
+        self.kind, self.reason, self.cause = kind, reason, cause
+
+    def keep(self) -> None:
+        """Take the commit for the vendor's after all."""
+        self.kind, self.reason, self.cause = "vendor", None, None
 
     def record(self) -> Record:
-        commit = self.commit
-        record = Record(commit.oid, commit.subject, self.kind, self.reason)
-        if self.kind == "vendor":
-            record.change = Change(
-                commit.message,
-                commit.author,
-                self.base,
-                commit.tree,
-                picked_from=commit.oid,
-                parent=self.parent,
-                edits=self.edits,
-            )
-        return record
+        change = self.change if self.kind == "vendor" else None
+        subject = self.commit.subject
+        return Record(self.oid, subject, self.kind, self.reason, change=change, cause=self.cause)
 
 
 def commit_time(commit: Commit) -> int:
@@ -85,7 +101,7 @@ def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
             base = repo.empty_tree
         step = Step(commit, base, edits)
         if step.is_merge:
-            step.leave_out("merge", "a merge")
+            step.leave_out("merge", PLAIN_MERGE, "plain-merge")
         elif not edits:
             step.leave_out("empty", "changes nothing")
         steps.append(step)
@@ -117,24 +133,9 @@ def vendor_steps(steps: Iterable[Step]) -> list[Step]:
     return [step for step in steps if step.kind == "vendor"]
 
 
-def apply_step(repo: Repo, step: Step, tree: str) -> Merge:
-    return merge_trees(repo, step.base, tree, step.commit.tree, step.edits)
-
-
-def undo_step(repo: Repo, step: Step, tree: str) -> Merge:
-    inverse = [Edit(edit.path, edit.new, edit.old) for edit in step.edits]
-    return merge_trees(repo, step.commit.tree, tree, step.base, inverse)
-
-
 def squash(repo: Repo, steps: Sequence[Step]) -> str | None:
-    """The first step's base with these steps and no others applied; None if they need others."""
-    tree = steps[0].commit.tree
-    for step in steps[1:]:
-        merge = apply_step(repo, step, tree)
-        if not merge.clean:
-            return None
-        tree = merge.tree
-    return tree
+    """Return the first step's base with only these steps applied; None if they need others."""
+    return final_tree(repo, (step.change for step in steps), steps[0].base)
 
 
 def already_contains(repo: Repo, target: str, base: str, tree: str) -> bool:
@@ -144,18 +145,17 @@ def already_contains(repo: Repo, target: str, base: str, tree: str) -> bool:
 
 
 def undo_excluded(repo: Repo, tree: str, steps: Sequence[Step], whole: str) -> str:
-    """`tree`, which is the content of `whole`, with the excluded ones among `steps` undone."""
-    for step in reversed(steps):
-        if step.kind == "excluded":
-            merge = undo_step(repo, step, tree)
-            if not merge.clean:
-                paths = ", ".join(file.path for file in merge.files)
-                raise PortkitError(
-                    f"cannot exclude {short(step.oid)} from {whole}: later commits build on it"
-                    f" in {paths}",
-                    "Exclude those commits too, or take it out of the result by hand.",
-                )
-            tree = merge.tree
+    """Return `tree` with the excluded ones of `steps` undone. `whole` names it in an error."""
+    excluded = [step for step in reversed(steps) if step.kind == "excluded"]
+    for turn in replay_changes(repo, (step.inverse for step in excluded), tree):
+        if not turn.merge.clean:
+            paths = ", ".join(file.path for file in turn.merge.files)
+            raise PortkitError(
+                f"cannot exclude {short(excluded[turn.position].oid)} from {whole}: later commits"
+                f" build on it in {paths}",
+                "Exclude those commits too, or take it out of the result by hand.",
+            )
+        tree = turn.after
     return tree
 
 

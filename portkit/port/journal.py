@@ -14,7 +14,7 @@ from portkit.codec import DecodeError, decode, encode
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
 from portkit.git.repo import Repo
-from portkit.model import Result
+from portkit.model import LANDED_AS, PLAIN_MERGE, Cause, Result
 from portkit.settings import Settings
 
 FORMAT = 1
@@ -60,8 +60,12 @@ def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
     repo.objects.flush()
     for record in operation.result.commits:
         if record.change is not None:
-            record.change.edits = None
+            record.change.edits = record.change.diffs = None
     document = {"format": FORMAT, **encode(operation)}
+    # Format 1 has no place for these.
+    del document["result"]["only_checked"]
+    for stored in document["result"]["commits"]:
+        stored.pop("cause", None)
     write_atomically(state_path(repo, name), json.dumps(document).encode())
 
 
@@ -78,7 +82,7 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
             )
         if version != FORMAT:
             raise DecodeError("it has no format number")
-        return decode(Operation, document)
+        operation = decode(Operation, document)
     except FileNotFoundError:
         return None
     except (ValueError, RecursionError) as error:
@@ -87,6 +91,15 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
             f"Copy any edits you need from {state_path(repo, 'worktree')}, delete the damaged "
             "file and start again. No branch depends on it.",
         ) from None
+    for record in operation.result.commits:
+        record.cause = _stored_cause(record.reason or "")
+    return operation
+
+
+def _stored_cause(reason: str) -> Cause | None:
+    if LANDED_AS in reason:
+        return "landed"
+    return "plain-merge" if reason == PLAIN_MERGE else None
 
 
 def promote(repo: Repo) -> None:

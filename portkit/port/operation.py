@@ -10,11 +10,11 @@ from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity
 from portkit.git.refs import read_ref
 from portkit.git.repo import Repo
-from portkit.model import Progress, Result, no_progress
+from portkit.model import Change, Conflict, Merge, Progress, Result, no_progress
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
-from portkit.replay.loop import replay, write_commits
+from portkit.replay.loop import replay_records, write_commits
 from portkit.settings import Settings
 
 
@@ -46,8 +46,9 @@ def start(
 def advance(repo: Repo, operation: Operation, committer: str, progress: Progress) -> Result:
     """Replay what is waiting, as far as the next conflict or the end."""
     options, result = operation.options, operation.result
-    result.conflict = None
-    replay(repo, result, operation.settings, progress, resolve=options.resolve)
+    result.conflict = replay_plan(
+        repo, result, operation.settings, progress, resolve=options.resolve
+    )
     if result.conflict is not None:
         from portkit.port.stop import stop
 
@@ -57,6 +58,22 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
     if not options.dry_run:
         land(repo, operation)
     return result
+
+
+def replay_plan(
+    repo: Repo, plan: Result, settings: Settings, progress: Progress, *, resolve: bool = False
+) -> Conflict | None:
+    """Replay a plan's waiting records, and return the first conflict that needs a person.
+
+    Remembered resolutions are reused; with `resolve`, the resolvers are tried too.
+    """
+
+    def resolver(merge: Merge, change: Change, tree: str) -> Merge:
+        from portkit.conflicts.auto_resolve import auto_resolve
+
+        return auto_resolve(repo, merge, change, tree, settings, resolve=resolve, onto=plan.onto)
+
+    return replay_records(repo, plan.commits, plan.onto, progress, resolver)
 
 
 def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:

@@ -12,7 +12,7 @@ from portkit.git.refs import read_ref, update_ref
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.git.worktree import Contents
-from portkit.model import Conflict, Progress, Resolution
+from portkit.model import LANDED_AS, Cause, Conflict, Progress, Resolution
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation
@@ -92,10 +92,12 @@ def skip(repo: Repo, progress: Progress) -> Operation:
             operation.result.warnings.append(f"edits made before a skip are saved as {saved}")
         paths = ", ".join(file.path for file in conflict.merge.files)
         reason = f"skipped at a conflict in {paths}" if paths else "skipped at a conflict"
+        cause: Cause | None = None
         for culprit in conflict.culprits:
             if culprit.role == "landed":
-                reason += f"; upstream landed another version as {short(culprit.commit)}"
-        leave_out(operation.result.commits[conflict.index], "excluded", reason)
+                reason += LANDED_AS + short(culprit.commit)
+                cause = "landed"
+        leave_out(operation.result.commits[conflict.index], "excluded", reason, cause)
         advance(repo, operation, committer, progress)
         return operation
 

@@ -2,24 +2,61 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Literal, NamedTuple
 
 from portkit.commit_message import add_trailers, cherry_pick_line, trailer_block
+from portkit.errors import PortkitError
 from portkit.git.commits import person, write_commit
 from portkit.git.merge.renames import Renames
 from portkit.git.merge.trees import merge_trees
 from portkit.git.partial_clone import prefetch
 from portkit.git.repo import Repo
-from portkit.git.trees import lookup
-from portkit.model import Change, Conflict, Entry, Kind, Merge, Progress, Record, Result
+from portkit.git.trees import diff_trees, edit_tree, lookup
+from portkit.model import (
+    Cause,
+    Change,
+    Conflict,
+    Edit,
+    Entry,
+    Kind,
+    Merge,
+    Progress,
+    Record,
+    Result,
+)
 from portkit.settings import Settings
 from portkit.text import printable
 
 RESOLVED_TRAILER = "Portkit-Resolved"
 
+OnConflict = Literal["stop", "skip", "keep-clean"]
+"""End the replay; go on without the change; or go on with those of its files that merged."""
+Resolve = Callable[[Merge, Change, str], Merge]
+"""Takes a conflicted merge, its change and the tree merged into; returns what is left of it."""
+
+
+class Replayed(NamedTuple):
+    """One change's turn in a replay."""
+
+    position: int
+    change: Change
+    before: str
+    merge: Merge
+    after: str
+    """The tree that the next change is merged into. It never holds conflict markers."""
+
+
+def change_edits(repo: Repo, change: Change) -> list[Edit]:
+    """Return a change's edits, reading them only once. A recipe has none."""
+    if change.edits is None and change.base and change.tree:
+        change.edits = diff_trees(repo, change.base, change.tree)
+    return change.edits or []
+
 
 def merge_change(repo: Repo, change: Change, tree: str, renames: Renames | None = None) -> Merge:
-    """What `change` makes of `tree`."""
+    """Merge one change into `tree`."""
     if change.recipe is not None:
         from portkit.replay.recipes import apply_recipe
 
@@ -32,34 +69,82 @@ def merge_change(repo: Repo, change: Change, tree: str, renames: Renames | None 
     return merge_trees(repo, change.base, tree, change.tree, change.edits, label, renames)
 
 
+def replay_changes(
+    repo: Repo,
+    changes: Iterable[Change],
+    tree: str,
+    on_conflict: OnConflict = "stop",
+    *,
+    resolve: Resolve | None = None,
+    merge_one: Callable[[Change, str], Merge] | None = None,
+) -> Iterator[Replayed]:
+    """Merge each change into the result of the one before, and yield it, conflicting or not.
+
+    A change is taken from `changes` only when its turn comes. `merge_one` stands in for
+    `merge_change`, for a caller that caches merges.
+    """
+    renames = Renames(repo)
+    for position, change in enumerate(changes):
+        before = tree
+        merge = merge_one(change, tree) if merge_one else merge_change(repo, change, tree, renames)
+        if resolve and not merge.clean:
+            merge = resolve(merge, change, tree)
+        if merge.clean:
+            tree = merge.tree
+        elif on_conflict == "keep-clean":
+            unmerged = {file.path: lookup(repo, tree, file.path) for file in merge.files}
+            with suppress(PortkitError):  # A file and a folder claim one path: keep nothing.
+                tree = edit_tree(repo, merge.tree, unmerged)
+        yield Replayed(position, change, before, merge, tree)
+        if on_conflict == "stop" and not merge.clean:
+            return
+
+
+def final_tree(repo: Repo, changes: Iterable[Change], tree: str) -> str | None:
+    """Return `tree` with all of `changes` applied, or None if one conflicts."""
+    for turn in replay_changes(repo, changes, tree):
+        if not turn.merge.clean:
+            return None
+        tree = turn.after
+    return tree
+
+
+def replay_records(
+    repo: Repo, records: Sequence[Record], onto: str, progress: Progress, resolve: Resolve | None
+) -> Conflict | None:
+    """Give each waiting record its tree, and return the conflict that stops this, if any."""
+    tree = repo.objects.commit(onto).tree
+    prefetch(repo, _versions_to_merge(repo, records, tree))
+    waiting: list[tuple[int, Change]] = []
+    for index, record in enumerate(records):
+        if record.tree:
+            tree = record.tree
+        elif record.change:
+            waiting.append((index, record.change))
+    for turn in replay_changes(repo, (change for _, change in waiting), tree, resolve=resolve):
+        index = waiting[turn.position][0]
+        progress("Replaying", index, len(records))
+        if not turn.merge.clean:
+            return Conflict(index, turn.merge, turn.before)
+        accept(records[index], turn.merge, turn.before)
+    return None
+
+
 def replay(
     repo: Repo, result: Result, settings: Settings, progress: Progress, *, resolve: bool
 ) -> None:
-    """Give each waiting record its tree, or stop with `result.conflict` set."""
-    tree = repo.objects.commit(result.onto).tree
-    renames = Renames(repo)
-    prefetch(repo, _versions_to_merge(repo, result, tree))
-    for index, record in enumerate(result.commits):
-        if record.tree is None and record.change is not None:
-            progress("Replaying", index, len(result.commits))
-            merge = merge_change(repo, record.change, tree, renames)
-            if not merge.clean:
-                from portkit.conflicts.auto_resolve import auto_resolve
+    """Call `port.operation.replay_plan`, and set `result.conflict`."""
+    from portkit.port.operation import replay_plan
 
-                merge = auto_resolve(
-                    repo, merge, record.change, tree, settings, resolve=resolve, onto=result.onto
-                )
-            if not merge.clean:
-                result.conflict = Conflict(index, merge, tree)
-                return
-            accept(record, merge, tree)
-        tree = record.tree or tree
+    result.conflict = replay_plan(repo, result, settings, progress, resolve=resolve)
 
 
-def _versions_to_merge(repo: Repo, result: Result, target: str) -> Iterator[Entry | None]:
-    """Each version of the files that both the target and the waiting changes have edited."""
+def _versions_to_merge(
+    repo: Repo, records: Sequence[Record], target: str
+) -> Iterator[Entry | None]:
+    """Yield each version of the files that both the target and the changes have edited."""
     contested: dict[str, bool] = {}
-    for record in result.commits:
+    for record in records:
         for path, old, new in (record.change and record.change.edits) or ():
             current = lookup(repo, target, path)
             if contested.setdefault(path, current != old):
@@ -80,8 +165,9 @@ def accept(record: Record, merge: Merge, before: str) -> None:
         leave_out(record, "upstream", "the target already has this change")
 
 
-def leave_out(record: Record, kind: Kind, reason: str) -> None:
-    record.kind, record.reason = kind, reason
+def leave_out(record: Record, kind: Kind, reason: str, cause: Cause | None = None) -> None:
+    """Mark a record as making no commit."""
+    record.kind, record.reason, record.cause = kind, reason, cause
     record.change = record.tree = record.ported = None
 
 

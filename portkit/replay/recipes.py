@@ -57,8 +57,9 @@ def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
-        mail = parse_patch(base64.b64decode(recipe["patch"]), source)[0]
-        return patch_tree(repo, tree, mail.files, source)
+        if change.diffs is None:
+            change.diffs = parse_patch(base64.b64decode(recipe["patch"]), source)[0].files
+        return patch_tree(repo, tree, change.diffs, source)
     added = [_addition(path, mode, data) for path, (mode, data) in recipe["files"].items()]
     merge = patch_tree(repo, tree, added, source)
     for path, folder in recipe.get("homes", {}).items():
