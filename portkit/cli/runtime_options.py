@@ -13,7 +13,7 @@ from portkit.cli.selection_options import SelectionArgs
 from portkit.cli.session import Session
 from portkit.cli.terminal import Styled, styled
 from portkit.errors import PortkitError
-from portkit_runtime._activation.lifecycle import search_path
+from portkit_runtime._format.installed import search_path
 from portkit_runtime._format.selection import Selection, select, split_selectors
 
 _COLOURS = {"applied": "green", "passed": "green", "failed": "red", "already upstream": "cyan"}

@@ -7,10 +7,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from portkit_runtime._activation import child_processes as _children
-from portkit_runtime._activation.report import FOLDER_VARIABLE
-from portkit_runtime._activation.state import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
 from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.states import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._format.variables import REPORT_DIR, variables_for
 
 Process = dict[str, Any]
 
@@ -19,17 +18,17 @@ def environment(
     modules: Sequence[Module], folder: str | None, base: Mapping[str, str] = os.environ
 ) -> dict[str, str]:
     """`base`, with these modules added to any that it selects, reporting to `folder`."""
-    env = {**base, **_children.variables(modules, base, boot=True)}
+    env = {**base, **variables_for(modules, base, boot=True)}
     env["PORTKIT_PATCHES"] = ",".join(
         filter(None, [env["PORTKIT_PATCHES"], base.get("PORTKIT_PATCHES")])
     )
     if folder:
-        env[FOLDER_VARIABLE] = folder
+        env[REPORT_DIR] = folder
     return env
 
 
 def gather(folder: str) -> list[Process]:
-    """Launchers first, then by rank."""
+    """What each process reported: launchers first, then by rank."""
     processes = []
     for name in os.listdir(folder):
         if name.endswith(".json"):

@@ -1,6 +1,7 @@
 """Run as a script by `verify`, in the Python under test, to import every target.
 
-It may use only the standard library and the runtime's public names.
+It may use only the standard library and the runtime's public names. Its arguments are the
+file to answer in, and the `reason` that marks a target as deleted by an overlay.
 """
 
 from __future__ import annotations
@@ -10,29 +11,31 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from portkit_runtime import status
 
 
-def import_targets() -> dict[str, str | None]:
+def import_targets(removed: str) -> dict[str, Any]:
     """Why each could not be imported. An overlay's files are known once its package is imported."""
-    tried: dict[str, str | None] = {}
-    while pending := [name for name in dict.fromkeys(_wanted()) if name not in tried]:
+    tried: dict[str, Any] = {}
+    while pending := [name for name in dict.fromkeys(_wanted(removed)) if name not in tried]:
         for name in pending:
             try:
                 importlib.import_module(name)
                 tried[name] = None
             except (Exception, SystemExit) as error:
-                tried[name] = f"{type(error).__name__}: {error}"
+                missing = error.name if isinstance(error, ModuleNotFoundError) else None
+                tried[name] = {"text": f"{type(error).__name__}: {error}", "missing": missing}
     return tried
 
 
-def _wanted() -> Iterator[str]:
+def _wanted(removed: str) -> Iterator[str]:
     """The package too, since `versions` is checked when that is imported."""
     for module in status().values():
         if module["state"] in ("waiting", "applied") and module["targets"]:
             yield from filter(None, [module["package"]])
-            targets = (it["target"] for it in module["targets"] if it["reason"] != "removed")
+            targets = (it["target"] for it in module["targets"] if it["reason"] != removed)
             yield from (target.partition(":")[0] for target in targets)
 
 
@@ -40,7 +43,7 @@ def main() -> None:
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     with open(sys.argv[1], "w") as file:
-        json.dump({"imports": import_targets(), "modules": status()}, file)
+        json.dump({"imports": import_targets(sys.argv[2]), "modules": status()}, file)
 
 
 if __name__ == "__main__":

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.process import CommandResult, run_command
-from portkit.trial.evidence import environment
-from portkit_runtime._activation.state import FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit.trial.evidence import environment, gather
 from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.states import FAILED, NOT_APPLICABLE, REMOVED, UPSTREAM, WAITING
+from portkit_runtime._format.variables import ON_ERROR
 
-_WARNING = "portkit: warning: "
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
 
 
 class Verified(NamedTuple):
+    """What `verify` found."""
+
     modules: list[dict[str, Any]]
     """Each active module's `status()` entry and name; anything short of patched is `failed`."""
     warnings: list[str]
@@ -34,11 +36,12 @@ class Verified(NamedTuple):
 def verify(
     modules: Sequence[Module], by_tag: Container[str], python: str, timeout: float
 ) -> Verified:
-    # Warnings, so that one module's failure does not hide the next one's.
-    env = environment(modules, None) | {"PORTKIT_ON_ERROR": "warn"}
+    """Import every target in `python`, and judge each module by what happened to it."""
     with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
-        path = os.path.join(folder, "status.json")
-        outcome = run_command([python, _PROBE, path], ".", timeout, env=env)
+        # Warnings, so that one module's failure does not hide the next one's.
+        env = environment(modules, folder) | {ON_ERROR: "warn"}
+        path = os.path.join(folder, "answer")
+        outcome = run_command([python, _PROBE, path, REMOVED], ".", timeout, env=env)
         if not os.path.exists(path):
             raise PortkitError(
                 f"cannot check with {python}: {_last_words(outcome)}",
@@ -46,6 +49,7 @@ def verify(
             )
         with open(path, "rb") as file:
             text = file.read()
+        warnings = [text for process in gather(folder) for text in process.get("warnings", ())]
     if not text:
         reason = f"importing the targets ended the process: {_last_words(outcome)}"
         names = [module.name for module in modules] or ["(the active modules)"]
@@ -66,24 +70,24 @@ def verify(
         _judged(name, found, answer["imports"], name in by_tag)
         for name, found in answer["modules"].items()
     ]
-    lines = (line for line in outcome.output.splitlines() if "; going on without " not in line)
-    warnings = (line.removeprefix(_WARNING) for line in lines if line.startswith(_WARNING))
     return Verified(judged, list(dict.fromkeys(warnings)))
 
 
 def _judged(
-    name: str, module: dict[str, Any], imports: dict[str, str | None], by_tag: bool
+    name: str, module: dict[str, Any], imports: dict[str, Any], by_tag: bool
 ) -> dict[str, Any]:
     package = module["package"] or ""
     if (error := imports.get(package)) and module["state"] not in (FAILED, UPSTREAM):
-        absent = error == f"ModuleNotFoundError: No module named {package.partition('.')[0]!r}"
+        absent = error["missing"] == package.partition(".")[0]
         state = NOT_APPLICABLE if absent and by_tag else FAILED
-        module.update(state=state, reason=f"{name}: {package}: cannot be imported: {error}")
+        module.update(state=state, reason=f"{name}: {package}: cannot be imported: {error['text']}")
         return {"name": name, **module}
     for target in module["targets"] if module["state"] not in (FAILED, UPSTREAM) else ():
         error = imports.get(target["target"].partition(":")[0])
         if error or target["state"] == WAITING:
-            reason = f"cannot be imported: {error}" if error else "was imported, but not patched"
+            reason = (
+                f"cannot be imported: {error['text']}" if error else "was imported, but not patched"
+            )
             target.update(state=FAILED, reason=reason)
             if module["state"] != FAILED:
                 module.update(state=FAILED, reason=f"{name}: {target['target']}: {reason}")

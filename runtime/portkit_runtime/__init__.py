@@ -1,6 +1,6 @@
 """Deliver patch modules to a running Python process."""
 
-from portkit_runtime._activation.hooks import (
+from portkit_runtime._activation.declarations import (
     after_import,
     already_upstream,
     assign,

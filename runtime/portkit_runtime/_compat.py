@@ -1,10 +1,78 @@
-"""All that relies on the private parts of importlib and of torch.compile."""
+"""Every use of a private or undocumented name of CPython or torch.
+
+Check this file against each new release of either.
+"""
 
 from __future__ import annotations
 
+import _thread
+import functools
+import os
 import sys
+from collections.abc import Callable
+from typing import Any
 
-from portkit_runtime._typing import Any, Callable
+BEFORE_SCRIPTING = "__prepare_scriptable__"
+"""The attribute of a function that TorchScript calls before compiling it."""
+ThreadLocal = _thread._local
+"""`threading.local`, without importing `threading` before gevent or eventlet can patch it."""
+_shown: dict[str, bytes] = {}
+"""The source that `linecache` gives in place of the file's own, by file name."""
+
+
+def new_lock() -> Any:
+    """A re-entrant lock that is free in a forked child, unless the forking thread held it."""
+    lock: Any = _thread.RLock()
+    os.register_at_fork(after_in_child=lambda: is_held(lock) or lock._at_fork_reinit())
+    return lock
+
+
+def is_held(lock: Any) -> bool:
+    """Whether this thread holds the lock."""
+    return bool(lock._is_owned())
+
+
+def caller_globals(depth: int) -> dict[str, Any]:
+    """The globals of the code `depth` calls above the function that asks."""
+    return sys._getframe(depth + 1).f_globals
+
+
+def is_lru_cache(value: object) -> bool:
+    return isinstance(value, functools._lru_cache_wrapper)
+
+
+def is_lazy(module: object) -> bool:
+    """Whether `importlib.util.LazyLoader` has yet to run the module."""
+    return type(module).__name__ == "_LazyModule"
+
+
+def retire_fork_server() -> None:
+    """Make multiprocessing start a new fork server. The old one ends with its last worker."""
+    server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    if server is not None and server._forkserver_pid is not None:
+        os.close(server._forkserver_alive_fd)
+        server._forkserver_pid = server._forkserver_alive_fd = server._forkserver_address = None
+
+
+def show_in_linecache(path: str, source: bytes) -> None:
+    """Make `linecache` give `source` for this file, even after its cache has been cleared."""
+    import linecache
+    from importlib.util import decode_source
+
+    read_from_disk = linecache.updatecache
+
+    def update_cache(filename: str, module_globals: Any = None) -> list[str]:
+        if filename not in _shown:
+            return read_from_disk(filename, module_globals)
+        text = decode_source(_shown[filename])
+        lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
+        linecache.cache[filename] = (len(_shown[filename]), None, lines, filename)
+        return lines
+
+    if not _shown:
+        linecache.updatecache = update_cache
+    _shown[path] = source
+    linecache.cache.pop(path, None)
 
 
 def is_loading(module: object) -> bool:

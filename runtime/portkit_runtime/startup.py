@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
-from portkit_runtime import _compat as _interpreter
-from portkit_runtime._activation import failure as _failure
-from portkit_runtime._activation import lifecycle as _activation
+from portkit_runtime import _compat
+from portkit_runtime._activation import lifecycle
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._typing import Any
+from portkit_runtime._state import failure
 
 __all__ = ["from_environment", "use_by_default"]
 
@@ -37,7 +37,7 @@ def _request(selectors: str) -> None:
         return
     _seen.add(selectors)
     _pending.append(selectors)
-    if "sitecustomize" in sys.modules or not _interpreter.is_loading(sys.modules.get("site")):
+    if "sitecustomize" in sys.modules or not _compat.is_loading(sys.modules.get("site")):
         _start()
     elif _AfterSite not in sys.meta_path:
         sys.meta_path.insert(0, _AfterSite)
@@ -58,10 +58,10 @@ def _start() -> None:
     selectors = _pending.copy()
     _pending.clear()
     try:
-        _activation.start(selectors, None, fatal=True)
+        lifecycle.start(selectors, None, fatal=True)
     except PatchError as error:
-        _failure.stop(error)
+        failure.stop(error)
     except BaseException as cause:
-        stopped = PatchError(f"activation failed: {_failure.explain(cause)[0]}")
+        stopped = PatchError(f"activation failed: {failure.explain(cause)[0]}")
         stopped.__cause__ = cause
-        _failure.stop(stopped)
+        failure.stop(stopped)

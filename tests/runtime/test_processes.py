@@ -36,7 +36,7 @@ def test_hook_modules_import_no_library(hooked):
 def test_hook_modules_import_nothing_slow_from_the_standard_library(hooked):
     script = "import sys, up.core; print(*sys.modules)"
     added = set(hooked.output(script, patches="fix")) - set(hooked.output(script))
-    assert not added & {"typing", "re", "inspect", "functools", "json", "tomllib", "hashlib"}
+    assert not added & {"inspect", "json", "hashlib", "importlib.metadata"}
 
 
 def test_the_signature_is_kept_for_an_inspect_that_is_imported_later(hooked):

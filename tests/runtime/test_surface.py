@@ -27,7 +27,7 @@ def parameters(function):
         for part in inspect.signature(function).parameters.values()
     ]
     return str(inspect.Signature(plain))[1:-1].replace(
-        repr(portkit_runtime._activation.state.ABSENT), "..."
+        repr(portkit_runtime._state.registry.ABSENT), "..."
     )
 
 

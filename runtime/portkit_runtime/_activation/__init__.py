@@ -1,1 +1,1 @@
-"""Turning modules on and off in this process, and reporting their state."""
+"""Turning modules on and off in this process and its children."""

@@ -4,47 +4,50 @@ from __future__ import annotations
 
 import sys
 
-from portkit_runtime._activation.state import WAITING, ActiveModule, watched
 from portkit_runtime._compat import when_loaded
-from portkit_runtime._imports import delivery as _delivery
-from portkit_runtime._imports import preflight as _preflight
+from portkit_runtime._format.states import WAITING
+from portkit_runtime._imports import delivery, preflight
 from portkit_runtime._imports.finder import find_installed, finish
+from portkit_runtime._state.registry import ActiveModule, watched
 
 
-def catch_up(patch: ActiveModule) -> None:
-    tops = {_preflight.package_of(patch), *(step.module.split(".")[0] for step in patch.steps)}
+def catch_up(active: ActiveModule) -> None:
+    tops = {
+        preflight.package_of(active),
+        *(hook.import_name.split(".")[0] for hook in active.hooks),
+    }
     for top in sorted(tops):
-        if patch.overlay and top in patch.overlay.prefixes and patch.overlay.creates(top):
+        if active.overlay and top in active.overlay.prefixes and active.overlay.creates(top):
             spec = None if top in sys.modules else find_installed(top)
-            roots = spec and _preflight.roots_of(spec.submodule_search_locations, spec.origin)
-            _preflight.prepare(patch, top, roots or _preflight.imported_roots(top))
+            roots = spec and preflight.roots_of(spec.submodule_search_locations, spec.origin)
+            preflight.prepare(active, top, roots or preflight.imported_roots(top))
         elif top in sys.modules:
-            _preflight.prepare(patch, top, _preflight.imported_roots(top))
-    for step in patch.steps:
-        waits = step.kind == "stand_in" and step.state == WAITING
-        if waits and patch.live and sys.modules.get(step.module) is not None:
-            _delivery.stand_in(step)
-    asked_first = sorted(patch.steps, key=lambda step: step.kind != "already_upstream")
-    for name in dict.fromkeys(step.module for step in asked_first if step.kind != "overlay"):
-        reach(patch, name)
+            preflight.prepare(active, top, preflight.imported_roots(top))
+    for hook in active.hooks:
+        waits = hook.kind == "stand_in" and hook.state == WAITING
+        if waits and active.live and sys.modules.get(hook.import_name) is not None:
+            delivery.stand_in(hook)
+    asked_first = sorted(active.hooks, key=lambda hook: hook.kind != "already_upstream")
+    for name in dict.fromkeys(hook.import_name for hook in asked_first if hook.kind != "overlay"):
+        deliver_if_imported(active, name)
     for name in sorted(watched & sys.modules.keys()):
         if name.partition(".")[0] in tops and not _finish_later(name):
-            _preflight.find_missing(patch, name)
+            preflight.find_missing(active, name)
 
 
-def reach(patch: ActiveModule, name: str) -> None:
+def deliver_if_imported(active: ActiveModule, name: str) -> None:
     module = sys.modules.get(name)
     if module is None:
         return
     if _finish_later(name):
-        _delivery.deliver_early(patch, name, module)
+        delivery.deliver_early(active, name, module)
     else:
-        _delivery.deliver(patch, name, module)
+        delivery.deliver(active, name, module)
 
 
 def _finish_later(name: str) -> bool:
     """Whether its import is under way, having begun too early for the finder to see it."""
     module = sys.modules.get(name)
     return when_loaded(
-        module, lambda: finish(name) if name in sys.modules else _delivery.forget(name, module)
+        module, lambda: finish(name) if name in sys.modules else delivery.forget(name, module)
     )

@@ -8,9 +8,9 @@ import marshal
 import os
 from collections.abc import Callable, Iterable
 from importlib.util import MAGIC_NUMBER
+from typing import TypeVar
 
-from portkit_runtime._activation.report import write_whole
-from portkit_runtime._typing import TypeVar
+from portkit_runtime._state.report import write_whole
 
 T = TypeVar("T")
 _DIGEST_BYTES = 32

@@ -2,32 +2,23 @@
 
 from __future__ import annotations
 
-import _thread
 import importlib
+from collections.abc import Callable
 from types import CoroutineType, GeneratorType, ModuleType
+from typing import Any
 
-from portkit_runtime._activation import state as _state
-from portkit_runtime._activation.failure import fail, withdraw
-from portkit_runtime._activation.state import (
-    ABSENT,
-    APPLIED,
-    CHANGES,
-    HOOKS,
-    UPSTREAM,
-    WAITING,
-    ActiveModule,
-    Hook,
-    lock,
-)
-from portkit_runtime._compat import is_loading
+from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._typing import Any, Callable
+from portkit_runtime._format.states import APPLIED, UPSTREAM, WAITING
+from portkit_runtime._state import registry
+from portkit_runtime._state.failure import fail, withdraw
+from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule, Hook, lock
 
 
-class _Declaring(_thread._local):
+class _Declaring(ThreadLocal):
     """Whose code this thread is running, and so whose hooks it declares."""
 
-    patch: ActiveModule | None = None
+    active: ActiveModule | None = None
     imported: object = None
     """In an `after_import` function, the module that it was given."""
 
@@ -35,161 +26,167 @@ class _Declaring(_thread._local):
 declaring = _Declaring()
 
 
-def on_behalf(patch: ActiveModule, imported: object, run: Callable[[], Any]) -> Any:
-    before = declaring.patch, declaring.imported
-    declaring.patch, declaring.imported = patch, imported
+def run_declaring(active: ActiveModule, imported: object, run: Callable[[], Any]) -> Any:
+    before = declaring.active, declaring.imported
+    declaring.active, declaring.imported = active, imported
     try:
         return run()
     finally:
-        declaring.patch, declaring.imported = before
+        declaring.active, declaring.imported = before
 
 
-def deliver(patch: ActiveModule, name: str, module: ModuleType) -> None:
+def deliver(active: ActiveModule, name: str, module: ModuleType) -> None:
     """Apply a patch's hooks on a module that has just been imported, or long since."""
     with lock:
-        if not patch.ready or patch.seen.get(name) is module:
+        if not active.ready or active.seen.get(name) is module:
             return
         _review_early(name, module)
-        patch.seen[name] = module
-        done = [step for step in patch.early if step.module == name]
-        patch.early = [step for step in patch.early if step.module != name]
-    _ask_upstream(patch, name, module)
-    for step in patch.steps_on(name, *HOOKS):
-        if step not in done:
-            apply(step, module)
+        active.seen[name] = module
+        done = [hook for hook in active.early if hook.import_name == name]
+        active.early = [hook for hook in active.early if hook.import_name != name]
+    _ask_upstream(active, name, module)
+    for hook in active.hooks_on(name, *HOOKS):
+        if hook not in done:
+            apply(hook, module)
 
 
 def deliver_early(
-    patch: ActiveModule, name: str, module: ModuleType, only: str | None = None
+    active: ActiveModule, name: str, module: ModuleType, only: str | None = None
 ) -> None:
     """Hook what a half-imported module has defined, or `only` one name, for the rest to use."""
-    from portkit_runtime._objects import targets as _targets
+    from portkit_runtime._objects import targets
 
-    if not patch.ready or patch.unanswered() or patch.seen.get(name) is module:
+    if not active.ready or active.unanswered() or active.seen.get(name) is module:
         return
-    for step in patch.steps_on(name, *CHANGES):
-        if only in (None, step.path[0]) and step not in patch.early and _can_go_early(step, module):
+    for hook in active.hooks_on(name, *CHANGES):
+        if (
+            only in (None, hook.path[0])
+            and hook not in active.early
+            and _can_go_early(hook, module)
+        ):
             try:
-                undo = _targets.apply(step, module)
+                undo = targets.apply(hook, module)
             except Exception:
                 continue  # It is tried again, and judged, when the module is whole.
-            patch.early.append(step)
-            _keep(step, module, undo)
+            active.early.append(hook)
+            _record_applied(hook, module, undo)
 
 
-def _can_go_early(step: Hook, module: ModuleType) -> bool:
+def _can_go_early(hook: Hook, module: ModuleType) -> bool:
     """Not for a table that may yet be filled, nor another module's class that may be extended."""
-    if step.unless is not None or step.new or step.path[0] not in vars(module):
+    if hook.unless is not None or hook.new or hook.path[0] not in vars(module):
         return False
-    found = step.look_up(module)
+    found = hook.look_up(module)
     if isinstance(found, type):
-        return found.__module__ == step.module
+        return found.__module__ == hook.import_name
     return not isinstance(found, (dict, list, set))
 
 
 def _review_early(name: str, module: ModuleType) -> None:
     """Early hooks stay if they are all that there is and all in place; else all start again."""
-    patches = _state.in_order()
-    if any(patch.seen.get(name) is module for patch in patches):
+    actives = registry.in_order()
+    if any(active.seen.get(name) is module for active in actives):
         return
-    steps = (step for patch in patches if patch.ready for step in patch.steps_on(name, *HOOKS))
+    hooks = (hook for active in actives if active.ready for hook in active.hooks_on(name, *HOOKS))
     if not all(
-        step in step.patch.early and step.look_up(module) is step.placed is not ABSENT
-        for step in steps
+        hook in hook.active.early and hook.look_up(module) is hook.placed is not ABSENT
+        for hook in hooks
     ):
-        for patch in reversed(patches):
-            patch.undo_early(name)
+        for active in reversed(actives):
+            active.undo_early(name)
 
 
-def apply(step: Hook, module: ModuleType) -> None:
-    patch = step.patch
-    if not patch.live:
+def apply(hook: Hook, module: ModuleType) -> None:
+    active = hook.active
+    if not active.live:
         return
     try:
-        if step.unless is not None and step.unless(module):
-            step.state = UPSTREAM
-        elif step.kind == "after_import":
-            undo = on_behalf(patch, module, lambda: step.value(module))
+        if hook.unless is not None and hook.unless(module):
+            hook.state = UPSTREAM
+        elif hook.kind == "after_import":
+            undo = run_declaring(active, module, lambda: hook.value(module))
             if isinstance(undo, (GeneratorType, CoroutineType)):
                 undo.close()
                 raise PatchError("the function did not run", "Use `def`, and no `yield`.")
-            _keep(step, module, undo if callable(undo) else lambda: None)
+            _record_applied(hook, module, undo if callable(undo) else lambda: None)
         else:
-            from portkit_runtime._objects import targets as _targets
+            from portkit_runtime._objects import targets
 
-            _keep(step, module, _targets.apply(step, module))
+            _record_applied(hook, module, targets.apply(hook, module))
     except Exception as error:
-        fail_unless_upstream(step, error)
+        fail_unless_upstream(hook, error)
 
 
-def stand_in(step: Hook, placeholder: ModuleType | None = None) -> None:
-    from portkit_runtime._objects import stand_ins as _stand_ins
+def stand_in(hook: Hook, placeholder: ModuleType | None = None) -> None:
+    from portkit_runtime._objects import stand_ins
 
     try:
-        _keep(step, step, _stand_ins.install(step, placeholder))
+        _record_applied(hook, hook, stand_ins.install(hook, placeholder))
     except Exception as error:
-        fail_unless_upstream(step, error)
+        fail_unless_upstream(hook, error)
 
 
-def _keep(step: Hook, imported: object, undo: _state.Undo | None) -> None:
-    patch = step.patch
+def _record_applied(hook: Hook, imported: object, undo: registry.Undo | None) -> None:
+    active = hook.active
     with lock:
         if undo is not None:
-            patch.undos.append((step, step.owner or imported, undo))
-        if step.kind in CHANGES:
-            step.placed = step.look_up(imported)
-        if patch.live and patch.hooked:
-            step.state = APPLIED if undo else UPSTREAM
+            active.undos.append((hook, hook.declared_for or imported, undo))
+        if hook.kind in CHANGES:
+            hook.placed = hook.look_up(imported)
+        if active.live and active.hooked:
+            hook.state = APPLIED if undo else UPSTREAM
             return
-    patch.undo()  # The module was withdrawn while this step ran.
+    active.undo()  # The module was withdrawn while this hook ran.
 
 
-def fail_unless_upstream(step: Hook, error: Exception) -> None:
+def fail_unless_upstream(hook: Hook, error: Exception) -> None:
     """A target is often missing because upstream took the change, so that is asked first."""
-    patch = step.patch
-    if error is patch.error:
+    active = hook.active
+    if error is active.error:
         raise error
-    if not patch.live:
+    if not active.live:
         return
-    for question in patch.unanswered():
+    for question in active.unanswered():
         try:
-            module = importlib.import_module(question.module)
+            module = importlib.import_module(question.import_name)
         except ImportError:
             question.state = APPLIED
             continue
         if not is_loading(module):
-            _ask_upstream(patch, question.module, module)
-    if patch.live and patch.unanswered():
-        patch.doubt = patch.doubt or (step, error)
-    elif patch.live:
-        fail(patch, step, error)
+            _ask_upstream(active, question.import_name, module)
+    if active.live and active.unanswered():
+        active.deferred_failure = active.deferred_failure or (hook, error)
+    elif active.live:
+        fail(active, hook, error)
 
 
-def _ask_upstream(patch: ActiveModule, name: str, module: ModuleType) -> None:
-    for step in patch.steps_on(name, "already_upstream"):
-        if not patch.live or step.state != WAITING:
+def _ask_upstream(active: ActiveModule, name: str, module: ModuleType) -> None:
+    for hook in active.hooks_on(name, "already_upstream"):
+        if not active.live or hook.state != WAITING:
             continue
-        step.state = APPLIED
+        hook.state = APPLIED
         subject: Any = module
-        for attribute in step.path:
+        for attribute in hook.path:
             subject = subject if subject is ABSENT else getattr(subject, attribute, ABSENT)
         try:
-            patch.stood_down = subject is not ABSENT and bool(step.value(subject))
+            active.stood_down = subject is not ABSENT and bool(hook.value(subject))
         except Exception as error:
-            fail(patch, step, error)
-        if patch.stood_down:
-            withdraw(patch, UPSTREAM)
-    if patch.live and patch.doubt and not patch.unanswered():
-        fail(patch, *patch.doubt)
+            fail(active, hook, error)
+        if active.stood_down:
+            withdraw(active, UPSTREAM)
+    if active.live and active.deferred_failure and not active.unanswered():
+        fail(active, *active.deferred_failure)
 
 
 def forget(name: str, module: object) -> None:
     """Undo the hooks on a module that is about to be reloaded, or whose import has failed."""
-    for patch in reversed(_state.in_order()):
-        if patch.seen.get(name) is module or any(step.module == name for step in patch.early):
-            patch.seen.pop(name, None)
-            patch.undo_early(name)
-            patch.undo(module)
-            patch.steps = [step for step in patch.steps if step.owner is not module]
-            for step in patch.steps_on(name, *HOOKS):
-                step.state = WAITING if step.state == APPLIED else step.state
+    for active in reversed(registry.in_order()):
+        if active.seen.get(name) is module or any(
+            hook.import_name == name for hook in active.early
+        ):
+            active.seen.pop(name, None)
+            active.undo_early(name)
+            active.undo(module)
+            active.hooks = [hook for hook in active.hooks if hook.declared_for is not module]
+            for hook in active.hooks_on(name, *HOOKS):
+                hook.state = WAITING if hook.state == APPLIED else hook.state

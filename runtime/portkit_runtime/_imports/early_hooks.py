@@ -6,29 +6,30 @@ argument, a derived constant, and whatever a circular import does with it.
 
 from __future__ import annotations
 
+from collections.abc import Iterator, MutableMapping
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
+from typing import Any
 
-from portkit_runtime._activation import state as _state
-from portkit_runtime._activation.state import ActiveModule
-from portkit_runtime._imports import delivery as _delivery
-from portkit_runtime._typing import Any, Iterator, MutableMapping
+from portkit_runtime._imports import delivery
+from portkit_runtime._state import registry
+from portkit_runtime._state.registry import ActiveModule
 
 
 def execute(name: str, loader: Any, module: ModuleType) -> None:
     hooked: dict[str, list[ActiveModule]] = {}
-    for patch in _state.in_order():
-        for key in {step.path[0] for step in patch.steps_on(name, *_state.CHANGES)}:
-            hooked.setdefault(key, []).append(patch)
+    for active in registry.in_order():
+        for key in {hook.path[0] for hook in active.hooks_on(name, *registry.CHANGES)}:
+            hooked.setdefault(key, []).append(active)
     if not hooked or getattr(type(loader), "exec_module", None) is not SourceFileLoader.exec_module:
         loader.exec_module(module)
         return
     code, space = loader.get_code(name), vars(module)
     needs_a_dict = "locals" in code.co_names or "vars" in code.co_names
-    exec(code, space, space if needs_a_dict else _Names(name, module, hooked))
+    exec(code, space, space if needs_a_dict else _WatchedNames(name, module, hooked))
 
 
-class _Names(MutableMapping[str, Any]):
+class _WatchedNames(MutableMapping[str, Any]):
     """The body's locals: a view of the module's globals that notices assignments."""
 
     def __init__(
@@ -37,13 +38,13 @@ class _Names(MutableMapping[str, Any]):
         self._name, self._module, self._hooked, self._space = name, module, hooked, vars(module)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        patches = self._hooked.get(key, ())
-        for patch in reversed(patches):
-            if self._space.get(key, _state.ABSENT) is not value:
-                patch.undo_early(self._name, key)
+        in_effect = self._hooked.get(key, ())
+        for active in reversed(in_effect):
+            if self._space.get(key, registry.ABSENT) is not value:
+                active.undo_early(self._name, key)
         self._space[key] = value
-        for patch in patches:
-            _delivery.deliver_early(patch, self._name, self._module, key)
+        for active in in_effect:
+            delivery.deliver_early(active, self._name, self._module, key)
 
     def __getitem__(self, key: str) -> Any:
         return self._space[key]

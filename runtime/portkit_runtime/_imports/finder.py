@@ -8,17 +8,13 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
+from typing import Any
 
-from portkit_runtime._activation import displaced as _audit
-from portkit_runtime._activation import failure as _failure
-from portkit_runtime._activation import report as _report
-from portkit_runtime._activation import state as _state
-from portkit_runtime._activation.state import HOOKS, Hook, is_within, unlaid, watched
+from portkit_runtime import _compat
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._imports import delivery as _delivery
-from portkit_runtime._imports import early_hooks as _defining
-from portkit_runtime._imports import preflight as _preflight
-from portkit_runtime._typing import Any
+from portkit_runtime._imports import delivery, displaced, early_hooks, preflight
+from portkit_runtime._state import failure, registry, report
+from portkit_runtime._state.registry import HOOKS, Hook, is_within, pending_overlays, watched
 
 _searching: set[tuple[int, str]] = set()
 """Other finders that delegate as this one does would otherwise call it back without end."""
@@ -30,7 +26,9 @@ class Finder:
         if sys.meta_path[0] is not cls and cls in sys.meta_path:
             install()
         search = (_thread.get_ident(), name)
-        if (name not in watched and name.partition(".")[0] not in unlaid) or search in _searching:
+        if (
+            name not in watched and name.partition(".")[0] not in pending_overlays
+        ) or search in _searching:
             return None
         _searching.add(search)
         try:
@@ -38,7 +36,7 @@ class Finder:
         finally:
             _searching.discard(search)
         if spec is not None:
-            spec.loader = _Watcher(spec)  # type: ignore[assignment]
+            spec.loader = _WatchingLoader(spec)  # type: ignore[assignment]
         return spec
 
 
@@ -50,14 +48,14 @@ def install() -> None:
 def uninstall() -> None:
     """A new list, as an import in progress would skip a finder if the old one shrank."""
     watched.clear()
-    unlaid.clear()
+    pending_overlays.clear()
     sys.meta_path = [finder for finder in sys.meta_path if finder is not Finder]
 
 
 def _find(name: str, path: Any, target: Any) -> ModuleSpec | None:
-    for patch in _state.in_order():
-        for step in patch.steps_on(name, "stand_in") if patch.live and patch.hooked else ():
-            return ModuleSpec(name, _StandIn(step))  # type: ignore[arg-type]
+    for active in registry.in_order():
+        for hook in active.hooks_on(name, "stand_in") if active.live and active.hooked else ():
+            return ModuleSpec(name, _StandInLoader(hook))  # type: ignore[arg-type]
     spec = find_installed(name, path, target)
     if overlaid := _overlaid(name):
         if overlaid[1] is not None:
@@ -75,30 +73,30 @@ def find_installed(name: str, path: Any = None, target: Any = None) -> ModuleSpe
 
 
 def _overlaid(name: str) -> tuple[str, bytes | None] | None:
-    if not any(patch.overlay for patch in _state.in_order()):
+    if not any(active.overlay for active in registry.in_order()):
         return None
-    from portkit_runtime._imports import overlay as _overlay
+    from portkit_runtime._imports import overlay
 
-    return _overlay.lookup(name)
+    return overlay.lookup(name)
 
 
 def _added(name: str, path: Any) -> ModuleSpec | None:
     """A file under a module's `files/`, or a new folder on the way to one or to a stand-in."""
-    patches = _state.in_order()
-    for patch in patches:
-        if patch.module and name in patch.added:
-            file = patch.module.file_path(patch.added[name])
+    actives = registry.in_order()
+    for active in actives:
+        if active.module and name in active.added:
+            file = active.module.file_path(active.added[name])
             return _file_spec(name, file, _UncachedLoader(name, file))
     # An absent upstream must not be conjured up as an empty package.
-    if path is None and any(_preflight.package_of(patch) == name for patch in patches):
+    if path is None and any(preflight.package_of(active) == name for active in actives):
         return None
-    supplied = [other for patch in patches for other in patch.added]
-    supplied += [s.module for p in patches if p.ready for s in p.steps if s.kind == "stand_in"]
+    supplied = [other for active in actives for other in active.added]
+    supplied += [s.import_name for p in actives if p.ready for s in p.hooks if s.kind == "stand_in"]
     added = any(is_within(other, name) for other in supplied)
-    if not added and any(patch.overlay for patch in patches):
-        from portkit_runtime._imports import overlay as _overlay
+    if not added and any(active.overlay for active in actives):
+        from portkit_runtime._imports import overlay
 
-        added = _overlay.adds_below(name)
+        added = overlay.adds_below(name)
     return ModuleSpec(name, None, is_package=True) if added else None
 
 
@@ -117,23 +115,23 @@ class _UncachedLoader(SourceFileLoader):
         return None
 
 
-class _StandIn:
-    def __init__(self, step: Hook) -> None:
-        self.step = step
+class _StandInLoader:
+    def __init__(self, hook: Hook) -> None:
+        self.hook = hook
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        name = self.step.module
-        _delivery.stand_in(self.step, placeholder=module)
+        name = self.hook.import_name
+        delivery.stand_in(self.hook, placeholder=module)
         if sys.modules.get(name) is module:
             # The module failed or stood down, so the real one is wanted after all.
             del sys.modules[name]
             importlib.import_module(name)
 
 
-class _Watcher:
+class _WatchingLoader:
     """Goes round a real loader for one import, and puts it back before the module runs."""
 
     def __init__(self, spec: ModuleSpec) -> None:
@@ -152,57 +150,56 @@ class _Watcher:
 
     def exec_module(self, module: ModuleType) -> None:
         name = self._spec.name
-        _delivery.forget(name, module)
+        delivery.forget(name, module)
         loader = self._spec.loader = module.__loader__ = self._prepare()
         try:
-            _defining.execute(name, loader, module)
+            early_hooks.execute(name, loader, module)
             finish(name)
         except BaseException:
-            _delivery.forget(name, sys.modules.get(name, module))
+            delivery.forget(name, sys.modules.get(name, module))
             raise
 
     def get_code(self, name: str) -> CodeType:
         """`python -m` runs the code itself, as `__main__`, and never says when it is done."""
-        if sys._getframe(1).f_globals.get("__name__") == "runpy":
-            for patch in _state.in_order():
-                for step in patch.steps_on(name, *HOOKS)[:1] if patch.live else ():
+        if _compat.caller_globals(1).get("__name__") == "runpy":
+            for active in registry.in_order():
+                for hook in active.hooks_on(name, *HOOKS)[:1] if active.live else ():
                     hint = "Deliver the change as an overlay, or import it and call its main()."
-                    _failure.fail(patch, step, PatchError("hooks cannot reach __main__", hint))
+                    failure.fail(active, hook, PatchError("hooks cannot reach __main__", hint))
         code: CodeType = self._prepare().get_code(name)
-        _report.record()
+        report.record()
         return code
 
     def _prepare(self) -> Any:
         spec = self._spec
         name, top = spec.name, spec.name.partition(".")[0]
         if name == top:
-            roots = _preflight.roots_of(spec.submodule_search_locations, spec.origin)
+            roots = preflight.roots_of(spec.submodule_search_locations, spec.origin)
         else:
-            roots = _preflight.imported_roots(top)
-        for patch in _state.in_order():
-            concerned = name == _preflight.package_of(patch) or any(
-                step.module in (name, top) for step in patch.steps
+            roots = preflight.imported_roots(top)
+        for active in registry.in_order():
+            concerned = name == preflight.package_of(active) or any(
+                hook.import_name in (name, top) for hook in active.hooks
             )
-            if patch.error and concerned and not _failure.only_warns():
-                _failure.raise_failure(patch)
-            _preflight.prepare(patch, top, roots, importing=name)
+            if active.error and concerned and not failure.only_warns():
+                failure.raise_failure(active)
+            preflight.prepare(active, top, roots, importing=name)
         overlaid = _overlaid(name)
         if overlaid is None or overlaid[1] is None:
             return self._loader
-        from portkit_runtime._imports import overlay as _overlay
-        from portkit_runtime._imports import patched_source as _patched_source
+        from portkit_runtime._imports import overlay, patched_source
 
-        _overlay.mark_loaded(name)
-        return _patched_source.PatchedLoader(name, overlaid[0], overlaid[1])
+        overlay.mark_loaded(name)
+        return patched_source.PatchedLoader(name, overlaid[0], overlaid[1])
 
 
 def finish(name: str) -> None:
     """A module may have put another object in its own place, so it is looked up again."""
     if (module := sys.modules.get(name)) is not None:
-        for callback in _state.awaited.pop(name, ()):
+        for callback in registry.awaited.pop(name, ()):
             callback(module)
-        for patch in _state.in_order():
-            _delivery.deliver(patch, name, module)
-            _preflight.find_missing(patch, name)
-            _audit.after_package(patch, name)
-        _report.record()
+        for active in registry.in_order():
+            delivery.deliver(active, name, module)
+            preflight.find_missing(active, name)
+            displaced.check_package(active, name)
+        report.record()

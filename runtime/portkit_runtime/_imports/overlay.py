@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from portkit_runtime import _format
-from portkit_runtime._activation.state import APPLIED, UPSTREAM, ActiveModule, Hook, unlaid, watch
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.layout import (
@@ -19,18 +19,18 @@ from portkit_runtime._format.layout import (
 )
 from portkit_runtime._format.manifest import Module, Rule
 from portkit_runtime._format.source_change import SourceChange, added_content
+from portkit_runtime._format.states import APPLIED, REMOVED, UPSTREAM
 from portkit_runtime._imports.cache import cached
-from portkit_runtime._typing import NamedTuple
+from portkit_runtime._state.registry import ActiveModule, Hook, pending_overlays, watch
 
 _NOWHERE = "/portkit-overlay"
 """Stands for the folder of a package that exists only in an overlay."""
-_ENGINE = ("_source", "_rules", "_rewrite", "_hunks", "_mail", "_diff", "_overlay", "_layout")
 
 
 class Layer(NamedTuple):
     """What one module does to one top-level package."""
 
-    patch: ActiveModule
+    active: ActiveModule
     top: str
     roots: tuple[str, ...]
     """The folders that hold the package: one, or several for a namespace package."""
@@ -43,8 +43,8 @@ _layers: list[Layer] = []
 class Overlay:
     """A source change, sorted by the top-level packages that it touches."""
 
-    def __init__(self, patch: ActiveModule, module: Module) -> None:
-        self.patch, self.module = patch, module
+    def __init__(self, active: ActiveModule, module: Module) -> None:
+        self.active, self.module = active, module
         self.change = SourceChange(module)
         self.created = {*module.files, *(d.path for d in self.change.diffs if not d.old_path)}
         self.prefixes: dict[str, str] = {}
@@ -60,9 +60,9 @@ class Overlay:
                 "It reaches the Python files of the manifest's `package`. Ship the module as "
                 f"commits with `portkit apply`, or {part}leave it out (`--without NAME`).",
             )
-        unlaid.update(self.prefixes)
+        pending_overlays.update(self.prefixes)
         for top in self.prefixes:
-            patch.add(Hook(patch, "overlay", top, value=self))
+            active.add(Hook(active, "overlay", top, value=self))
 
     def _take_path(self, path: str) -> bool:
         place = installed_path(path, self.module.package)
@@ -106,11 +106,13 @@ class Overlay:
         starts = {f"{prefix}{top}.py", f"{prefix}{top}/__init__.py"}
         return bool(starts & self.created) or package not in ("", top)
 
-    def lay(self, top: str, roots: tuple[str, ...], importing: str | None) -> None:
+    def compute(self, top: str, roots: tuple[str, ...], importing: str | None) -> None:
         """Work out every file at once, so that a misfit shows before any of the package runs."""
         roots = roots or (_NOWHERE,)
         _layers[:] = [layer for layer in _layers if layer.top != top or layer.roots == roots]
-        if top not in self.prefixes or any(it[:2] == (self.patch, top) for it in _layers):
+        if top not in self.prefixes or any(
+            it.active is self.active and it.top == top for it in _layers
+        ):
             return
         files = self._result(top, roots)
         names = {path: name for path in files if (name := import_name(path))}
@@ -120,22 +122,24 @@ class Overlay:
                     f"{name} is already imported, so its source can no longer be changed",
                     "Activate before importing it, or use PORTKIT_PATCHES or `portkit run`.",
                 )
-        _layers.append(Layer(self.patch, top, roots, files))
-        self._list_steps(top, files, names)
-        unlaid.discard(top)
+        _layers.append(Layer(self.active, top, roots, files))
+        self._list_hooks(top, files, names)
+        pending_overlays.discard(top)
 
-    def _list_steps(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
-        patch = self.patch
-        stale = [s for s in patch.steps if s.kind == "overlay" and s.module.split(".")[0] == top]
-        patch.steps = [step for step in patch.steps if step not in stale]
+    def _list_hooks(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
+        active = self.active
+        stale = [
+            s for s in active.hooks if s.kind == "overlay" and s.import_name.split(".")[0] == top
+        ]
+        active.hooks = [hook for hook in active.hooks if hook not in stale]
         if not files:
-            patch.add(Hook(patch, "overlay", top)).state = UPSTREAM
+            active.add(Hook(active, "overlay", top)).state = UPSTREAM
         for path, name in names.items():
             watch(name)
             if not is_test(path):
-                step = patch.add(Hook(patch, "overlay", name))
+                hook = active.add(Hook(active, "overlay", name))
                 if files[path] is None:
-                    step.state, step.reason = APPLIED, "removed"
+                    hook.state, hook.reason = APPLIED, REMOVED
 
     def _result(self, top: str, roots: tuple[str, ...]) -> dict[str, bytes | None]:
         prefix, change = self.prefixes[top], self.change
@@ -178,16 +182,16 @@ class Overlay:
         for path, data in before.items():
             yield from (path, b"-" if data is None else b"+" + data)
 
-    def lift(self) -> bool:
+    def remove(self) -> bool:
         """Take the overlay away, unless code that has run, or a later overlay, rests on it."""
         ours: set[str] = set()
         for layer in _layers:
-            if layer.patch is self.patch:
+            if layer.active is self.active:
                 ours.update(layer.files)
             elif ours.intersection(layer.files):
                 return False
         if not self.loaded:
-            _layers[:] = [layer for layer in _layers if layer.patch is not self.patch]
+            _layers[:] = [layer for layer in _layers if layer.active is not self.active]
         return not self.loaded
 
 
@@ -214,10 +218,10 @@ def adds_below(name: str) -> bool:
 
 def mark_loaded(name: str) -> None:
     for layer in _layers:
-        if name in map(import_name, layer.files) and layer.patch.overlay:
-            layer.patch.overlay.loaded = True
-            for step in layer.patch.steps_on(name, "overlay"):
-                step.state = APPLIED
+        if name in map(import_name, layer.files) and layer.active.overlay:
+            layer.active.overlay.loaded = True
+            for hook in layer.active.hooks_on(name, "overlay"):
+                hook.state = APPLIED
 
 
 def _file_name(path: str, roots: tuple[str, ...]) -> str:

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import linecache
+import functools
 import sys
 import threading
 from importlib.machinery import SourceFileLoader
 from importlib.util import decode_source
 from types import CodeType
+from typing import Any
 
+from portkit_runtime._compat import show_in_linecache
 from portkit_runtime._imports.cache import cached
-from portkit_runtime._typing import Any
-
-_sources: dict[str, bytes] = {}
-_read_from_disk = linecache.updatecache
 
 
 class PatchedLoader(SourceFileLoader):
@@ -27,34 +25,22 @@ class PatchedLoader(SourceFileLoader):
         return decode_source(self.source)
 
     def get_code(self, fullname: str | None) -> CodeType:
-        _show(self.path, self.source)
+        show_in_linecache(self.path, self.source)
+        _print_tracebacks_from_linecache()
         return cached(
             (sys.version, str(sys.flags.optimize), self.path, self.source),
             lambda: compile(self.source, self.path, "exec", dont_inherit=True),
         )
 
 
-def _show(path: str, source: bytes) -> None:
-    if not _sources:
-        # An entry put in linecache would be lost when it is next cleared, so it is refilled.
-        linecache.updatecache = _update_cache
-        # Before 3.13 the default hooks read source lines from disk themselves, in C.
-        if sys.version_info < (3, 13):
-            if sys.excepthook is sys.__excepthook__:
-                sys.excepthook = _print_exception
-            if threading.excepthook is threading.__excepthook__:
-                threading.excepthook = _print_thread_exception
-    _sources[path] = source
-    linecache.cache.pop(path, None)
-
-
-def _update_cache(filename: str, module_globals: Any = None) -> list[str]:
-    source = _sources.get(filename)
-    if source is None:
-        return _read_from_disk(filename, module_globals)
-    lines = [f"{line}\n" for line in decode_source(source).removesuffix("\n").split("\n")]
-    linecache.cache[filename] = (len(source), None, lines, filename)
-    return lines
+@functools.cache
+def _print_tracebacks_from_linecache() -> None:
+    """Replace the default exception hooks, once. Before 3.13 they read source from disk, in C."""
+    if sys.version_info < (3, 13):
+        if sys.excepthook is sys.__excepthook__:
+            sys.excepthook = _print_exception
+        if threading.excepthook is threading.__excepthook__:
+            threading.excepthook = _print_thread_exception
 
 
 def _print_exception(kind: Any, error: Any, frames: Any) -> None:

@@ -6,10 +6,10 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
+from typing import Any
 
-from portkit_runtime._activation import state as _state
 from portkit_runtime._imports.finder import Finder
-from portkit_runtime._typing import Any
+from portkit_runtime._state import registry
 
 
 def extend(pkgutil: Any) -> None:
@@ -41,8 +41,8 @@ def _changed_in(folders: list[Any]) -> set[str]:
     wanted = set(map(os.path.abspath, folders))
     return {
         name
-        for patch in _state.in_order()
-        for name in (*patch.added, *(s.module for s in patch.steps if s.kind == "overlay"))
+        for active in registry.in_order()
+        for name in (*active.added, *(s.import_name for s in active.hooks if s.kind == "overlay"))
         for folder in getattr(sys.modules.get(name.rpartition(".")[0]), "__path__", ())
         if os.path.abspath(folder) in wanted
     }

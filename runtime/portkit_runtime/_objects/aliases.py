@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from types import FunctionType
+from typing import Any
 
-from portkit_runtime._typing import Any, Iterator
-
-Place = tuple[Any, Any]
+Reference = tuple[Any, Any]
 """A dict, list or class and a key in it, or a function and the index of a default argument."""
 _MOST_DECORATORS = 6
 _OURS = ("portkit_runtime", "portkit_patches")
 
 
-def move(places: list[Place], old: object, new: object) -> None:
-    for holder, key in places:
+def move(references: list[Reference], old: object, new: object) -> None:
+    for holder, key in references:
         if isinstance(holder, FunctionType):
             defaults = holder.__defaults__ or ()
             holder.__defaults__ = (*defaults[:key], new, *defaults[key + 1 :])
@@ -30,7 +30,7 @@ def move(places: list[Place], old: object, new: object) -> None:
                 continue  # A class written in C.
 
 
-def holders(old: object, new: object, spare: str) -> tuple[list[Place], list[Place]]:
+def holders(old: object, new: object, spare: str) -> tuple[list[Reference], list[Reference]]:
     """Where each is held: in globals, and two levels below them, but for the module `spare`.
 
     The garbage collector is not asked, as it cannot see frozen objects.
@@ -97,7 +97,7 @@ def _is_spared(module: object, spare: str) -> bool:
     return isinstance(module, str) and (module == spare or module.startswith(_OURS))
 
 
-def importers(value: object, module: str, name: str) -> list[Place]:
+def importers(value: object, module: str, name: str) -> list[Reference]:
     """The globals that got `value` by `from module import name`, directly or passed along.
 
     Identity proves nothing for `True` or `torch.float32`, so each holder's source is consulted.

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from types import CodeType, FunctionType
+from typing import Any
 
 from portkit_runtime._compat import drop_shortcuts
-from portkit_runtime._typing import Any
 
 VARARGS, VARKEYWORDS = 0x04, 0x08
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
@@ -44,25 +44,24 @@ def kind_of(function: object) -> int:
     return function.__code__.co_flags & _KIND if isinstance(function, FunctionType) else 0
 
 
-def fixed_parameters(hook: object, skip: int) -> tuple[str, str] | None:
+def fixed_parameters(body: object, skip: int) -> tuple[str, str] | None:
     """The hook's parameters after the first `skip`, and the arguments that pass them on.
 
     None when it takes `*args` or `**kwargs`. Calls without those are several times cheaper.
     """
-    if not isinstance(hook, FunctionType):
+    if not isinstance(body, FunctionType):
         return None
-    code = hook.__code__
+    code = body.__code__
     count = code.co_argcount
-    if code.co_flags & (VARARGS | VARKEYWORDS) or count - len(hook.__defaults__ or ()) < skip:
+    if code.co_flags & (VARARGS | VARKEYWORDS) or count - len(body.__defaults__ or ()) < skip:
         return None
     positional = list(code.co_varnames[skip:count])
     keywords = code.co_varnames[count : count + code.co_kwonlyargcount]
     arguments = [*positional, *(f"{name}={name}" for name in keywords)]
     if code.co_posonlyargcount > skip:
         positional.insert(code.co_posonlyargcount - skip, "/")
-    return ", ".join([*positional, "*", *keywords] if keywords else positional), ", ".join(
-        arguments
-    )
+    parameters = [*positional, "*", *keywords] if keywords else positional
+    return ", ".join(parameters), ", ".join(arguments)
 
 
 def forwarding_code(

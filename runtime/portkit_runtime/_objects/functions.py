@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from types import FunctionType, MethodType
+from typing import Any
 
-from portkit_runtime._activation.state import Hook, Undo, when_imported
-from portkit_runtime._compat import drop_shortcuts, forget_parameters
+from portkit_runtime._compat import BEFORE_SCRIPTING, drop_shortcuts, forget_parameters
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._objects import forwarding as _forwarding
+from portkit_runtime._objects import forwarding
 from portkit_runtime._objects.forwarding import (
     ASYNC_GENERATOR,
     COROUTINE,
@@ -16,18 +17,18 @@ from portkit_runtime._objects.forwarding import (
     VARKEYWORDS,
     kind_of,
 )
-from portkit_runtime._typing import Any, Callable
+from portkit_runtime._state.registry import Hook, Undo, when_imported
 
-_sites: dict[FunctionType, _Site] = {}
+_patched: dict[FunctionType, _PatchedFunction] = {}
 _numbers = itertools.count()
 
 
-class _Site:
+class _PatchedFunction:
     """One patched function: a copy of what it was, and the hooks on it."""
 
     def __init__(self, function: FunctionType) -> None:
         self.function = function
-        self.original = _forwarding.copy_function(function, function.__code__, function.__closure__)
+        self.original = forwarding.copy_function(function, function.__code__, function.__closure__)
         self.hooks: dict[Hook, Any] = {}
 
     def rebuild(self) -> None:
@@ -35,21 +36,21 @@ class _Site:
         if not self.hooks:
             self._restore()
             return
-        steps = sorted(self.hooks, key=lambda step: (step.kind == "wrap", step.rank))
+        hooks = sorted(self.hooks, key=lambda hook: (hook.kind == "wrap", hook.rank))
         inner: Any = self.original
-        for step in steps[:-1]:
-            hook = self.hooks[step]
-            if step.kind == "wrap":
-                hook = _forwarding.forwarder(MethodType(hook, inner), self.original, step.target)
-            inner = hook
-        self._forward(steps[-1], inner)
-        self._describe(self.hooks[steps[0]] if steps[0].kind == "replace" else self.original)
+        for hook in hooks[:-1]:
+            body = self.hooks[hook]
+            if hook.kind == "wrap":
+                body = forwarding.forwarder(MethodType(body, inner), self.original, hook.target)
+            inner = body
+        self._forward(hooks[-1], inner)
+        self._describe(self.hooks[hooks[0]] if hooks[0].kind == "replace" else self.original)
 
-    def _forward(self, step: Hook, inner: Any) -> None:
+    def _forward(self, hook: Hook, inner: Any) -> None:
         """Old globals are left behind, since another thread may be about to read them."""
-        function, hook, wraps = self.function, self.hooks[step], step.kind == "wrap"
+        function, body, wraps = self.function, self.hooks[hook], hook.kind == "wrap"
         number = str(next(_numbers))
-        fixed = _forwarding.fixed_parameters(hook, skip=wraps)
+        fixed = forwarding.fixed_parameters(body, skip=wraps)
         if fixed:
             parameters, arguments = fixed
             call = f"_portkit_hook_N_({'_portkit_inner_N_, ' if wraps else ''}{arguments})"
@@ -57,17 +58,17 @@ class _Site:
         else:
             parameters = "*args, **kwargs"
             call = "(_portkit_hook_N_(*args, **kwargs) if kwargs else _portkit_hook_N_(*args))"
-        callee = MethodType(hook, inner) if wraps and not fixed else hook
+        callee = MethodType(body, inner) if wraps and not fixed else body
         function.__globals__[f"_portkit_hook{number}"] = callee
-        label = f"{step.patch.name} on {step.target}"
-        code = _forwarding.forwarding_code(self.original.__code__, parameters, call, label, number)
-        self._swap(code, hook if fixed else self.original)
+        label = f"{hook.active.name} on {hook.target}"
+        code = forwarding.forwarding_code(self.original.__code__, parameters, call, label, number)
+        self._swap(code, body if fixed else self.original)
 
     def _describe(self, body: Any) -> None:
         """`inspect` gives upstream's signature, and the source of the body that now runs."""
-        step = next(iter(self.hooks))
-        refusal = _Unscriptable(f"{step.patch.name}: {step.label}")
-        vars(self.function).update(__wrapped__=body, __prepare_scriptable__=refusal)
+        hook = next(iter(self.hooks))
+        refusal = _Unscriptable(f"{hook.active.name}: {hook.label}")
+        vars(self.function).update({"__wrapped__": body, BEFORE_SCRIPTING: refusal})
         drop_shortcuts(self.function)
         when_imported("inspect", self._sign)
 
@@ -81,10 +82,10 @@ class _Site:
     def _restore(self) -> None:
         self._swap(self.original.__code__, self.original)
         own = vars(self.function)
-        for name in ("__wrapped__", "__signature__", "__prepare_scriptable__"):
+        for name in ("__wrapped__", "__signature__", BEFORE_SCRIPTING):
             own.pop(name, None)
         own.update({**vars(self.original), **own})
-        del _sites[self.function]
+        del _patched[self.function]
 
     def _swap(self, code: Any, defaults: FunctionType) -> None:
         function = self.function
@@ -94,27 +95,27 @@ class _Site:
         forget_parameters(function)
 
 
-def patch_function(function: FunctionType, step: Hook, hook: Callable[..., Any]) -> Undo:
-    site = _sites.get(function) or _Site(function)
-    if step in site.hooks:
+def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any]) -> Undo:
+    patched = _patched.get(function) or _PatchedFunction(function)
+    if hook in patched.hooks:
         return lambda: None
-    if kind_of(hook) in (COROUTINE, ASYNC_GENERATOR) and kind_of(hook) not in (
-        kind_of(site.original),
-        kind_of(_unwrapped(site.original)),
+    if kind_of(body) in (COROUTINE, ASYNC_GENERATOR) and kind_of(body) not in (
+        kind_of(patched.original),
+        kind_of(_unwrapped(patched.original)),
     ):
         raise PatchError("the hook is `async`, and its target is not of that kind", "Use `def`.")
-    if step.kind == "replace":
-        for other in site.hooks:
+    if hook.kind == "replace":
+        for other in patched.hooks:
             if other.kind == "replace":
                 raise other.clash()
-        _check_parameters(_unwrapped(site.original), hook)
-    site.hooks[step] = hook
-    _sites[function] = site
-    site.rebuild()
+        _check_parameters(_unwrapped(patched.original), body)
+    patched.hooks[hook] = body
+    _patched[function] = patched
+    patched.rebuild()
 
     def undo() -> None:
-        del site.hooks[step]
-        site.rebuild()
+        del patched.hooks[hook]
+        patched.rebuild()
 
     return undo
 
@@ -129,9 +130,9 @@ class _Unscriptable(str):
         )
 
 
-def steps_on(function: object) -> list[Hook]:
-    site = _sites.get(function) if isinstance(function, FunctionType) else None
-    return list(site.hooks) if site else []
+def hooks_on(function: object) -> list[Hook]:
+    patched = _patched.get(function) if isinstance(function, FunctionType) else None
+    return list(patched.hooks) if patched else []
 
 
 def _unwrapped(function: FunctionType) -> FunctionType:
@@ -141,15 +142,15 @@ def _unwrapped(function: FunctionType) -> FunctionType:
         seen.add(function)
         inner = getattr(function, "__wrapped__", None)
         if isinstance(inner, FunctionType):
-            function = _sites[inner].original if inner in _sites else inner
+            function = _patched[inner].original if inner in _patched else inner
     return function
 
 
-def _check_parameters(original: FunctionType, hook: object) -> None:
+def _check_parameters(original: FunctionType, body: object) -> None:
     """A parameter that upstream added would otherwise fail only when somebody passes it."""
-    if not isinstance(hook, FunctionType):
+    if not isinstance(body, FunctionType):
         return
-    theirs, ours = original.__code__, hook.__code__
+    theirs, ours = original.__code__, body.__code__
     accepted = ours.co_varnames[: ours.co_argcount + ours.co_kwonlyargcount]
     missing = [
         name

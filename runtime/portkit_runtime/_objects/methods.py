@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from types import CellType, CodeType, FunctionType
+from typing import Any
 
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._objects.forwarding import copy_function, only_code
-from portkit_runtime._typing import Any
 
 
-def as_method(hook: Any, owner: type, skip: int) -> Any:
+def as_method(body: Any, owner: type, skip: int) -> Any:
     """Give `hook` a bare `super()` and `self.__private` names. `self` follows `skip` arguments."""
-    if not isinstance(hook, FunctionType):
-        return hook
-    code = hook.__code__
-    cells = dict(zip(code.co_freevars, hook.__closure__ or (), strict=True))
+    if not isinstance(body, FunctionType):
+        return body
+    code = body.__code__
+    cells = dict(zip(code.co_freevars, body.__closure__ or (), strict=True))
     if "super" in names_in(code):
-        code = _with_explicit_super(hook, skip)
+        code = _with_explicit_super(body, skip)
         cells["_portkit_class"] = cells["__class__"] = CellType(owner)
     private = {
         name: f"_{owner.__name__.lstrip('_')}{name}"
         for name in names_in(code)
-        if name.startswith("__") and not name.endswith("__") and name not in hook.__globals__
+        if name.startswith("__") and not name.endswith("__") and name not in body.__globals__
     }
     if private:
         code = _renamed(code, private)
-    if code is hook.__code__:
-        return hook
-    return copy_function(hook, code, tuple(cells[name] for name in code.co_freevars))
+    if code is body.__code__:
+        return body
+    return copy_function(body, code, tuple(cells[name] for name in code.co_freevars))
 
 
 def names_in(code: CodeType) -> set[str]:
@@ -45,13 +45,13 @@ def _renamed(code: CodeType, names: dict[str, str]) -> CodeType:
     )
 
 
-def _with_explicit_super(hook: FunctionType, skip: int) -> CodeType:
+def _with_explicit_super(body: FunctionType, skip: int) -> CodeType:
     """Compile the hook again. A class cell is not enough: a wrapper's `self` is not first."""
     import ast
     import linecache
 
-    code = hook.__code__
-    tree = ast.parse("".join(linecache.getlines(code.co_filename, hook.__globals__)))
+    code = body.__code__
+    tree = ast.parse("".join(linecache.getlines(code.co_filename, body.__globals__)))
     found = [
         node
         for node in ast.walk(tree)
@@ -91,8 +91,12 @@ def _calls_bare_super(code: CodeType) -> bool:
     import dis
     import itertools
 
-    steps = (step for step in dis.get_instructions(code) if step.opname != "PUSH_NULL")
+    instructions = (
+        instruction
+        for instruction in dis.get_instructions(code)
+        if instruction.opname != "PUSH_NULL"
+    )
     return any(
         load.argval == "super" and "CALL" in after.opname
-        for load, after in itertools.pairwise(steps)
+        for load, after in itertools.pairwise(instructions)
     )

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from types import ModuleType
+from typing import Any
 
-from portkit_runtime._activation.state import ABSENT, Undo
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._objects import aliases as _aliases
-from portkit_runtime._typing import Any
+from portkit_runtime._objects import aliases
+from portkit_runtime._state.registry import ABSENT, Undo
 
 
 def set_entry(table: Any, key: Any, value: object) -> Undo:
@@ -68,21 +68,21 @@ def rebind(owner: Any, name: str, old: object, new: object, everywhere: bool) ->
 
 def move_imports(module: str, name: str, old: object, new: object) -> Undo:
     """Undoing searches afresh, to catch the aliases that were made in between."""
-    _aliases.move(_aliases.importers(old, module, name), old, new)
-    return lambda: _aliases.move(_aliases.importers(new, module, name), new, old)
+    aliases.move(aliases.importers(old, module, name), old, new)
+    return lambda: aliases.move(aliases.importers(new, module, name), new, old)
 
 
 def move_references(old: object, new: object) -> Undo:
     """The module that defines `new` keeps `old`, which it is likely to be built on."""
     home = getattr(new, "__name__" if isinstance(new, ModuleType) else "__module__", "")
     spare = "" if home == getattr(old, "__module__", None) else home
-    stale, there = _aliases.holders(old, new, spare)
+    stale, there = aliases.holders(old, new, spare)
     settled = {(id(holder), key) for holder, key in there}
-    _aliases.move(stale, old, new)
+    aliases.move(stale, old, new)
 
     def undo() -> None:
-        places = _aliases.holders(old, new, spare)[1]
-        _aliases.move([it for it in places if (id(it[0]), it[1]) not in settled], new, old)
+        references = aliases.holders(old, new, spare)[1]
+        aliases.move([it for it in references if (id(it[0]), it[1]) not in settled], new, old)
 
     return undo
 

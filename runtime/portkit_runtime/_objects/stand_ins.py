@@ -6,40 +6,40 @@ import importlib
 import sys
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
-from portkit_runtime._activation.state import Hook, Undo, in_reverse, is_within
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._objects import rebind as _slots
-from portkit_runtime._typing import Any
+from portkit_runtime._objects import rebind
+from portkit_runtime._state.registry import Hook, Undo, in_reverse, is_within
 
 
-def install(step: Hook, placeholder: ModuleType | None = None) -> Undo:
+def install(hook: Hook, placeholder: ModuleType | None = None) -> Undo:
     """`placeholder` is the empty module of an import in progress. Else the real one makes way."""
-    name = step.module
+    name = hook.import_name
     real = None if placeholder else sys.modules.get(name)
-    module = _build(step)
+    module = _build(hook)
     sys.modules[name] = module
     undos: list[Undo] = [lambda: _restore(name, module, real)]
     if placeholder:
         # A circular import may have got hold of it.
         vars(placeholder)["__getattr__"] = lambda attribute: getattr(module, attribute)
     elif real is not None and real is not module:
-        undos.append(_slots.move_references(real, module))
+        undos.append(rebind.move_references(real, module))
         for attribute, old in list(vars(real).items()):
             if getattr(old, "__module__", None) == name and hasattr(module, attribute):
                 new = getattr(module, attribute)
-                undos.append(_slots.move_imports(name, attribute, old, new))
+                undos.append(rebind.move_imports(name, attribute, old, new))
     return in_reverse(undos)
 
 
-def _build(step: Hook) -> Any:
-    module = importlib.import_module(step.value) if isinstance(step.value, str) else step.value()
+def _build(hook: Hook) -> Any:
+    module = importlib.import_module(hook.value) if isinstance(hook.value, str) else hook.value()
     if module is None:
         raise PatchError("its factory returned None", "Return the module.")
     if getattr(module, "__spec__", None) is None:
-        module.__spec__ = ModuleSpec(step.module, None)
-    below = (other.module for other in step.patch.steps if other.kind == "stand_in")
-    if any(name != step.module and is_within(name, step.module) for name in below):
+        module.__spec__ = ModuleSpec(hook.import_name, None)
+    below = (other.import_name for other in hook.active.hooks if other.kind == "stand_in")
+    if any(name != hook.import_name and is_within(name, hook.import_name) for name in below):
         vars(module).setdefault("__path__", [])
     return module
 

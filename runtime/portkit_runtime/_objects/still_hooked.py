@@ -4,36 +4,39 @@ from __future__ import annotations
 
 import gc
 from types import FunctionType, ModuleType
+from typing import Any
 
-from portkit_runtime._activation.state import Hook
 from portkit_runtime._objects.methods import names_in
 from portkit_runtime._objects.rebind import same
-from portkit_runtime._typing import Any
+from portkit_runtime._state.registry import Hook
 
 _DEPTH = 6
 _MOST = 10_000
 
 
-def leads_to(new: object, step: Hook, module: object) -> bool:
-    """Whether `new`, now at the step's target, holds or names what the step left there."""
-    if same(new, step.placed):
+def leads_to(new: object, hook: Hook, module: object) -> bool:
+    """Whether `new`, now at the hook's target, holds or names what the hook left there."""
+    if same(new, hook.placed):
         return True
     # A descriptor is reached through its function, and a saved original is often kept beside it.
-    wanted = {id(step.placed), *(id(it) for it in _inside(step.placed) if _is_heart(step, it))}
-    owners = [module, vars(module).get(step.path[0])]
+    wanted = {
+        id(hook.placed),
+        *(id(it) for it in _inside(hook.placed) if _is_inner_function(hook, it)),
+    }
+    owners = [module, vars(module).get(hook.path[0])]
     level = [new]
     seen: set[int] = set()
     for _ in range(_DEPTH):
         level = [value for value in level if id(value) not in seen][:_MOST]
         seen.update(map(id, level))
-        if wanted & seen or any(_defers(value) for value in level if len(step.path) > 1):
+        if wanted & seen or any(_defers(value) for value in level if len(hook.path) > 1):
             return True
         level = [it for value in level for it in (*_inside(value), *_named(value, owners))]
     return False
 
 
-def _is_heart(step: Hook, value: object) -> bool:
-    return isinstance(value, FunctionType) and not isinstance(step.placed, FunctionType)
+def _is_inner_function(hook: Hook, value: object) -> bool:
+    return isinstance(value, FunctionType) and not isinstance(hook.placed, FunctionType)
 
 
 def _defers(value: object) -> bool:

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import cached_property
 from types import FunctionType, MethodType, ModuleType
+from typing import Any
 
-from portkit_runtime._activation import report as _report
-from portkit_runtime._activation.state import ABSENT, Hook, Undo, in_reverse, lock
-from portkit_runtime._compat import kernel_of
+from portkit_runtime._compat import is_lru_cache, kernel_of
 from portkit_runtime._format.errors import PatchError, nearest
-from portkit_runtime._objects import rebind as _slots
+from portkit_runtime._objects import rebind
 from portkit_runtime._objects.forwarding import forwarder
-from portkit_runtime._objects.functions import patch_function, steps_on
+from portkit_runtime._objects.functions import hooks_on, patch_function
 from portkit_runtime._objects.methods import as_method
-from portkit_runtime._typing import Any, Callable
+from portkit_runtime._state import report
+from portkit_runtime._state.registry import ABSENT, Hook, Undo, in_reverse, lock
 
 _ACCESSORS = ("fget", "fset", "fdel")
 _claims: dict[tuple[int, Any, bool], list[Hook]] = {}
-"""The steps on each attribute or entry, by its holder, its name, and whether it is an entry."""
+"""The hooks on each attribute or entry, by its holder, its name, and whether it is an entry."""
 
 
 class _Shim:
@@ -28,7 +30,7 @@ class _Shim:
         _shims.update(dict.fromkeys(functions, self))
 
     def remove_if_idle(self) -> None:
-        if not any(map(steps_on, self.functions)):
+        if not any(map(hooks_on, self.functions)):
             for function in self.functions:
                 del _shims[function]
             self.undo()
@@ -47,85 +49,85 @@ def resolve(module: Any, path: tuple[str, ...]) -> Any:
     return found
 
 
-def apply(step: Hook, module: ModuleType) -> Undo | None:
+def apply(hook: Hook, module: ModuleType) -> Undo | None:
     """None means that the target already has the value."""
-    path, accessor = step.path, "fget"
-    if step.key is not ABSENT:
-        return _assign_entry(step, resolve(module, path))
-    if step.kind != "assign" and len(path) > 2 and path[-1] in _ACCESSORS:
+    path, accessor = hook.path, "fget"
+    if hook.key is not ABSENT:
+        return _assign_entry(hook, resolve(module, path))
+    if hook.kind != "assign" and len(path) > 2 and path[-1] in _ACCESSORS:
         path, accessor = path[:-1], path[-1]
     owner, name = resolve(module, path[:-1]), path[-1]
     found = _find(owner, name)
-    if step.new and found is not ABSENT and name in getattr(owner, "__dict__", ()):
-        return _already_there(step, (id(owner), name, False), found)
-    if found is ABSENT and not step.new:
+    if hook.new and found is not ABSENT and name in getattr(owner, "__dict__", ()):
+        return _already_there(hook, (id(owner), name, False), found)
+    if found is ABSENT and not hook.new:
         raise _missing(owner, name)
     with lock:
         return _claimed(
-            step, (id(owner), name, False), lambda: _change(step, owner, name, found, accessor)
+            hook, (id(owner), name, False), lambda: _change(hook, owner, name, found, accessor)
         )
 
 
-def _change(step: Hook, owner: Any, name: str, found: Any, accessor: str) -> Undo:
-    if isinstance(found, type) and step.kind == "wrap":
+def _change(hook: Hook, owner: Any, name: str, found: Any, accessor: str) -> Undo:
+    if isinstance(found, type) and hook.kind == "wrap":
         raise PatchError("a class cannot be wrapped", "Wrap its __init__ or another method.")
-    if step.kind == "assign" or isinstance(found, type) or isinstance(step.value, type):
+    if hook.kind == "assign" or isinstance(found, type) or isinstance(hook.value, type):
         _refuse_field_default(owner, name)
-        everywhere = step.kind != "assign" or _defined_as(found, owner, name)
+        everywhere = hook.kind != "assign" or _defined_as(found, owner, name)
         if everywhere and isinstance(found, type):
-            _warn_of_subclasses(step, found)
-        return _slots.rebind(owner, name, found, step.value, everywhere)
+            _warn_of_subclasses(hook, found)
+        return rebind.rebind(owner, name, found, hook.value, everywhere)
     if isinstance(found, property) and getattr(found, accessor) is None:
         raise PatchError(f"the property has no {accessor}", "Assign a whole new property.")
     shared = not isinstance(owner, ModuleType) and name not in getattr(owner, "__dict__", ())
     if shared or _function_in(found, accessor) is None:
-        found = _make_shim(step, owner, name, found, shared)
+        found = _make_shim(hook, owner, name, found, shared)
     function = _function_in(found, accessor)
     assert function is not None
-    return _patch(step, owner, function, found)
+    return _patch(hook, owner, function, found)
 
 
 def _refuse_field_default(owner: Any, name: str) -> None:
-    if isinstance(owner, type) and hasattr(owner, "__dataclass_fields__"):
-        import dataclasses
+    dataclasses = sys.modules.get("dataclasses")  # Slow to import, and loaded if `owner` is one.
+    if not (dataclasses and isinstance(owner, type) and dataclasses.is_dataclass(owner)):
+        return
+    if any(field.name == name and field.init for field in dataclasses.fields(owner)):
+        raise PatchError(
+            "is a dataclass field, and __init__ has its own copy of the default",
+            "Wrap __init__, or deliver the change as an overlay.",
+        )
 
-        if any(field.name == name and field.init for field in dataclasses.fields(owner)):
-            raise PatchError(
-                "is a dataclass field, and __init__ has its own copy of the default",
-                "Wrap __init__, or deliver the change as an overlay.",
-            )
 
-
-def _warn_of_subclasses(step: Hook, old: type) -> None:
+def _warn_of_subclasses(hook: Hook, old: type) -> None:
     subclasses: list[type] = type.__subclasses__(old)
     stale = [
         f"{sub.__module__}.{sub.__qualname__}"
         for sub in subclasses
-        if sub not in getattr(step.value, "__mro__", ())
+        if sub not in getattr(hook.value, "__mro__", ())
         and not sub.__module__.startswith("portkit_patches.")
     ]
-    if stale and step.reason is None:
-        step.reason = f"the old class is still the base of {', '.join(stale)}"
-        _report.say(f"warning: {step.patch.name}: {step.label}: {step.reason}", "Hook its methods.")
+    if stale and hook.reason is None:
+        hook.reason = f"the old class is still the base of {', '.join(stale)}"
+        report.warn(f"{hook.active.name}: {hook.label}: {hook.reason}", "Hook its methods.")
 
 
-def _patch(step: Hook, owner: Any, function: FunctionType, found: Any) -> Undo:
+def _patch(hook: Hook, owner: Any, function: FunctionType, found: Any) -> Undo:
     def forget_results() -> None:
         cache = getattr(found, "__func__", None) or getattr(found, "fget", found)
-        if _is_from_functools(cache, "_lru_cache_wrapper"):
+        if is_lru_cache(cache):
             cache.cache_clear()
 
     def leave_shim() -> None:
         if function in _shims:
             _shims[function].remove_if_idle()
 
-    hook = step.value
-    if isinstance(hook, (staticmethod, classmethod, property)):
-        hook = _function_in(hook, "fget")
+    body = hook.value
+    if isinstance(body, (staticmethod, classmethod, property)):
+        body = _function_in(body, "fget")
     try:
         if isinstance(owner, type):
-            hook = as_method(hook, owner, skip=step.kind == "wrap")
-        undo = patch_function(function, step, hook)
+            body = as_method(body, owner, skip=hook.kind == "wrap")
+        undo = patch_function(function, hook, body)
     except BaseException:
         leave_shim()
         raise
@@ -149,29 +151,24 @@ def _function_in(found: Any, accessor: str) -> FunctionType | None:
             found = found.__func__
         elif isinstance(found, property):
             found = getattr(found, accessor)
-        elif _is_from_functools(found, "cached_property"):
+        elif isinstance(found, cached_property):
             found = found.func
-        elif _is_from_functools(found, "_lru_cache_wrapper"):
+        elif is_lru_cache(found):
             found = found.__wrapped__
         elif (found := kernel_of(found)) is None:
             return None
     return found
 
 
-def _is_from_functools(value: object, kind: str) -> bool:
-    """If nobody has imported it, it need not be imported to find out."""
-    return isinstance(value, getattr(sys.modules.get("functools"), kind, ()))
-
-
-def _make_shim(step: Hook, owner: Any, name: str, found: Any, shared: bool) -> Any:
+def _make_shim(hook: Hook, owner: Any, name: str, found: Any, shared: bool) -> Any:
     """An inherited method must change for this class alone, and a builtin has no code to swap."""
     functions = []
 
     def shim(callee: Any, like: Any) -> Any:
         if not callable(callee):
             raise PatchError(f"is a {type(found).__name__}, not a function", "Use assign().")
-        function = forwarder(callee, _function_in(like, "fget") or like, step.target)
-        function.__module__, function.__qualname__ = step.module, ".".join(step.path)
+        function = forwarder(callee, _function_in(like, "fget") or like, hook.target)
+        function.__module__, function.__qualname__ = hook.import_name, ".".join(hook.path)
         functions.append(function)
         return function
 
@@ -181,8 +178,8 @@ def _make_shim(step: Hook, owner: Any, name: str, found: Any, shared: bool) -> A
     elif isinstance(found, property):
         parts = (getattr(found, accessor) for accessor in _ACCESSORS)
         made = property(*(part and shim(part, part) for part in parts))
-    elif _is_from_functools(found, "cached_property"):
-        made = sys.modules["functools"].cached_property(shim(found.func, found))
+    elif isinstance(found, cached_property):
+        made = cached_property(shim(found.func, found))
         made.__set_name__(owner, name)
     elif isinstance(found, staticmethod) or not hasattr(type(found), "__get__"):
         made = staticmethod(shim(getattr(owner, name), found))
@@ -192,7 +189,7 @@ def _make_shim(step: Hook, owner: Any, name: str, found: Any, shared: bool) -> A
         made = classmethod(shim(_caller(owner, name, found, shared, on_class=True), found))
     else:
         made = shim(_caller(owner, name, found, shared, on_class=False), found)
-    _Shim(functions, _slots.rebind(owner, name, found, made, everywhere=True))
+    _Shim(functions, rebind.rebind(owner, name, found, made, everywhere=True))
     return made
 
 
@@ -219,41 +216,41 @@ def _defined_as(found: Any, owner: Any, name: str) -> bool:
     )
 
 
-def _assign_entry(step: Hook, table: Any) -> Undo | None:
+def _assign_entry(hook: Hook, table: Any) -> Undo | None:
     if not hasattr(table, "keys") or not hasattr(table, "__setitem__"):
         raise PatchError(
             f"is a {type(table).__name__}, not a dict", "Assign it whole, with no key."
         )
-    slot = (id(table), step.key, True)
-    if step.key in table and step.new:
-        return _already_there(step, slot, table[step.key])
-    if step.key not in table and not step.new:
-        hint = nearest(str(step.key), [key for key in table if isinstance(key, str)])
-        raise PatchError(f"has no key {step.key!r}", hint or "Pass new=True to add it.")
+    slot = (id(table), hook.key, True)
+    if hook.key in table and hook.new:
+        return _already_there(hook, slot, table[hook.key])
+    if hook.key not in table and not hook.new:
+        hint = nearest(str(hook.key), [key for key in table if isinstance(key, str)])
+        raise PatchError(f"has no key {hook.key!r}", hint or "Pass new=True to add it.")
     with lock:
-        return _claimed(step, slot, lambda: _slots.set_entry(table, step.key, step.value))
+        return _claimed(hook, slot, lambda: rebind.set_entry(table, hook.key, hook.value))
 
 
-def _already_there(step: Hook, slot: tuple[int, Any, bool], found: object) -> Undo | None:
+def _already_there(hook: Hook, slot: tuple[int, Any, bool], found: object) -> Undo | None:
     for other in _claims.get(slot, ()):
         raise other.clash()
-    if _slots.same(found, step.value):
+    if rebind.same(found, hook.value):
         return None
     raise PatchError(
         "was to be new, but exists", "If upstream now has it, give the hook an `unless=`."
     )
 
 
-def _claimed(step: Hook, slot: tuple[int, Any, bool], change: Callable[[], Undo]) -> Undo:
+def _claimed(hook: Hook, slot: tuple[int, Any, bool], change: Callable[[], Undo]) -> Undo:
     """An assignment would silently discard whatever another hook did to the old value."""
     for other in _claims.get(slot, ()):
-        if other is not step and (step.kind == "assign" or "wrap" not in (step.kind, other.kind)):
+        if other is not hook and (hook.kind == "assign" or "wrap" not in (hook.kind, other.kind)):
             raise other.clash()
     undo = change()
-    _claims.setdefault(slot, []).append(step)
+    _claims.setdefault(slot, []).append(hook)
 
     def release() -> None:
-        _claims[slot].remove(step)
+        _claims[slot].remove(hook)
         if not _claims[slot]:
             del _claims[slot]
 

@@ -7,20 +7,25 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable, Iterator
 
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._typing import Iterator
 
 GROUP = "portkit.patches"
+Folders = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 
 
-def path_folders() -> list[str]:
-    """An empty entry does not stand for the working directory, as it does in PATH."""
-    entries = os.environ.get("PORTKIT_PATH", "").split(os.pathsep)
-    return [os.path.abspath(entry) for entry in entries if entry]
+def search_path(path: Folders = None) -> list[str]:
+    """The folders of modules: those given, those in PORTKIT_PATH, then the installed ones."""
+    given = [path] if isinstance(path, (str, os.PathLike)) else list(path or ())
+    if "" in given:
+        raise PatchError("an empty path names no folder", 'Write "." for the working directory.')
+    # An empty entry does not stand for the working directory, as it does in PATH.
+    given += filter(None, os.environ.get("PORTKIT_PATH", "").split(os.pathsep))
+    return list(dict.fromkeys([*map(os.path.abspath, given), *_entry_point_folders()]))
 
 
-def entry_point_folders() -> list[str]:
+def _entry_point_folders() -> list[str]:
     """Each entry point names a package whose folder holds modules. It is not imported."""
     search = _deliberate_path()
     # An editable install's own folder may well be the working directory.

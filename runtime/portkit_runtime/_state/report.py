@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import os
 import sys
+from typing import Any
 
-from portkit_runtime._activation import state as _state
-from portkit_runtime._typing import Any
+from portkit_runtime._format.variables import REPORT_DIR
+from portkit_runtime._state import registry
 
-FOLDER_VARIABLE = "PORTKIT_REPORT_DIR"
+_warnings: list[str] = []
 _tokens: dict[int, str] = {}
 """By process id, which the system may give to several processes of one run."""
 
 
 def describe() -> dict[str, dict[str, Any]]:
-    return {patch.name: patch.describe() for patch in _state.in_order()}
+    return {active.name: active.describe() for active in registry.in_order()}
 
 
 def record(error: str | None = None) -> None:
     """Written at every change, since a worker may be killed, or leave by `os._exit`."""
-    folder = os.environ.get(FOLDER_VARIABLE)
+    folder = os.environ.get(REPORT_DIR)
     if not folder:
         return
     import json
@@ -27,7 +28,7 @@ def record(error: str | None = None) -> None:
     pid = os.getpid()
     rank = os.environ.get("RANK", "")
     path = os.path.join(folder, _tokens.setdefault(pid, os.urandom(8).hex()) + ".json")
-    with _state.lock:
+    with registry.lock:
         entry = {
             "host": os.uname().nodename,
             "pid": pid,
@@ -36,6 +37,7 @@ def record(error: str | None = None) -> None:
             "command": sys.orig_argv,
             "error": error,
             "modules": describe(),
+            "warnings": _warnings,
         }
         try:
             write_whole(path, json.dumps(entry).encode())
@@ -55,6 +57,13 @@ def write_whole(path: str, data: bytes) -> None:
     finally:
         if os.path.exists(partial):
             os.unlink(partial)
+
+
+def warn(message: str, hint: str = "") -> None:
+    """Print a warning that the modules' states do not show, and keep it for the report file."""
+    if message not in _warnings:
+        _warnings.append(message)
+    say(f"warning: {message}", hint)
 
 
 def say(message: str, hint: str = "") -> None:

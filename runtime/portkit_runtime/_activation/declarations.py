@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from types import ModuleType
+from typing import Any, TypeVar
 
-from portkit_runtime import _compat as _interpreter
-from portkit_runtime._activation import lifecycle as _activation
-from portkit_runtime._activation import state as _state
-from portkit_runtime._activation.state import ABSENT, Hook
+from portkit_runtime import _compat
+from portkit_runtime._activation import lifecycle
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._imports import already_imported as _catch_up
-from portkit_runtime._imports import delivery as _delivery
-from portkit_runtime._typing import Any, Callable, TypeVar
+from portkit_runtime._imports import already_imported, delivery
+from portkit_runtime._state import registry
+from portkit_runtime._state.registry import ABSENT, Hook
 
 F = TypeVar("F")
 Unless = Callable[[Any], object]
@@ -56,7 +56,7 @@ def assign(
 def stand_in(name: str, source: str | Callable[[], ModuleType]) -> None:
     """Make `import name` give the module named `source`, or the one that `source()` returns."""
     if isinstance(source, str) and source.startswith("."):
-        source = f"{sys._getframe(1).f_globals.get('__package__')}{source}"
+        source = f"{_compat.caller_globals(1).get('__package__')}{source}"
     if source == name or not (isinstance(source, str) or callable(source)):
         raise PatchError(
             f"{name}: a stand-in is another module's name, or a function that makes one"
@@ -87,22 +87,26 @@ def _decorator(kind: str, target: str, unless: Unless | None) -> Callable[[F], F
 
 
 def _declare(kind: str, target: str, value: object, **options: Any) -> None:
-    """In `hooks.py` a step waits for the rest of the file; anywhere else it applies at once."""
-    patch, imported = _delivery.declaring.patch, _delivery.declaring.imported
-    immediate = patch is None or imported is not None
-    patch = patch or _activation.patch_for_code_in(sys._getframe(2).f_globals.get("__name__", "?"))
-    step = Hook(patch, kind, target, value)
-    vars(step).update(options, owner=imported)
-    with _state.lock:
-        patch.add(step)
+    """In `hooks.py` a hook waits for the rest of the file; anywhere else it applies at once."""
+    active, imported = delivery.declaring.active, delivery.declaring.imported
+    immediate = active is None or imported is not None
+    active = active or lifecycle.owner_for_code_in(_compat.caller_globals(2).get("__name__", "?"))
+    hook = Hook(active, kind, target, value)
+    vars(hook).update(options, declared_for=imported)
+    with registry.lock:
+        active.add(hook)
     if not immediate:
         return
-    module = sys.modules.get(step.module)
-    if module is not None and kind in _state.HOOKS and patch.seen.get(step.module) is module:
-        _delivery.apply(step, module)
+    module = sys.modules.get(hook.import_name)
+    if (
+        module is not None
+        and kind in registry.HOOKS
+        and active.seen.get(hook.import_name) is module
+    ):
+        delivery.apply(hook, module)
     elif imported is not None and kind != "stand_in":
-        _catch_up.reach(patch, step.module)
+        already_imported.deliver_if_imported(active, hook.import_name)
     else:
-        _catch_up.catch_up(patch)
+        already_imported.catch_up(active)
     if imported is None and module is not None:
-        _interpreter.forget_compiled()
+        _compat.forget_compiled()

@@ -1,35 +1,33 @@
-"""What is active in this process: the modules, and the steps by which each is delivered."""
+"""What is active in this process: the modules, and the hooks by which each is delivered."""
 
 from __future__ import annotations
 
-import _thread
 import itertools
-import os
 import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from portkit_runtime._compat import new_lock
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._typing import Any, Callable
+from portkit_runtime._format.states import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from portkit_runtime._imports.overlay import Overlay
 
 Undo = Callable[[], object]
 ABSENT: Any = object()
-WAITING, APPLIED, UPSTREAM, FAILED = "waiting", "applied", "already upstream", "failed"
-NOT_APPLICABLE = "not applicable"
 CHANGES = ("wrap", "replace", "assign")
 HOOKS = (*CHANGES, "after_import")
 
-lock: Any = _thread.RLock()
+lock = new_lock()
 """Guards changes to what is patched. Never held while a module's own code runs."""
-activation_lock: Any = _thread.RLock()
+activation_lock = new_lock()
 """Held throughout `activate` and `deactivate`. The importer never takes it."""
-patches: dict[str, ActiveModule] = {}
+active_modules: dict[str, ActiveModule] = {}
 watched: set[str] = set()
 """The import names that the importer looks at: every target, and the packages above it."""
-unlaid: set[str] = set()
+pending_overlays: set[str] = set()
 """Packages with an overlay still to work out. The first import from one of them does that."""
 awaited: dict[str, list[Callable[[Any], None]]] = {}
 """What to do with a library, too slow to import for our own sake, should the program import it."""
@@ -39,20 +37,22 @@ _order = itertools.count()
 class Hook:
     """One hook, stand-in, test for `already_upstream`, or file of an overlay."""
 
-    def __init__(self, patch: ActiveModule, kind: str, target: str, value: Any = None) -> None:
-        self.patch, self.kind, self.target, self.value = patch, kind, target, value
-        self.module, _, attribute = target.partition(":")
+    def __init__(self, active: ActiveModule, kind: str, target: str, value: Any = None) -> None:
+        self.active, self.kind, self.target, self.value = active, kind, target, value
+        self.import_name, _, attribute = target.partition(":")
         self.path = tuple(attribute.split(".")) if attribute else ()
-        self.rank = (patch.rank, next(_order))
+        self.rank = (active.rank, next(_order))
         self.key: Any = ABSENT
         self.new = False
         self.unless: Callable[[Any], object] | None = None
-        self.owner: object = None
-        """The imported module whose `after_import` function declared this step, if one did."""
+        self.declared_for: object = None
+        """The imported module whose `after_import` function declared this hook, if one did."""
         self.state = WAITING
         self.reason: str | None = None
+        self.rebound = False
+        """True while something else holds the target, so that the hook does not run."""
         self.placed: object = ABSENT
-        """What the target held once this step had been applied."""
+        """What the target held once this hook had been applied."""
 
     @property
     def label(self) -> str:
@@ -70,11 +70,13 @@ class Hook:
         return dict.get(found, self.key, ABSENT) if issubclass(type(found), dict) else ABSENT
 
     def clash(self) -> PatchError:
-        """For a later step that would replace what this one has changed."""
+        """For a later hook that would replace what this one has changed."""
         if self.kind == "wrap":
-            return PatchError(f"{self.patch.name} wraps it", "Use replace(), which keeps wrappers.")
+            return PatchError(
+                f"{self.active.name} wraps it", "Use replace(), which keeps wrappers."
+            )
         return PatchError(
-            f"{self.patch.name} replaces it already",
+            f"{self.active.name} replaces it already",
             "Select only one of the two, or make one of them a wrapper.",
         )
 
@@ -84,13 +86,13 @@ class ActiveModule:
 
     def __init__(self, name: str, module: Module | None, rank: tuple[int, ...]) -> None:
         self.name, self.module, self.rank = name, module, rank
-        self.steps: list[Hook] = []
+        self.hooks: list[Hook] = []
         self.undos: list[tuple[Hook, object, Undo]] = []
         """Each with the imported module that it belongs to, oldest first."""
         self.seen: dict[str, object] = {}
         """The imported modules that have had their hooks."""
         self.early: list[Hook] = []
-        """The steps applied to a module that is half imported, to be judged when it is whole."""
+        """The hooks applied to a module that is half imported, to be judged when it is whole."""
         self.added: dict[str, str] = {}
         """The repository path of each Python file under `files/`, by import name."""
         self.overlay: Overlay | None = None
@@ -105,7 +107,7 @@ class ActiveModule:
         self.version_checked = False
         self.stood_down = False
         self.error: PatchError | None = None
-        self.doubt: tuple[Hook, Exception] | None = None
+        self.deferred_failure: tuple[Hook, Exception] | None = None
         """A failure that an unanswered `already_upstream` may yet excuse."""
 
     @property
@@ -118,15 +120,15 @@ class ActiveModule:
         return self.live and self.hooked and self.declared
 
     def unanswered(self) -> list[Hook]:
-        return [s for s in self.steps if s.kind == "already_upstream" and s.state == WAITING]
+        return [s for s in self.hooks if s.kind == "already_upstream" and s.state == WAITING]
 
-    def add(self, step: Hook) -> Hook:
-        self.steps.append(step)
-        watch(step.module)
-        return step
+    def add(self, hook: Hook) -> Hook:
+        self.hooks.append(hook)
+        watch(hook.import_name)
+        return hook
 
-    def steps_on(self, name: str, *kinds: str) -> list[Hook]:
-        return [step for step in self.steps if step.module == name and step.kind in kinds]
+    def hooks_on(self, name: str, *kinds: str) -> list[Hook]:
+        return [hook for hook in self.hooks if hook.import_name == name and hook.kind in kinds]
 
     def undo(self, imported: object = ABSENT) -> None:
         """Undo every hook, or those on one imported module."""
@@ -139,36 +141,36 @@ class ActiveModule:
     def undo_early(self, name: str, attribute: str | None = None) -> None:
         """Undo the hooks on a half-imported module, or on one of its names."""
         with lock:
-            for step in self.early[::-1]:
-                if step.module == name and attribute in (None, step.path[0]):
-                    self.early.remove(step)
-                    for index in [n for n, it in enumerate(self.undos) if it[0] is step][-1:]:
+            for hook in self.early[::-1]:
+                if hook.import_name == name and attribute in (None, hook.path[0]):
+                    self.early.remove(hook)
+                    for index in [n for n, it in enumerate(self.undos) if it[0] is hook][-1:]:
                         self.undos.pop(index)[2]()
 
     def describe(self) -> dict[str, Any]:
-        steps = [step for step in self.steps if step.kind != "already_upstream"]
-        states = {step.state for step in steps}
+        hooks = [hook for hook in self.hooks if hook.kind != "already_upstream"]
+        states = {hook.state for hook in hooks}
         reason = None
         if self.error:
             state, reason = FAILED, self.error.message
-        elif lost := [step for step in steps if step.state == FAILED]:
+        elif lost := [hook for hook in hooks if hook.state == FAILED]:
             state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
             state = UPSTREAM
-        elif not steps and not self.added:
+        elif not hooks and not self.added:
             state, reason = NOT_APPLICABLE, "changes nothing at run time"
         else:
-            state = APPLIED if APPLIED in states or not steps else WAITING
+            state = APPLIED if APPLIED in states or not hooks else WAITING
         targets = [
-            {"target": step.label, "by": step.kind, "state": step.state, "reason": step.reason}
-            for step in steps
+            {"target": hook.label, "by": hook.kind, "state": hook.state, "reason": hook.reason}
+            for hook in hooks
         ]
         package = self.module.package if self.module else ""
         return {"state": state, "reason": reason, "package": package or None, "targets": targets}
 
 
 def in_order() -> list[ActiveModule]:
-    return sorted(patches.copy().values(), key=lambda patch: patch.rank)
+    return sorted(active_modules.copy().values(), key=lambda active: active.rank)
 
 
 def watch(name: str) -> None:
@@ -196,13 +198,3 @@ def in_reverse(undos: list[Undo]) -> Undo:
                 undo()
 
     return undo_all
-
-
-def _release_in_child() -> None:
-    """The thread that held a lock does not exist after a fork."""
-    for each in (lock, activation_lock):
-        if not each._is_owned():
-            each._at_fork_reinit()
-
-
-os.register_at_fork(after_in_child=_release_in_child)

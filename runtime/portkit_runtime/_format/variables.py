@@ -1,0 +1,45 @@
+"""The environment variables that make a Python process activate modules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.selection import bundled_folder
+
+ON_ERROR = "PORTKIT_ON_ERROR"
+REPORT_DIR = "PORTKIT_REPORT_DIR"
+BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
+"""On PYTHONPATH, this folder's `sitecustomize` does the job of portkit.pth."""
+
+
+def variables_for(modules: Sequence[Module], base: Mapping[str, str], boot: bool) -> dict[str, str]:
+    """What to add to the environment `base` for a Python process to activate these modules."""
+    folders = [os.path.dirname(module.path) for module in modules]
+    folders = [folder for folder in folders if folder != bundled_folder()]
+    for folder in folders:
+        if os.pathsep in folder:
+            raise PatchError(f"{folder}: PORTKIT_PATH cannot hold {os.pathsep!r}", "Rename it.")
+    folders += [os.path.abspath(it) for it in base.get("PORTKIT_PATH", "").split(os.pathsep) if it]
+    added = {
+        "PORTKIT_PATCHES": ",".join(module.name for module in modules),
+        "PORTKIT_PATH": os.pathsep.join(_unshadowed(list(dict.fromkeys(folders)), modules)),
+    }
+    search = base.get("PYTHONPATH", "")
+    if boot and BOOT not in search.split(os.pathsep):
+        added["PYTHONPATH"] = os.pathsep.join(filter(None, [BOOT, search]))
+    return added
+
+
+def _unshadowed(folders: list[str], modules: Sequence[Module]) -> list[str]:
+    """Order the folders so that a child finds, under each name, the module that is meant."""
+
+    def hides_one(folder: str) -> bool:
+        return any(
+            os.path.dirname(module.path) != folder and os.path.isdir(f"{folder}/{module.name}")
+            for module in modules
+        )
+
+    return sorted(folders, key=hides_one)

@@ -1,0 +1,76 @@
+"""Finding the hooks and overlays that are not in effect, although nothing has failed."""
+
+from __future__ import annotations
+
+import sys
+
+from portkit_runtime._compat import is_lazy, is_loading, spec_of
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.states import APPLIED, FAILED, WAITING
+from portkit_runtime._state import registry, report
+from portkit_runtime._state.failure import fail
+from portkit_runtime._state.registry import ABSENT, CHANGES, ActiveModule, Hook, is_within
+
+_REBOUND = "was rebound after it was patched, so the hook no longer runs"
+_HOOK_THE_NEW = "Hook what it is now bound to, or declare the hook after_import of the rebinder."
+
+
+def check_package(active: ActiveModule, package: str) -> None:
+    """A package's `__init__` may put something else in the place of what was hooked."""
+    for hook in active.hooks:
+        inside = hook.import_name != package and is_within(hook.import_name, package)
+        if active.ready and inside and hook.kind in CHANGES and _is_displaced(hook):
+            fail(active, hook, PatchError(_REBOUND, _HOOK_THE_NEW))
+
+
+def check_all() -> None:
+    """For `status`, and at exit. A rebinding only warns here, as it may be a test's own mock."""
+    try:
+        for active in registry.in_order():
+            for hook in active.hooks:
+                if active.ready and hook.kind in ("wrap", "replace"):
+                    _note_displacement(hook)
+                if active.ready and _was_bypassed(hook):
+                    problem = PatchError(
+                        "was loaded without Python's importers, and ran unpatched",
+                        "Import it by name, and not with spec_from_file_location.",
+                    )
+                    fail(active, hook, problem)
+    except PatchError:
+        return  # It has been printed, and the module is listed as failed.
+    report.record()
+
+
+def _note_displacement(hook: Hook) -> None:
+    displaced = _is_displaced(hook)
+    if displaced and hook.state == APPLIED:
+        hook.state, hook.reason = FAILED, _REBOUND
+        hook.rebound = True
+        report.warn(f"{hook.active.name}: {hook.label}: {_REBOUND}", _HOOK_THE_NEW)
+    elif not displaced and hook.rebound:
+        hook.state, hook.reason = APPLIED, None
+        hook.rebound = False
+
+
+def _is_displaced(hook: Hook) -> bool:
+    module = hook.active.seen.get(hook.import_name)
+    if module is None or hook.placed is ABSENT or hook.state not in (APPLIED, FAILED):
+        return False
+    now = hook.look_up(module)
+    if now is hook.placed or now is ABSENT:
+        return False
+    from portkit_runtime._objects.still_hooked import leads_to
+
+    return not leads_to(now, hook, module)
+
+
+def _was_bypassed(hook: Hook) -> bool:
+    module = sys.modules.get(hook.import_name)
+    return (
+        hook.state == WAITING
+        and hook.kind != "already_upstream"
+        and getattr(spec_of(module), "has_location", False)
+        and hook.active.seen.get(hook.import_name) is not module
+        and not is_loading(module)
+        and not is_lazy(module)
+    )

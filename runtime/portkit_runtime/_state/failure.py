@@ -1,0 +1,85 @@
+"""What happens when a module cannot be delivered: the program stops, unless told to go on."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import NoReturn
+
+from portkit_runtime._compat import forget_compiled, is_held
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.states import APPLIED, FAILED, WAITING
+from portkit_runtime._format.variables import ON_ERROR
+from portkit_runtime._state import registry, report
+from portkit_runtime._state.registry import ActiveModule, Hook
+
+
+def only_warns() -> bool:
+    value = os.environ.get(ON_ERROR) or "stop"
+    if value not in ("stop", "warn"):
+        raise PatchError(f"{ON_ERROR} is {value!r}", "Set it to stop or warn.")
+    return value == "warn"
+
+
+def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
+    """Take back the whole module, then warn, stop or raise."""
+    message, hint = explain(cause)
+    error = PatchError(f"{active.name}: {hook.label + ': ' if hook else ''}{message}", hint)
+    error.__cause__ = None if isinstance(cause, PatchError) else cause
+    if message.startswith(f"{active.name}: ") and not hook:
+        error = PatchError(message, hint)
+    active.error = error
+    withdraw(active, WAITING)
+    if hook:
+        hook.state, hook.reason = FAILED, message
+    report.record()
+    if not only_warns():
+        raise_failure(active)
+    report.say(f"warning: {error.message}; going on without {active.name}", hint)
+    for other in registry.in_order():
+        if other.live and other.module and active.name in other.module.requires:
+            fail(other, None, PatchError(f"requires {active.name}, which failed"))
+
+
+def raise_failure(active: ActiveModule) -> None:
+    """Raise a failed module's error. It is printed too, as imports are often tried and excused."""
+    assert active.error
+    if active.fatal:
+        stop(active.error)
+    if not is_held(registry.activation_lock):
+        report.say(f"error: {active.error.message}", active.error.hint)
+    raise active.error from active.error.__cause__
+
+
+def withdraw(active: ActiveModule, state: str) -> None:
+    """Undo a module's hooks, and its overlay if none of that has run."""
+    if active.undos:
+        active.undo()
+        forget_compiled()
+    lifted = active.overlay is None or active.overlay.remove()
+    for hook in active.hooks:
+        if hook.state in (WAITING, APPLIED) and (lifted or hook.kind != "overlay"):
+            hook.state = state
+
+
+def stop(error: PatchError) -> NoReturn:
+    """An exception would not do: `site` prints it and goes on, and so does many an import."""
+    try:
+        report.record(error.message)
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    finally:
+        try:
+            if error.__cause__ is not None:
+                import traceback
+
+                traceback.print_exception(error.__cause__)
+            report.say(f"error: {error.message}", error.hint)
+        finally:
+            os._exit(2)
+
+
+def explain(cause: BaseException) -> tuple[str, str]:
+    if isinstance(cause, PatchError):
+        return cause.message, cause.hint
+    return f"{type(cause).__name__}: {cause}", ""
