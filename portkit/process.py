@@ -8,7 +8,7 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import IO, NamedTuple
 
 from portkit.model import CheckOutcome
@@ -71,6 +71,20 @@ def run_command(
     return CommandResult("failed", reason, output, code)
 
 
+def missing_dependencies(errors: Iterable[str], is_own: Callable[[str], bool]) -> list[str]:
+    """The Python modules that are not installed, if each of `errors` comes down to one.
+
+    Empty if any error has another cause, or names a package of the code under test.
+    """
+    names = set()
+    for error in errors:
+        found = _NO_MODULE.search(error)
+        if found is None or is_own(found[1].partition(".")[0]):
+            return []
+        names.add(found[1])
+    return sorted(names)
+
+
 def _wait(
     arguments: list[str], cwd: str, timeout: float, env: Mapping[str, str] | None, log: IO[bytes]
 ) -> int | None:
@@ -115,8 +129,7 @@ def _why_unavailable(code: int, output: str, is_own: Callable[[str], bool]) -> s
         return f"pytest ran no tests ({last.strip('= ')})"
     if (tool := _NO_TOOL.fullmatch(last)) and not is_own(tool[1].partition(".")[0]):
         return f"{tool[1]} is not installed"
-    missing = _missing_at_collection(output)
-    if missing and not any(is_own(name.partition(".")[0]) for name in missing):
+    if missing := missing_dependencies(_collection_errors(output), is_own):
         return f"pytest stopped at collection: no module named {', '.join(missing)}"
     return None
 
@@ -130,21 +143,14 @@ def _ran_no_tests(last_line: str) -> bool:
     )
 
 
-def _missing_at_collection(output: str) -> list[str]:
-    """The modules whose absence stopped pytest; none if anything else went wrong as well."""
-    if _COLLECTION_ERROR.search(output):
-        if not (_COLLECTION_STOPPED.search(output) or _only_errors(output)):
-            return []
-        errors = [
-            re.findall(r"^E {2,}(\S.*)", section, re.M)
-            for section in _COLLECTION_ERROR.split(output)[1:]
-        ]
-    elif _START_UP_ERROR.search(output):
-        errors = [output.rstrip().split("\n")[-1:]]
-    else:
+def _collection_errors(output: str) -> list[str]:
+    """The errors that stopped pytest before any test ran."""
+    if not _COLLECTION_ERROR.search(output):
+        return output.rstrip().split("\n")[-1:] if _START_UP_ERROR.search(output) else []
+    if not (_COLLECTION_STOPPED.search(output) or _only_errors(output)):
         return []
-    found = [_NO_MODULE.search("\n".join(lines)) for lines in errors]
-    return sorted({match[1] for match in found if match}) if all(found) else []
+    sections = _COLLECTION_ERROR.split(output)[1:]
+    return ["\n".join(re.findall(r"^E {2,}(\S.*)", section, re.M)) for section in sections]
 
 
 def _only_errors(output: str) -> bool:

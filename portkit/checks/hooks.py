@@ -15,9 +15,9 @@ from portkit.python.hooks import DeclaredHook, module_hooks
 from portkit.python.locate import nearest_name, where_module_went, where_name_is
 from portkit.python.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
 from portkit.python.project import ModuleLocation, Project
-from portkit.python.signatures import misfits, signature_of
 from portkit.text import short
 from portkit_runtime._format.manifest import Module, load_module
+from portkit_runtime._format.signatures import misfits, signature_of
 
 _MOST_REASONS = 4
 

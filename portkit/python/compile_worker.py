@@ -4,12 +4,13 @@ This file also runs as a script under the target's interpreter, so it keeps to P
 imports nothing of portkit.
 """
 
+import ast
 import json
 import sys
 import warnings
 
 
-def first_error(source: bytes) -> "tuple[int, str] | None":
+def first_error(source: "bytes | ast.Module") -> "tuple[int, str] | None":
     """The line and text of what stops `source` from compiling."""
     try:
         with warnings.catch_warnings():

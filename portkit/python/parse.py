@@ -9,6 +9,8 @@ import re
 import warnings
 from typing import Any, Literal, NamedTuple
 
+from portkit.python.compile_worker import first_error
+
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
 """Null bytes, bad encodings and deep nesting each raise something else than SyntaxError."""
 
@@ -46,6 +48,11 @@ def parse(source: bytes | str) -> ast.Module | None:
             return ast.parse(source)
     except PARSE_ERRORS:
         return None
+
+
+def compiles(source: bytes | ast.Module) -> bool:
+    """Whether it compiles. The parser alone lets a repeated argument or a stray `return` pass."""
+    return first_error(source) is None
 
 
 def same_program(first: bytes, second: bytes) -> bool | None:

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from portkit.checks.runner import run_checks
 from portkit.model import Result
-from portkit.python.signatures import misfits, signature_of
 from portkit.settings import Settings
+from portkit_runtime._format.signatures import misfits, signature_of
 
 CORE = '''\
 from os import getcwd

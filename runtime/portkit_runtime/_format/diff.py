@@ -8,7 +8,8 @@ from typing import NamedTuple
 from portkit_runtime._format.binary import Binary, read_binary
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import check_path
-from portkit_runtime._format.hunks import Hunk, split_lines
+from portkit_runtime._format.hunks import Hunk
+from portkit_runtime._format.lines import split_lines
 
 DAMAGED = "Restore the whole file, or make the patch again."
 NO_FILE = b"/dev/null"

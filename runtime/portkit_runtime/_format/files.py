@@ -5,14 +5,13 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from typing import Any
 
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._plain_toml import read_plain
-from portkit_runtime._typing import Any
+from portkit_runtime._format.lines import is_binary
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
-MAX_NESTING = 64
 MAX_PATH_DEPTH = 200
 BOM = b"\xef\xbb\xbf"
 UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
@@ -37,7 +36,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
 def read_text(path: str) -> str:
     """A small UTF-8 file, without its byte-order mark and with LF line ends."""
     data = read_bytes(path, MAX_TEXT_BYTES)
-    if data.startswith(UTF16_BOMS) or b"\0" in data:
+    if is_binary(data):
         raise PatchError(f"{path}: saved as UTF-16, or not text", "Save it as UTF-8.")
     data = data.removeprefix(BOM)
     try:
@@ -48,43 +47,22 @@ def read_text(path: str) -> str:
 
 
 def read_toml(path: str) -> dict[str, Any]:
-    text = read_text(path)
-    if (plain := read_plain(text)) is not None:
-        return plain
+    """The document in a small TOML file."""
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
 
-    too_deep = PatchError(f"{path}: nested more than {MAX_NESTING} deep", "Flatten it.")
-    # The parser takes quadratic time and memory over a key with thousands of dots.
-    if text.count(".") > 1000 and any(line.count(".") > 1000 for line in text.split("\n")):
-        raise PatchError(f"{path}: a line holds more than 1000 dots", "Break it into lines.")
+    text = read_text(path)
     try:
         document: dict[str, Any] = tomllib.loads(text)
     except RecursionError:
-        raise too_deep from None
+        raise PatchError(f"{path}: nested more than TOML's reader allows", "Flatten it.") from None
     except ValueError as error:
         merging = "\n<<<<<<< " in "\n" + text
         hint = "Resolve the conflict markers in it." if merging else "Correct the TOML there."
         raise PatchError(f"{path}: {error}", hint) from None
-    if _depth(document) > MAX_NESTING:
-        raise too_deep
     return document
-
-
-def _depth(document: dict[str, Any]) -> int:
-    depth = 0
-    level: list[Any] = [document]
-    while level:
-        depth += 1
-        level = [
-            child
-            for value in level
-            for child in (value.values() if isinstance(value, dict) else value)
-            if isinstance(child, (dict, list))
-        ]
-    return depth
 
 
 def check_path(path: str, source: str) -> None:

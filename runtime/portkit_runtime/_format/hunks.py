@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from portkit_runtime._format.errors import Misfit
+from portkit_runtime._format.lines import split_lines as split_lines
 
 _PLUS, _MINUS = b"+-"
 _HEADING_STARTS = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_$")
@@ -31,11 +31,6 @@ class Hunk(NamedTuple):
         signs = {b"+": b"-", b"-": b"+", b" ": b" "}
         lines = tuple(signs[line[:1]] + line[1:] for line in self.lines)
         return Hunk(self.new_start, self.old_start, lines, self.heading)
-
-
-def split_lines(data: bytes) -> list[bytes]:
-    """As git counts lines: a lone carriage return does not end one."""
-    return io.BytesIO(data).readlines()
 
 
 def heading_at(lines: Sequence[bytes], index: int) -> bytes:

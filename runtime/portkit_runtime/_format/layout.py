@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from portkit_runtime._typing import NamedTuple
+from typing import NamedTuple
 
-_SOURCE_FOLDERS = ("src", "python", "lib")
+SOURCE_ROOTS = ("src", "python", "lib")
+"""The folders, besides the top one, in which repositories keep their packages."""
+
 _TEST_FOLDERS = ("test", "tests")
 _SIDE_FOLDERS = (*_TEST_FOLDERS, "doc", "docs", "example", "examples", "benchmark", "benchmarks")
 _PROSE = (".md", ".rst", ".adoc", ".pyi")
@@ -25,7 +27,7 @@ class InstalledPath(NamedTuple):
 def installed_path(path: str, package: str) -> InstalledPath:
     parts = path.split("/")
     top = package.partition(".")[0]
-    start = 1 if len(parts) > 1 and parts[0] in _SOURCE_FOLDERS else 0
+    start = 1 if len(parts) > 1 and parts[0] in SOURCE_ROOTS else 0
     for index, part in enumerate(parts):
         if part == top or (part == f"{top}.py" and index <= start):
             start = index
@@ -35,12 +37,21 @@ def installed_path(path: str, package: str) -> InstalledPath:
     return InstalledPath("".join(f"{part}/" for part in parts[:start]), "/".join(parts[start:]))
 
 
+def module_stem(path: str) -> str:
+    """A Python file's path without `.py` or `/__init__.py`."""
+    return path.removesuffix(".py").removesuffix("/__init__")
+
+
+def dotted_name(path: str) -> str:
+    """The import name for a repository path or stem, as far as the usual source roots tell."""
+    return module_stem(installed_path(path, "").path).replace("/", ".")
+
+
 def import_name(path: str) -> str | None:
-    """Of a `Place.path`; None for anything that Python would not import."""
-    parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
-    if not path.endswith(".py") or path == "setup.py" or "." in "".join(parts):
+    """The import name for an `InstalledPath.path`, or None if Python would not import it."""
+    if not path.endswith(".py") or path == "setup.py" or "." in module_stem(path):
         return None
-    return ".".join(parts)
+    return module_stem(path).replace("/", ".")
 
 
 def is_test(path: str) -> bool:

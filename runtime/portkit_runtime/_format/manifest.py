@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
+from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import check_path, read_text, read_toml
-from portkit_runtime._typing import Any, NamedTuple
 
 FORMAT = 1
 MANIFEST = "patch.toml"

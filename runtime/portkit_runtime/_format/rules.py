@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.files import BOM
+from portkit_runtime._format.globs import matches_rule_glob
 from portkit_runtime._format.manifest import Rule
 from portkit_runtime._format.rule_rewrite import VARIABLE, rewrite_matches, span, whole_statement
 
@@ -50,19 +50,12 @@ class Rewritten(NamedTuple):
 
 def covers(rule: Rule, path: str) -> bool:
     """Whether the rule's globs take in `path`, and it is in a language that rules can read."""
-    taken = any(_glob(glob).fullmatch(path) for glob in rule.paths if glob[0] != "!")
+    taken = any(matches_rule_glob(path, glob) for glob in rule.paths if glob[0] != "!")
     return (
         taken
-        and not any(_glob(glob[1:]).fullmatch(path) for glob in rule.paths if glob[0] == "!")
+        and not any(matches_rule_glob(path, glob[1:]) for glob in rule.paths if glob[0] == "!")
         and _language(rule, path) is not None
     )
-
-
-@lru_cache(maxsize=1024)
-def _glob(glob: str) -> re.Pattern[str]:
-    wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    parts = re.split(r"(\*\*/?|\*|\?)", re.sub(r"(?:\*\*+/)+", "**/", glob))
-    return re.compile("".join(wildcards.get(part) or re.escape(part) for part in parts), re.S)
 
 
 def _language(rule: Rule, path: str) -> str | None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.manifest import Module, load_module, module_names
-from portkit_runtime._typing import NamedTuple, Sequence
 
 _LIST = "`portkit list` shows the modules."
 

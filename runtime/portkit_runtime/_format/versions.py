@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._typing import NamedTuple
 
 _VERSION = (
     r"(?a)v?(?:(\d{1,99})!)?(\d{1,99}(?:\.\d{1,99})*)"

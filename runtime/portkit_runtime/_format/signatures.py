@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator
-from typing import NamedTuple
+from types import FunctionType
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    import ast
+
+# As in `inspect`, which is slow to import.
+_CO_VARARGS, _CO_VARKEYWORDS = 0x04, 0x08
 
 
 class Signature(NamedTuple):
+    """A function's parameters, whether read from a syntax tree or from a function object."""
+
     positional: list[str]
     keywords: list[str]
     """The keyword-only parameters."""
@@ -17,6 +25,7 @@ class Signature(NamedTuple):
 
 
 def signature_of(arguments: ast.arguments, skip: int = 0) -> Signature:
+    """The signature in a syntax tree, without its first `skip` parameters."""
     positional = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
     keywords = [argument.arg for argument in arguments.kwonlyargs]
     required = set(positional[skip : len(positional) - len(arguments.defaults)])
@@ -26,9 +35,32 @@ def signature_of(arguments: ast.arguments, skip: int = 0) -> Signature:
     )
 
 
-def misfits(hook: Signature, target: Signature, at_base: Signature | None = None) -> list[str]:
-    """Each way in which a call that suits `target` fails in `hook`, as a clause."""
-    return [*_misplaced(hook, target, at_base), *_untaken(hook, target), *_ungiven(hook, target)]
+def live_signature(function: FunctionType, skip: int = 0) -> Signature:
+    """The signature of a function object, without its first `skip` parameters."""
+    code = function.__code__
+    positional = list(code.co_varnames[: code.co_argcount])
+    keywords = list(code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount])
+    required = set(positional[skip : len(positional) - len(function.__defaults__ or ())])
+    required |= set(keywords).difference(function.__kwdefaults__ or ())
+    more = bool(code.co_flags & _CO_VARARGS), bool(code.co_flags & _CO_VARKEYWORDS)
+    return Signature(positional[skip:], keywords, required, *more)
+
+
+def misfits(
+    hook: Signature, target: Signature, at_base: Signature | None = None, *, strict: bool = True
+) -> list[str]:
+    """Each way in which a call that suits `target` fails in `hook`, as a clause for a message.
+
+    Unless `strict`, the call is taken to pass each named parameter, and nothing more. The run
+    time asks that way, so as not to stop a program over calls that it may never make.
+    """
+    if not strict:
+        target = target._replace(required={*target.positional, *target.keywords})
+    return [
+        *_misplaced(hook, target, at_base),
+        *_untaken(hook, target, strict),
+        *_ungiven(hook, target),
+    ]
 
 
 def _misplaced(hook: Signature, target: Signature, at_base: Signature | None) -> Iterator[str]:
@@ -40,18 +72,18 @@ def _misplaced(hook: Signature, target: Signature, at_base: Signature | None) ->
             return
 
 
-def _untaken(hook: Signature, target: Signature) -> Iterator[str]:
+def _untaken(hook: Signature, target: Signature, strict: bool) -> Iterator[str]:
     extra = [] if hook.more_positional else target.positional[len(hook.positional) :]
     names = [n for n in (*extra, *target.keywords) if n not in (*hook.positional, *hook.keywords)]
     if hook.more_keywords:
         names = []
-    elif target.more_keywords:
+    elif strict and target.more_keywords:
         names.append("**kwargs")
-    if target.more_positional and not hook.more_positional:
+    if strict and target.more_positional and not hook.more_positional:
         names.append("*args")
     if names:
         yield f"it does not take {', '.join(names)}"
-    if by_name := [name for name in extra if name in hook.keywords]:
+    if strict and (by_name := [name for name in extra if name in hook.keywords]):
         yield f"it takes {', '.join(by_name)} only by keyword"
 
 
