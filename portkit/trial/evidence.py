@@ -38,7 +38,7 @@ def gather(folder: str) -> list[Process]:
 
 
 def overall_state(name: str, processes: Sequence[Process]) -> str:
-    """A launcher never imports the target, so `waiting` counts only if every process says it."""
+    """A module's state over all processes: `waiting` only if all say so, as launchers do."""
     states = {process["modules"].get(name, {}).get("state") for process in processes}
     order = (FAILED, APPLIED, UPSTREAM, NOT_APPLICABLE)
     return next((state for state in order if state in states), WAITING)

@@ -26,6 +26,8 @@ _SI_KERNEL = 0x80
 
 
 class Run(NamedTuple):
+    """How a command ended, and what its processes reported."""
+
     exit_code: int
     """128 plus the signal's number if one ended the command, as a shell gives it."""
     processes: list[Process] | None
@@ -35,7 +37,7 @@ class Run(NamedTuple):
 def launch(
     modules: Sequence[Module], command: Sequence[str], *, need_report: bool, keep_stdout: bool
 ) -> Run:
-    """With `keep_stdout`, the command's output goes to stderr."""
+    """Run the command with the modules active. With `keep_stdout`, its output goes to stderr."""
     with ExitStack() as stack:
         try:
             scratch = tempfile.TemporaryDirectory(prefix="portkit-", ignore_cleanup_errors=True)
@@ -52,6 +54,7 @@ def launch(
 
 
 def _supervise(command: Sequence[str], env: Mapping[str, str], keep_stdout: bool) -> int:
+    """Run the command, pass signals on to it, and return its exit code."""
     wanted = {*_PASSED_ON, signal.SIGCHLD}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
     # Without a handler, some systems discard SIGCHLD; and if it is ignored, the exit code too.
@@ -95,7 +98,10 @@ def _spawn(
 
 
 def _next_signal(wanted: set[signal.Signals]) -> int:
-    """0 for none. The terminal sends Ctrl-C to the command too, and a second means `stop now`."""
+    """Wait for a signal, and return its number or 0.
+
+    Ctrl-C gives 0: the terminal sends it to the command too, and a second means `stop now`.
+    """
     if not hasattr(signal, "sigtimedwait"):
         number = signal.sigwait(wanted)
         return 0 if number in _FROM_KEYBOARD and os.isatty(0) else number

@@ -30,6 +30,8 @@ _NOT_INHERITED = ("PORTKIT_PATCHES", "PORTKIT_ON_ERROR", "PYTEST_ADDOPTS", "PYTE
 
 @dataclass
 class Trial:
+    """The results of one module's tests, run in each of the three ways."""
+
     module: str
     ways: list[Way]
 
@@ -41,7 +43,7 @@ class Trial:
 
 @dataclass
 class ModuleTester:
-    """Where the tests run."""
+    """A runner of the selected modules' tests against one upstream revision."""
 
     repo: Repo
     settings: Settings
@@ -56,7 +58,7 @@ class ModuleTester:
         self.paths = [path for path, _ in list_files(self.repo, tree)]
 
     def try_all(self, progress: Progress = no_progress) -> list[Trial]:
-        """Modules that only a requirement brought in are used, but not tested."""
+        """Test each selected module, except those that only a requirement brought in."""
         wanted = [m for m in self.selection.modules if m.name not in self.selection.required_by]
         trials = []
         for done, module in enumerate(wanted):
@@ -117,7 +119,7 @@ class ModuleTester:
     def _run(
         self, module: Module, way: str, commit: str, active: Sequence[Module]
     ) -> tuple[CommandResult, Tally | None, list[str]]:
-        """Also gives the reasons for which any module failed at run time."""
+        """Run pytest on a commit; return its result, its tally, and why any module failed."""
         with (
             scratch_checkout(self.repo, commit) as tree,
             tempfile.TemporaryDirectory(prefix="portkit-") as folder,

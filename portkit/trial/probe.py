@@ -17,7 +17,10 @@ from portkit_runtime import status
 
 
 def import_targets(removed: str) -> dict[str, Any]:
-    """Why each could not be imported. An overlay's files are known once its package is imported."""
+    """Import every target, and return each one's error or None.
+
+    It goes round again, as an overlay's files are known only once its package is imported.
+    """
     tried: dict[str, Any] = {}
     while pending := [name for name in dict.fromkeys(_wanted(removed)) if name not in tried]:
         for name in pending:
@@ -31,7 +34,7 @@ def import_targets(removed: str) -> dict[str, Any]:
 
 
 def _wanted(removed: str) -> Iterator[str]:
-    """The package too, since `versions` is checked when that is imported."""
+    """The targets' import names, and their packages, whose import checks `versions`."""
     for module in status().values():
         if module["state"] in ("waiting", "applied") and module["targets"]:
             yield from filter(None, [module["package"]])

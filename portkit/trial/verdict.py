@@ -26,13 +26,15 @@ class Way:
 
 @dataclass
 class Tally:
+    """How many tests passed, and the text of each failure and skip."""
+
     passed: int = 0
     failures: list[str] = field(default_factory=list)
     skips: list[str] = field(default_factory=list)
 
 
 def read_tally(path: str) -> Tally | None:
-    """None if pytest did not get as far as writing its JUnit file."""
+    """Read pytest's JUnit file, or return None if it was not written."""
     try:
         cases = ElementTree.parse(path).iter("testcase")
     except (OSError, ElementTree.ParseError):
@@ -55,7 +57,7 @@ def read_tally(path: str) -> Tally | None:
 def judge_patched(
     way: str, outcome: CommandResult, tally: Tally | None, is_own: Callable[[str], bool]
 ) -> Way:
-    """Every test must have run, and passed."""
+    """Judge a run with the module: every test must have run, and passed."""
     result: CheckOutcome = "unavailable"
     if tally is None:
         result = "unavailable" if outcome.result == "unavailable" else "failed"
@@ -76,7 +78,7 @@ def judge_patched(
 
 
 def judge_unpatched(outcome: CommandResult, tally: Tally | None, patched: list[Way]) -> Way:
-    """Some test must fail; and that shows nothing if the tests cannot run when patched either."""
+    """Judge a run without the module: some test must fail, and the tests must run with it."""
     ran = any(way.result in ("passed", "failed") for way in patched)
     result: CheckOutcome = "unavailable"
     if tally is None:

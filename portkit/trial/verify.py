@@ -27,7 +27,7 @@ class Verified(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        """Not if every module that has a target is for a package that is absent."""
+        """Whether no module failed, and not all that have targets are for absent packages."""
         states = {module["state"] for module in self.modules if module["targets"]}
         failed = any(module["state"] == FAILED for module in self.modules)
         return not failed and states != {NOT_APPLICABLE}
@@ -76,6 +76,7 @@ def verify(
 def _judged(
     name: str, module: dict[str, Any], imports: dict[str, Any], by_tag: bool
 ) -> dict[str, Any]:
+    """A module's entry, failed if a target could not be imported or stayed unpatched."""
     package = module["package"] or ""
     if (error := imports.get(package)) and module["state"] not in (FAILED, UPSTREAM):
         absent = error["missing"] == package.partition(".")[0]

@@ -81,7 +81,7 @@ def is_loading(module: object) -> bool:
 
 
 def spec_of(module: object) -> Any:
-    """Asked so as not to wake a lazily loaded module."""
+    """The module's `__spec__` or None, read without waking a lazily loaded module."""
     try:
         return object.__getattribute__(module, "__dict__").get("__spec__")
     except AttributeError:
@@ -89,7 +89,7 @@ def spec_of(module: object) -> Any:
 
 
 def forget_compiled() -> None:
-    """torch.compile does not notice every change: not one to a method that `forward` calls."""
+    """Clear torch.compile's caches, since it misses a change to a method that `forward` calls."""
     dynamo = sys.modules.get("torch._dynamo")
     reset = getattr(dynamo, "reset_code_caches", None) or getattr(dynamo, "reset", None)
     if reset is not None and not is_loading(dynamo):
@@ -128,7 +128,7 @@ def when_loaded(module: object, callback: Callable[[], None]) -> bool:
 
 
 def drop_shortcuts(function: object) -> None:
-    """These would lead torch.compile from a function that it has decorated, past the hooks."""
+    """Remove the attributes by which torch.compile would skip a decorated function's hooks."""
     for name in ("inline", "orig_callable", "wrapper_id"):
         vars(function).pop(f"_torchdynamo_{name}", None)
     vars(function).pop("get_compiler_config", None)  # It refuses one that has only this left.
@@ -141,6 +141,6 @@ def kernel_of(operator: object) -> object:
 
 
 def forget_parameters(function: object) -> None:
-    """torch.compile remembers a function's parameters by its identity, even past a reset."""
+    """Make torch.compile forget a function's parameters, which it keeps even past a reset."""
     tracer = sys.modules.get("torch._dynamo.variables.functions")
     getattr(tracer, "_spec_cache", {}).pop(function, None)

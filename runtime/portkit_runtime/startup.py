@@ -33,6 +33,7 @@ def use_by_default(*selectors: str) -> None:
 
 
 def _request(selectors: str) -> None:
+    """Activate these selectors once, as soon as `sys.path` is complete."""
     if selectors in _seen or not selectors.strip():
         return
     _seen.add(selectors)
@@ -44,7 +45,7 @@ def _request(selectors: str) -> None:
 
 
 class _AfterSite:
-    """Waits for `site` to look for `sitecustomize`: by then every .pth file has been read."""
+    """A finder that activates when `site` looks for `sitecustomize`, after every .pth file."""
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> None:

@@ -16,7 +16,7 @@ _replaced: dict[str, tuple[str | None, str]] = {}
 
 
 def export(modules: Sequence[Module]) -> None:
-    """With no modules, the environment goes back to what it was, less any selection."""
+    """Set `os.environ` so that children activate these modules. With none, restore it."""
     before = dict(os.environ)
     for name, (old, ours) in _replaced.items():
         if os.environ.get(name) == ours:
@@ -40,7 +40,7 @@ def warn_of_running_workers() -> None:
 
 
 def _starts_itself() -> bool:
-    """Python reads no .pth file after `pip install --target`, nor from a source tree."""
+    """Whether children will read portkit.pth, unlike after `pip install --target`."""
     return any(
         folder.endswith("-packages") and os.path.exists(os.path.join(folder, "portkit.pth"))
         for folder in sys.path

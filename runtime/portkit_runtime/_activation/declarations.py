@@ -65,7 +65,10 @@ def stand_in(name: str, source: str | Callable[[], ModuleType]) -> None:
 
 
 def _checked(target: str, attribute: bool | None) -> str:
-    """`attribute` says whether the target must have a part after the colon, or must not."""
+    """Return the target if it is well formed.
+
+    `attribute` says whether it must have a part after the colon, or must not; None allows both.
+    """
     if isinstance(target, str):
         module, colon, rest = target.partition(":")
         parts = [*module.split("."), *(rest.split(".") if colon else ())]
@@ -87,7 +90,7 @@ def _decorator(kind: str, target: str, unless: Unless | None) -> Callable[[F], F
 
 
 def _declare(kind: str, target: str, value: object, **options: Any) -> None:
-    """In `hooks.py` a hook waits for the rest of the file; anywhere else it applies at once."""
+    """Add a hook. In `hooks.py` it waits for the rest of the file; elsewhere it applies now."""
     active, imported = delivery.declaring.active, delivery.declaring.imported
     immediate = active is None or imported is not None
     active = active or lifecycle.owner_for_code_in(_compat.caller_globals(2).get("__name__", "?"))

@@ -65,7 +65,7 @@ class activated:
 
 
 def status() -> dict[str, dict[str, Any]]:
-    """By module: its `package`, its `state` and the `reason` for it, and each of its `targets`.
+    """Describe each module: its `package`, `state`, the `reason` for it, and its `targets`.
 
     A state is "waiting", "applied", "already upstream", "not applicable" or "failed".
     """
@@ -74,7 +74,10 @@ def status() -> dict[str, dict[str, Any]]:
 
 
 def start(selectors: Sequence[str], path: Folders, fatal: bool) -> list[ActiveModule]:
-    """Returns the modules that were not active before."""
+    """Activate modules, and return those that were not active before.
+
+    With `fatal`, a failure ends the process, as no caller is there to catch it.
+    """
     words = _split(selectors)
     with activation_lock:
         modules, asked = _select(words, search_path(path))
@@ -164,7 +167,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
 
 
 def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | None:
-    """None if it is active already. A module that failed is tried afresh."""
+    """Enter a module in the registry, or return None if it is active. A failed one starts afresh."""
     old = active_modules.get(module.name)
     if old is not None and old.hooked and old.error is None:
         if old.module is None or os.path.realpath(old.module.path) != os.path.realpath(module.path):
@@ -198,6 +201,7 @@ def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | No
 
 
 def _check_conflicts(active: ActiveModule, module: Module) -> None:
+    """Fail the module if it conflicts with an active one, or requires one that has failed."""
     for other in registry.in_order():
         theirs = other.module.conflicts if other.module else ()
         if other.error and other.name in module.requires:
@@ -215,7 +219,10 @@ def _check_conflicts(active: ActiveModule, module: Module) -> None:
 
 
 def _check_package_now(active: ActiveModule) -> None:
-    """At start-up this waits for the import, as `sys.path` is not complete until then."""
+    """Check the package's version without importing it.
+
+    At start-up the check waits for the import, as `sys.path` is not complete until then.
+    """
     top = preflight.package_of(active)
     if not active.live or not top or top in sys.modules:
         return
@@ -230,7 +237,7 @@ def _check_package_now(active: ActiveModule) -> None:
 
 
 def _take_back(added: list[ActiveModule]) -> None:
-    """After a failed activation. The module at fault stays listed, and affects nothing."""
+    """Undo a failed activation. The module at fault stays listed, and affects nothing."""
     for active in reversed(added):
         _drop(active)
         if active.error and active.name not in active_modules:
@@ -240,7 +247,7 @@ def _take_back(added: list[ActiveModule]) -> None:
 
 
 def _remove(chosen: list[ActiveModule]) -> None:
-    """With the modules that only these required."""
+    """Deactivate these modules, and those that only they required."""
     staying = [p for p in active_modules.values() if p not in chosen and p.requested and p.hooked]
     for active in staying:
         for name in active.module.requires if active.module and not active.error else ():
@@ -255,6 +262,7 @@ def _remove(chosen: list[ActiveModule]) -> None:
 
 
 def _drop(active: ActiveModule) -> None:
+    """Deactivate one module. It stays listed if its overlay cannot be removed."""
     active.hooked = False
     failure.withdraw(active, WAITING)
     loading.unload(active)

@@ -1,4 +1,4 @@
-"""Reading a module into hooks: its added files, its overlay and its `hooks.py`."""
+"""Reading a module's added files, overlay and `hooks.py` into the registry."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _packages: dict[str, str] = {}
 
 
 def load(added: list[tuple[ActiveModule, Module]]) -> None:
-    """Every overlay comes first, since a `hooks.py` may import what one of them changes."""
+    """Load the modules: every overlay first, since a `hooks.py` may import what one changes."""
     for stage in (_load_source, _load_hooks):
         for active, module in added:
             try:
@@ -84,6 +84,7 @@ def _serve_files(active: ActiveModule, module: Module) -> None:
 
 
 def _make_package(module: Module) -> str:
+    """Create the package under `portkit_patches` that holds the module's own Python."""
     name = f"{NAMESPACE}.{''.join(c if c.isalnum() else '_' for c in module.name)}"
     while name in _packages.values():
         name += "_"
@@ -98,7 +99,7 @@ def _make_package(module: Module) -> str:
 
 
 def _refuse_second_replacement(active: ActiveModule) -> None:
-    """Said now, and not when the target is imported, unless one of the two may stand down."""
+    """Fail the module now if it replaces what another does, and neither may stand down."""
     taken: dict[str, registry.Hook] = {}
     for other in (*(each for each in registry.in_order() if each is not active), active):
         if not other.live or any(hook.kind == "already_upstream" for hook in other.hooks):

@@ -1,6 +1,6 @@
 """What is installed: folders of modules, and packages' versions.
 
-Metadata is read directly, because importing `importlib.metadata` takes longer than activation may.
+Metadata is read directly, because `importlib.metadata` is slow to import.
 """
 
 from __future__ import annotations
@@ -26,7 +26,7 @@ def search_path(path: Folders = None) -> list[str]:
 
 
 def _entry_point_folders() -> list[str]:
-    """Each entry point names a package whose folder holds modules. It is not imported."""
+    """The folders of modules that installed packages name, found without importing them."""
     search = _deliberate_path()
     # An editable install's own folder may well be the working directory.
     roots = [*search, *filter(os.path.isabs, sys.path)]
@@ -47,7 +47,7 @@ def _entry_point_folders() -> list[str]:
 
 
 def _mapped_folder(dotted: str) -> str | None:
-    """Some editable installs are reached through a finder of their own, and not `sys.path`."""
+    """The folder of a package that an editable install serves through its own finder."""
     from importlib.machinery import PathFinder
 
     top, *rest = dotted.split(".")

@@ -12,6 +12,7 @@ from portkit_runtime._state.registry import ActiveModule, watched
 
 
 def catch_up(active: ActiveModule) -> None:
+    """Do for everything already imported what the finder would have done."""
     tops = {
         preflight.package_of(active),
         *(hook.import_name.split(".")[0] for hook in active.hooks),
@@ -46,7 +47,7 @@ def deliver_if_imported(active: ActiveModule, name: str) -> None:
 
 
 def _finish_later(name: str) -> bool:
-    """Whether its import is under way, having begun too early for the finder to see it."""
+    """If the import is under way unseen by the finder, deliver at its end and return true."""
     module = sys.modules.get(name)
     return when_loaded(
         module, lambda: finish(name) if name in sys.modules else delivery.forget(name, module)

@@ -17,7 +17,7 @@ _DIGEST_BYTES = 32
 
 
 def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
-    """`compute`'s value, which `marshal` must be able to hold, for these inputs."""
+    """Return `compute()`, stored under a digest of the inputs. `marshal` must be able to hold it."""
     key = hashlib.sha256(MAGIC_NUMBER)
     for part in inputs:
         data = os.fsencode(part)
@@ -40,7 +40,7 @@ def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
 
 
 def _folder() -> str | None:
-    """Entries are run as code, so a folder that another user could fill is not used."""
+    """The cache folder, or None if it is unusable or another user could put code in it."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folder = os.environ.get("PORTKIT_CACHE") or os.path.join(home, "portkit")
     if not os.path.isabs(folder):

@@ -16,7 +16,7 @@ from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule
 
 
 class _Declaring(ThreadLocal):
-    """Whose code this thread is running, and so whose hooks it declares."""
+    """The active module whose code this thread is running, which owns any hook declared."""
 
     active: ActiveModule | None = None
     imported: object = None
@@ -27,6 +27,7 @@ declaring = _Declaring()
 
 
 def run_declaring(active: ActiveModule, imported: object, run: Callable[[], Any]) -> Any:
+    """Call `run`, giving the hooks that it declares to `active`."""
     before = declaring.active, declaring.imported
     declaring.active, declaring.imported = active, imported
     try:
@@ -36,7 +37,7 @@ def run_declaring(active: ActiveModule, imported: object, run: Callable[[], Any]
 
 
 def deliver(active: ActiveModule, name: str, module: ModuleType) -> None:
-    """Apply a patch's hooks on a module that has just been imported, or long since."""
+    """Apply an active module's hooks on a fully imported Python module, once."""
     with lock:
         if not active.ready or active.seen.get(name) is module:
             return
@@ -53,7 +54,7 @@ def deliver(active: ActiveModule, name: str, module: ModuleType) -> None:
 def deliver_early(
     active: ActiveModule, name: str, module: ModuleType, only: str | None = None
 ) -> None:
-    """Hook what a half-imported module has defined, or `only` one name, for the rest to use."""
+    """Hook what a half-imported module has defined, or `only` one name, for its body to use."""
     from portkit_runtime._objects import targets
 
     if not active.ready or active.unanswered() or active.seen.get(name) is module:
@@ -73,7 +74,7 @@ def deliver_early(
 
 
 def _can_go_early(hook: Hook, module: ModuleType) -> bool:
-    """Not for a table that may yet be filled, nor another module's class that may be extended."""
+    """Whether the target is complete: a table may yet be filled, a foreign class extended."""
     if hook.unless is not None or hook.new or hook.path[0] not in vars(module):
         return False
     found = hook.look_up(module)
@@ -83,7 +84,10 @@ def _can_go_early(hook: Hook, module: ModuleType) -> bool:
 
 
 def _review_early(name: str, module: ModuleType) -> None:
-    """Early hooks stay if they are all that there is and all in place; else all start again."""
+    """Undo the module's early hooks, unless every hook on it was early and is still in place.
+
+    They are then applied again with the others, which keeps the order of hooks.
+    """
     actives = registry.in_order()
     if any(active.seen.get(name) is module for active in actives):
         return
@@ -97,6 +101,7 @@ def _review_early(name: str, module: ModuleType) -> None:
 
 
 def apply(hook: Hook, module: ModuleType) -> None:
+    """Apply one hook to an imported module, unless its `unless` says that upstream has it."""
     active = hook.active
     if not active.live:
         return
@@ -127,6 +132,7 @@ def stand_in(hook: Hook, placeholder: ModuleType | None = None) -> None:
 
 
 def _record_applied(hook: Hook, imported: object, undo: registry.Undo | None) -> None:
+    """Keep a hook's undo and set its state. No undo means that upstream had the value."""
     active = hook.active
     with lock:
         if undo is not None:
@@ -140,7 +146,10 @@ def _record_applied(hook: Hook, imported: object, undo: registry.Undo | None) ->
 
 
 def fail_unless_upstream(hook: Hook, error: Exception) -> None:
-    """A target is often missing because upstream took the change, so that is asked first."""
+    """Fail the module, unless an `already_upstream` test stands it down.
+
+    A target is often missing because upstream took the change, so the tests run first.
+    """
     active = hook.active
     if error is active.error:
         raise error
@@ -161,6 +170,7 @@ def fail_unless_upstream(hook: Hook, error: Exception) -> None:
 
 
 def _ask_upstream(active: ActiveModule, name: str, module: ModuleType) -> None:
+    """Run the `already_upstream` tests on this Python module."""
     for hook in active.hooks_on(name, "already_upstream"):
         if not active.live or hook.state != WAITING:
             continue

@@ -16,7 +16,7 @@ _HOOK_THE_NEW = "Hook what it is now bound to, or declare the hook after_import 
 
 
 def check_package(active: ActiveModule, package: str) -> None:
-    """A package's `__init__` may put something else in the place of what was hooked."""
+    """Fail the module if a package's `__init__` has rebound something that was hooked."""
     for hook in active.hooks:
         inside = hook.import_name != package and is_within(hook.import_name, package)
         if active.ready and inside and hook.kind in CHANGES and _is_displaced(hook):
@@ -24,7 +24,10 @@ def check_package(active: ActiveModule, package: str) -> None:
 
 
 def check_all() -> None:
-    """For `status`, and at exit. A rebinding only warns here, as it may be a test's own mock."""
+    """Look for rebound and bypassed targets, for `status` and at exit.
+
+    A rebinding only warns here, as it may be a test's own mock.
+    """
     try:
         for active in registry.in_order():
             for hook in active.hooks:
@@ -65,6 +68,7 @@ def _is_displaced(hook: Hook) -> bool:
 
 
 def _was_bypassed(hook: Hook) -> bool:
+    """Whether the target was loaded from its file without the finder seeing it."""
     module = sys.modules.get(hook.import_name)
     return (
         hook.state == WAITING

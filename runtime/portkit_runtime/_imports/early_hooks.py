@@ -17,6 +17,7 @@ from portkit_runtime._state.registry import ActiveModule
 
 
 def execute(name: str, loader: Any, module: ModuleType) -> None:
+    """Run a module's body, with early hooks if its loader and its code allow them."""
     hooked: dict[str, list[ActiveModule]] = {}
     for active in registry.in_order():
         for key in {hook.path[0] for hook in active.hooks_on(name, *registry.CHANGES)}:

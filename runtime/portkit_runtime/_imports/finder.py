@@ -21,6 +21,8 @@ _searching: set[tuple[int, str]] = set()
 
 
 class Finder:
+    """The `sys.meta_path` entry. It passes over every name that no module watches."""
+
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if sys.meta_path[0] is not cls and cls in sys.meta_path:
@@ -41,12 +43,12 @@ class Finder:
 
 
 def install() -> None:
-    """First in line. Moving up does not disturb an import that is going through the list."""
+    """Put the finder first in `sys.meta_path`. This does not disturb an import in progress."""
     sys.meta_path[:] = [Finder, *(finder for finder in sys.meta_path if finder is not Finder)]
 
 
 def uninstall() -> None:
-    """A new list, as an import in progress would skip a finder if the old one shrank."""
+    """Remove the finder. The list is replaced, as an import in progress would skip an entry."""
     watched.clear()
     pending_overlays.clear()
     sys.meta_path = [finder for finder in sys.meta_path if finder is not Finder]
@@ -65,6 +67,7 @@ def _find(name: str, path: Any, target: Any) -> ModuleSpec | None:
 
 
 def find_installed(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    """The spec that the other finders give."""
     for finder in list(sys.meta_path):
         usable = finder is not Finder and hasattr(finder, "find_spec")
         if usable and (spec := finder.find_spec(name, path, target)) is not None:
@@ -81,7 +84,7 @@ def _overlaid(name: str) -> tuple[str, bytes | None] | None:
 
 
 def _added(name: str, path: Any) -> ModuleSpec | None:
-    """A file under a module's `files/`, or a new folder on the way to one or to a stand-in."""
+    """The spec of a file under `files/`, or of a new folder on the way to one or to a stand-in."""
     actives = registry.in_order()
     for active in actives:
         if active.module and name in active.added:
@@ -109,13 +112,15 @@ def _file_spec(name: str, file: str, loader: Any) -> ModuleSpec:
 
 
 class _UncachedLoader(SourceFileLoader):
-    """Leaves no `__pycache__` among the files that a module adds to a repository."""
+    """A loader that leaves no `__pycache__` among the files that a module adds."""
 
     def set_data(self, *args: Any, **kwargs: Any) -> None:
         return None
 
 
 class _StandInLoader:
+    """A loader that puts a stand-in in the place of the module being imported."""
+
     def __init__(self, hook: Hook) -> None:
         self.hook = hook
 
@@ -132,7 +137,7 @@ class _StandInLoader:
 
 
 class _WatchingLoader:
-    """Goes round a real loader for one import, and puts it back before the module runs."""
+    """A wrapper round the real loader for one import, removed before the module runs."""
 
     def __init__(self, spec: ModuleSpec) -> None:
         if spec.loader is None:
@@ -160,7 +165,7 @@ class _WatchingLoader:
             raise
 
     def get_code(self, name: str) -> CodeType:
-        """`python -m` runs the code itself, as `__main__`, and never says when it is done."""
+        """Give the code to `python -m`, which runs it as `__main__`, out of the hooks' reach."""
         if _compat.caller_globals(1).get("__name__") == "runpy":
             for active in registry.in_order():
                 for hook in active.hooks_on(name, *HOOKS)[:1] if active.live else ():
@@ -171,6 +176,7 @@ class _WatchingLoader:
         return code
 
     def _prepare(self) -> Any:
+        """Run the checks that precede an import, and return the loader to use."""
         spec = self._spec
         name, top = spec.name, spec.name.partition(".")[0]
         if name == top:
@@ -194,7 +200,10 @@ class _WatchingLoader:
 
 
 def finish(name: str) -> None:
-    """A module may have put another object in its own place, so it is looked up again."""
+    """Deliver hooks to a module whose body has run.
+
+    It is looked up again, as it may have put another object in its own place.
+    """
     if (module := sys.modules.get(name)) is not None:
         for callback in registry.awaited.pop(name, ()):
             callback(module)

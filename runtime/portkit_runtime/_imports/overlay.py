@@ -65,6 +65,7 @@ class Overlay:
             active.add(Hook(active, "overlay", top, value=self))
 
     def _take_path(self, path: str) -> bool:
+        """Note the package that a path belongs to, and return whether it can be delivered."""
         place = installed_path(path, self.module.package)
         if is_aside(place, self.module.package):
             return True
@@ -74,7 +75,7 @@ class Overlay:
         return True
 
     def _take_rule(self, rule: Rule) -> Iterator[str]:
-        """Yields the globs that cannot be delivered."""
+        """Note the packages that a rule covers, and yield the globs that cannot be delivered."""
         package = self.module.package
         tops = []
         whole = True
@@ -107,7 +108,7 @@ class Overlay:
         return bool(starts & self.created) or package not in ("", top)
 
     def compute(self, top: str, roots: tuple[str, ...], importing: str | None) -> None:
-        """Work out every file at once, so that a misfit shows before any of the package runs."""
+        """Work out a package's files at once, so that a misfit shows before any of it runs."""
         roots = roots or (_NOWHERE,)
         _layers[:] = [layer for layer in _layers if layer.top != top or layer.roots == roots]
         if top not in self.prefixes or any(
@@ -170,6 +171,7 @@ class Overlay:
         )
 
     def _inputs(self, top: str, before: dict[str, bytes | None]) -> Iterator[str | bytes]:
+        """Everything that the result depends on, as its cache key."""
         module = self.module
         # A result is only as good as the code that worked it out.
         engine = os.path.dirname(_format.__file__)
@@ -183,7 +185,7 @@ class Overlay:
             yield from (path, b"-" if data is None else b"+" + data)
 
     def remove(self) -> bool:
-        """Take the overlay away, unless code that has run, or a later overlay, rests on it."""
+        """Take the overlay away and return true, unless run code or a later overlay rests on it."""
         ours: set[str] = set()
         for layer in _layers:
             if layer.active is self.active:
@@ -208,6 +210,7 @@ def lookup(name: str) -> tuple[str, bytes | None] | None:
 
 
 def adds_below(name: str) -> bool:
+    """Whether an overlay has a file inside this package."""
     folder = name.replace(".", "/") + "/"
     return any(
         path.startswith(folder) and data is not None
@@ -230,6 +233,7 @@ def _file_name(path: str, roots: tuple[str, ...]) -> str:
 
 
 def _current(path: str, roots: tuple[str, ...]) -> bytes | None:
+    """A file's content under the overlays so far, or None if there is no such file."""
     for layer in reversed(_layers):
         if path in layer.files:
             return layer.files[path]

@@ -15,7 +15,7 @@ from portkit_runtime._imports.cache import cached
 
 
 class PatchedLoader(SourceFileLoader):
-    """Keeps the installed file's name, but neither reads nor writes its `.pyc`."""
+    """A loader of patched text that keeps the installed file's name and ignores its `.pyc`."""
 
     def __init__(self, name: str, path: str, source: bytes) -> None:
         super().__init__(name, path)

@@ -13,6 +13,7 @@ from portkit_runtime._state import registry
 
 
 def extend(pkgutil: Any) -> None:
+    """Wrap `pkgutil.iter_modules`, once. With no module active, it lists what is on disk."""
     on_disk = pkgutil.iter_modules
     if on_disk.__code__.co_filename == __file__:
         return

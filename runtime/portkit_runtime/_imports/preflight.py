@@ -1,4 +1,4 @@
-"""What is settled when a target's package is imported, before the target itself may ever be."""
+"""Checks made when a package is imported: its version, its overlay and missing targets."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def check_version(active: ActiveModule, top: str, roots: tuple[str, ...]) -> Non
 
 
 def find_missing(active: ActiveModule, package: str) -> None:
-    """A hook on a file that upstream has moved would otherwise wait for ever, in silence."""
+    """Fail a hook whose file is not in the package, as it would otherwise wait for ever."""
     module = sys.modules.get(package)
     if not active.ready or not getattr(_compat.spec_of(module), "loader", None):
         return  # One made by hand says nothing about upstream.
@@ -111,7 +111,7 @@ def can_import(top: str) -> bool:
 
 
 def _find_hidden_files(active: ActiveModule, top: str) -> None:
-    """Upstream's file of the same name is the one that would be imported."""
+    """Fail the module if upstream has a different file where it adds one."""
     for name, path in active.added.items():
         assert active.module
         for root in imported_roots(top) if name.partition(".")[0] == top else ():
@@ -126,6 +126,7 @@ def _find_hidden_files(active: ActiveModule, top: str) -> None:
 
 
 def _is_supplied(name: str) -> bool:
+    """Whether it is imported already, or some module adds it, overlays it or stands in for it."""
     return name in sys.modules or any(
         name in active.added
         or any(s.kind == "stand_in" and is_within(name, s.import_name) for s in active.hooks)
@@ -135,7 +136,7 @@ def _is_supplied(name: str) -> bool:
 
 
 def _is_on_disk(parts: list[str], folders: list[str]) -> bool:
-    """In a zip file there is no telling, and the import itself will show."""
+    """Whether the folders hold this Python module. A zip file is taken to hold it."""
     stems = [os.path.join(folder, *parts) for folder in folders]
     return not all(map(os.path.isdir, folders)) or any(
         os.path.exists(stem + suffix) for stem in stems for suffix in (os.sep, *all_suffixes())

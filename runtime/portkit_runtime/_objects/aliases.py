@@ -14,6 +14,7 @@ _OURS = ("portkit_runtime", "portkit_patches")
 
 
 def move(references: list[Reference], old: object, new: object) -> None:
+    """Point each reference at `new`."""
     for holder, key in references:
         if isinstance(holder, FunctionType):
             defaults = holder.__defaults__ or ()
@@ -31,9 +32,9 @@ def move(references: list[Reference], old: object, new: object) -> None:
 
 
 def holders(old: object, new: object, spare: str) -> tuple[list[Reference], list[Reference]]:
-    """Where each is held: in globals, and two levels below them, but for the module `spare`.
+    """The references to `old` and to `new`, in globals and two levels below them.
 
-    The garbage collector is not asked, as it cannot see frozen objects.
+    The module `spare` is left out. The garbage collector would miss frozen objects.
     """
     level: list[Any] = [space for name, space in _namespaces() if name != spare]
     seen = {id(space) for _, space in _namespaces(everything=True)} | {id(old), id(new)}
@@ -54,7 +55,7 @@ def holders(old: object, new: object, spare: str) -> tuple[list[Reference], list
 
 
 def _contents(holder: Any) -> dict[Any, Any]:
-    """A copy, since another thread may be importing."""
+    """A copy of what a holder holds, by key, since another thread may be importing."""
     kind = type(holder)
     if kind is dict:
         return dict.copy(holder)
@@ -67,7 +68,7 @@ def _contents(holder: Any) -> dict[Any, Any]:
 
 
 def _inside(value: Any, depth: int, spare: str) -> list[Any]:
-    """Asks the object nothing, since a lazy proxy would answer by importing something."""
+    """The holders inside a value. It is asked nothing, since a lazy proxy would import."""
     kind = type(value)
     if kind is FunctionType:
         found = [value] if value.__defaults__ else []
@@ -127,7 +128,10 @@ def _source(space: dict[str, Any]) -> str | None:
 
 
 def _imported_as(source: str | None, space: dict[str, Any], origin: str, name: str) -> list[str]:
-    """Without source, as in `python -c`, the same name for the same object has to do."""
+    """The names that `source` gives to `from origin import name`.
+
+    Without source, as in `python -c`, the same name for the same object has to do.
+    """
     if source is None:
         return [name] if space.get("__name__") == "__main__" else []
     if name not in source and name not in space:
@@ -145,7 +149,7 @@ def _imported_as(source: str | None, space: dict[str, Any], origin: str, name: s
 
 
 def _namespaces(everything: bool = False) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Hooks keep the originals that they imported, and the standard library is left alone."""
+    """The globals of each imported module, by default not the standard library's or ours."""
     seen = set()
     for name, module in sys.modules.copy().items():
         top = name.partition(".")[0]

@@ -87,7 +87,7 @@ def forwarding_code(
 
 
 def _compiled(source: str) -> CodeType:
-    """Not by `compile`, whose first call builds all the types of `ast`."""
+    """The inner function's code. `exec` is used, as `compile` first builds all of `ast`'s types."""
     if source not in _codes:
         namespace: dict[str, Any] = {}
         exec(source, namespace)
@@ -115,6 +115,7 @@ def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
 
 
 def _pass_for(function: FunctionType, like: object) -> None:
+    """Copy the name, docstring and annotations of `like`."""
     for word in ("module", "name", "qualname", "doc", "annotations", "type_params"):
         if hasattr(like, name := f"__{word}__"):
             setattr(function, name, getattr(like, name))

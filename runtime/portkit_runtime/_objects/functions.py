@@ -32,7 +32,7 @@ class _PatchedFunction:
         self.hooks: dict[Hook, Any] = {}
 
     def rebuild(self) -> None:
-        """The replacement is innermost; a later module's wrapper goes round an earlier one's."""
+        """Chain the hooks: the replacement innermost, and later wrappers round earlier ones."""
         if not self.hooks:
             self._restore()
             return
@@ -47,7 +47,10 @@ class _PatchedFunction:
         self._describe(self.hooks[hooks[0]] if hooks[0].kind == "replace" else self.original)
 
     def _forward(self, hook: Hook, inner: Any) -> None:
-        """Old globals are left behind, since another thread may be about to read them."""
+        """Swap in code that calls the outermost hook through new globals.
+
+        The old globals stay, since another thread may be about to read them.
+        """
         function, body, wraps = self.function, self.hooks[hook], hook.kind == "wrap"
         number = str(next(_numbers))
         fixed = forwarding.fixed_parameters(body, skip=wraps)
@@ -65,7 +68,7 @@ class _PatchedFunction:
         self._swap(code, body if fixed else self.original)
 
     def _describe(self, body: Any) -> None:
-        """`inspect` gives upstream's signature, and the source of the body that now runs."""
+        """Make `inspect` give upstream's signature, and the source of the body that now runs."""
         hook = next(iter(self.hooks))
         refusal = _Unscriptable(f"{hook.active.name}: {hook.label}")
         vars(self.function).update({"__wrapped__": body, BEFORE_SCRIPTING: refusal})
@@ -96,6 +99,7 @@ class _PatchedFunction:
 
 
 def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any]) -> Undo:
+    """Put a hook on a function. `body` is the function that the hook's author wrote."""
     patched = _patched.get(function) or _PatchedFunction(function)
     if hook in patched.hooks:
         return lambda: None
@@ -121,7 +125,7 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
 
 
 class _Unscriptable(str):
-    """`functools.wraps` copies this on to other functions, so it has to be fit to pickle."""
+    """A callable that refuses TorchScript. It is a `str` so that it can be pickled."""
 
     def __call__(self) -> None:
         raise PatchError(

@@ -31,6 +31,7 @@ def as_method(body: Any, owner: type, skip: int) -> Any:
 
 
 def names_in(code: CodeType) -> set[str]:
+    """The global and attribute names that the code uses, at any depth."""
     inner = (names_in(value) for value in code.co_consts if isinstance(value, CodeType))
     return set(code.co_names).union(*inner)
 
@@ -46,7 +47,7 @@ def _renamed(code: CodeType, names: dict[str, str]) -> CodeType:
 
 
 def _with_explicit_super(body: FunctionType, skip: int) -> CodeType:
-    """Compile the hook again. A class cell is not enough: a wrapper's `self` is not first."""
+    """Compile the hook again with `super(Class, self)`, since a wrapper's `self` is not first."""
     import ast
     import linecache
 

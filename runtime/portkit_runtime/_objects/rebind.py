@@ -27,7 +27,7 @@ def set_entry(table: Any, key: Any, value: object) -> Undo:
 
 
 def set_attribute(owner: Any, name: str, value: object) -> Undo:
-    """An attribute that was inherited, or computed on demand, is deleted again."""
+    """Set an attribute. Undoing deletes one that was inherited or computed on demand."""
     before = _own(owner, name)
     visible = getattr(owner, name, ABSENT) if before is ABSENT else before
     try:
@@ -67,13 +67,13 @@ def rebind(owner: Any, name: str, old: object, new: object, everywhere: bool) ->
 
 
 def move_imports(module: str, name: str, old: object, new: object) -> Undo:
-    """Undoing searches afresh, to catch the aliases that were made in between."""
+    """Move the globals that imported the name. Undoing searches again, for newer ones."""
     aliases.move(aliases.importers(old, module, name), old, new)
     return lambda: aliases.move(aliases.importers(new, module, name), new, old)
 
 
 def move_references(old: object, new: object) -> Undo:
-    """The module that defines `new` keeps `old`, which it is likely to be built on."""
+    """Move all references to `old`, except in the module that defines `new` and may need it."""
     home = getattr(new, "__name__" if isinstance(new, ModuleType) else "__module__", "")
     spare = "" if home == getattr(old, "__module__", None) else home
     stale, there = aliases.holders(old, new, spare)
@@ -88,7 +88,7 @@ def move_references(old: object, new: object) -> Undo:
 
 
 def same(one: object, other: object) -> bool:
-    """Equality is only asked of plain values: a tensor would answer with a tensor."""
+    """Whether they are one object or equal plain values. A tensor's `==` would give a tensor."""
     plain = type(one) is type(other) and type(one) in (str, bytes, int, float)
     return one is other or (plain and one == other)
 

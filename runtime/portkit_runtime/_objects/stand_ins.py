@@ -14,7 +14,10 @@ from portkit_runtime._state.registry import Hook, Undo, in_reverse, is_within
 
 
 def install(hook: Hook, placeholder: ModuleType | None = None) -> Undo:
-    """`placeholder` is the empty module of an import in progress. Else the real one makes way."""
+    """Put the stand-in in `sys.modules`, and move references from the real module to it.
+
+    `placeholder` is the empty module of an import in progress, if there is one.
+    """
     name = hook.import_name
     real = None if placeholder else sys.modules.get(name)
     module = _build(hook)

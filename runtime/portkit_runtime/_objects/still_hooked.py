@@ -40,6 +40,7 @@ def _is_inner_function(hook: Hook, value: object) -> bool:
 
 
 def _defers(value: object) -> bool:
+    """Whether it is a method that may call `super()`."""
     return isinstance(value, FunctionType) and "super" in value.__code__.co_names
 
 

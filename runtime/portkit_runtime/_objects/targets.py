@@ -50,7 +50,7 @@ def resolve(module: Any, path: tuple[str, ...]) -> Any:
 
 
 def apply(hook: Hook, module: ModuleType) -> Undo | None:
-    """None means that the target already has the value."""
+    """Apply a hook and return its undo, or None if the target already has the value."""
     path, accessor = hook.path, "fget"
     if hook.key is not ABSENT:
         return _assign_entry(hook, resolve(module, path))
@@ -136,7 +136,7 @@ def _patch(hook: Hook, owner: Any, function: FunctionType, found: Any) -> Undo:
 
 
 def _find(owner: Any, name: str) -> Any:
-    """A class's attribute is taken as stored, so that a static method is seen to be one."""
+    """The attribute, or ABSENT. A class's is taken as stored, so a static method shows as one."""
     if isinstance(owner, type):
         for base in owner.__mro__:
             if name in vars(base):
@@ -145,7 +145,7 @@ def _find(owner: Any, name: str) -> Any:
 
 
 def _function_in(found: Any, accessor: str) -> FunctionType | None:
-    """The plain function at the heart of a descriptor or a cache."""
+    """The plain function inside a descriptor, a cache or a custom operator, if any."""
     while not isinstance(found, FunctionType):
         if isinstance(found, (staticmethod, classmethod)):
             found = found.__func__
@@ -161,7 +161,10 @@ def _function_in(found: Any, accessor: str) -> FunctionType | None:
 
 
 def _make_shim(hook: Hook, owner: Any, name: str, found: Any, shared: bool) -> Any:
-    """An inherited method must change for this class alone, and a builtin has no code to swap."""
+    """Put a patchable forwarder in the target's place, and return it.
+
+    An inherited method must change for this class alone, and a builtin has no code to swap.
+    """
     functions = []
 
     def shim(callee: Any, like: Any) -> Any:
@@ -194,7 +197,7 @@ def _make_shim(hook: Hook, owner: Any, name: str, found: Any, shared: bool) -> A
 
 
 def _caller(owner: type, name: str, found: Any, inherited: bool, on_class: bool) -> Any:
-    """Calls what the shim hides. In a diamond the next method depends on the instance."""
+    """A function that calls what the shim hides. In a diamond that depends on the instance."""
 
     def next_method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(super(owner, self), name)(*args, **kwargs)
@@ -207,7 +210,7 @@ def _caller(owner: type, name: str, found: Any, inherited: bool, on_class: bool)
 
 
 def _defined_as(found: Any, owner: Any, name: str) -> bool:
-    """`ACTIVATION = torch.relu` is a setting; only a definition takes all its references along."""
+    """Whether `found` is defined under this name, unlike a setting such as `ACT = torch.relu`."""
     package = str(getattr(owner, "__name__", "")).partition(".")[0]
     return (
         callable(found)
@@ -242,7 +245,7 @@ def _already_there(hook: Hook, slot: tuple[int, Any, bool], found: object) -> Un
 
 
 def _claimed(hook: Hook, slot: tuple[int, Any, bool], change: Callable[[], Undo]) -> Undo:
-    """An assignment would silently discard whatever another hook did to the old value."""
+    """Make the change, unless it would silently discard another hook's on the same target."""
     for other in _claims.get(slot, ()):
         if other is not hook and (hook.kind == "assign" or "wrap" not in (hook.kind, other.kind)):
             raise other.clash()

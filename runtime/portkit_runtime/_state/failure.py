@@ -42,7 +42,7 @@ def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
 
 
 def raise_failure(active: ActiveModule) -> None:
-    """Raise a failed module's error. It is printed too, as imports are often tried and excused."""
+    """Raise a failed module's error. It is printed too, as programs often catch import errors."""
     assert active.error
     if active.fatal:
         stop(active.error)
@@ -63,7 +63,10 @@ def withdraw(active: ActiveModule, state: str) -> None:
 
 
 def stop(error: PatchError) -> NoReturn:
-    """An exception would not do: `site` prints it and goes on, and so does many an import."""
+    """Print the error and end the process with status 2.
+
+    An exception would not do: `site` prints it and goes on, and so does many an import.
+    """
     try:
         report.record(error.message)
         if sys.stdout is not None:
@@ -80,6 +83,7 @@ def stop(error: PatchError) -> NoReturn:
 
 
 def explain(cause: BaseException) -> tuple[str, str]:
+    """The message and hint for any exception."""
     if isinstance(cause, PatchError):
         return cause.message, cause.hint
     return f"{type(cause).__name__}: {cause}", ""

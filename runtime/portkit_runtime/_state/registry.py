@@ -1,4 +1,7 @@
-"""What is active in this process: the modules, and the hooks by which each is delivered."""
+"""The modules that are active in this process, and their hooks.
+
+Variables named `active` are `ActiveModule`s. An `import_name` names a Python module.
+"""
 
 from __future__ import annotations
 
@@ -70,7 +73,7 @@ class Hook:
         return dict.get(found, self.key, ABSENT) if issubclass(type(found), dict) else ABSENT
 
     def clash(self) -> PatchError:
-        """For a later hook that would replace what this one has changed."""
+        """The error for a later hook that would replace what this one has changed."""
         if self.kind == "wrap":
             return PatchError(
                 f"{self.active.name} wraps it", "Use replace(), which keeps wrappers."
@@ -112,6 +115,7 @@ class ActiveModule:
 
     @property
     def live(self) -> bool:
+        """Whether it has neither failed nor stood down."""
         return self.error is None and not self.stood_down
 
     @property
@@ -120,6 +124,7 @@ class ActiveModule:
         return self.live and self.hooked and self.declared
 
     def unanswered(self) -> list[Hook]:
+        """The `already_upstream` tests that have not run yet."""
         return [s for s in self.hooks if s.kind == "already_upstream" and s.state == WAITING]
 
     def add(self, hook: Hook) -> Hook:
@@ -148,6 +153,7 @@ class ActiveModule:
                         self.undos.pop(index)[2]()
 
     def describe(self) -> dict[str, Any]:
+        """Its entry in `status()`."""
         hooks = [hook for hook in self.hooks if hook.kind != "already_upstream"]
         states = {hook.state for hook in hooks}
         reason = None
@@ -170,16 +176,19 @@ class ActiveModule:
 
 
 def in_order() -> list[ActiveModule]:
+    """The active modules, in the order in which their hooks apply."""
     return sorted(active_modules.copy().values(), key=lambda active: active.rank)
 
 
 def watch(name: str) -> None:
+    """Have the finder look at this import name and the packages above it."""
     while name:
         watched.add(name)
         name = name.rpartition(".")[0]
 
 
 def when_imported(name: str, callback: Callable[[Any], None]) -> None:
+    """Call back with a Python module: now if it is imported, or else once it is."""
     if name in sys.modules:
         callback(sys.modules[name])
     else:
@@ -192,6 +201,7 @@ def is_within(name: str, package: str) -> bool:
 
 
 def in_reverse(undos: list[Undo]) -> Undo:
+    """One undo that runs these, last first."""
     def undo_all() -> None:
         with lock:
             for undo in reversed(undos):

@@ -1,4 +1,4 @@
-"""Evidence: each module's state here, and a file of it for whoever gathers all processes."""
+"""Reporting the modules' states: on stderr, and in a file for `portkit run` to gather."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ def describe() -> dict[str, dict[str, Any]]:
 
 
 def record(error: str | None = None) -> None:
-    """Written at every change, since a worker may be killed, or leave by `os._exit`."""
+    """Write this process's report file, if a folder is set for it.
+
+    It is written at every change, since a worker may be killed, or leave by `os._exit`.
+    """
     folder = os.environ.get(REPORT_DIR)
     if not folder:
         return
@@ -48,7 +51,7 @@ def record(error: str | None = None) -> None:
 
 
 def write_whole(path: str, data: bytes) -> None:
-    """Readers see all of it or none, however many processes write at once."""
+    """Write a file so that readers see all of it or none, however many processes write."""
     partial = f"{path}.{os.urandom(8).hex()}.partial"
     try:
         with open(partial, "xb") as file:
@@ -67,7 +70,7 @@ def warn(message: str, hint: str = "") -> None:
 
 
 def say(message: str, hint: str = "") -> None:
-    """Not through `warnings`, which libraries often silence while they import."""
+    """Print to stderr directly, since libraries often silence `warnings` while they import."""
     text = f"portkit: {message}\n" + (f"hint: {hint}\n" if hint else "")
     text = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
     if sys.stderr is not None:
