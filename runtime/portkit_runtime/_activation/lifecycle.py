@@ -167,7 +167,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
 
 
 def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | None:
-    """Enter a module in the registry, or return None if it is active. A failed one starts afresh."""
+    """Enter a module in the registry, or return None if it is active. A failed one restarts."""
     old = active_modules.get(module.name)
     if old is not None and old.hooked and old.error is None:
         if old.module is None or os.path.realpath(old.module.path) != os.path.realpath(module.path):

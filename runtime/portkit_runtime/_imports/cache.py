@@ -17,7 +17,7 @@ _DIGEST_BYTES = 32
 
 
 def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
-    """Return `compute()`, stored under a digest of the inputs. `marshal` must be able to hold it."""
+    """Return `compute()`, stored under a digest of the inputs. It must suit `marshal`."""
     key = hashlib.sha256(MAGIC_NUMBER)
     for part in inputs:
         data = os.fsencode(part)
