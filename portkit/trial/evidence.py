@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from portkit_runtime._format.manifest import Module
@@ -28,13 +29,21 @@ def environment(
 
 
 def gather(folder: str) -> list[Process]:
-    """What each process reported: launchers first, then by rank."""
-    processes = []
-    for name in os.listdir(folder):
-        if name.endswith(".json"):
-            with open(os.path.join(folder, name), "rb") as file:
-                processes.append(json.load(file))
+    """Each process's states: launchers first, then by rank."""
+    processes = _read_reports(folder)
+    for process in processes:
+        process.pop("warnings", None)
     return sorted(processes, key=lambda p: (-1 if p["rank"] is None else p["rank"], p["pid"]))
+
+
+def gather_warnings(folder: str) -> list[str]:
+    """Each different warning that some process gave, other than a module's failure."""
+    reports = _read_reports(folder)
+    return list(dict.fromkeys(text for report in reports for text in report.get("warnings", ())))
+
+
+def _read_reports(folder: str) -> list[Process]:
+    return [json.loads(path.read_bytes()) for path in Path(folder).glob("*.json")]
 
 
 def overall_state(name: str, processes: Sequence[Process]) -> str:

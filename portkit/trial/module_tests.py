@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from portkit.git.refs import resolve_commit
@@ -14,12 +14,13 @@ from portkit.git.scratch import scratch_checkout
 from portkit.git.trees import list_files
 from portkit.model import CheckOutcome, Progress, no_progress
 from portkit.modules.plan import plan_modules
+from portkit.port.operation import replay_plan
 from portkit.process import CommandResult, run_command
-from portkit.replay.loop import replay, write_commits
+from portkit.replay.loop import write_commits
 from portkit.settings import Settings
 from portkit.trial.evidence import environment, failures, gather
 from portkit.trial.verdict import Tally, Way, judge_patched, judge_unpatched, read_tally
-from portkit_runtime._format.layout import import_name, installed_path
+from portkit_runtime._format.layout import SOURCE_ROOTS, import_name, installed_path
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Selection
 
@@ -91,13 +92,13 @@ class ModuleTester:
         if head is None:
             return Way("commits", "failed", problem)
         outcome, tally, _ = self._run(module, "commits", head, hooks_only)
-        return judge_patched("commits", outcome, tally, self._own(module).__contains__)
+        return judge_patched("commits", outcome, tally, self._is_own(module))
 
     def _at_run_time(self, module: Module, needed: list[Module]) -> Way:
         outcome, tally, problems = self._run(module, "runtime", self.onto, [*needed, module])
         if problems:
             return Way("runtime", "failed", problems[0], outcome.output)
-        return judge_patched("runtime", outcome, tally, self._own(module).__contains__)
+        return judge_patched("runtime", outcome, tally, self._is_own(module))
 
     def _commit(self, modules: list[Module]) -> tuple[str | None, str]:
         """What `apply` would make of these modules, with no ref; or else why it would stop."""
@@ -109,7 +110,7 @@ class ModuleTester:
             modules=modules, named=names, by_tag=frozenset(), required_by={}
         )
         result = plan_modules(self.repo, selection, self.onto_name)
-        replay(self.repo, result, self.settings, no_progress, resolve=False)
+        result.conflict = replay_plan(self.repo, result, self.settings, no_progress)
         if result.conflict is None:
             return write_commits(self.repo, result, _COMMITTER, signoff=False), ""
         merge, name = result.conflict.merge, result.commits[result.conflict.index].module
@@ -131,14 +132,13 @@ class ModuleTester:
                 *(f"--junit-xml={junit}", *_test_files(module)),
             ]
             env = environment(active, folder, self._variables(module, way, tree))
-            own = self._own(module).__contains__
-            outcome = run_command(command, tree, self.timeout, env=env, is_own=own)
+            outcome = run_command(command, tree, self.timeout, env=env, is_own=self._is_own(module))
             return outcome, read_tally(junit), failures(gather(folder))
 
     def _variables(self, module: Module, way: str, tree: str) -> dict[str, str]:
         env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         prefixes = self._prefixes(module) or [
-            prefix for prefix in ("src/", "python/", "lib/") if os.path.isdir(f"{tree}/{prefix}")
+            f"{root}/" for root in SOURCE_ROOTS if os.path.isdir(f"{tree}/{root}")
         ]
         search = [os.path.join(tree, prefix) for prefix in dict.fromkeys([*prefixes, ""])]
         search += map(os.path.abspath, filter(None, env.get("PYTHONPATH", "").split(os.pathsep)))
@@ -156,10 +156,11 @@ class ModuleTester:
         places = (installed_path(path, top) for path in self.paths if top and top in path)
         return sorted({place.prefix for place in places if place.top == top}, key=len)[:1]
 
-    def _own(self, module: Module) -> set[str]:
-        """Top-level names whose absence is the change's fault, and not the environment's."""
+    def _is_own(self, module: Module) -> Callable[[str], bool]:
+        """A test for top-level names whose absence is the change's fault, not the machine's."""
         places = (installed_path(path, module.package) for path in (*self.paths, *module.files))
-        return {place.top for place in places if import_name(place.path)}
+        own = {place.top for place in places if import_name(place.path)}
+        return lambda name: name in own
 
 
 def _test_files(module: Module) -> list[str]:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
 from portkit.model import CheckOutcome
-from portkit.process import CommandResult
+from portkit.process import CommandResult, missing_dependencies
 from portkit.text import plural
-
-_NO_MODULE = re.compile(r"ModuleNotFoundError: No module named '([\w.]+)'")
 
 
 @dataclass
@@ -62,7 +59,7 @@ def judge_patched(
     if tally is None:
         result = "unavailable" if outcome.result == "unavailable" else "failed"
         reason = outcome.reason or "the process ended before the tests did"
-    elif tally.failures and (absent := _absent_packages(tally.failures, is_own)):
+    elif tally.failures and (absent := missing_dependencies(tally.failures, is_own)):
         reason = f"no module named {', '.join(absent)}"
     elif tally.failures:
         result, reason = "failed", f"{plural(len(tally.failures), 'test')} failed"
@@ -99,10 +96,3 @@ def judge_unpatched(outcome: CommandResult, tally: Tally | None, patched: list[W
 
 def _skipped(tally: Tally) -> str:
     return f"{plural(len(tally.skips), 'test')} skipped: {tally.skips[0]}"
-
-
-def _absent_packages(failures: list[str], is_own: Callable[[str], bool]) -> list[str]:
-    """The dependencies that are not installed, if every failure comes down to one."""
-    found = [_NO_MODULE.search(failure) for failure in failures]
-    names = {match[1] for match in found if match}
-    return [] if not all(found) or any(is_own(n.split(".")[0]) for n in names) else sorted(names)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.process import CommandResult, run_command
-from portkit.trial.evidence import environment, gather
+from portkit.trial.evidence import environment, gather_warnings
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.states import FAILED, NOT_APPLICABLE, REMOVED, UPSTREAM, WAITING
 from portkit_runtime._format.variables import ON_ERROR
@@ -49,7 +49,7 @@ def verify(
             )
         with open(path, "rb") as file:
             text = file.read()
-        warnings = [text for process in gather(folder) for text in process.get("warnings", ())]
+        warnings = gather_warnings(folder)
     if not text:
         reason = f"importing the targets ended the process: {_last_words(outcome)}"
         names = [module.name for module in modules] or ["(the active modules)"]
@@ -70,7 +70,7 @@ def verify(
         _judged(name, found, answer["imports"], name in by_tag)
         for name, found in answer["modules"].items()
     ]
-    return Verified(judged, list(dict.fromkeys(warnings)))
+    return Verified(judged, warnings)
 
 
 def _judged(

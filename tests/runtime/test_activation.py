@@ -19,7 +19,8 @@ MISSING = 'wrap("up.core:gone")(print)\n'
 def test_activation_imports_nothing_and_is_idempotent(lab):
     lab.install(ONE)
     lab.hook(PLUS_ONE, manifest='tags = ["npu"]')
-    assert ("up" in sys.modules, state()) == (False, "waiting")
+    assert "up" not in sys.modules
+    assert state() == "waiting"
     lab.activate("fix", "tag:npu")
     assert (up().f(), state()) == (2, "applied")
     assert type(up().__loader__).__name__ == "SourceFileLoader"

@@ -148,7 +148,8 @@ def test_an_overlay_on_a_script_beside_the_package_fails(lab):
     patch = b"".join(diff(path, "N = 1\n", "N = 2\n") for path in ("up/core.py", "scripts/a.py"))
     lab.module("fix", files={"1.patch": patch})
     done = lab.python("import up", patches="fix")
-    assert (done.returncode, "scripts is not installed" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "scripts is not installed" in done.stderr
 
 
 def test_a_module_that_holds_nothing_says_so(lab, capsys):

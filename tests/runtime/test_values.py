@@ -69,11 +69,9 @@ def test_entries_and_attributes_old_and_new(lab):
     core = up()
     assert (core.TABLE, core.Base.size, core.Sub.size, core.EXTRA) == ({"a": 2, None: 3}, 1, 4, 5)
     deactivate()
-    assert (core.TABLE, "size" in vars(core.Sub), hasattr(core, "EXTRA")) == (
-        {"a": 1},
-        False,
-        False,
-    )
+    assert core.TABLE == {"a": 1}
+    assert "size" not in vars(core.Sub)
+    assert not hasattr(core, "EXTRA")
 
 
 @pytest.mark.parametrize(

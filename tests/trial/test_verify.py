@@ -56,10 +56,31 @@ def test_a_change_to_docs_alone_passes_without_being_called_applied(lab, verify)
 def test_versions_are_checked_though_no_target_is_in_the_package(lab, verify):
     lab.module("fix", 'wrap("colorsys:hls_to_rgb")(print)', 'package = "up"\nversions = "<2"')
     done = verify("fix")
-    assert (done.code, "version cannot be found" in done.err) == (0, True)
+    assert done.code == 0
+    assert "version cannot be found" in done.err
     lab.install(version="2.0")
     done = verify("fix")
-    assert (done.code, "2.0 is installed" in done.out) == (1, True)
+    assert done.code == 1
+    assert "2.0 is installed" in done.out
+
+
+@pytest.mark.parametrize(
+    "hook",
+    ['replace("up.core:f")(lambda b, a, c: 0)', 'wrap("up.core:f")(lambda original, b, a, c: 0)'],
+)
+def test_a_hook_that_cannot_take_its_targets_calls_fails(lab, verify, hook):
+    lab.install("def f(a, b): return 1")
+    lab.module("fix", hook)
+    done = verify("fix")
+    assert done.code == 1
+    assert "takes b where upstream takes a" in done.out
+
+
+def test_a_failure_is_not_repeated_as_a_warning(lab, verify):
+    lab.module("renamed", 'wrap("up.core:gone")(print)')
+    lab.module("empty")
+    warnings = verify("renamed", "empty", "--json").json["warnings"]
+    assert warnings == ["empty has no hooks.py, patches, rules or files/"]
 
 
 def test_a_crash_is_not_a_pass(lab, verify):

@@ -14,9 +14,9 @@ from portkit_runtime._objects.forwarding import (
     ASYNC_GENERATOR,
     COROUTINE,
     VARARGS,
-    VARKEYWORDS,
     kind_of,
 )
+from portkit_runtime._objects.parameters import check_parameters
 from portkit_runtime._state.registry import Hook, Undo, when_imported
 
 _patched: dict[FunctionType, _PatchedFunction] = {}
@@ -112,7 +112,8 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
         for other in patched.hooks:
             if other.kind == "replace":
                 raise other.clash()
-        _check_parameters(_unwrapped(patched.original), body)
+    if isinstance(body, FunctionType):
+        check_parameters(body, hook.kind == "wrap", patched.original, _unwrapped(patched.original))
     patched.hooks[hook] = body
     _patched[function] = patched
     patched.rebuild()
@@ -148,27 +149,3 @@ def _unwrapped(function: FunctionType) -> FunctionType:
         if isinstance(inner, FunctionType):
             function = _patched[inner].original if inner in _patched else inner
     return function
-
-
-def _check_parameters(original: FunctionType, body: object) -> None:
-    """A parameter that upstream added would otherwise fail only when somebody passes it."""
-    if not isinstance(body, FunctionType):
-        return
-    theirs, ours = original.__code__, body.__code__
-    accepted = ours.co_varnames[: ours.co_argcount + ours.co_kwonlyargcount]
-    missing = [
-        name
-        for index, name in enumerate(
-            theirs.co_varnames[: theirs.co_argcount + theirs.co_kwonlyargcount]
-        )
-        if name not in accepted
-        and not ours.co_flags & VARKEYWORDS
-        and not (
-            index < theirs.co_argcount and (index < ours.co_argcount or ours.co_flags & VARARGS)
-        )
-    ]
-    if missing:
-        raise PatchError(
-            f"the replacement does not take {', '.join(missing)}, as the original does",
-            "Upstream's signature has changed. Bring the replacement up to date.",
-        )

@@ -7,7 +7,7 @@ import sys
 from typing import NoReturn
 
 from portkit_runtime._compat import forget_compiled, is_held
-from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.states import APPLIED, FAILED, WAITING
 from portkit_runtime._format.variables import ON_ERROR
 from portkit_runtime._state import registry, report
@@ -24,10 +24,13 @@ def only_warns() -> bool:
 def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
     """Take back the whole module, then warn, stop or raise."""
     message, hint = explain(cause)
-    error = PatchError(f"{active.name}: {hook.label + ': ' if hook else ''}{message}", hint)
+    if hook:
+        error = PatchError(f"{active.name}: {hook.label}: {message}", hint)
+    elif isinstance(cause, Misfit):
+        error = PatchError(message, hint)  # A source change names its module itself.
+    else:
+        error = PatchError(f"{active.name}: {message}", hint)
     error.__cause__ = None if isinstance(cause, PatchError) else cause
-    if message.startswith(f"{active.name}: ") and not hook:
-        error = PatchError(message, hint)
     active.error = error
     withdraw(active, WAITING)
     if hook:

@@ -202,6 +202,7 @@ def is_within(name: str, package: str) -> bool:
 
 def in_reverse(undos: list[Undo]) -> Undo:
     """One undo that runs these, last first."""
+
     def undo_all() -> None:
         with lock:
             for undo in reversed(undos):
