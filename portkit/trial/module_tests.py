@@ -55,7 +55,7 @@ class ModuleTester:
 
     def __post_init__(self) -> None:
         self.onto = resolve_commit(self.repo, self.onto_name, "--onto")
-        tree = self.repo.objects.commit(self.onto).tree
+        tree = self.repo.objects.tree_of(self.onto)
         self.paths = [path for path, _ in list_files(self.repo, tree)]
 
     def try_all(self, progress: Progress = no_progress) -> list[Trial]:
