@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import shlex
 import signal
 import subprocess
 import tempfile
@@ -13,6 +14,8 @@ from typing import IO, NamedTuple
 
 from portkit.model import CheckOutcome
 
+FILES = "{files}"
+"""In a configured command, stands for the paths to work on."""
 OUTPUT_LIMIT = 1 << 20
 """Only this many of a command's last bytes are kept."""
 
@@ -28,6 +31,8 @@ _PYTEST_TOTALS = re.compile(r"=* ?(no tests ran|\d+ \w+(?:, \d+ \w+)*) in \d[\d.
 
 
 class CommandResult(NamedTuple):
+    """How a command ended, and what it printed."""
+
     result: CheckOutcome
     reason: str | None
     output: str
@@ -69,6 +74,24 @@ def run_command(
         return CommandResult("passed", None, output, code)
     reason = f"exited with status {code}" if code > 0 else f"killed by signal {-code}"
     return CommandResult("failed", reason, output, code)
+
+
+def show_command(command: str | list[str]) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def fill_in(
+    command: str | list[str], files: Iterable[str], commits: Mapping[str, str] | None = None
+) -> list[str]:
+    """The arguments to run. File names never pass through a shell, nor look like options."""
+    paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in files]
+    words = [command] if isinstance(command, str) else command
+    for placeholder, commit in (commits or {}).items():
+        words = [word.replace(placeholder, commit) for word in words]
+    if isinstance(command, str):
+        line = words[0].replace(f'"{FILES}"', FILES).replace(FILES, '"$@"')
+        return ["/bin/sh", "-c", line, "sh", *(paths if FILES in command else [])]
+    return [part for word in words for part in (paths if word == FILES else [word])]
 
 
 def missing_dependencies(errors: Iterable[str], is_own: Callable[[str], bool]) -> list[str]:
@@ -115,7 +138,7 @@ def _signal_group(group: int, number: int) -> None:
 
 
 def _absent_tool(arguments: list[str], output: str) -> str | None:
-    """A shell line's status is its last command's, so `tool | tee log` hides a missing tool."""
+    """Say which tool of a shell line was not found; `tool | tee log` exits 0 all the same."""
     words = re.split(r"[\s;&|()]+", arguments[2]) if arguments[:2] == ["/bin/sh", "-c"] else []
     absent = next((tool for tool in _NOT_FOUND.findall(output) if tool in words), None)
     return absent and f"{absent} is not installed"
@@ -154,6 +177,6 @@ def _collection_errors(output: str) -> list[str]:
 
 
 def _only_errors(output: str) -> bool:
-    """With `-x` or several workers, pytest does not say that collection was interrupted."""
+    """Whether pytest's totals show only collection errors, as with `-x` or several workers."""
     totals = _PYTEST_TOTALS.fullmatch(output.rstrip().rpartition("\n")[2].strip())
     return totals is not None and "failed" not in totals[1] and " ERROR at " not in output

@@ -19,6 +19,8 @@ _STEPS_BEFORE_BISECTING = 8
 
 
 class CommitRange:
+    """The commits from `base` to `head`: what they change, and which one brought a fault."""
+
     def __init__(
         self, repo: Repo, base: str, head: str, *, explain: bool = True, linear: bool = False
     ) -> None:
@@ -29,8 +31,8 @@ class CommitRange:
         """Whether a finding is worth a search of the tree, to say where a name went."""
         self._linear = linear
         """Whether `head` is known to follow `base` with no merge, so git need not be asked."""
-        self.base_tree = repo.objects.commit(base).tree
-        self.head_tree = repo.objects.commit(head).tree
+        self.base_tree = repo.objects.tree_of(base)
+        self.head_tree = repo.objects.tree_of(head)
         self.gaps: list[Finding] = []
         """What the checks could not look at, each with its path or module if it has one."""
         self._renames: dict[str, dict[str, str]] = {}
@@ -59,6 +61,7 @@ class CommitRange:
         return self._renames[tree].get(path)
 
     def wrote_line(self, path: str, line: int) -> str:
+        """The commit of the range that wrote this line of the head's file."""
         touching = self._touching.get(path) or [self.head]
         if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
             if path not in self._blames:

@@ -29,24 +29,24 @@ class _NoInterpreterError(Exception):
     pass
 
 
-def start_compiling(span: CommitRange, settings: Settings) -> None:
-    """Set another core to work on a large range, for `check_compile` to collect."""
-    _compiler(span.repo, settings).start(span.changed_files(".py").values())
+def start_compiling(commit_range: CommitRange, settings: Settings) -> None:
+    """Start compiling a large range in another process, for `check_compile` to collect."""
+    _compiler(commit_range.repo, settings).start(commit_range.changed_files(".py").values())
 
 
-def check_compile(span: CommitRange, settings: Settings) -> Check:
-    files = span.changed_files(".py")
+def check_compile(commit_range: CommitRange, settings: Settings) -> Check:
+    files = commit_range.changed_files(".py")
     shown = settings.python or f"python{sys.version_info.major}.{sys.version_info.minor}"
     check = Check("compile", "passed", command=f"{shown} -m compileall (changed files)")
-    compiler = _compiler(span.repo, settings)
+    compiler = _compiler(commit_range.repo, settings)
     try:
         compiler.load(files.values())
         for path, oid in files.items():
             if error := compiler.error(oid):
-                check.findings += _new_error(span, compiler, path, oid, error)
+                check.findings += _new_error(commit_range, compiler, path, oid, error)
     except _NoInterpreterError as error:
         check.result, check.reason = "unavailable", f"the python setting cannot be used: {error}"
-        span.gaps += [Finding(path, 0, f"compile: {check.reason}") for path in files]
+        commit_range.gaps += [Finding(path, 0, f"compile: {check.reason}") for path in files]
     return check
 
 
@@ -59,25 +59,25 @@ def interpreter(settings: Settings) -> str | None:
 
 
 def _new_error(
-    span: CommitRange, compiler: _Compiler, path: str, oid: str, error: Error
+    commit_range: CommitRange, compiler: _Compiler, path: str, oid: str, error: Error
 ) -> list[Finding]:
     line, message = error
     fault = compiler.fault(oid)
 
     def has_fault(tree: str, path: str) -> bool:
-        entry = lookup(span.repo, tree, path)
+        entry = lookup(commit_range.repo, tree, path)
         return entry is not None and compiler.fault(entry.oid) == fault
 
-    old_path = span.path_in(span.base_tree, path)
-    old = lookup(span.repo, span.base_tree, old_path) if old_path else None
+    old_path = commit_range.path_in(commit_range.base_tree, path)
+    old = lookup(commit_range.repo, commit_range.base_tree, old_path) if old_path else None
     # Only a file's first error shows, so mending one of upstream's can uncover the next.
     if (
         old
         and compiler.error(old.oid)
-        and _line(span.repo, oid, line) in _lines(span.repo, old.oid)
+        and _line(commit_range.repo, oid, line) in _lines(commit_range.repo, old.oid)
     ):
         return []
-    return [Finding(path, line, message, span.introduced(path, has_fault))]
+    return [Finding(path, line, message, commit_range.introduced(path, has_fault))]
 
 
 def _lines(repo: Repo, oid: str) -> list[bytes]:

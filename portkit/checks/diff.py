@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from portkit.checks.commit_range import CommitRange
-from portkit.cleanup.whitespace import split_lines, strip_lines
+from portkit.cleanup.whitespace import strip_lines
 from portkit.git.trees import read_file
 from portkit.git.whitespace import WhitespaceFault, whitespace_faults
 from portkit.model import Check, Finding
+from portkit_runtime._format.lines import split_lines
 
 _CRLF = (
     "git counts a CRLF line ending as trailing whitespace; to allow it, put "
@@ -23,18 +24,18 @@ _KEPT = (
 _MOST_FILES_TRIED = 20
 
 
-def check_diff(span: CommitRange) -> Check:
-    faults = whitespace_faults(span.repo, span.base_tree, span.head_tree)
+def check_diff(commit_range: CommitRange) -> Check:
+    faults = whitespace_faults(commit_range.repo, commit_range.base_tree, commit_range.head_tree)
     findings = [
-        Finding(path, line, message, span.wrote_line(path, line))
+        Finding(path, line, message, commit_range.wrote_line(path, line))
         for path, line, message, _ in faults
     ]
-    command = f"git diff --check {span.base[:12]} {span.head[:12]}"
-    reason = "; ".join(dict.fromkeys(_advice(span, faults))) or None
+    command = f"git diff --check {commit_range.base[:12]} {commit_range.head[:12]}"
+    reason = "; ".join(dict.fromkeys(_advice(commit_range, faults))) or None
     return Check("diff", "passed", reason, findings, command=command)
 
 
-def _advice(span: CommitRange, faults: list[WhitespaceFault]) -> Iterator[str]:
+def _advice(commit_range: CommitRange, faults: list[WhitespaceFault]) -> Iterator[str]:
     spaced: dict[str, set[int]] = {}
     for path, line, message, text in faults:
         if "trailing" in message and text.removesuffix("\r").endswith((" ", "\t")):
@@ -42,7 +43,7 @@ def _advice(span: CommitRange, faults: list[WhitespaceFault]) -> Iterator[str]:
         elif "trailing" in message and text.endswith("\r"):
             yield _CRLF
     for path, indices in islice(spaced.items(), _MOST_FILES_TRIED):
-        data = read_file(span.repo, span.head_tree, path) or b""
+        data = read_file(commit_range.repo, commit_range.head_tree, path) or b""
         old, new = map(split_lines, (data, strip_lines(path, data, indices, at_eof=False)))
         for index in sorted(indices):
             yield _KEPT if old[index : index + 1] == new[index : index + 1] else _FIXABLE

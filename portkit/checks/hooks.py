@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import ast
 import copy
-import difflib
 from collections.abc import Iterator
 
+from portkit.checks.clues import module_clue, name_clue, spelling_clue
 from portkit.checks.commit_range import CommitRange
+from portkit.diff.unified import unified_diff
 from portkit.git.refs import find_commit
 from portkit.model import Check, Finding, Result
 from portkit.python.definitions import Found, Lookup, Missing, Unknown, find_target
 from portkit.python.hooks import DeclaredHook, module_hooks
-from portkit.python.locate import nearest_name, where_module_went, where_name_is
 from portkit.python.outline import DEFINITIONS, FUNCTIONS, bound_names, scope_statements
 from portkit.python.project import ModuleLocation, Project
 from portkit.text import short
@@ -22,10 +22,11 @@ from portkit_runtime._format.signatures import misfits, signature_of
 _MOST_REASONS = 4
 
 
-def check_hooks(span: CommitRange, result: Result) -> Check:
+def check_hooks(commit_range: CommitRange, result: Result) -> Check:
     check = Check("hooks", "passed", command="static analysis of each hook and its target")
     projects = [
-        Project(span.repo, tree) for tree in dict.fromkeys((span.base_tree, span.head_tree))
+        Project(commit_range.repo, tree)
+        for tree in dict.fromkeys((commit_range.base_tree, commit_range.head_tree))
     ]
     modules = [_ModuleCheck(m, projects) for m in map(load_module, result.modules) if m.hooks]
     for module in modules:
@@ -34,7 +35,7 @@ def check_hooks(span: CommitRange, result: Result) -> Check:
     gaps = dict.fromkeys((m.module.name, text) for m in modules for text in m.gaps)
     if gaps:
         check.result = "unavailable"
-    span.gaps += [Finding("", 0, f"hooks: {text}", module=name) for name, text in gaps]
+    commit_range.gaps += [Finding("", 0, f"hooks: {text}", module=name) for name, text in gaps]
     said = [f"{name}: {text}" for name, text in gaps]
     more = [f"and {len(said) - _MOST_REASONS} more"] if len(said) > _MOST_REASONS else []
     check.reason = "; ".join(said[:_MOST_REASONS] + more) or None
@@ -53,7 +54,7 @@ def _double_replacements(modules: list[_ModuleCheck]) -> Iterator[Finding]:
 
 
 class _ModuleCheck:
-    """`gaps` say what could not be checked, and keep the check from passing."""
+    """The check of one patch module's hooks. `gaps` collects what could not be checked."""
 
     def __init__(self, module: Module, projects: list[Project]) -> None:
         self.module = module
@@ -62,7 +63,7 @@ class _ModuleCheck:
         self._projects = projects
         self._repo = repo = projects[0].repo
         base = find_commit(repo, module.base) if module.base else None
-        self._base = Project(repo, repo.objects.commit(base).tree) if base else None
+        self._base = Project(repo, repo.objects.tree_of(base)) if base else None
 
     def run(self) -> list[Finding]:
         name = self.module.name
@@ -131,39 +132,39 @@ class _ModuleCheck:
             detail = self._diff(old, found) if old and changed else None
             line = getattr(found.node, "lineno", 1)
             message = f"{hook.target} {', and '.join(problems)}"
-            yield Finding(found.place.path, line, message, detail=detail)
+            yield Finding(found.location.path, line, message, detail=detail)
 
     def _missing(self, hook: DeclaredHook, missing: Missing, module: str) -> Finding:
-        project, place = self._projects[0], missing.place
+        project, location = self._projects[0], missing.location
         if not missing.name:
-            moved = where_module_went(project, list(filter(None, [self._base])), place.stem)
+            moved = module_clue(project, list(filter(None, [self._base])), location.stem)
             return self._at_hook(hook, f"{hook.target} is missing: no module {module}{moved}")
         if missing.owner:
             members = [n for s in scope_statements(missing.owner.body) for n in bound_names(s)]
             clue = ""
         else:
-            members = sorted(project.names(place) or ())
-            clue = where_name_is(project, missing.name, near=place.stem)
-        clue = clue or nearest_name(missing.name, members)
+            members = sorted(project.names(location) or ())
+            clue = name_clue(project, missing.name, near=location.stem)
+        clue = clue or spelling_clue(missing.name, members)
         owner = missing.owner.name if missing.owner else "the module"
         message = f"{hook.target} is missing: {owner} has no {missing.name}{clue}"
-        return Finding(place.path, missing.owner.lineno if missing.owner else 1, message)
+        return Finding(location.path, missing.owner.lineno if missing.owner else 1, message)
 
     def _at_hook(self, hook: DeclaredHook, message: str) -> Finding:
         return Finding(f"{self.module.name}/{hook.file}", hook.line, message)
 
     def _diff(self, old: Found, new: Found) -> str:
-        labels = f"{old.place.path} at {short(self.module.base)}", f"{new.place.path} now"
-        return "\n".join(
-            difflib.unified_diff(self._text(old), self._text(new), *labels, lineterm="")
-        )
+        labels = f"{old.location.path} at {short(self.module.base)}", f"{new.location.path} now"
+        return unified_diff(self._text(old), self._text(new), *labels).removesuffix("\n")
 
     def _text(self, found: Found) -> list[str]:
         if not isinstance(node := found.node, ast.stmt):
             return []
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-        lines = self._repo.objects.read(found.place.oid).splitlines()[first - 1 : node.end_lineno]
-        return [line.decode(errors="replace") for line in lines]
+        lines = self._repo.objects.read(found.location.oid).splitlines()[
+            first - 1 : node.end_lineno
+        ]
+        return [line.decode(errors="replace") + "\n" for line in lines]
 
 
 def _find(project: Project, module: str, names: list[str]) -> Lookup:
@@ -187,8 +188,8 @@ def _signature_problems(hook: DeclaredHook, node: ast.AST | None, old: ast.AST |
         clauses.append("it is async and upstream is not")
     if not awaited and isinstance(node, ast.AsyncFunctionDef) and isinstance(old, ast.FunctionDef):
         clauses.append("upstream has become async")
-    place = f"{hook.file}:{hook.line}"
-    return [f"does not fit the hook at {place} ({'; '.join(clauses)})"] if clauses else []
+    where = f"{hook.file}:{hook.line}"
+    return [f"does not fit the hook at {where} ({'; '.join(clauses)})"] if clauses else []
 
 
 def _meaning(node: ast.AST | None) -> str:

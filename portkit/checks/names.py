@@ -9,25 +9,27 @@ import sys
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
+from portkit.checks.clues import module_clue, name_clue, spelling_clue
 from portkit.checks.commit_range import CommitRange
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE
 from portkit.python.generated_modules import is_generated
 from portkit.python.importers import affected_importers
-from portkit.python.locate import nearest_name, where_module_went, where_name_is
 from portkit.python.outline import Import
 from portkit.python.project import ModuleLocation, Project
 from portkit.text import listed
 
 
 class Fault(NamedTuple):
+    """An undefined name, a doubled definition or a broken import in one version of a file."""
+
     kind: Literal["undefined", "export", "duplicate", "module", "import"]
     name: str
     line: int
     module: str = ""
     """What the import names, as written."""
-    place: ModuleLocation = ModuleLocation("outside")
+    location: ModuleLocation = ModuleLocation("outside")
     """Where that leads."""
     first_line: int = 0
 
@@ -37,14 +39,16 @@ class Fault(NamedTuple):
         return self.kind, self.name, self.module
 
 
-def check_names(span: CommitRange, result: Result, progress: Progress = no_progress) -> Check:
-    command = f"portkit check {span.base[:12]}..{span.head[:12]} --only names"
+def check_names(
+    commit_range: CommitRange, result: Result, progress: Progress = no_progress
+) -> Check:
+    command = f"portkit check {commit_range.base[:12]}..{commit_range.head[:12]} --only names"
     check = Check("names", "passed", command=command)
-    changed = span.changed_files(".py")
-    analysis = _Analysis(span, result)
+    changed = commit_range.changed_files(".py")
+    analysis = _Analysis(commit_range, result)
     # Analysing a file also outlines it, so doing this first saves a second parse.
     unread = analysis.read(changed, progress)
-    importers = affected_importers(span, analysis.base, analysis.head)
+    importers = affected_importers(analysis.base, analysis.head, commit_range.edits)
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
     if unread:
@@ -52,21 +56,21 @@ def check_names(span: CommitRange, result: Result, progress: Progress = no_progr
         why = f"not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB"
         check.result = "unavailable"
         check.reason = f"not checked: {listed(unread, 3)} ({why})"
-        span.gaps += [Finding(path, 0, f"names: {path} is {why}") for path in unread]
+        commit_range.gaps += [Finding(path, 0, f"names: {path} is {why}") for path in unread]
     return check
 
 
 class _Analysis:
-    def __init__(self, span: CommitRange, result: Result) -> None:
-        self.span = span
-        self.base = Project(span.repo, span.base_tree)
-        self.head = Project(span.repo, span.head_tree)
+    def __init__(self, commit_range: CommitRange, result: Result) -> None:
+        self.commit_range = commit_range
+        self.base = Project(commit_range.repo, commit_range.base_tree)
+        self.head = Project(commit_range.repo, commit_range.head_tree)
         self._clean: set[str] = set()
         self._generated: dict[tuple[str, bool], bool] = {}
-        self._projects = {span.base_tree: self.base, span.head_tree: self.head}
+        self._projects = {commit_range.base_tree: self.base, commit_range.head_tree: self.head}
         # Where the changes were written, a module that is gone from the target still exists.
         written = [r.change.tree for r in result.commits if r.change and r.change.tree]
-        trees = dict.fromkeys([span.base_tree, *written[-1:], *written[:1]])
+        trees = dict.fromkeys([commit_range.base_tree, *written[-1:], *written[:1]])
         self._earlier = [self._project(tree) for tree in trees]
 
     def read(self, changed: dict[str, str], progress: Progress) -> list[str]:
@@ -74,7 +78,7 @@ class _Analysis:
         sources = self.head.sources
         edits = [
             (path, old.oid, changed[path])
-            for path, old, _ in self.span.edits
+            for path, old, _ in self.commit_range.edits
             if path in changed and old and old.is_file
         ]
         for done, clean in enumerate(sources.are_clean(edits)):
@@ -90,7 +94,7 @@ class _Analysis:
 
     def new_faults(self, path: str) -> list[Fault]:
         faults = self._faults(self.head, path, imports_only=path in self._clean)
-        old_path = self.span.path_in(self.base.tree, path) if faults else None
+        old_path = self.commit_range.path_in(self.base.tree, path) if faults else None
         if old_path:
             old = self._faults(self.base, old_path, imports_only=all(f.module for f in faults))
             faults = _surplus(
@@ -103,15 +107,15 @@ class _Analysis:
             find = self._import_faults if fault.module else self._name_faults
             return sum(other.key == fault.key for other in find(project, path)) if path else 0
 
-        upstreams = count(self.base, self.span.path_in(self.base.tree, path))
-        commit = self.span.introduced(
-            path, lambda tree, then: count(self._project(tree), then) > upstreams, local=False
+        at_base = count(self.base, self.commit_range.path_in(self.base.tree, path))
+        commit = self.commit_range.introduced(
+            path, lambda tree, then: count(self._project(tree), then) > at_base, local=False
         )
         return Finding(path, fault.line, self._describe(path, fault), commit)
 
     def _project(self, tree: str) -> Project:
         if tree not in self._projects:
-            self._projects[tree] = Project(self.span.repo, tree)
+            self._projects[tree] = Project(self.commit_range.repo, tree)
         return self._projects[tree]
 
     def _lines(self, project: Project, path: str) -> list[bytes]:
@@ -149,38 +153,45 @@ class _Analysis:
 
     def _import(self, project: Project, path: str, wanted: Import) -> Fault | None:
         module, name = wanted.module, wanted.name
-        place = project.find(module, path)
-        if place.kind == "outside":
+        location = project.find(module, path)
+        if location.kind == "outside":
             if name and name != "*" and self._found_earlier(f"{module}.{name}", path):
                 module = f"{module}.{name}"  # A module in a folder without `__init__.py`.
-                place = project.find(module, path)
-            if place.kind == "outside" and (was := self._found_earlier(module, path)):
-                place = ModuleLocation("absent", was.stem)
-        elif place.kind != "absent" and name and name != "*" and not project.offers(place, name):
-            return Fault("import", name, wanted.line, module, place)
-        if place.kind == "absent":
-            return Fault("module", "", wanted.statement_line, module, place)
+                location = project.find(module, path)
+            if location.kind == "outside" and (was := self._found_earlier(module, path)):
+                location = ModuleLocation("absent", was.stem)
+        elif (
+            location.kind != "absent"
+            and name
+            and name != "*"
+            and not project.offers(location, name)
+        ):
+            return Fault("import", name, wanted.line, module, location)
+        if location.kind == "absent":
+            return Fault("module", "", wanted.statement_line, module, location)
         return None
 
     def _found_earlier(self, module: str, path: str) -> ModuleLocation | None:
-        places = (project.find(module, path) for project in self._earlier)
-        return next((place for place in places if place.oid), None)
+        locations = (project.find(module, path) for project in self._earlier)
+        return next((location for location in locations if location.oid), None)
 
     def _is_generated(self, path: str, fault: Fault) -> bool:
         if fault.kind == "module":
-            stem = fault.place.stem
+            stem = fault.location.stem
             known = self._found_earlier(fault.module, path) is not None
-        elif fault.kind == "import" and fault.place.kind != "module":
-            stem = f"{fault.place.stem}/{fault.name}".lstrip("/")
-            places = ((p, p.find(fault.module, path)) for p in self._earlier)
+        elif fault.kind == "import" and fault.location.kind != "module":
+            stem = f"{fault.location.stem}/{fault.name}".lstrip("/")
+            locations = ((p, p.find(fault.module, path)) for p in self._earlier)
             known = any(
-                project.at(stem).oid or fault.name in (project.names(place) or ())
-                for project, place in places
+                project.at(stem).oid or fault.name in (project.names(location) or ())
+                for project, location in locations
             )
         else:
             return False
         if (stem, known) not in self._generated:
-            self._generated[stem, known] = is_generated(self.span, stem, was_source=known)
+            self._generated[stem, known] = is_generated(
+                self.base, self.head, stem, was_source=known
+            )
         return self._generated[stem, known]
 
     def _describe(self, path: str, fault: Fault) -> str:
@@ -193,24 +204,27 @@ class _Analysis:
             text = f"cannot import name {name!r} from {fault.module!r}"
         else:
             text = f"undefined name {name!r}{' in __all__' if fault.kind == 'export' else ''}"
-        return text + self._whereabouts(path, fault) if self.span.explain else text
+        return text + self._clue(path, fault) if self.commit_range.explain else text
 
-    def _whereabouts(self, path: str, fault: Fault) -> str:
-        name, place = fault.name, fault.place
+    def _clue(self, path: str, fault: Fault) -> str:
+        name, location = fault.name, fault.location
         if fault.kind == "module":
-            return where_module_went(self.head, self._earlier, place.stem)
-        found = where_name_is(self.head, name, near=place.stem or path, besides=path)
+            return module_clue(self.head, self._earlier, location.stem)
+        found = name_clue(self.head, name, near=location.stem or path, besides=path)
         if fault.kind == "import":
-            if not found and place.kind != "module":
-                found = where_module_went(self.head, self._earlier, f"{place.stem}/{name}")
-            found = found or nearest_name(name, self.head.names(place) or ())
+            if not found and location.kind != "module":
+                found = module_clue(self.head, self._earlier, f"{location.stem}/{name}")
+            found = found or spelling_clue(name, self.head.names(location) or ())
         return found
 
 
 def _surplus(
     faults: list[Fault], old: list[Fault], lines: list[bytes], old_lines: list[bytes]
 ) -> list[Fault]:
-    """Each old fault accounts for one of its kind, on a line that reads the same if possible."""
+    """The faults that `old` does not account for.
+
+    Each old one cancels one with its key, on a line that reads the same if there is one.
+    """
     remaining = defaultdict(list)
     for fault in faults:
         remaining[fault.key].append(fault)

@@ -11,7 +11,10 @@ from portkit.model import Record, Result
 
 
 def plan_range(repo: Repo, text: str) -> Result:
-    """The range starts where the two lines part, so BASE's later work does not count as undone."""
+    """A result that lists the range's commits as they stand.
+
+    It starts at the merge base, so that BASE's later work does not count as undone.
+    """
     base_name, dots, head_name = text.partition("..." if "..." in text else "..")
     if not dots or not base_name:
         raise PortkitError(
@@ -45,4 +48,5 @@ def plan_range(repo: Repo, text: str) -> Result:
         for commit in commits
     ]
     origin = f"{base_name}..{head_name}"
-    return Result(starts[0], base_name, origin, base=starts[0], commits=records, head=head)
+    base = starts[0]
+    return Result(base, base_name, origin, base=base, commits=records, head=head, only_checked=True)

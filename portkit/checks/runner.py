@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import partial
 
 from portkit.checks.commit_range import CommitRange
@@ -14,6 +13,7 @@ from portkit.git.partial_clone import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
+from portkit_runtime._format.globs import matches_group_glob
 
 BUILT_IN = ("diff", "compile", "names", "hooks")
 
@@ -34,7 +34,7 @@ def run_checks(
     `gaps` brings its own `span`.
     """
     validate_check_settings(settings, only or ())
-    span = span or CommitRange(repo, result.onto, result.head or result.onto)
+    commit_range = span or CommitRange(repo, result.onto, result.head or result.onto)
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
     if not _has_hooks(result):
         names.remove("hooks")
@@ -42,21 +42,26 @@ def run_checks(
     checks = {
         name: Check(name, "skipped", reason)
         for name in names
-        if (reason := "--no-check was given" if skip else _why_skipped(name, span, settings))
+        if (
+            reason := "--no-check was given" if skip else _why_skipped(name, commit_range, settings)
+        )
     }
     due = [name for name in names if name not in checks]
     if due:
-        prefetch(span.repo, (entry for edit in span.edits for entry in (edit.old, edit.new)))
+        prefetch(
+            commit_range.repo,
+            (entry for edit in commit_range.edits for entry in (edit.old, edit.new)),
+        )
     if "compile" in due and "names" in due:
         from portkit.checks.compile import start_compiling
 
         with suppress(GitError):  # The check itself will meet it again, and report it.
-            start_compiling(span, settings)
+            start_compiling(commit_range, settings)
         due.remove("compile")
         due.insert(due.index("names") + 1, "compile")
     for done, name in enumerate(due):
         progress(f"Checking {name}", done, len(due) if name in BUILT_IN else 0)
-        check = checks[name] = _run(name, span, result, settings, progress)
+        check = checks[name] = _run(name, commit_range, result, settings, progress)
         _name_modules(check, result)
         _waive(check, settings)
         # A check's own result says whether it could look everywhere; any finding overrides that.
@@ -90,29 +95,33 @@ def _has_hooks(result: Result) -> bool:
     return any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules)
 
 
-def _why_skipped(name: str, span: CommitRange, settings: Settings) -> str | None:
+def _why_skipped(name: str, commit_range: CommitRange, settings: Settings) -> str | None:
     if name in settings.skip_checks:
         return "listed in the skip_checks setting"
-    return "there are no commits to check" if name != "hooks" and span.head == span.base else None
+    return (
+        "there are no commits to check"
+        if name != "hooks" and commit_range.head == commit_range.base
+        else None
+    )
 
 
 def _run(
-    name: str, span: CommitRange, result: Result, settings: Settings, progress: Progress
+    name: str, commit_range: CommitRange, result: Result, settings: Settings, progress: Progress
 ) -> Check:
     # Imported here so that a port with --no-check pays for none of them.
     from portkit.checks import commands, compile, diff, hooks, names
 
     runs = {
-        "diff": partial(diff.check_diff, span),
-        "compile": partial(compile.check_compile, span, settings),
-        "names": partial(names.check_names, span, result, progress),
-        "hooks": partial(hooks.check_hooks, span, result),
+        "diff": partial(diff.check_diff, commit_range),
+        "compile": partial(compile.check_compile, commit_range, settings),
+        "names": partial(names.check_names, commit_range, result, progress),
+        "hooks": partial(hooks.check_hooks, commit_range, result),
     }
-    runs |= {c.name: partial(commands.check_command, span, c) for c in settings.checks}
+    runs |= {c.name: partial(commands.check_command, commit_range, c) for c in settings.checks}
     try:
         return runs[name]()
     except GitError as error:  # Such as a blob that a partial clone cannot fetch.
-        span.gaps.append(Finding("", 0, f"{name}: {error.message}"))
+        commit_range.gaps.append(Finding("", 0, f"{name}: {error.message}"))
         required = any(c.required for c in settings.checks if c.name == name)
         return Check(name, "unavailable", error.message, required=required)
 
@@ -131,7 +140,8 @@ def _waive(check: Check, settings: Settings) -> None:
             waiver
             for waiver in settings.waivers
             if waiver.check == check.name
-            and (finding.path == waiver.path or fnmatchcase(finding.path, waiver.path))
+            and waiver.path  # As a glob, an empty path would be the whole tree.
+            and matches_group_glob(finding.path, waiver.path)
             and waiver.message in finding.message
         )
         if waiver := next(waivers, None):

@@ -10,11 +10,14 @@ from portkit.git.diff import diff_blobs
 from portkit.git.repo import Repo
 from portkit.git.search import renamed_from
 from portkit.git.trees import diff_trees, lookup
+from portkit_runtime._format.lines import is_binary
 
 _DIFFS_AT_ONCE = 200
 
 
 class FileVersion(NamedTuple):
+    """One content that a path had during a replay."""
+
     path: str
     oid: str
     tree: str
@@ -22,6 +25,8 @@ class FileVersion(NamedTuple):
 
 
 class FileText(NamedTuple):
+    """A version's content, beside upstream's."""
+
     version: FileVersion
     data: bytes
     upstream: bytes
@@ -36,7 +41,7 @@ def read_texts(repo: Repo, onto_tree: str, versions: Iterable[FileVersion]) -> I
     remaining = iter(versions)
     while batch := list(islice(remaining, _DIFFS_AT_ONCE)):
         contents = zip(batch, repo.objects.read_many(v.oid for v in batch), strict=True)
-        texts = {version: data for version, data in contents if b"\0" not in data}
+        texts = {version: data for version, data in contents if not is_binary(data)}
         for version in texts:
             if version.path not in origins:
                 origins[version.path] = _upstream_blob(repo, onto_tree, version)

@@ -9,17 +9,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import accumulate
 
-from portkit.checks.commands import FILES, fill_in, show_command
 from portkit.cleanup.file_versions import FileText, FileVersion
-from portkit.cleanup.whitespace import split_lines
 from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
 from portkit.git.diff import ChangedRange, diff_blobs
 from portkit.git.process import user_environment
 from portkit.git.repo import Repo
 from portkit.git.scratch import scratch_checkout
-from portkit.process import CommandResult, run_command
+from portkit.process import FILES, CommandResult, fill_in, run_command, show_command
 from portkit.python.parse import parse, same_program
+from portkit_runtime._format.lines import split_lines
 
 _TIME_LIMIT = 600
 _FILES_AT_ONCE = 500
@@ -29,7 +28,7 @@ _LAYOUT = b" \t\r\n'\",;()\\"
 def format_texts(
     repo: Repo, tree: str, texts: Sequence[FileText], command: str | list[str]
 ) -> Iterator[tuple[FileVersion, bytes | str]]:
-    """Each text that changes, or why it could not. The formatter finds its settings in `tree`."""
+    """Yield each changed text's new content, or why it was left. Settings come from `tree`."""
     if not texts:
         return
     with scratch_checkout(repo, write_commit(repo, tree)) as folder:
@@ -59,7 +58,7 @@ class _Formatter:
         self.done: dict[tuple[str, bytes], bytes | str] = {}
 
     def load(self, files: list[tuple[str, bytes]]) -> None:
-        """One run takes one version of every path, so runs are far fewer than commits."""
+        """Format these paths and contents into `done`, taking one version of every path per run."""
         rounds: dict[int, dict[str, bytes]] = defaultdict(dict)
         seen: dict[str, int] = defaultdict(int)
         for path, data in dict.fromkeys(files):
@@ -136,13 +135,17 @@ def _split(hunk: ChangedRange, old: list[bytes], new: list[bytes]) -> Iterator[t
     """Cut a hunk wherever both sides have got equally far, layout aside."""
     before, after = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
     old_ends, new_ends = (
-        list(accumulate(len(lines[index].translate(None, _LAYOUT)) for index in span))
-        for lines, span in ((old, before), (new, after))
+        list(accumulate(len(lines[index].translate(None, _LAYOUT)) for index in indices))
+        for lines, indices in ((old, before), (new, after))
     )
     if old_ends[-1:] == new_ends[-1:]:
         old_cuts, new_cuts = (
-            {end: index + 1 for index, end in zip(span, ends, strict=True) if lines[index].strip()}
-            for lines, span, ends in ((old, before, old_ends), (new, after, new_ends))
+            {
+                end: index + 1
+                for index, end in zip(indices, ends, strict=True)
+                if lines[index].strip()
+            }
+            for lines, indices, ends in ((old, before, old_ends), (new, after, new_ends))
         )
         cuts = [(cut, new_cuts[end]) for end, cut in old_cuts.items() if end in new_cuts]
     elif len(before) == len(after):

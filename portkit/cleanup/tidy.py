@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from portkit.cleanup.file_versions import FileVersion, list_versions, read_texts
 from portkit.git.repo import Repo
@@ -16,6 +15,7 @@ from portkit.git.trees import diff_trees, edit_tree
 from portkit.git.whitespace import whitespace_rules
 from portkit.model import Entry, Record
 from portkit.settings import Settings
+from portkit_runtime._format.globs import matches_group_glob
 
 Cleaned = tuple[FileVersion, bytes | str]
 """A version with its new content, or with the reason why it stays as it is."""
@@ -39,7 +39,7 @@ def tidy(
         versions = [
             version
             for version in list_versions(repo, onto_tree, trees)
-            if any(fnmatchcase(version.path, glob) for glob in settings.formatter_paths)
+            if any(matches_group_glob(version.path, glob) for glob in settings.formatter_paths)
         ]
         texts = [text for text in read_texts(repo, onto_tree, versions) if text.added]
         formatted = format_texts(repo, trees[-1], texts, settings.formatter)

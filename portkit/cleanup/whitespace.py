@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import io
 import re
 import tokenize
 import warnings
 from collections.abc import Collection
 
 from portkit.python.parse import same_program
+from portkit_runtime._format.lines import split_lines
 
 _TRAILING = re.compile(rb"[ \t]+(?=\r?\n?\Z)")
 _ENDINGS = (b" \n", b"\t\n", b" \r\n", b"\t\r\n")
@@ -17,15 +17,10 @@ _PATCHES = (".patch", ".diff")
 
 
 def has_trailing_whitespace(data: bytes) -> bool:
-    """A quick look, to spare the diff for files with nothing to fix."""
+    """Whether a line ends in a blank, or the file in a blank line. Cheaper than a diff."""
     return any(ending in data for ending in _ENDINGS) or data.endswith(
         (b" ", b"\t", b"\n\n", b"\n\r\n")
     )
-
-
-def split_lines(data: bytes) -> list[bytes]:
-    """With their endings, and as git counts them: a lone carriage return ends no line."""
-    return io.BytesIO(data).readlines()
 
 
 def strip_lines(
@@ -58,7 +53,7 @@ def strip_lines(
 
 
 def _lines_ending_in_strings(lines: list[bytes]) -> set[int]:
-    """Past a point where the tokenizer gives up, any line might."""
+    """The indices of the lines that end inside a string, and of all that cannot be tokenized."""
     texts = (line.decode("utf-8-sig", "replace") for line in lines)
     inside: set[int] = set()
     opened: list[int] = []

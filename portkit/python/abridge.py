@@ -32,6 +32,8 @@ _WORD = re.compile(rb"\w+")
 
 
 class Abridged(NamedTuple):
+    """A source with some function bodies cut out, and its syntax tree."""
+
     text: bytes
     """Its lines keep their numbers."""
     tree: ast.Module
@@ -40,7 +42,7 @@ class Abridged(NamedTuple):
 
 
 class Functions:
-    """A source, with its functions that are not inside another."""
+    """A source and the text of each of its outermost functions."""
 
     def __init__(self, source: bytes) -> None:
         self._source = b"\n" + source
@@ -75,7 +77,7 @@ class Functions:
 
 
 def _unmentioned(cut: list[re.Match[bytes]], gaps: list[bytes], last: bytes) -> set[bytes]:
-    """Functions with no decorator, default or annotation only bind a name, which may go unused."""
+    """The names of cut functions that nothing else names, and whose headers evaluate nothing."""
     plain: set[bytes] = set()
     rest = [*gaps, last]
     for gap, match in zip(gaps, cut, strict=True):

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from portkit.git.repo import Repo
 from portkit.python.abridge import Abridged, Functions
 from portkit.python.outline import Outline, outline_of
-from portkit.python.parse import TOO_DEEP, Problem, find_problems, parse
+from portkit.python.parse import parse
+from portkit.python.pyflakes import TOO_DEEP, Problem, find_problems
 
 LARGEST_SOURCE = 4 << 20
 """In bytes. A syntax tree takes about a hundred times its source."""
@@ -24,7 +25,7 @@ _SHAPES_OUTLINE = re.compile(rb"import|global").search
 
 
 class SourceCache:
-    """Get it with `repo.shared(Sources)`, so that a forecast's many checks share it."""
+    """Outlines and name problems by blob. `repo.shared(SourceCache)` gives the one to use."""
 
     def __init__(self, repo: Repo) -> None:
         self._objects = repo.objects
@@ -34,7 +35,7 @@ class SourceCache:
         self._plain_names: dict[str, frozenset[bytes]] = {}
 
     def outline(self, oid: str) -> Outline | None:
-        """None if the source is too large, or does not parse outside its functions' bodies."""
+        """The blob's outline, or None if it is too large or does not parse outside functions."""
         if oid not in self._outlines:
             source = self._objects.read(oid)
             with _collector_paused():
@@ -46,7 +47,7 @@ class SourceCache:
         return self._outlines[oid]
 
     def problems(self, oid: str, path: str) -> list[Problem] | None:
-        """None if the source does not parse, or is too large or too deeply nested to analyse."""
+        """The blob's name problems, or None if it does not parse, or is too large or deep."""
         key = oid, path.rpartition("/")[2] == "__init__.py"
         if key not in self._problems:
             source = self._objects.read(oid)
@@ -73,7 +74,10 @@ class SourceCache:
             yield self._clean[edit]
 
     def plainly_defines(self, oid: str, name: str) -> bool:
-        """A look at the margin that settles most imports, at a fraction of a parse's cost."""
+        """Whether an unindented `def`, `class` or assignment binds `name`.
+
+        False proves nothing. This settles most imports at a fraction of a parse's cost.
+        """
         if oid not in self._plain_names:
             source = b"\n" + self._objects.read(oid)
             found = [] if b"\ndel " in source else _PLAINLY_DEFINED.findall(source)
@@ -108,7 +112,7 @@ def _outline(source: bytes, abridged: Abridged | None) -> Outline | None:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A syntax tree is many new objects, which the cycle collector would keep walking over."""
+    """Turn off the cycle collector, which would keep walking a syntax tree's new objects."""
     was_on = gc.isenabled()
     gc.disable()
     try:

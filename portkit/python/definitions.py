@@ -23,19 +23,25 @@ _MOST_STEPS = 100
 
 
 class Found(NamedTuple):
-    place: ModuleLocation
+    """A definition that exists, and the module that holds it."""
+
+    location: ModuleLocation
     node: ast.AST | None
     """The defining statement; None for the module itself."""
 
 
 class Missing(NamedTuple):
-    place: ModuleLocation
+    """A module or name that certainly does not exist, and where it was looked for."""
+
+    location: ModuleLocation
     name: str
     """Empty if the module itself is missing."""
     owner: ast.ClassDef | None = None
 
 
 class Unknown(NamedTuple):
+    """A target that only running the code could find."""
+
     why: str
 
 
@@ -43,6 +49,7 @@ Lookup = Found | Missing | Unknown
 
 
 def find_target(project: Project, module: str, names: Sequence[str]) -> Lookup:
+    """Look up the attributes `names`, one inside the other, in the Python module `module`."""
     finder = _Finder(project)
     accessor = "getter"
     if len(names) > 2 and names[-1] in _ACCESSORS:
@@ -74,78 +81,82 @@ class _Finder:
         if self._steps > _MOST_STEPS:
             return Unknown("its imports go round in a circle")
         if owner.node is None:
-            return self._in_module(owner.place, name)
+            return self._in_module(owner.location, name)
         if isinstance(owner.node, ast.ClassDef):
-            return self._in_class(owner.place, owner.node, name, accessor)
+            return self._in_class(owner.location, owner.node, name, accessor)
         return Unknown(f"the owner of {name} is made at run time")
 
-    def _as_module(self, place: ModuleLocation, name: str) -> Lookup:
-        if place.kind == "absent":
-            return Missing(place, "")
-        if place.kind == "outside":
+    def _as_module(self, location: ModuleLocation, name: str) -> Lookup:
+        if location.kind == "absent":
+            return Missing(location, "")
+        if location.kind == "outside":
             return Unknown(f"{name.partition('.')[0]} is not in this repository")
-        return Unknown(f"{name} has no source") if place.kind == "opaque" else Found(place, None)
+        return (
+            Unknown(f"{name} has no source") if location.kind == "opaque" else Found(location, None)
+        )
 
-    def _in_module(self, place: ModuleLocation, name: str, before: int | None = None) -> Lookup:
-        body = _statements(self._project.repo.objects.read(place.oid)) if place.oid else []
+    def _in_module(self, location: ModuleLocation, name: str, before: int | None = None) -> Lookup:
+        body = _statements(self._project.repo.objects.read(location.oid)) if location.oid else []
         if body is None:
-            return Unknown(f"{place.path} does not parse")
+            return Unknown(f"{location.path} does not parse")
         bindings = [s for s in _bindings(body, name) if before is None or s.lineno < before]
-        submodule = self._project.child(place, name) if place.kind != "module" else None
+        submodule = self._project.child(location, name) if location.kind != "module" else None
         if bindings and not (submodule and submodule.oid and _imports_from_dot(bindings[-1])):
-            return self._follow(place, bindings[-1], name)
+            return self._follow(location, bindings[-1], name)
         if submodule and submodule.kind != "absent":
             return self._as_module(submodule, name)
-        outline = self._project.outline(place)
+        outline = self._project.outline(location)
         for star in reversed(outline.stars if outline else []):
-            if isinstance(found := self.attribute(self.module(star, place.path), name), Found):
+            if isinstance(found := self.attribute(self.module(star, location.path), name), Found):
                 return found
-        if self._project.offers(place, name):
-            return Unknown(f"{place.path} may make {name} at run time")
-        return Missing(place, name)
+        if self._project.offers(location, name):
+            return Unknown(f"{location.path} may make {name} at run time")
+        return Missing(location, name)
 
     def _in_class(
-        self, place: ModuleLocation, owner: ast.ClassDef, name: str, accessor: str
+        self, location: ModuleLocation, owner: ast.ClassDef, name: str, accessor: str
     ) -> Lookup:
         private = name.removeprefix(f"_{owner.name.lstrip('_')}")
         bindings = _bindings(owner.body, private if private.startswith("__") else name)
         if bindings := [s for s in bindings if _accessor(s) == accessor]:
             alias = getattr(bindings[-1], "value", None)
             aliased = _bindings(owner.body, alias.id) if isinstance(alias, ast.Name) else []
-            return Found(place, (aliased or bindings)[-1])
+            return Found(location, (aliased or bindings)[-1])
         unknown = None
         for base in owner.bases:
             base = base.value if isinstance(base, ast.Subscript) else base
             if last_name(base) not in _EMPTY_BASES:
-                found = self.attribute(self._expression(place, base, owner.lineno), name, accessor)
+                found = self.attribute(
+                    self._expression(location, base, owner.lineno), name, accessor
+                )
                 if isinstance(found, Found):
                     return found
                 if isinstance(found, Unknown) or found.owner is None:
                     unknown = Unknown(f"it may be inherited from {ast.unparse(base)}")
         if name.startswith("__") and name.endswith("__") and hasattr(object, name):
             return Unknown(f"{owner.name} does not spell out {name}")
-        return unknown or Missing(place, name, owner)
+        return unknown or Missing(location, name, owner)
 
-    def _follow(self, place: ModuleLocation, statement: ast.stmt, name: str) -> Lookup:
-        """An imported name exists here, whether or not its definition can be read."""
+    def _follow(self, location: ModuleLocation, statement: ast.stmt, name: str) -> Lookup:
+        """Trace an import or alias to its definition, or else settle for the statement itself."""
         found: Lookup | None = None
         if isinstance(statement, (ast.Import, ast.ImportFrom)):
             alias = next(a for a in statement.names if name in (a.asname, a.name.partition(".")[0]))
             if isinstance(statement, ast.Import):
-                found = self.module(alias.name if alias.asname else name, place.path)
+                found = self.module(alias.name if alias.asname else name, location.path)
             else:
                 found = self.attribute(
-                    self.module(source_module(statement), place.path), alias.name
+                    self.module(source_module(statement), location.path), alias.name
                 )
         elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-            found = self._expression(place, statement.value, statement.lineno)
-        return found if isinstance(found, Found) else Found(place, statement)
+            found = self._expression(location, statement.value, statement.lineno)
+        return found if isinstance(found, Found) else Found(location, statement)
 
-    def _expression(self, place: ModuleLocation, node: ast.expr, line: int) -> Lookup:
+    def _expression(self, location: ModuleLocation, node: ast.expr, line: int) -> Lookup:
         if isinstance(node, ast.Attribute):
-            return self.attribute(self._expression(place, node.value, line), node.attr)
+            return self.attribute(self._expression(location, node.value, line), node.attr)
         if isinstance(node, ast.Name):
-            return self._in_module(place, node.id, before=line)
+            return self._in_module(location, node.id, before=line)
         return Unknown("it is made at run time")
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import posixpath
 import re
 
-from portkit.checks.commit_range import CommitRange
 from portkit.git.search import files_matching, is_ignored
-from portkit.python.project import dotted_name
+from portkit.python.project import Project
+from portkit_runtime._format.layout import dotted_name
 
 _USUAL_NAMES = re.compile(r"_version|_build_info|_C|_C_\w+|_\w+_C|\w+_pb2(_grpc)?")
 _BUILD_FILES = [
@@ -16,13 +16,13 @@ _BUILD_FILES = [
 ]
 
 
-def is_generated(span: CommitRange, stem: str, *, was_source: bool) -> bool:
+def is_generated(base: Project, head: Project, stem: str, *, was_source: bool) -> bool:
     """Whether the absent module at `stem` should exist once the project is built.
 
-    One that `was_source` in an earlier tree takes an entry in `.gitignore` to be believed.
+    If it `was_source` in an earlier tree, only an entry in `.gitignore` counts as evidence.
     """
-    repo = span.repo
-    if is_ignored(repo, span.head_tree, [f"{stem}.py", f"{stem}/__init__.py"]):
+    repo = head.repo
+    if is_ignored(repo, head.tree, [f"{stem}.py", f"{stem}/__init__.py"]):
         return True
     if was_source:
         return False
@@ -38,6 +38,6 @@ def is_generated(span: CommitRange, stem: str, *, was_source: bool) -> bool:
     plain = all(part.isidentifier() for part in dotted.split("."))
     return bool(
         _USUAL_NAMES.fullmatch(name)
-        or files_matching(repo, span.head_tree, mentions, _BUILD_FILES, words=True)
-        or (plain and files_matching(repo, span.base_tree, imports, ["*.py"]))
+        or files_matching(repo, head.tree, mentions, _BUILD_FILES, words=True)
+        or (plain and files_matching(repo, base.tree, imports, ["*.py"]))
     )

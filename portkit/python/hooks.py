@@ -19,6 +19,8 @@ _MAX_TARGET = 1000
 
 
 class DeclaredHook(NamedTuple):
+    """A call of `wrap`, `replace` or another hook verb, as far as its source tells."""
+
     verb: str
     target: str | None
     """None if it is only known at run time."""
@@ -87,7 +89,7 @@ class _Reader:
     def visit(
         self, node: ast.AST, local: dict[str, ast.expr], conditional: bool
     ) -> Iterator[DeclaredHook]:
-        """`local` holds the variables of enclosing loops, which are unrolled."""
+        """The hooks under `node`. Loops are unrolled, with their variables' values in `local`."""
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.For) and (rounds := self._rounds(node, local)):
             for values in rounds:

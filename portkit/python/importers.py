@@ -5,11 +5,12 @@ from __future__ import annotations
 import posixpath
 import re
 
-from portkit.checks.commit_range import CommitRange
-from portkit.git.process import to_text
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
+from portkit.model import Edit
 from portkit.python.project import ModuleLocation, Project
+from portkit.text import to_text
+from portkit_runtime._format.layout import module_stem
 
 _IMPORT = re.compile(
     r"\b(?:from[ \t]+([\w.]+)[ \t\\\n]+)?import\b([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|.)*)"
@@ -17,25 +18,25 @@ _IMPORT = re.compile(
 _WORD = re.compile(r"\w+")
 
 
-def affected_importers(span: CommitRange, base: Project, head: Project) -> list[str]:
-    """A generous list, found by text, so that few files need parsing."""
-    names, modules = _removed(span, base, head)
-    changed = span.changed_files(".py")
+def affected_importers(base: Project, head: Project, edits: list[Edit]) -> list[str]:
+    """The unchanged files whose imports `edits` may break. Found by text, so it errs to more."""
+    names, modules = _removed(base, head, edits)
+    changed = {path for path, _, new in edits if new and new.is_file}
     return [
         path
-        for path in files_matching(span.repo, head.tree, names | modules, ["*.py"], words=True)
+        for path in files_matching(head.repo, head.tree, names | modules, ["*.py"], words=True)
         if path not in changed and _may_break(head, path, names, modules)
     ]
 
 
-def _removed(span: CommitRange, base: Project, head: Project) -> tuple[set[str], set[str]]:
+def _removed(base: Project, head: Project, edits: list[Edit]) -> tuple[set[str], set[str]]:
     """The names that changed modules no longer offer, and those of deleted modules."""
     names: set[str] = set()
     modules: set[str] = set()
-    for path, old, new in span.edits:
+    for path, old, new in edits:
         if not (old and old.is_file and path.endswith(".py")):
             continue
-        stem = path.removesuffix(".py").removesuffix("/__init__")
+        stem = module_stem(path)
         before, after = base.at(stem), head.at(stem)
         if new is None:
             modules.add(posixpath.basename(stem))

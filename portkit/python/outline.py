@@ -23,13 +23,16 @@ _MAKES_NAMES = re.compile(
     """,
     re.M | re.X,
 )
-_HINTS_OF_MADE_NAMES = (b"globals()", b"locals()", b"vars()", b"sys.modules", b"exec(", b"l_enum")
+_NAME_MAKERS = (b"globals()", b"locals()", b"vars()", b"sys.modules", b"exec(", b"global_enum")
+"""A source with none of these is spared the slow search for `_MAKES_NAMES`."""
 _MAKES_MODULES = re.compile(
     rb"__path__\s*(?:\+?=[^=]|\.)|sys\.modules(?:\[.*\]\s*=|\.[su])|meta_path"
 )
 
 
 class Import(NamedTuple):
+    """One imported module, or one name imported from a module."""
+
     module: str
     """As written, with the dots of a relative import."""
     name: str | None
@@ -39,6 +42,8 @@ class Import(NamedTuple):
 
 @dataclass
 class Outline:
+    """A Python module's top-level names, and its imports at any depth."""
+
     names: set[str] = field(default_factory=set)
     stars: list[str] = field(default_factory=list)
     """The modules imported with `*`."""
@@ -66,7 +71,7 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
     _read_imports(tree, outline)
     if b":=" in source:
         outline.names.update(name.decode() for name in _WALRUS.findall(source))
-    if any(hint in source for hint in _HINTS_OF_MADE_NAMES):
+    if any(hint in source for hint in _NAME_MAKERS):
         outline.makes_names = bool(_MAKES_NAMES.search(source))
     if any(hint in source for hint in (b"__path__", b"sys.modules", b"meta_path")):
         outline.makes_modules = bool(_MAKES_MODULES.search(source))

@@ -10,9 +10,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup, parent_folders
 from portkit.python.cache import SourceCache
 from portkit.python.outline import Outline
-
-ROOTS = ("", "src", "python", "lib")
-"""Where repositories keep their top-level packages."""
+from portkit_runtime._format.layout import SOURCE_ROOTS
 
 _BUILT_FROM = {"so", "pyd", "pyx", "pyi", "pyc", "c", "cc", "cpp", "cu", "rs", "in", "j2", "jinja"}
 _EVERY_MODULE_HAS = {
@@ -33,22 +31,22 @@ class ModuleLocation(NamedTuple):
 
     @property
     def path(self) -> str:
-        return (
-            posixpath.join(self.stem, "__init__.py")
-            if self.kind == "package"
-            else f"{self.stem}.py"
-        )
+        if self.kind == "package":
+            return posixpath.join(self.stem, "__init__.py")
+        return f"{self.stem}.py"
 
 
 _OUTSIDE = ModuleLocation("outside")
 
 
 class Project:
+    """The Python modules of one git tree."""
+
     def __init__(self, repo: Repo, tree: str) -> None:
         self.repo = repo
         self.tree = tree
         self.sources = repo.shared(SourceCache)
-        self._places: dict[str, ModuleLocation] = {}
+        self._locations: dict[str, ModuleLocation] = {}
 
     def find(self, module: str, importer: str = "") -> ModuleLocation:
         """What `module`, which may be relative, means to the file at `importer`."""
@@ -63,8 +61,8 @@ class Project:
             return _OUTSIDE
         found = [self._under(root, parts, importer) for root in self._roots(importer)]
         for kinds in (("module", "package", "opaque"), ("namespace",), ("absent",)):
-            if place := next((place for place in found if place.kind in kinds), None):
-                return place
+            if location := next((location for location in found if location.kind in kinds), None):
+                return location
         return _OUTSIDE
 
     def has_top_level(self, name: str) -> bool:
@@ -73,40 +71,42 @@ class Project:
     def child(self, parent: ModuleLocation, name: str) -> ModuleLocation:
         """The submodule `name`."""
         stem = posixpath.join(parent.stem, name)
-        place = ModuleLocation("absent", stem) if parent.kind == "module" else self.at(stem)
-        if place.kind == "absent" and parent.oid:
+        location = ModuleLocation("absent", stem) if parent.kind == "module" else self.at(stem)
+        if location.kind == "absent" and parent.oid:
             outline = self.outline(parent)
             if outline is None or outline.makes_modules:
                 return ModuleLocation("opaque", stem)
-        return place
+        return location
 
     def at(self, stem: str) -> ModuleLocation:
-        if stem not in self._places:
-            self._places[stem] = self._look(stem)
-        return self._places[stem]
+        if stem not in self._locations:
+            self._locations[stem] = self._look(stem)
+        return self._locations[stem]
 
-    def outline(self, place: ModuleLocation) -> Outline | None:
-        return self.sources.outline(place.oid) if place.oid else None
+    def outline(self, location: ModuleLocation) -> Outline | None:
+        return self.sources.outline(location.oid) if location.oid else None
 
-    def offers(self, place: ModuleLocation, name: str) -> bool:
-        """Whether `from place import name` may work. False only when it certainly cannot."""
-        if place.kind not in ("module", "package", "namespace") or name in _EVERY_MODULE_HAS:
+    def offers(self, location: ModuleLocation, name: str) -> bool:
+        """Whether `from module import name` may work. False only when it certainly cannot."""
+        if location.kind not in ("module", "package", "namespace") or name in _EVERY_MODULE_HAS:
             return True
-        if place.oid and self.sources.plainly_defines(place.oid, name):
+        if location.oid and self.sources.plainly_defines(location.oid, name):
             return True
-        if place.kind != "module" and self.child(place, name).kind != "absent":
+        if location.kind != "module" and self.child(location, name).kind != "absent":
             return True
-        if place.kind == "namespace":
+        if location.kind == "namespace":
             return False
-        names = self.names(place)
+        names = self.names(location)
         return names is None or name in names
 
-    def names(self, place: ModuleLocation, seen: frozenset[str] = frozenset()) -> set[str] | None:
+    def names(
+        self, location: ModuleLocation, seen: frozenset[str] = frozenset()
+    ) -> set[str] | None:
         """Every name in a module, or None if there is no telling."""
-        outline = self.outline(place)
+        outline = self.outline(location)
         if outline is None or outline.makes_names or "__getattr__" in outline.names:
             return None
-        starred = self.starred(outline, place.path, seen)
+        starred = self.starred(outline, location.path, seen)
         return None if starred is None else outline.names | starred
 
     def starred(
@@ -124,14 +124,16 @@ class Project:
             brought |= names
         return brought
 
-    def exports(self, place: ModuleLocation, seen: frozenset[str] = frozenset()) -> set[str] | None:
-        """What `from place import *` brings."""
-        outline = self.outline(place)
+    def exports(
+        self, location: ModuleLocation, seen: frozenset[str] = frozenset()
+    ) -> set[str] | None:
+        """What `from module import *` brings."""
+        outline = self.outline(location)
         if outline and outline.listed is not None:
             return set(outline.listed)
-        names = self.names(place, seen)
-        if names is not None and place.kind == "package":  # Imported submodules become names.
-            names = names | {name.partition(".")[0] for name in self._listing(place.stem)}
+        names = self.names(location, seen)
+        if names is not None and location.kind == "package":  # Imported submodules become names.
+            names = names | {name.partition(".")[0] for name in self._listing(location.stem)}
         if names is None or "__all__" in names:
             return names
         return {name for name in names if not name.startswith("_")}
@@ -141,39 +143,37 @@ class Project:
         folders = list(parent_folders(importer))
         packages = [folder for folder in folders if self.at(folder).kind == "package"]
         own = posixpath.dirname(packages[-1] if packages else importer)
-        return list(dict.fromkeys([own, *ROOTS]))
+        return list(dict.fromkeys([own, "", *SOURCE_ROOTS]))
 
     def _under(self, root: str, parts: list[str], importer: str) -> ModuleLocation:
         top = self.at(posixpath.join(root, parts[0]))
         # A script named after the library that it uses does not mean itself.
         if top.kind == "absent" or (top.kind == "module" and top.path == importer):
             return _OUTSIDE
-        place = self._descend(top, parts[1:])
+        location = self._descend(top, parts[1:])
         # A bare folder such as `docker` loses to an installed package of the same name.
-        if top.kind == "namespace" and place.kind in ("absent", "namespace"):
-            inside = posixpath.dirname(place.stem)
+        if top.kind == "namespace" and location.kind in ("absent", "namespace"):
+            inside = posixpath.dirname(location.stem)
             if not any(
                 self.at(f).kind == "package" for f in [inside, *parent_folders(inside)] if f
             ):
                 return _OUTSIDE
-        return place
+        return location
 
-    def _descend(self, place: ModuleLocation, parts: list[str]) -> ModuleLocation:
+    def _descend(self, location: ModuleLocation, parts: list[str]) -> ModuleLocation:
         for name in parts:
-            if place.kind in ("opaque", "absent"):
+            if location.kind in ("opaque", "absent"):
                 break
-            place = self.child(place, name)
-        return place
+            location = self.child(location, name)
+        return location
 
     def _folder(self, folder: str) -> ModuleLocation:
         entry = lookup(self.repo, self.tree, posixpath.join(folder, "__init__.py"))
         if entry is None:
             return ModuleLocation("namespace", folder)
-        return (
-            ModuleLocation("package", folder, entry.oid)
-            if entry.is_file
-            else ModuleLocation("opaque", folder)
-        )
+        if entry.is_file:
+            return ModuleLocation("package", folder, entry.oid)
+        return ModuleLocation("opaque", folder)
 
     def _look(self, stem: str) -> ModuleLocation:
         entry = lookup(self.repo, self.tree, stem)
@@ -181,11 +181,9 @@ class Project:
         if folder and folder.kind != "namespace":
             return folder
         if file := lookup(self.repo, self.tree, f"{stem}.py"):
-            return (
-                ModuleLocation("module", stem, file.oid)
-                if file.is_file
-                else ModuleLocation("opaque", stem)
-            )
+            if file.is_file:
+                return ModuleLocation("module", stem, file.oid)
+            return ModuleLocation("opaque", stem)
         linked = entry is not None and not entry.is_tree and not entry.is_file
         if linked or self._is_built(stem) or (folder and self._is_built(f"{stem}/__init__")):
             return ModuleLocation("opaque", stem)
@@ -200,18 +198,13 @@ class Project:
 
     def _listing(self, folder: str) -> list[str]:
         entry = lookup(self.repo, self.tree, folder)
-        tree = entry.oid if entry and entry.is_tree else None if folder else self.tree
+        if folder and not (entry and entry.is_tree):
+            return []
+        tree = entry.oid if entry else self.tree
         listings = self.repo.shared(_listings)
-        if tree and tree not in listings:
+        if tree not in listings:
             listings[tree] = [name for name, _ in list_folder(self.repo, tree)]
-        return listings[tree] if tree else []
-
-
-def dotted_name(path: str) -> str:
-    """The import name of the file at `path`, as far as the usual roots tell."""
-    root, _, rest = path.partition("/")
-    stem = (rest if root in ROOTS and rest else path).removesuffix(".py")
-    return stem.removesuffix("/__init__").replace("/", ".")
+        return listings[tree]
 
 
 def _listings(repo: Repo) -> dict[str, list[str]]:

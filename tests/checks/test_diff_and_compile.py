@@ -101,7 +101,8 @@ def test_the_targets_interpreter_is_used(check, tmp_path):
 @pytest.mark.parametrize("python", ["no-such-python", "true"])
 def test_an_unusable_interpreter_is_not_a_pass(check, python):
     found = check("compile", {}, {"a.py": "a = 1\n"}, settings=f'python = "{python}"')
-    assert (found["result"], python in found["reason"]) == ("unavailable", True)
+    assert found["result"] == "unavailable"
+    assert python in found["reason"]
 
 
 def test_a_fault_from_a_merged_branch_names_its_own_commit(git):
@@ -138,7 +139,8 @@ def test_a_base_that_has_moved_on_is_measured_from_the_fork_point(fork):
 def test_bad_input_exits_2(fork, args, settings, said):
     fork.write({"portkit.toml": settings})
     done = fork.portkit("check", *args)
-    assert (done.code, said in done.text) == (2, True)
+    assert done.code == 2
+    assert said in done.text
 
 
 def test_sha256_repositories(tmp_path):

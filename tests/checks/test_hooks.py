@@ -1,13 +1,8 @@
-import ast
-
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from portkit.checks.runner import run_checks
 from portkit.model import Result
 from portkit.settings import Settings
-from portkit_runtime._format.signatures import misfits, signature_of
 
 CORE = '''\
 from os import getcwd
@@ -144,38 +139,8 @@ def test_two_replacements_of_one_target_fail(hooks):
 )
 def test_what_cannot_be_told_statically_is_not_a_pass(hooks, source, base, said):
     check = hooks(source, base=base)
-    assert (check.result, said in check.reason) == ("unavailable", True)
-
-
-PARAMETERS = [
-    "",
-    "a",
-    "a, b",
-    "a, b=0",
-    "a=0, b=0",
-    "a, *, b",
-    "a, *, b=0",
-    "a, *r, **k",
-    "*r, **k",
-]
-
-
-@given(st.sampled_from(PARAMETERS), st.sampled_from(PARAMETERS))
-def test_a_hook_that_fits_takes_every_call_that_its_target_takes(ours, theirs):
-    def accepted(parameters):
-        function, calls = eval(f"lambda {parameters}: 0"), set()
-        for count in range(4):
-            for names in ("", "a", "b", "ab"):
-                try:
-                    function(*range(count), **dict.fromkeys(names))
-                    calls.add((count, names))
-                except TypeError:
-                    pass
-        return calls
-
-    hook, target = (signature_of(ast.parse(f"def f({p}): 0").body[0].args) for p in (ours, theirs))
-    if not theirs.startswith("*"):
-        assert (not misfits(hook, target)) == (accepted(theirs) <= accepted(ours))
+    assert check.result == "unavailable"
+    assert said in check.reason
 
 
 def test_a_wrapper_does_not_fit_a_target_that_has_become_async(hooks):

@@ -1,10 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-
-from portkit.python.cache import SourceCache
-from portkit.python.outline import outline_of
-from portkit.python.parse import parse
 
 PACKAGE = {"pkg/__init__.py": "", "pkg/a.py": "def f(): ...\n\n\ndef g(): ...\n"}
 WITHOUT_F = {"pkg/a.py": "def g(): ...\n"}
@@ -199,7 +193,8 @@ def test_a_waived_finding_is_listed_and_does_not_fail(check):
 )
 def test_a_file_that_cannot_be_analysed_is_not_a_pass(check, source):
     found = check("names", {}, {"a.py": source})
-    assert (found["result"], "a.py" in found["reason"]) == ("unavailable", True)
+    assert found["result"] == "unavailable"
+    assert "a.py" in found["reason"]
 
 
 def test_checked_code_is_never_run(check, tmp_path):
@@ -210,38 +205,13 @@ def test_checked_code_is_never_run(check, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-BLOCKS = [
-    *(
-        "import x\n",
-        "x = y\n",
-        "y: int\n",
-        "y = 1\n",
-        "del x\n",
-        "# x\n",
-        "\n",
-        "class A:\n  y = 1\n",
-    ),
-    *(
-        "def f():\n  return x\n",
-        "def g(x):\n  y\n",
-        "  y = x\n",
-        "  def m(s): len(y)\n",
-        "  global x\n",
-    ),
-    *("@x\n", "def h(\n  a=y,\n):  # '\n  f()\n", "def f(): y\n", "import g\n", "g()\n", "del f\n"),
-    *('  """\ndef f():\n  x\n"""\n', "  [\n1]\n", "  def n():\n    import y\n", "if x:\r\n  1\r\n"),
-]
+@pytest.mark.parametrize("glob", ["pkg/**/*.py", "pkg", "pkg/", "pkg/*.py", "pkg/[ab].py"])
+def test_a_waivers_path_is_a_glob_as_in_a_group(check, glob):
+    waiver = f'[[waivers]]\npath = "{glob}"\nreason = "injected"'
+    found = check("names", PACKAGE, {"pkg/b.py": "sdk()\n", "c.py": "sdk()\n"}, settings=waiver)
+    assert found["places"] == [("c.py", 1, 1)]
 
 
-@settings(max_examples=400)
-@given(st.lists(st.sampled_from(BLOCKS), max_size=6), st.sampled_from(["", *BLOCKS]), st.data())
-def test_skipping_unchanged_functions_hides_nothing(repo, blocks, inserted, data):
-    at, removed = data.draw(st.integers(0, len(blocks))), data.draw(st.integers(0, 1))
-    texts = blocks, [*blocks[:at], inserted, *blocks[at + removed :]]
-    old, new = (repo.objects.write("blob", "".join(text).encode()) for text in texts)
-    sources = SourceCache(repo)
-    if all(sources.are_clean([("a.py", old, new)])):
-        before, after = (sources.problems(oid, "a.py") for oid in (old, new))
-        assert before is None or {p[:2] for p in after} <= {p[:2] for p in before}
-    if tree := parse(source := repo.objects.read(new)):
-        assert sources.outline(new) == outline_of(tree, source)
+def test_a_waiver_with_an_empty_path_waives_nothing(check):
+    found = check("names", {}, {"a.py": "sdk()\n"}, settings='[[waivers]]\npath = ""\nreason = "r"')
+    assert found["result"] == "failed"

@@ -128,5 +128,14 @@ def test_one_file_that_the_formatter_rejects_does_not_hold_up_the_rest(port, git
 
 def test_an_absent_formatter_stops_the_port(port, git):
     done = port({}, {"a.py": "a=1\n"}, settings='formatter = "no-such-formatter -q"')
-    assert (done.code, git.has("out")) == (2, False)
+    assert done.code == 2
+    assert not git.has("out")
     assert "no-such-formatter" in done.json["error"]["message"]
+
+
+@pytest.mark.parametrize("glob", ["pkg/**/*.py", "pkg"])
+def test_the_formatters_paths_are_globs_as_in_a_group(port, git, glob):
+    settings = f'{RUFF}\nformatter_paths = ["{glob}"]'
+    port({}, {"pkg/a.py": "a=1\n", "b.py": "b=1\n"}, settings=settings)
+    assert git.read("out", "pkg/a.py") == b"a = 1\n"
+    assert git.read("out", "b.py") == b"b=1\n"

@@ -14,6 +14,8 @@ LENGTHS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
 class Binary(NamedTuple):
+    """A binary file's new content, or git's delta from the old content to it."""
+
     data: bytes
     is_delta: bool = False
 

@@ -52,7 +52,7 @@ class FileDiff(NamedTuple):
 
 
 def parse_diff(data: bytes, source: str, strip: int | None = None) -> list[FileDiff]:
-    """`strip` is patch's `-p` for plain diffs; without it, the paths decide between 0 and 1."""
+    """The files of a diff. `strip` is patch's `-p` for plain diffs, guessed if None."""
     return _Reader(data, source, strip).files()
 
 
@@ -155,7 +155,7 @@ class _Reader:
         return mode.decode()
 
     def _same_path(self, names: bytes) -> str:
-        """A name may hold spaces, so the line is split in the middle, where git's halves meet."""
+        """The path of a `diff --git` line, split in the middle since names may hold spaces."""
         middle = len(names) // 2
         old, new = _unquote(names[:middle]), _unquote(names[middle + 1 :])
         if old == new:
@@ -234,7 +234,7 @@ def _needs_no_hunks(diff: FileDiff) -> bool:
 
 
 def _guess_strip(data: bytes) -> int:
-    """Two sides in the same top folder were not given prefixes."""
+    """0 if both sides start with the same folder, and so have no prefixes; else 1."""
     return 0 if re.search(rb"(?m)^--- (?![ab]/)([^/\n]+/).*\n\+\+\+ \1", data) else 1
 
 

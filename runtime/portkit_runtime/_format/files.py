@@ -14,10 +14,10 @@ MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
 MAX_PATH_DEPTH = 200
 BOM = b"\xef\xbb\xbf"
-UTF16_BOMS = (b"\xff\xfe", b"\xfe\xff")
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+    """The content of a regular file of at most `limit` bytes."""
     try:
         # Asked before opening, because opening a pipe would wait for ever.
         found = os.stat(path)
@@ -78,7 +78,7 @@ def check_path(path: str, source: str) -> None:
 
 
 def _is_git_folder(name: str) -> bool:
-    """NTFS and HFS+ give `.git` other spellings, and git refuses those too."""
+    """Whether `name` is `.git` in any spelling that NTFS or HFS+ allows, as git checks."""
     if not name.isascii():
         name = "".join(letter for letter in name if letter.isprintable())
     return any(

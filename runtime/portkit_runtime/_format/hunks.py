@@ -13,6 +13,8 @@ _HEADING_STARTS = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 
 
 class Hunk(NamedTuple):
+    """One `@@` section of a unified diff."""
+
     old_start: int
     new_start: int
     lines: tuple[bytes, ...]

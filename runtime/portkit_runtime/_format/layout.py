@@ -14,6 +14,8 @@ _NOTICES = ("LICENSE", "NOTICE", "README", "CHANGE", "AUTHORS", "CODEOWNERS")
 
 
 class InstalledPath(NamedTuple):
+    """A repository path, split where its top-level package begins."""
+
     prefix: str
     """What comes before the package in the repository, such as `src/`."""
     path: str
@@ -25,6 +27,7 @@ class InstalledPath(NamedTuple):
 
 
 def installed_path(path: str, package: str) -> InstalledPath:
+    """Split `path` at `package`, or else after a source root."""
     parts = path.split("/")
     top = package.partition(".")[0]
     start = 1 if len(parts) > 1 and parts[0] in SOURCE_ROOTS else 0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from portkit_runtime._format.diff import DAMAGED, FileDiff, parse_diff
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.files import BOM, UTF16_BOMS, read_bytes
+from portkit_runtime._format.files import BOM, read_bytes
 
 MAIL_FORMAT = "1"
 MISREAD = r"---|diff -|Index: |From[: ]|Subject:|Date:|\[PATCH\]"
@@ -49,9 +49,7 @@ def parse_patch(data: bytes, source: str, strip: int | None = None) -> list[Mail
 
 
 def split_patch(data: bytes, source: str, strip: int | None = None) -> list[tuple[bytes, Mail]]:
-    """Each mail of a mailbox, after the bytes that hold it."""
-    if data.startswith(UTF16_BOMS):
-        raise PatchError(f"{source}: saved as UTF-16", "Save it as UTF-8.")
+    """Each mail of a mailbox, paired with the bytes that hold it."""
     data = data.removeprefix(BOM)
     envelopes = (found.start() for found in re.finditer(_ENVELOPE + rb"From: ", data))
     starts = [at for at in envelopes if data[at - 1 : at] in (b"", b"\n")]
@@ -79,7 +77,7 @@ def _parse_mail(data: bytes, source: str, strip: int | None, alone: bool) -> Mai
     if not files:
         raise PatchError(
             f"{source}: holds no unified diff, or is cut off before it",
-            "Make it with `git format-patch`, `git diff` or `diff -u`.",
+            "Make it with `git format-patch`, `git diff` or `diff -u`, in UTF-8 and not UTF-16.",
         )
     if not signed:
         _check_diffstat(body, files, source)
@@ -166,7 +164,7 @@ def _restore_returns(diff: bytes, ranges: str) -> bytes:
 
 
 def _split_body(body: bytes) -> tuple[bytes, bytes]:
-    """A message may quote `---` or a whole diff; the last diffstat shows where the real one is."""
+    """The message and the diff. A message may quote a diff, so the last diffstat divides them."""
     stats = list(_DIFFSTAT.finditer(body))
     if stats:
         start = stats[-1].end()
@@ -180,7 +178,7 @@ def _split_body(body: bytes) -> tuple[bytes, bytes]:
 
 
 def _check_diffstat(body: bytes, files: list[FileDiff], source: str) -> None:
-    """A file cut between two hunks is well formed, but no longer adds up to its diffstat."""
+    """Refuse a patch that holds less than its diffstat lists, as one cut between hunks does."""
     for stat in list(_DIFFSTAT.finditer(body))[-1:]:
         signs = [line[0] for diff in files for hunk in diff.hunks for line in hunk.lines]
         counts = (len(files), signs.count(ord("+")), signs.count(ord("-")))
@@ -229,6 +227,7 @@ def _decode_words(value: str) -> str:
 
 
 def parse_author(sender: str, date: str) -> str | None:
+    """`Name <email> seconds zone` from a mail's From and Date, or None if there is no address."""
     name, bracket, address = sender.strip().rpartition("<")
     if not bracket and "@" not in address:
         return None
@@ -240,17 +239,20 @@ def parse_author(sender: str, date: str) -> str | None:
 
 
 def _timestamp(date: str) -> str:
+    """A mail's date as git writes it after an author, with a leading space; "" if unreadable."""
     from datetime import datetime, timezone
+    from email.utils import parsedate_tz
 
-    months = "JanFebMarAprMayJunJulAugSepOctNovDec"
-    found = re.search(r"(\d\d?) ([A-Z]\w\w) (\d{4}) (\d\d?):(\d\d):(\d\d) ([-+])(\d\d)(\d\d)", date)
-    if not found:
+    fields = parsedate_tz(date)
+    if fields is None:
         return ""
-    day, month, year, hour, minute, second, sign, hours, minutes = found.groups()
+    offset = fields[9] or 0
     try:
-        day_of_year = int(year), months.index(month) // 3 + 1, int(day)
-        local = datetime(*day_of_year, int(hour), int(minute), int(second), tzinfo=timezone.utc)
-    except ValueError:
+        seconds = int(datetime(*fields[:6], tzinfo=timezone.utc).timestamp()) - offset
+    except (ValueError, OverflowError):
         return ""
-    seconds = int(local.timestamp()) - int(sign + "1") * (int(hours) * 3600 + int(minutes) * 60)
-    return f" {max(seconds, 0)} {sign}{hours}{minutes}"
+    # A zone in digits stays as written, even `-0000`, since it is part of the commit's id.
+    written = re.search(r"\s([-+]\d{4})\b", date)
+    hours, minutes = divmod(abs(offset) // 60, 60)
+    zone = written[1] if written else f"{'-' if offset < 0 else '+'}{hours:02}{minutes:02}"
+    return f" {max(seconds, 0)} {zone}"

@@ -183,7 +183,7 @@ def series_name(line: str) -> str:
 
 
 def _holds_module(path: str) -> bool:
-    """A folder of patches that lost its manifest counts, so that loading it fails aloud."""
+    """Whether a folder is a module. One that lost its manifest counts, so loading reports it."""
     if os.path.basename(path).startswith((".", "_")) or not os.path.isdir(path):
         return False
     return os.path.lexists(os.path.join(path, MANIFEST)) or any(
@@ -279,7 +279,7 @@ def _runtime(module: Module, stated: str) -> str:
 
 
 def _patches(listed: tuple[str, ...], entries: list[str], manifest: str) -> tuple[str, ...]:
-    """A file that was dropped in and not listed comes last, so that it is never ignored."""
+    """The listed patch files, then any that are not listed, so that none is ignored."""
     for name in listed:
         if name not in entries or listed.count(name) > 1:
             raise PatchError(

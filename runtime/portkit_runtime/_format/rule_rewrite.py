@@ -81,7 +81,7 @@ class _Rewriter:
             for part in nodes
             for string in part.find_all(regex="(?s)^[a-zA-Z]{0,2}(\"\"\"|'''|`).*\n")
             if "string" in string.kind()
-            for line in string.text().split("\n")[1:-1]
+            for line in self.text[slice(*span(string))].split("\n")[1:-1]
             + self.text[self.text.rfind("\n", 0, span(string)[1]) + 1 : end].split("\n")[:1]
         }
         first, *rest = value.split("\n")
@@ -104,7 +104,7 @@ class _Rewriter:
         return "pass" if self.spans.issuperset(statements) and span(node) == statements[0] else ""
 
     def _with_its_lines(self, first: int, last: int) -> tuple[int, int]:
-        """A deletion takes its comma, and its lines if nothing else is on them."""
+        """Widen a deletion to its comma, and to its lines if nothing else is on them."""
         if comma := re.compile(r"[ \t]*,[ \t]*").match(self.text, last):
             last = comma.end()
         start = self.text.rfind("\n", 0, first) + 1

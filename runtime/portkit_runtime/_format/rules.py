@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Mapping
@@ -92,11 +93,11 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
     if not _worth_parsing(rule, data):
         return Rewritten(data)
     language = _language(rule, path) or "python"
-    bom = BOM if data.startswith(BOM) else b""
     try:
-        encoding, text = "utf-8", data[len(bom) :].decode()
-    except UnicodeDecodeError:
-        encoding, text = "latin-1", data[len(bom) :].decode("latin-1")
+        encoding = _encoding(data, language)
+        text = data.decode(encoding, "surrogateescape")
+    except (SyntaxError, LookupError, UnicodeError) as error:
+        raise Misfit(f"{source}: {path}: {error}", "Correct its `coding` line.") from None
     root = _parse(text, language)
     matches = list({span(node): node for node in _find(root, rule.match, source)}.values())
     done = _results(rule, root, language, source)
@@ -107,9 +108,19 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
         new = rewrite_matches(text, matches, rule.rewrite)
     alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
     try:
-        return Rewritten(bom + new.encode(encoding), _lines(matches), len(done), _lines(alike))
+        # Stray bytes are kept, but their encoding is unknown, so only ASCII may join them.
+        errors = "strict" if matches and not rule.rewrite.isascii() else "surrogateescape"
+        return Rewritten(new.encode(encoding, errors), _lines(matches), len(done), _lines(alike))
     except UnicodeEncodeError:
         raise Misfit(f"{source}: {path} is not UTF-8, and cannot hold the rewrite") from None
+
+
+def _encoding(data: bytes, language: str) -> str:
+    if language == "python":
+        import tokenize
+
+        return tokenize.detect_encoding(io.BytesIO(data).readline)[0]
+    return "utf-8-sig" if data.startswith(BOM) else "utf-8"
 
 
 def _lines(nodes: list[SgNode]) -> tuple[int, ...]:
@@ -132,6 +143,7 @@ def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]
 
 
 def _settled(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
+    """Whether this match is part of a result that is already there."""
     start, end = span(node)
     if rule.done is None:
         return any(first <= start and end <= last for first, last in done)
@@ -151,7 +163,9 @@ def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> No
     enough = 1 if rule.done or is_unprovable(rule) else rule.expected
     if not places and not alike and done >= enough:
         return
-    expected = f"{'at least ' * rule.or_more}{rule.expected} match{'es' * (rule.expected != 1)}"
+    expected = "1 match" if rule.expected == 1 else f"{rule.expected} matches"
+    if rule.or_more:
+        expected = f"at least {expected}"
     if places:
         found = f"{len(places)}: {', '.join(places)}"
     else:
@@ -159,7 +173,7 @@ def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> No
     if alike and not places:
         found += f"; code like it is still at {', '.join(alike)}"
     elif done and not is_unprovable(rule):
-        found += f"; its result is already in {done} other place{'s' * (done != 1)}"
+        found += f"; its result is already in {done} other place{'' if done == 1 else 's'}"
     raise Misfit(
         f"{source} expects {expected} and found {found}",
         "Correct the rule's pattern or its `count`.",
@@ -172,7 +186,7 @@ def is_unprovable(rule: Rule) -> bool:
 
 
 def _worth_parsing(rule: Rule, data: bytes) -> bool:
-    """Parsing is slow, and most files under a glob lack the words of both pattern and result."""
+    """Whether the file has the words of the pattern or of its result. Parsing is slow."""
     if is_unprovable(rule):
         return True
     result = rule.rewrite if rule.done is None else rule.done.get("pattern")
@@ -198,7 +212,7 @@ def _results(rule: Rule, root: SgNode, language: str, source: str) -> list[tuple
 def _statement_runs(
     rule: Rule, root: SgNode, language: str, scope: dict[str, Any]
 ) -> list[tuple[int, int]]:
-    """A pattern is one node, so a rewrite of several statements is looked for piece by piece."""
+    """Where the rewrite's statements stand in a row. A pattern is one node, so each is sought."""
     code = rule.rewrite.strip().replace("\\$", "$")
     parsed = _parse(code.replace("$", _STAND_IN), language)
     pieces = [node.text().replace(_STAND_IN, "$") for node in _code(parsed.children())]
@@ -242,7 +256,8 @@ def _parse(text: str, language: str) -> SgNode:
         from ast_grep_py import SgRoot
     except ImportError:
         raise PatchError("rules need ast-grep-py", "Run `pip install ast-grep-py`.") from None
-    return SgRoot(text, language).root()
+    # ast-grep takes only valid Unicode. Each stray byte becomes one `?`, so offsets hold.
+    return SgRoot(text.encode(errors="replace").decode(), language).root()
 
 
 def _find(node: SgNode, matcher: Any, source: str) -> list[SgNode]:

@@ -13,6 +13,8 @@ _LIST = "`portkit list` shows the modules."
 
 
 class Selection(NamedTuple):
+    """The chosen modules, and how each came to be chosen."""
+
     modules: list[Module]
     """In series order, each after what it requires."""
     named: frozenset[str]
@@ -25,7 +27,7 @@ class Selection(NamedTuple):
 
 
 def bundled_folder() -> str:
-    """Inside the package in a wheel; at the top of the source tree in an editable install."""
+    """The folder of bundled modules: in the package, or atop an editable install's source."""
     package = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
     inside = os.path.join(package, "bundled")
     if os.path.isdir(inside):
@@ -54,11 +56,11 @@ class Catalog:
         return list(self._own)
 
     def bundled(self) -> list[Module]:
-        """Those that no module of the user's hides."""
+        """The bundled modules that no module of the user's hides."""
         return [self.get(name) for name in self._bundled_paths()]
 
     def names(self) -> list[str]:
-        """Bundled first, since the user's modules may build on them."""
+        """Every module's name, bundled first, since the user's modules may build on them."""
         return [*self._bundled_paths(), *self._own]
 
     def names_in(self, folders: set[str]) -> list[str]:
@@ -86,7 +88,7 @@ class Catalog:
         raise PatchError(f"unknown tag {tag!r}", nearest(tag, tags) or known)
 
     def tags(self) -> list[str]:
-        """Of every module that can be read."""
+        """The tags of every module that can be read."""
         tags: set[str] = set()
         for name in self.names():
             try:
@@ -124,7 +126,10 @@ def select(
     without: Sequence[str] = (),
     everything: bool = False,
 ) -> Selection:
-    """`without` takes tags or names; alone, it means all of the user's modules but those."""
+    """Choose modules by name and tag, with all that they require.
+
+    `without` takes tags or names; alone, it means all of the user's modules but those.
+    """
     catalog = Catalog(folders)
     wanted = [catalog.get(name) for name in names]
     tagged = [module for tag in tags for module in catalog.tagged(tag)]
@@ -137,7 +142,7 @@ def select(
 
     asked = {module.name for module in wanted + tagged if not left_out(module)}
     modules, required_by = with_requirements(catalog, asked)
-    for module in filter(left_out, modules):
+    if module := next(filter(left_out, modules), None):
         raise PatchError(
             f"{required_by[module.name]} requires {module.name}, which is left out",
             "Leave out both, or neither.",
@@ -171,7 +176,7 @@ def with_requirements(catalog: Catalog, asked: set[str]) -> tuple[list[Module], 
 
 
 def _requirements_first(catalog: Catalog, names: list[str]) -> list[Module]:
-    """Without recursion: a fork's modules can form a chain thousands long."""
+    """Order modules after their requirements, without recursion: chains run to thousands."""
     ordered: dict[str, Module] = {}
     for name in names:
         chain = [name]

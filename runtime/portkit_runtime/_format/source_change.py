@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from portkit_runtime._format.binary import apply_binary
 from portkit_runtime._format.diff import FileDiff
@@ -21,14 +20,9 @@ Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
 """A stand-in for `apply_diff`."""
 
 
-class ChangedFiles(NamedTuple):
-    changed: dict[str, bytes | None]
-    """The new content of each path that differs; None for a deleted file."""
-    upstream: bool
-    """Whether the whole change was already there."""
-
-
 class SourceChange:
+    """A module's added files, rules and patches, read and ready to apply."""
+
     def __init__(self, module: Module) -> None:
         self.module = module
         self.mails = [
@@ -43,9 +37,10 @@ class SourceChange:
 
     def apply(
         self, read: Read, paths: Iterable[str], wanted: Callable[[str], bool] | None = None
-    ) -> ChangedFiles:
-        """Raises `Misfit` if any part neither fits nor is already there.
+    ) -> dict[str, bytes | None]:
+        """The new content of each path that differs, with None for a deleted file.
 
+        Raises `Misfit` if any part neither fits nor is already there.
         `paths` are the files that exist, for the rules' globs. With `wanted`, added files and
         patches for other paths are passed over, as for tests that an installed package lacks.
         """
@@ -71,18 +66,17 @@ class SourceChange:
             check_count(rule, results, f"{self.module.name}: rule {number}")
             changed.update((path, result.data) for path, result in results.items() if result.lines)
         changed.update(self._patched(current, wanted))
-        changed = {path: data for path, data in changed.items() if data != read(path)}
-        return ChangedFiles(changed, not changed)
+        return {path: data for path, data in changed.items() if data != read(path)}
 
     def _patched(self, read: Read, wanted: Callable[[str], bool] | None) -> dict[str, bytes | None]:
-        steps = [
+        commits = [
             [diff for diff in mail.files if wanted is None or any(map(wanted, diff.paths))]
             for mail in self.mails
         ]
         try:
-            return _apply_steps(steps, read)
+            return _apply_commits(commits, read)
         except Misfit as error:
-            if len(steps) > 1 and all_applied(steps, read):
+            if len(commits) > 1 and all_applied(commits, read):
                 return {}
             raise Misfit(
                 f"{self.module.name}: {error.message}",
@@ -90,14 +84,14 @@ class SourceChange:
             ) from None
 
 
-def _apply_steps(steps: list[list[FileDiff]], read: Read) -> dict[str, bytes | None]:
+def _apply_commits(commits: list[list[FileDiff]], read: Read) -> dict[str, bytes | None]:
     changed: dict[str, bytes | None] = {}
-    for diffs in steps:
+    for diffs in commits:
         changed.update(apply_diffs(diffs, lambda p: changed[p] if p in changed else read(p)))
     return changed
 
 
-def all_applied(steps: list[list[FileDiff]], read: Read) -> bool:
+def all_applied(commits: list[list[FileDiff]], read: Read) -> bool:
     """Whether patches that build on each other are there as a whole: undone, they redo it."""
     undone: dict[str, bytes | None] = {}
 
@@ -105,11 +99,11 @@ def all_applied(steps: list[list[FileDiff]], read: Read) -> bool:
         return undone[path] if path in undone else read(path)
 
     try:
-        for diffs in reversed(steps):
+        for diffs in reversed(commits):
             if any(diff.binary or diff.copy for diff in diffs):
                 return False
             undone.update(apply_diffs([_reversed(diff) for diff in diffs], before))
-        redone = _apply_steps(steps, before)
+        redone = _apply_commits(commits, before)
     except Misfit:
         return False
     return all(data == read(path) for path, data in {**undone, **redone}.items())
@@ -121,7 +115,7 @@ def _reversed(diff: FileDiff) -> FileDiff:
 
 
 def added_content(module: Module, path: str) -> bytes:
-    """A link is added as a link, and never followed."""
+    """An added file's bytes. For a link that is its target's name: it is never followed."""
     kept = module.file_path(path)
     return os.fsencode(os.readlink(kept)) if os.path.islink(kept) else read_bytes(kept)
 
@@ -129,7 +123,7 @@ def added_content(module: Module, path: str) -> bytes:
 def apply_diffs(
     diffs: list[FileDiff], read: Read, apply: Apply | None = None
 ) -> dict[str, bytes | None]:
-    """One commit's diffs. Renames and copies read the state before it, as files may swap."""
+    """Apply one commit's diffs. Renames and copies read the old state: files may swap."""
     vacated = {diff.old_path for diff in diffs if diff.old_path != diff.new_path and not diff.copy}
     removed: dict[str, bytes | None] = {}
     written: dict[str, bytes | None] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from portkit_runtime._format.errors import PatchError
@@ -18,7 +19,7 @@ _LAST = float("inf")
 
 
 class Version(NamedTuple):
-    """Fields in the order that versions sort by."""
+    """A version, with its fields in the order that versions sort by."""
 
     epoch: int
     release: tuple[int, ...]
@@ -33,10 +34,6 @@ ZERO = Version(0, (), (_LAST, 0), -1, _LAST, "")
 
 
 def parse(text: str) -> Version | None:
-    if all(part.isascii() and part.isdigit() and len(part) < 99 for part in text.split(".")):
-        return ZERO._replace(release=_release(text))
-    import re  # Plain numbers are spared this, which takes longer than all the rest.
-
     match = re.fullmatch(_VERSION, text.strip().lower())
     if match is None:
         return None
@@ -63,7 +60,7 @@ def _release(numbers: str) -> tuple[int, ...]:
 
 
 def allows(specifiers: str, version: Version) -> bool:
-    """Pre-releases count, because what is installed is installed. Every clause is validated."""
+    """Whether `version` is in the range. Pre-releases count, and every clause is validated."""
     verdicts = [_holds(clause, version) for clause in specifiers.split(",") if clause.strip()]
     return all(verdicts)
 

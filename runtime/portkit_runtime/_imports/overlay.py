@@ -159,7 +159,7 @@ class Overlay:
             return path in before and not (is_test(path) and left_out_of_the_wheel)
 
         def compute() -> dict[str, bytes | None]:
-            changed = change.apply(before.get, before, wanted).changed
+            changed = change.apply(before.get, before, wanted)
             return {path.removeprefix(prefix): data for path, data in changed.items()}
 
         return cached(self._inputs(top, before), compute)

@@ -1,12 +1,14 @@
 """Version ranges, against `packaging` as the oracle."""
 
+import random
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from portkit_runtime import PatchError
-from portkit_runtime._format.versions import ZERO, allows, parse
+from portkit_runtime._format.versions import allows, parse
 
 
 def joined(*choices):
@@ -34,12 +36,25 @@ def test_ranges_mean_what_they_mean_to_pip(version, clause):
     assert allows(clause, parse(version)) == expected
 
 
-@given(st.text("0123456789.,*<>=!~+- abrcdev\n", max_size=12))
-def test_any_text_is_a_range_or_a_clear_error(text):
-    try:
-        assert allows(text, ZERO) in (True, False)
-    except PatchError as error:
-        assert "`versions`" in error.message  # noqa: PT017
+@pytest.mark.parametrize("version", ["0", "1.0", "1.1rc1", "2"])
+def test_a_mistyped_range_is_read_as_pip_reads_it_or_refused(version):
+    chance = random.Random(0)
+    read = refused = 0
+    for _ in range(1000):
+        text = chance.choice([">=1.0,<2", "==1.*", "~=1.0", "!=1.1rc1"])
+        at = chance.randrange(len(text))
+        text = text[:at] + chance.choice(["", *"012.,*<>=~ a"]) + text[at + chance.randint(0, 1) :]
+        try:
+            expected = SpecifierSet(text).contains(version, prereleases=True)
+        except InvalidSpecifier:
+            with pytest.raises(PatchError, match="`versions`"):
+                allows(text, parse(version))
+            refused += 1
+        else:
+            assert allows(text, parse(version)) == expected, text
+            read += 1
+    assert read >= 100
+    assert refused >= 100
 
 
 @pytest.mark.parametrize("text", ["1.0", ">=", ">=1 <2", "~=1", ">=1.*", "<1,oops"])
