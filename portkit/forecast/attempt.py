@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 from portkit.checks.commit_range import CommitRange
@@ -26,19 +27,19 @@ _CHECKS = ("compile", "names", "hooks")
 
 
 class Attempt:
-    """Merges at once; the checks, which cost more, run only when a verdict needs them."""
+    """Items applied to one commit. The checks cost more, so they run only when first needed."""
 
     def __init__(
         self,
         repo: Repo,
-        units: Sequence[ForecastItem],
+        items: Sequence[ForecastItem],
         onto: str,
         settings: Settings,
         *,
         resolve: bool,
         explain: bool,
     ) -> None:
-        self.units = units
+        self.items = items
         self.onto = onto
         self.conflicts: dict[ForecastItem, Merge] = {}
         self.resolved: dict[ForecastItem, list[Resolution]] = {}
@@ -51,31 +52,31 @@ class Attempt:
         self._records: dict[ForecastItem, list[Record]] = {}
         self._steps: dict[ForecastItem, tuple[str, str]] = {}
         tree = repo.objects.commit(onto).tree
-        for unit in units:
-            after = self._apply(unit, tree)
-            self._steps[unit] = tree, after
-            tree = tree if unit in self.conflicts else after
+        for item in items:
+            after = self._apply(item, tree)
+            self._steps[item] = tree, after
+            tree = tree if item in self.conflicts else after
 
-    def verdict(self, unit: ForecastItem) -> Verdict:
-        if unit in self.conflicts:
+    def verdict(self, item: ForecastItem) -> Verdict:
+        if item in self.conflicts:
             return "conflict"
-        if unit in self.findings:
+        if item in self.findings:
             return "broken"
-        before, after = self._steps[unit]
-        return "upstream" if before == after and (unit.changes or unit.taken) else "clean"
+        before, after = self._steps[item]
+        return "upstream" if before == after and (item.changes or item.taken) else "clean"
 
-    def is_trouble(self, unit: ForecastItem) -> bool:
-        return self.verdict(unit) in ("conflict", "broken")
+    def is_trouble(self, item: ForecastItem) -> bool:
+        return self.verdict(item) in ("conflict", "broken")
 
-    def files(self, unit: ForecastItem) -> list[str]:
-        """Those in which it conflicts or is broken."""
-        if merge := self.conflicts.get(unit):
+    def files(self, item: ForecastItem) -> list[str]:
+        """The files in which the item conflicts or is broken."""
+        if merge := self.conflicts.get(item):
             return [file.path for file in merge.files]
-        return sorted({finding.path for finding in self.findings.get(unit, ())})
+        return sorted({finding.path for finding in self.findings.get(item, ())})
 
-    def edits(self, unit: ForecastItem) -> list[Edit]:
-        """Where the change landed, which after a rename upstream is not where it was made."""
-        return diff_trees(self._repo, *self._steps[unit])
+    def edits(self, item: ForecastItem) -> list[Edit]:
+        """The item's edits as applied, which follow upstream's renames."""
+        return diff_trees(self._repo, *self._steps[item])
 
     @property
     def findings(self) -> dict[ForecastItem, list[Finding]]:
@@ -94,21 +95,26 @@ class Attempt:
             self.onto,
             self.onto,
             commits=[record for records in self._records.values() for record in records],
-            modules=[unit.module.path for unit in self._records if unit.module],
+            modules=[item.module.path for item in self._records if item.module],
         )
         if not result.commits and not result.modules:
             return {}, {}
+        for record in result.commits:
+            if record.change:  # A module's author may lack the date that a commit needs.
+                record.change = replace(record.change, author=None)
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        span = CommitRange(self._repo, self.onto, result.head, explain=self._explain, linear=True)
-        checks = run_checks(self._repo, result, self._settings, only=_CHECKS, span=span)
+        commit_range = CommitRange(
+            self._repo, self.onto, result.head, explain=self._explain, linear=True
+        )
+        checks = run_checks(self._repo, result, self._settings, only=_CHECKS, span=commit_range)
         findings = [finding for check in checks for finding in check.findings]
-        return self._by_unit(findings), self._by_unit(span.gaps)
+        return self._by_item(findings), self._by_item(commit_range.gaps)
 
-    def _by_unit(self, findings: list[Finding]) -> dict[ForecastItem, list[Finding]]:
+    def _by_item(self, findings: list[Finding]) -> dict[ForecastItem, list[Finding]]:
         found: dict[ForecastItem, list[Finding]] = {}
         for finding in findings:
-            for unit in self._at_fault(finding):
-                found.setdefault(unit, []).append(finding)
+            for item in self._at_fault(finding):
+                found.setdefault(item, []).append(finding)
         return found
 
     @cached_property
@@ -121,11 +127,11 @@ class Attempt:
             return self.conflicts
         repo, found = self._repo, dict[ForecastItem, Merge]()
         tree = repo.objects.commit(self.onto).tree
-        for unit in self.units:
-            for change in unit.changes:
+        for item in self.items:
+            for change in item.changes:
                 merge = self._merge(change, tree)
                 if not merge.clean:
-                    found.setdefault(unit, merge)
+                    found.setdefault(item, merge)
                 kept = {file.path: lookup(repo, tree, file.path) for file in merge.files}
                 with suppress(PortkitError):  # A file and a folder that claim one path.
                     tree = edit_tree(repo, merge.tree, kept)
@@ -139,40 +145,40 @@ class Attempt:
             self._repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
         )
 
-    def _apply(self, unit: ForecastItem, start: str) -> str:
-        """The tree after `unit`, with markers in it if there is a conflict."""
+    def _apply(self, item: ForecastItem, start: str) -> str:
+        """The tree after `item`, with markers in it if there is a conflict."""
         tree, records = start, []
-        for change in unit.changes:
+        for change in item.changes:
             merge = self._merge(change, tree)
             if not merge.clean:
-                self.conflicts[unit] = merge
+                self.conflicts[item] = merge
                 return merge.tree
-            self.resolved.setdefault(unit, []).extend(merge.resolved)
+            self.resolved.setdefault(item, []).extend(merge.resolved)
             if merge.tree != tree:
                 tree = merge.tree
-                module = unit.module.name if unit.module else None
+                module = item.module.name if item.module else None
                 source = change.picked_from
                 records.append(
-                    Record(source, unit.subject, module=module, change=change, tree=tree)
+                    Record(source, item.subject, module=module, change=change, tree=tree)
                 )
-        self._records[unit] = records
+        self._records[item] = records
         return tree
 
     def _at_fault(self, finding: Finding) -> list[ForecastItem]:
-        """A finding that names nobody falls on every change that could have caused it."""
+        """The items that a finding names, or else every item that could have caused it."""
         named = [
-            unit
-            for unit, records in self._records.items()
-            if (unit.module and unit.module.name == finding.module)
+            item
+            for item, records in self._records.items()
+            if (item.module and item.module.name == finding.module)
             or any(record.ported == finding.commit for record in records)
         ]
         applied = [
-            unit
-            for unit, records in self._records.items()
-            if records or (unit.module and unit.module.hooks)
+            item
+            for item, records in self._records.items()
+            if records or (item.module and item.module.hooks)
         ]
         return (
             named
-            or [unit for unit in applied if any(e.path == finding.path for e in self.edits(unit))]
+            or [item for item in applied if any(e.path == finding.path for e in self.edits(item))]
             or applied
         )

@@ -23,26 +23,26 @@ from portkit_runtime._format.source_change import SourceChange
 class Dependencies:
     """What one change depends on. It grows with each attempt, and so follows renames."""
 
-    def __init__(self, repo: Repo, unit: ForecastItem) -> None:
+    def __init__(self, repo: Repo, item: ForecastItem) -> None:
         self._repo = repo
-        self._unit = unit
-        self._rules = unit.module.rules if unit.module else ()
-        self.paths = set(SourceChange(unit.module).paths) if unit.module else set()
+        self._item = item
+        self._rules = item.module.rules if item.module else ()
+        self.paths = set(SourceChange(item.module).paths) if item.module else set()
         self._known: set[Edit] = set()
         self._unread: list[Edit] = []
         self._new_in: set[str] = set()
         self._imported: dict[str, set[str]] = {}
         """The names that it newly imports, by the last part of their module's name."""
         self._removed: set[str] = set()
-        self._whole = _hooked_modules(unit)
+        self._whole = _hooked_modules(item)
         """Modules in which any edit may matter: those that it hooks or imports with `*`."""
-        for change in unit.changes:
+        for change in item.changes:
             if change.base and change.tree:
                 self._add(change.edits or diff_trees(repo, change.base, change.tree))
 
     def learn(self, attempt: Attempt) -> None:
-        self._add(attempt.edits(self._unit))
-        if merge := attempt.conflicts.get(self._unit):
+        self._add(attempt.edits(self._item))
+        if merge := attempt.conflicts.get(self._item):
             self.paths.update(file.path for file in merge.files)
 
     def touches(self, path: str) -> bool:
@@ -51,7 +51,7 @@ class Dependencies:
     def uses(self, path: str) -> bool:
         """Whether it edits, imports from or hooks what may be the file at `path`."""
         self._read_python()
-        stem = _stem(path)
+        stem = _module_stem(path)
         return self.touches(path) or stem in self._imported or stem in self._whole
 
     def may_conflict(self, edit: Edit) -> bool:
@@ -64,7 +64,7 @@ class Dependencies:
 
     def may_break(self, edit: Edit) -> bool:
         self._read_python()
-        stem = _stem(edit.path)
+        stem = _module_stem(edit.path)
         if stem is None:
             return False
         if stem in self._whole or (stem in self._imported and not (edit.old and edit.new)):
@@ -77,14 +77,14 @@ class Dependencies:
         self._known.update(edits)
         self.paths.update(edit.path for edit in edits)
         self._new_in.update(posixpath.dirname(edit.path) for edit in edits if edit.old is None)
-        self._unread += [edit for edit in edits if _stem(edit.path)]
+        self._unread += [edit for edit in edits if _module_stem(edit.path)]
 
     def _read_python(self) -> None:
         while self._unread:
             edit = self._unread.pop()
             old, new = self._outline(edit.old), self._outline(edit.new)
             if edit.new is None:
-                self._removed.add(_stem(edit.path) or "")
+                self._removed.add(_module_stem(edit.path) or "")
             elif old and new:
                 self._removed |= old.names - new.names
             for module, name in _imports(new) - _imports(old):
@@ -110,17 +110,17 @@ class Dependencies:
 
 
 def _imports(outline: Outline | None) -> set[tuple[str, str]]:
-    return {(item.module, item.name or "") for item in outline.imports} if outline else set()
+    return {(each.module, each.name or "") for each in outline.imports} if outline else set()
 
 
-def _hooked_modules(unit: ForecastItem) -> set[str]:
-    hooks = module_hooks(unit.module.path)[0] if unit.module and unit.module.hooks else []
+def _hooked_modules(item: ForecastItem) -> set[str]:
+    hooks = module_hooks(item.module.path)[0] if item.module and item.module.hooks else []
     targets = [hook.target for hook in hooks if hook.target]
     return {part for target in targets for part in target.partition(":")[0].split(".")}
 
 
 @cache
-def _stem(path: str) -> str | None:
+def _module_stem(path: str) -> str | None:
     """The last part of a Python file's import name."""
     if not path.endswith(".py"):
         return None

@@ -21,13 +21,13 @@ from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
 from portkit.text import short
 
-Try = Callable[[Sequence[ForecastItem], str], Attempt]
+Attempter = Callable[[Sequence[ForecastItem], str], Attempt]
 
 _MOST_WITHOUT_A_BASE = 2000
 _READ_AT_ONCE = 250
 
 
-class _Stack(NamedTuple):
+class _Needed(NamedTuple):
     """The changes to replay for one change's verdict. The rest would only slow each trial down."""
 
     near: tuple[ForecastItem, ...]
@@ -36,107 +36,109 @@ class _Stack(NamedTuple):
     """All that are connected to it, any of which may supply a name that seems to be missing."""
 
     @classmethod
-    def of(cls, units: Sequence[ForecastItem]) -> _Stack:
-        return cls(tuple(units), tuple(units))
+    def of(cls, items: Sequence[ForecastItem]) -> _Needed:
+        return cls(tuple(items), tuple(items))
 
 
-class Search:
-    """Keeps what it learns, since refs usually share most of their history."""
+class FirstBadSearch:
+    """Searches upstream's history, caching attempts since refs share most of their commits."""
 
-    def __init__(self, repo: Repo, attempt: Try, progress: Progress) -> None:
+    def __init__(self, repo: Repo, attempt: Attempter, progress: Progress) -> None:
         self._repo = repo
         self._attempt = attempt
         self._progress = progress
-        self._watches: dict[ForecastItem, Dependencies] = {}
+        self._dependencies: dict[ForecastItem, Dependencies] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
         self._attempts: dict[tuple[tuple[ForecastItem, ...], str], Attempt] = {}
 
     def first_bad(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
     ) -> str | None:
-        """Without a base to start from, the commit since which `unit` has been bad."""
-        line = self._line_since_good(unit, units, seen)
-        if not self._base(unit):
-            found = self._walk_back(unit, units, seen, line)
+        """The first commit on which `item` is bad; with no base, the start of its last bad run."""
+        line = self._line_since_good(item, items, seen)
+        if not self._base(item):
+            found = self._walk_back(item, items, seen, line)
             return None if found is None else line[found + 1]
-        own = self._stack(unit, units, seen)
-        if line[0] == self._parting(unit, seen.onto) and self._is_bad(unit, own, line[0]):
+        own = self._needed(item, items, seen)
+        if line[0] == self._fork_point(item, seen.onto) and self._is_bad(item, own, line[0]):
             return None
-        for stack in (own, _Stack.of(units)):
-            found = self._walk(unit, stack, line[1:], line[1:], partial(self._is_bad, unit, stack))
+        for needed in (own, _Needed.of(items)):
+            found = self._walk(
+                item, needed, line[1:], line[1:], partial(self._is_bad, item, needed)
+            )
             if found is not None:
                 return line[found + 1]
         return None
 
     def first_alike(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt, first: str
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt, first: str
     ) -> str:
-        """Where the trouble in `seen` begins: that of `first` may have been another."""
-        stack = self._stack(unit, units, seen)
-        files = set(seen.files(unit))
+        """The commit that brought the trouble in `seen`, which may differ from that at `first`."""
+        needed = self._needed(item, items, seen)
+        files = set(seen.files(item))
 
         def is_alike(commit: str) -> bool:
-            attempt = self._try(stack.near if unit in seen.conflicts else stack.whole, commit)
-            alike = (unit in attempt.conflicts) == (unit in seen.conflicts)
-            return alike and not files.isdisjoint(attempt.files(unit))
+            attempt = self._try(needed.near if item in seen.conflicts else needed.whole, commit)
+            alike = (item in attempt.conflicts) == (item in seen.conflicts)
+            return alike and not files.isdisjoint(attempt.files(item))
 
         if not files or is_alike(first) or not is_alike(seen.onto):
             return first
         # Any commit that brought it will do here, so bisection serves.
-        line = self._line(unit, seen.onto)
+        line = self._line(item, seen.onto)
         return line[bisect_left(line, True, line.index(first) + 1, len(line) - 1, key=is_alike)]
 
-    def why_no_first_bad(self, unit: ForecastItem, seen: Attempt) -> str:
-        if (parting := self._parting(unit, seen.onto)) and parting != seen.onto:
+    def why_no_first_bad(self, item: ForecastItem, seen: Attempt) -> str:
+        if (fork_point := self._fork_point(item, seen.onto)) and fork_point != seen.onto:
             return (
-                f"no first bad commit: it is already in trouble on {short(parting)}, "
+                f"no first bad commit: it is already in trouble on {short(fork_point)}, "
                 "where this ref parts from the change's base"
             )
-        if self._base(unit):
+        if self._base(item):
             return "no first bad commit: this ref is no newer than the change's base"
         return "no first bad commit: no earlier good one was found, and its base is not known here"
 
     def last_good(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
     ) -> str | None:
-        """The newest commit before `seen.onto` on which `unit` is good, its base at the oldest."""
-        line = self._line(unit, seen.onto)
-        found = self._walk_back(unit, units, seen, line)
+        """The newest commit before `seen.onto` on which `item` is good, its base at the oldest."""
+        line = self._line(item, seen.onto)
+        found = self._walk_back(item, items, seen, line)
         return None if found is None else line[found]
 
     def blockers(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
     ) -> list[ForecastItem]:
-        """The conflicting changes without which `unit` is in trouble even on its own base."""
+        """The conflicting changes without which `item` is in trouble even on its own base."""
         # Only earlier changes affect a merge, but a later one may supply a name.
-        end = units.index(unit) if unit in seen.conflicts else len(units)
-        skipped = [other for other in units[:end] if other in seen.conflicts]
-        requires = unit.module.requires if unit.module else ()
+        end = items.index(item) if item in seen.conflicts else len(items)
+        skipped = [other for other in items[:end] if other in seen.conflicts]
+        requires = item.module.requires if item.module else ()
         required = [other for other in skipped if other.name in requires]
-        if required or not skipped or not self._base(unit):
+        if required or not skipped or not self._base(item):
             return required
-        near, whole = self._stack(unit, units, seen)
+        near, whole = self._needed(item, items, seen)
         # All the broken changes ask of the same two attempts, so the checks run only twice.
-        tried = near if unit in seen.conflicts else tuple(units)
+        tried = near if item in seen.conflicts else tuple(items)
         rest = tuple(other for other in tried if other not in skipped)
-        base = self._line_since_good(unit, units, seen)[0]
+        base = self._line_since_good(item, items, seen)[0]
 
-        def fails(stack: tuple[ForecastItem, ...]) -> bool:
-            attempt = self._try(stack, base)
-            return unit in attempt.conflicts if unit in seen.conflicts else attempt.is_trouble(unit)
+        def fails(needed: tuple[ForecastItem, ...]) -> bool:
+            attempt = self._try(needed, base)
+            return item in attempt.conflicts if item in seen.conflicts else attempt.is_trouble(item)
 
         skipped = [other for other in skipped if other in whole]
-        if not skipped or not base or not fails(rest) or fails(tuple(units)):
+        if not skipped or not base or not fails(rest) or fails(tuple(items)):
             return []
-        return [other for other in skipped if self._uses(unit, other)] or skipped
+        return [other for other in skipped if self._uses(item, other)] or skipped
 
-    def _base(self, unit: ForecastItem) -> str | None:
-        return find_commit(self._repo, unit.base) if unit.base else None
+    def _base(self, item: ForecastItem) -> str | None:
+        return find_commit(self._repo, item.base) if item.base else None
 
-    def _line(self, unit: ForecastItem, onto: str) -> list[str]:
-        """Oldest first: the last commit that the base holds ("" if none), then on to `onto`."""
-        base = self._base(unit)
+    def _line(self, item: ForecastItem, onto: str) -> list[str]:
+        """The first parents, oldest first, from the last that the base holds ("" if none) to `onto`."""
+        base = self._base(item)
         if (base, onto) not in self._lines:
             most = None if base else _MOST_WITHOUT_A_BASE
             self._lines[base, onto] = first_parents(self._repo, onto, base, most)
@@ -147,108 +149,115 @@ class Search:
         # The edge of a shallow clone names a parent that is not there.
         return [(find_commit(self._repo, parents[0]) if parents else None) or "", *line]
 
-    def _parting(self, unit: ForecastItem, onto: str) -> str | None:
+    def _fork_point(self, item: ForecastItem, onto: str) -> str | None:
         """Where a ref that lacks the change's base leaves that base's history."""
-        base = self._base(unit)
+        base = self._base(item)
         if base is None or is_ancestor(self._repo, base, onto):
             return None
-        return self._line(unit, onto)[0] or None
+        return self._line(item, onto)[0] or None
 
     def _line_since_good(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
     ) -> list[str]:
-        """A module that it builds on may have been refreshed, and fit nothing before that."""
-        line = self._line(unit, seen.onto)
-        if not (unit.module and self._base(unit)):
+        """`_line`, from the newest good base of a module that it builds on and that was refreshed."""
+        line = self._line(item, seen.onto)
+        if not (item.module and self._base(item)):
             return line
-        stack = self._stack(unit, units, seen)
-        bases = {self._line(other, seen.onto)[0] for other in stack.whole if self._base(other)}
+        needed = self._needed(item, items, seen)
+        bases = {self._line(other, seen.onto)[0] for other in needed.whole if self._base(other)}
         for index in range(len(line) - 2, 0, -1):
-            if line[index] in bases and not self._is_bad(unit, stack, line[index]):
+            if line[index] in bases and not self._is_bad(item, needed, line[index]):
                 return line[index:]
         return line
 
-    def _watch(self, unit: ForecastItem) -> Dependencies:
-        if unit not in self._watches:
-            self._watches[unit] = Dependencies(self._repo, unit)
-        return self._watches[unit]
+    def _dependencies_of(self, item: ForecastItem) -> Dependencies:
+        if item not in self._dependencies:
+            self._dependencies[item] = Dependencies(self._repo, item)
+        return self._dependencies[item]
 
-    def _uses(self, unit: ForecastItem, other: ForecastItem) -> bool:
-        return any(map(self._watch(unit).uses, self._watch(other).paths))
+    def _uses(self, item: ForecastItem, other: ForecastItem) -> bool:
+        return any(map(self._dependencies_of(item).uses, self._dependencies_of(other).paths))
 
-    def _stack(self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt) -> _Stack:
-        for other in seen.units:
-            if other is unit or other not in self._watches:
-                self._watch(other).learn(seen)
+    def _needed(self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt) -> _Needed:
+        for other in seen.items:
+            if other is item or other not in self._dependencies:
+                self._dependencies_of(other).learn(seen)
         near: set[ForecastItem] = set()
         paths: set[str] = set()
-        for other in reversed(units):
-            watch = self._watch(other)
-            if other is unit or not paths.isdisjoint(watch.paths) or self._uses(unit, other):
+        for other in reversed(items):
+            dependencies = self._dependencies_of(other)
+            if other is item or not paths.isdisjoint(dependencies.paths) or self._uses(item, other):
                 near.add(other)
-                paths |= watch.paths
+                paths |= dependencies.paths
         whole, waiting = set(near), list(near)
         while waiting:
             member = waiting.pop()
-            found = [other for other in units if other not in whole and self._uses(member, other)]
+            found = [other for other in items if other not in whole and self._uses(member, other)]
             whole.update(found)
             waiting += found
-        return _Stack(*(tuple(other for other in units if other in part) for part in (near, whole)))
+        return _Needed(
+            *(tuple(other for other in items if other in part) for part in (near, whole))
+        )
 
-    def _try(self, units: tuple[ForecastItem, ...], commit: str) -> Attempt:
-        if (units, commit) not in self._attempts:
-            attempt = self._attempts[units, commit] = self._attempt(units, commit)
-            for unit in units:
-                self._watch(unit).learn(attempt)
-        return self._attempts[units, commit]
+    def _try(self, items: tuple[ForecastItem, ...], commit: str) -> Attempt:
+        if (items, commit) not in self._attempts:
+            attempt = self._attempts[items, commit] = self._attempt(items, commit)
+            for item in items:
+                self._dependencies_of(item).learn(attempt)
+        return self._attempts[items, commit]
 
-    def _is_bad(self, unit: ForecastItem, stack: _Stack, commit: str) -> bool:
-        verdict = self._try(stack.near, commit).verdict(unit)
+    def _is_bad(self, item: ForecastItem, needed: _Needed, commit: str) -> bool:
+        verdict = self._try(needed.near, commit).verdict(item)
         if verdict == "broken":
-            return self._try(stack.whole, commit).is_trouble(unit)
+            return self._try(needed.whole, commit).is_trouble(item)
         return verdict == "conflict"
 
     def _walk_back(
-        self, unit: ForecastItem, units: Sequence[ForecastItem], seen: Attempt, line: list[str]
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt, line: list[str]
     ) -> int | None:
         """The index in `line` of the newest good commit."""
-        stack = self._stack(unit, units, seen)
-        if not self._is_bad(unit, stack, seen.onto):
-            stack = _Stack.of(units)
+        needed = self._needed(item, items, seen)
+        if not self._is_bad(item, needed, seen.onto):
+            needed = _Needed.of(items)
         older = [commit for commit in line[-2::-1] if commit]
         found = self._walk(
-            unit, stack, older, line[:0:-1], lambda commit: not self._is_bad(unit, stack, commit)
+            item, needed, older, line[:0:-1], lambda commit: not self._is_bad(item, needed, commit)
         )
         return None if found is None else len(line) - 2 - found
 
     def _walk(
         self,
-        unit: ForecastItem,
-        stack: _Stack,
+        item: ForecastItem,
+        needed: _Needed,
         commits: Sequence[str],
         crossed: Sequence[str],
-        arrived: Callable[[str], bool],
+        is_wanted: Callable[[str], bool],
     ) -> int | None:
-        """The first of `commits` that has `arrived`. Getting to each crosses one's edits."""
+        """The index of the first wanted commit, or None.
+
+        Reaching `commits[n]` crosses the edits of `crossed[n]`. It is tried only if those matter.
+        """
         tried = -1
         for index, commit in enumerate(commits):
-            self._progress(f"Searching upstream for {unit.subject[:40]}", index, len(commits))
+            self._progress(f"Searching upstream for {item.subject[:40]}", index, len(commits))
             if index not in (0, len(commits) - 1) and not self._matters(
-                unit, stack, self._edits_of(crossed, index)
+                item, needed, self._edits_of(crossed, index)
             ):
                 continue
-            if arrived(commit):
-                if index == tried + 1 or not arrived(commits[index - 1]):
+            if is_wanted(commit):
+                if index == tried + 1 or not is_wanted(commits[index - 1]):
                     return index
                 # Something that was not watched did it, in the stretch that was passed over.
-                return bisect_left(commits, True, tried + 1, index - 1, key=arrived)
+                return bisect_left(commits, True, tried + 1, index - 1, key=is_wanted)
             tried = index
         return None
 
-    def _matters(self, unit: ForecastItem, stack: _Stack, edits: list[Edit]) -> bool:
+    def _matters(self, item: ForecastItem, needed: _Needed, edits: list[Edit]) -> bool:
         return any(
-            self._watch(other).may_conflict(edit) for other in stack.near for edit in edits
-        ) or any(map(self._watch(unit).may_break, edits))
+            self._dependencies_of(other).may_conflict(edit)
+            for other in needed.near
+            for edit in edits
+        ) or any(map(self._dependencies_of(item).may_break, edits))
 
     def _edits_of(self, commits: Sequence[str], index: int) -> list[Edit]:
         if commits[index] not in self._edits:

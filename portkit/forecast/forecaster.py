@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from portkit.conflicts.excerpts import conflict_sides
 from portkit.forecast.attempt import Attempt
-from portkit.forecast.first_bad_commit import Search
+from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.firstparents import newest
@@ -34,12 +34,14 @@ _WHOLE = Shard()
 _ONLY_BLOCKED = "it conflicts only because an earlier change was skipped"
 
 
-class _Trial(NamedTuple):
+class _PlanAttempt(NamedTuple):
     plan: Result
     attempt: Attempt
 
 
 class Forecaster:
+    """Tries a planner's changes on upstream refs."""
+
     def __init__(
         self,
         repo: Repo,
@@ -54,28 +56,28 @@ class Forecaster:
         self._settings = settings
         self._progress = progress
         self._resolve = resolve
-        self._search = Search(repo, partial(self._attempt, explain=False), progress)
-        self._units: dict[object, ForecastItem] = {}
-        self._trials: dict[str, _Trial] = {}
+        self._search = FirstBadSearch(repo, partial(self._attempt, explain=False), progress)
+        self._items: dict[object, ForecastItem] = {}
+        self._plan_attempts: dict[str, _PlanAttempt] = {}
 
     def forecast(
         self, names: Sequence[str], *, search: bool = True, shard: Shard = _WHOLE
     ) -> Forecast:
         refs = [Ref(n, resolve_commit(self._repo, n, "--onto")) for n in dict.fromkeys(names)]
-        trials: dict[str, _Trial] = {}
+        by_commit: dict[str, _PlanAttempt] = {}
         for done, ref in enumerate(refs):
             self._progress("Forecasting", done, len(refs))
-            trials[ref.onto] = self._trial(ref.onto, ref.name)
+            by_commit[ref.onto] = self._plan_attempt(ref.onto, ref.name)
         rows: dict[str, ForecastItem] = {}
-        for trial in sorted(trials.values(), key=lambda trial: -len(trial.attempt.units)):
-            rows |= {unit.name: unit for unit in trial.attempt.units if unit.name not in rows}
+        for planned in sorted(by_commit.values(), key=lambda planned: -len(planned.attempt.items)):
+            rows |= {item.name: item for item in planned.attempt.items if item.name not in rows}
         cells = [
             replace(cell, position=position)
             for position, row in list(enumerate(rows.values()))[shard.first - 1 :: shard.every]
-            for trial in trials.values()
-            if (cell := self._cell(row, trial, search))
+            for planned in by_commit.values()
+            if (cell := self._cell(row, planned, search))
         ]
-        warnings = [text for ref in refs for text in _warnings(trials[ref.onto], ref.name)]
+        warnings = [text for ref in refs for text in _warnings(by_commit[ref.onto], ref.name)]
         return Forecast(cells, refs, warnings=list(dict.fromkeys(warnings)))
 
     def pin(self, refs: Sequence[Ref]) -> str | None:
@@ -85,82 +87,82 @@ class Forecaster:
 
     def _newest_good(self, commit: str | None) -> str | None:
         while commit:
-            trial = self._trial(commit, commit)
-            attempt = trial.attempt
+            planned = self._plan_attempt(commit, commit)
+            attempt = planned.attempt
             # No commit is good until this one change is, so it alone is followed back.
             witness = next(iter(attempt.conflicts), None) or next(iter(attempt.findings), None)
             if witness is None:
                 return commit
-            commit = self._search.last_good(witness, self._replayable(trial), attempt)
+            commit = self._search.last_good(witness, self._replayable(planned), attempt)
         return None
 
     def _attempt(
-        self, units: Sequence[ForecastItem], onto: str, *, explain: bool = True
+        self, items: Sequence[ForecastItem], onto: str, *, explain: bool = True
     ) -> Attempt:
         return Attempt(
-            self._repo, units, onto, self._settings, resolve=self._resolve, explain=explain
+            self._repo, items, onto, self._settings, resolve=self._resolve, explain=explain
         )
 
-    def _trial(self, onto: str, name: str) -> _Trial:
-        if onto not in self._trials:
+    def _plan_attempt(self, onto: str, name: str) -> _PlanAttempt:
+        if onto not in self._plan_attempts:
             plan = self._planner(name)
-            units = [self._units.setdefault(unit.key, unit) for unit in items_of(plan)]
-            self._trials[onto] = _Trial(plan, self._attempt(units, onto))
-        return self._trials[onto]
+            items = [self._items.setdefault(item.key, item) for item in items_of(plan)]
+            self._plan_attempts[onto] = _PlanAttempt(plan, self._attempt(items, onto))
+        return self._plan_attempts[onto]
 
-    def _replayable(self, trial: _Trial) -> list[ForecastItem]:
+    def _replayable(self, planned: _PlanAttempt) -> list[ForecastItem]:
         """The trial's changes, for older commits, which may lack what its target has taken."""
-        units = trial.attempt.units
-        bases = [unit.base or trial.plan.base for unit in units if unit.taken]
+        items = planned.attempt.items
+        bases = [item.base or planned.plan.base for item in items if item.taken]
         earlier = {
-            unit.name: unit
+            item.name: item
             for base in dict.fromkeys(bases)
             if base and find_commit(self._repo, base)
-            for unit in self._trial(base, base).attempt.units
+            for item in self._plan_attempt(base, base).attempt.items
         }
-        return [earlier.get(unit.name, unit) if unit.taken else unit for unit in units]
+        return [earlier.get(item.name, item) if item.taken else item for item in items]
 
-    def _cell(self, row: ForecastItem, trial: _Trial, search: bool) -> Cell | None:
-        attempt = trial.attempt
-        unit = next((unit for unit in attempt.units if unit.name == row.name), None)
-        if unit is None:
+    def _cell(self, row: ForecastItem, planned: _PlanAttempt, search: bool) -> Cell | None:
+        attempt = planned.attempt
+        item = next((item for item in attempt.items if item.name == row.name), None)
+        if item is None:
             # A plan does not list the commits that are in its target's history.
             source = row.changes[0].picked_from if row.changes else None
             merged = source == row.name and is_ancestor(self._repo, row.name, attempt.onto)
             return Cell(row.name, attempt.onto, "upstream", subject=row.subject) if merged else None
-        cell = Cell(unit.name, attempt.onto, attempt.verdict(unit), subject=unit.subject)
-        cell.files = attempt.files(unit)
-        cell.resolved = [replace(item, diff="") for item in attempt.resolved.get(unit, ())]
-        if unit in attempt.conflicts:
-            merge = attempt.own_conflicts.get(unit) or Merge("", messages=[_ONLY_BLOCKED])
+        cell = Cell(item.name, attempt.onto, attempt.verdict(item), subject=item.subject)
+        cell.files = attempt.files(item)
+        cell.resolved = [replace(each, diff="") for each in attempt.resolved.get(item, ())]
+        if item in attempt.conflicts:
+            merge = attempt.own_conflicts.get(item) or Merge("", messages=[_ONLY_BLOCKED])
             cell.files = [file.path for file in merge.files]
             cell.messages = merge.remarks
             cell.sides = conflict_sides(self._repo, merge.files)
-        elif findings := attempt.findings.get(unit):
+        elif findings := attempt.findings.get(item):
             # The commit that the checks name is a throwaway.
             cell.findings = [replace(finding, commit=None, module=None) for finding in findings]
         elif cell.verdict == "clean":
-            cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(unit, ())))
+            cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(item, ())))
         if cell.is_trouble:
-            units = self._replayable(trial) if search else attempt.units
-            cell.blocked_by = [other.name for other in self._search.blockers(unit, units, attempt)]
-            if search and (first := self._search.first_bad(unit, units, attempt)):
+            items = self._replayable(planned) if search else attempt.items
+            cell.blocked_by = [other.name for other in self._search.blockers(item, items, attempt)]
+            if search and (first := self._search.first_bad(item, items, attempt)):
                 cell.first_bad = first
                 cell.first_bad_subject = self._repo.objects.commit(first).subject
-                if (alike := self._search.first_alike(unit, units, attempt, first)) != first:
+                if (alike := self._search.first_alike(item, items, attempt, first)) != first:
                     cell.messages.append(
                         "the first bad commit brought other trouble; this began with "
                         f"{short(alike)} {self._repo.objects.commit(alike).subject}"
                     )
             elif search:
-                cell.messages.append(self._search.why_no_first_bad(unit, attempt))
+                cell.messages.append(self._search.why_no_first_bad(item, attempt))
         return cell
 
 
-def _warnings(trial: _Trial, name: str) -> list[str]:
-    plan = trial.plan
+def _warnings(planned: _PlanAttempt, name: str) -> list[str]:
+    plan = planned.plan
     warnings = list(plan.warnings)
-    tried = {unit.name for unit in trial.attempt.units}
+    tried = {item.name for item in planned.attempt.items}
     if plan.left_behind:
         warnings.append(
             f"{plural(len(plan.left_behind), 'file')} changed only inside merge commits; "

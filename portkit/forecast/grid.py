@@ -14,6 +14,8 @@ _OID = re.compile(r"^(?:[0-9a-f]{40}|[0-9a-f]{64})(?=$|[~^.])")
 
 
 class Row(NamedTuple):
+    """One change's line in the grid."""
+
     label: str
     subject: str
     cells: list[Cell | None]

@@ -24,31 +24,31 @@ class ForecastItem:
 
     @property
     def key(self) -> tuple[object, ...]:
-        """Equal for one change in the plans of different refs."""
+        """An identity that is equal for one change in the plans of different refs."""
         return self.name, *((change.base, change.tree) for change in self.changes)
 
 
 def items_of(plan: Result) -> list[ForecastItem]:
     folders = {os.path.basename(folder): folder for folder in plan.modules}
-    units: dict[str, ForecastItem] = {}
+    items: dict[str, ForecastItem] = {}
     seen: Counter[str] = Counter()
     for record in plan.commits:
         if record.module in folders:
             name = record.module
-            if name not in units:
+            if name not in items:
                 module = load_module(folders[name])
-                units[name] = ForecastItem(
+                items[name] = ForecastItem(
                     name, module.summary, module=module, base=module.base or None
                 )
         elif record.change or (record.kind == "upstream" and not record.module):
             name = _name(record, seen)
             parent = record.change.parent if record.change else None
-            units[name] = ForecastItem(name, record.subject, base=parent or plan.base)
+            items[name] = ForecastItem(name, record.subject, base=parent or plan.base)
         else:
             continue
-        units[name].changes += [record.change] if record.change else []
-        units[name].taken = record.kind in ("upstream", "excluded") and not units[name].changes
-    return list(units.values())
+        items[name].changes += [record.change] if record.change else []
+        items[name].taken = record.kind in ("upstream", "excluded") and not items[name].changes
+    return list(items.values())
 
 
 def _name(record: Record, seen: Counter[str]) -> str:

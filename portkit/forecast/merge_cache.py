@@ -32,7 +32,7 @@ class MergeCache:
         return merge
 
     def _key(self, change: Change, tree: str) -> object:
-        """None where a rename or an attribute could let other files matter."""
+        """What the merge depends on; None if a rename or attribute could let other files matter."""
         if change.base is None or change.tree is None:
             return None
         repo, step = self._repo, (change.base, change.tree)

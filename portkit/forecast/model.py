@@ -78,12 +78,16 @@ class Cell:
 
 @dataclass
 class Ref:
+    """An upstream ref as the user named it, and its commit."""
+
     name: str
     onto: str
 
 
 @dataclass
 class Forecast:
+    """The verdict of each change on each ref."""
+
     results: list[Cell]
     refs: list[Ref] = field(default_factory=list)
     pin: str | None = None

@@ -10,11 +10,9 @@ from functools import partial
 
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Planner
-from portkit.git.commits import NOBODY
 from portkit.git.graph import merge_bases
 from portkit.git.refs import find_commit, is_ancestor, list_refs, resolve_commit
 from portkit.git.repo import Repo
-from portkit.git.transfer import commit_as
 from portkit.history.sources import Sources, plan_sources
 from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.model import Progress, Result
@@ -43,9 +41,8 @@ def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
 
 
 def modules_planner(repo: Repo, selection: Selection, settings: Settings) -> Planner:
-    # A plan dates some commits by git's identity, which a forecast must be able to do without.
-    commit_as(repo, NOBODY)
-    return partial(plan_modules, repo, selection, upstream=settings.upstream)
+    """Plan the selected modules without git's identity, which a forecast does not need."""
+    return partial(plan_modules, repo, selection, upstream=settings.upstream, dated=False)
 
 
 def sources_planner(

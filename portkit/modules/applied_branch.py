@@ -8,7 +8,7 @@ from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Commit, subject_of
 from portkit.modules.commits import ModuleCommit, digest
-from portkit.modules.trailers import Source, module_of, source_of
+from portkit.modules.trailers import SourceTrailer, module_of, source_of
 from portkit_runtime._format.manifest import Module
 
 
@@ -30,12 +30,13 @@ def applied_commits(repo: Repo, tip: str, patience: int = 2000) -> list[Commit]:
         oid = commit.parents[0] if commit.parents else None
         if oid and module_of(commit.message):
             found = len(commits)
-            bases.update(source.base for source in filter(None, [source_of(commit.message)]))
+            if source := source_of(commit.message):
+                bases.add(source.base)
     return commits[:found][::-1]
 
 
 def sits_on_its_base(commits: Sequence[Commit]) -> bool:
-    """False for a branch that git has rebased, and for module commits picked elsewhere."""
+    """Whether the first commit's parent is the base that it names. A rebase or pick breaks that."""
     source = source_of(commits[0].message) if commits else None
     return source is not None and commits[0].parents[0].startswith(source.base)
 
@@ -46,15 +47,18 @@ class ModuleFinder:
     def __init__(self, modules: Iterable[tuple[Module, list[ModuleCommit]]]) -> None:
         self._by_origin: dict[str, str] = {}
         self._by_author: dict[tuple[str | None, str], list[str]] = {}
-        for module, pieces in modules:
-            for piece in pieces:
-                if piece.mail.origin:
-                    self._by_origin.setdefault(piece.mail.origin, module.name)
-                    key = piece.mail.author, piece.subject
+        for module, module_commits in modules:
+            for module_commit in module_commits:
+                if module_commit.mail.origin:
+                    self._by_origin.setdefault(module_commit.mail.origin, module.name)
+                    key = module_commit.mail.author, module_commit.subject
                     self._by_author.setdefault(key, []).append(module.name)
 
     def take(self, oid: str | None, author: str | None, message: str) -> str | None:
-        """A patch answers for one commit only, as twins may share author, date and subject."""
+        """The module written from this commit, if any.
+
+        Each patch is matched once only, because two commits may share author, date and subject.
+        """
         twins = self._by_author.get((author, subject_of(message)), [])
         name = self._by_origin.get(oid or "") or next(iter(twins), None)
         if name in twins:
@@ -63,13 +67,16 @@ class ModuleFinder:
 
 
 def is_current(
-    module: Module, pieces: list[ModuleCommit], sources: Iterable[Source], history: set[str]
+    module: Module,
+    module_commits: list[ModuleCommit],
+    sources: Iterable[SourceTrailer],
+    history: set[str],
 ) -> bool:
     """Whether the folder's module is the one on a branch, or was refreshed from that branch.
 
     `history` holds the commits that are, or once were, on the branch.
     """
-    now = digest(pieces)
+    now = digest(module_commits)
     tip, _, written = module.refreshed.partition(" ")
     refreshed = written == now and any(oid.startswith(tip) for oid in history)
     return refreshed or any(source.digest == now for source in sources)

@@ -17,6 +17,8 @@ from portkit_runtime._format.rules import check_rule
 
 
 class ModuleCommit(NamedTuple):
+    """One commit as a module stores it: a mail in a patch file, or the rules and added files."""
+
     file: str
     """The patch's name in the module; the manifest's for the rules and added files."""
     mail: Mail
@@ -32,40 +34,38 @@ class ModuleCommit(NamedTuple):
 
 
 def read_module_commits(module: Module) -> list[ModuleCommit]:
-    """Also the full check of a module's source: anything malformed raises."""
+    """Read a module's commits in order. Anything malformed in its source raises."""
     message = "\n\n".join(filter(None, (module.summary, module.reason))) + "\n"
-    pieces = []
+    module_commits = []
     if module.rules or module.files:
-        _check_rules(module)
+        for number, rule in enumerate(module.rules, 1):
+            check_rule(rule, f"{module.manifest}: rule {number}")
         mail = Mail(message, module.author or None, None, [])
-        pieces.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
+        module_commits.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
     for name in module.patches:
         path = os.path.join(module.path, name)
         for data, mail in split_patch(read_bytes(path), path):
             if "\0" in mail.message:
                 raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
             if not mail.message and not mail.origin:
-                alone = len(module.patches) == 1 and not pieces
+                alone = len(module.patches) == 1 and not module_commits
                 mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
             mail = mail._replace(author=mail.author or module.author or None)
-            pieces.append(ModuleCommit(name, mail, patch_recipe(f"{module.name}/{name}", data)))
-    return pieces
+            module_commits.append(
+                ModuleCommit(name, mail, patch_recipe(f"{module.name}/{name}", data))
+            )
+    return module_commits
 
 
-def _check_rules(module: Module) -> None:
-    for number, rule in enumerate(module.rules, 1):
-        check_rule(rule, f"{module.manifest}: rule {number}")
-
-
-def digest(pieces: list[ModuleCommit]) -> str:
-    """Changes with a module's source, but not with its ledger or how its files are saved."""
+def digest(module_commits: list[ModuleCommit]) -> str:
+    """A short hash of a module's source, which its ledger and file encodings do not affect."""
     content = hashlib.sha256()
-    for piece in pieces:
-        if piece.is_rules:
-            content.update(json.dumps(piece.recipe, sort_keys=True, default=str).encode())
+    for module_commit in module_commits:
+        if module_commit.is_rules:
+            content.update(json.dumps(module_commit.recipe, sort_keys=True, default=str).encode())
             continue
-        content.update(ascii(piece.mail.message).encode())
-        for diff in piece.mail.files:
+        content.update(ascii(module_commit.mail.message).encode())
+        for diff in module_commit.mail.files:
             content.update(ascii((diff.old_path, diff.new_path, diff.new_mode)).encode())
             content.update(diff.binary.data if diff.binary else b"")
             content.update(b"".join(line for hunk in diff.hunks for line in hunk.lines))

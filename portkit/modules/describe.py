@@ -35,6 +35,16 @@ _COPIED = (
     "reference_only",
     "path",
 )
+_LEDGER_COLUMNS = [
+    "Module",
+    "Summary",
+    "Tags",
+    "Delivers",
+    "Reason",
+    "Upstream status",
+    "Links",
+    "Drop when",
+]
 
 
 def is_bundled(module: Module) -> bool:
@@ -53,12 +63,15 @@ def module_payload(module: Module) -> dict[str, Any]:
 
 
 def delivery(module: Module) -> str:
-    """In a few words. Logic that nothing calls is never passed off as support."""
+    """How the module takes effect, in a few words. Code that nothing calls is reference only."""
     if module.reference_only:
         return "reference only"
-    ways = ["commits"] * module.has_source
-    ways += ["overlay"] * bool(module.has_source and module.hooks and module.runtime != "hooks")
-    ways += ["hooks"] * (module.runtime != "overlay")
+    delivers = {
+        "commits": module.has_source,
+        "overlay": module.has_source and module.hooks and module.runtime != "hooks",
+        "hooks": module.runtime != "overlay",
+    }
+    ways = [way for way, used in delivers.items() if used]
     return (", ".join(ways) or "nothing yet") + (" (partly reference)" if module.reference else "")
 
 
@@ -77,19 +90,7 @@ def ledger_markdown(modules: Sequence[Module]) -> str:
     def escape(text: str) -> str:
         return markdown.escape(" ".join(text.split()))
 
-    rows = [
-        [
-            "Module",
-            "Summary",
-            "Tags",
-            "Delivers",
-            "Reason",
-            "Upstream status",
-            "Links",
-            "Drop when",
-        ],
-        ["---"] * 8,
-    ]
+    rows = [_LEDGER_COLUMNS, ["---"] * len(_LEDGER_COLUMNS)]
     for module in modules:
         links = [f"<{link}>" if _is_plain_url(link) else escape(link) for link in module.links]
         texts = [

@@ -9,30 +9,32 @@ from pathlib import Path
 
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, list_folder, lookup
 from portkit.model import Change, subject_of
 from portkit.modules.commits import ModuleCommit
 from portkit.modules.folder import slug
 from portkit.modules.manifest import replace_file
 from portkit.modules.patch_file import render_mail
 from portkit.modules.starting_trees import StartingTrees
-from portkit.modules.trailers import Source
+from portkit.modules.trailers import SourceTrailer
 from portkit.modules.tree_diff import diff_files
 from portkit.replay.loop import merge_change
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.mail import Mail
 from portkit_runtime._format.manifest import MANIFEST, Module
 
+ONLY_OWN_FILES = "it only changes the patch modules or portkit's settings"
 
-@dataclass(eq=False)
-class Draft:
-    """One commit's step between two trees."""
 
-    message: str
-    author: str | None
-    origin: str | None
-    before: str
-    after: str
-    source: Source | None = None
+@dataclass
+class Draft(Change):
+    """A change between two known trees, on its way into a module's patch."""
+
+    base: str = ""
+    tree: str = ""
+    origin: str | None = None
+    """The commit that it was taken from."""
+    source: SourceTrailer | None = None
     """What `apply` made the commit from, if it did."""
 
     @property
@@ -43,14 +45,11 @@ class Draft:
     def is_rules(self) -> bool:
         return self.source is not None and self.source.file == MANIFEST
 
-    def change(self) -> Change:
-        return Change(self.message, self.author, self.before, self.after)
-
     def diffs(self, repo: Repo) -> list[FileDiff]:
         known = repo.shared(_known_diffs)
-        if (self.before, self.after) not in known:
-            known[self.before, self.after] = diff_files(repo, self.before, self.after)
-        return known[self.before, self.after]
+        if (self.base, self.tree) not in known:
+            known[self.base, self.tree] = diff_files(repo, self.base, self.tree)
+        return known[self.base, self.tree]
 
 
 def _known_diffs(repo: Repo) -> dict[tuple[str, str], list[FileDiff]]:
@@ -58,25 +57,25 @@ def _known_diffs(repo: Repo) -> dict[tuple[str, str], list[FileDiff]]:
 
 
 def write_patches(
-    repo: Repo, folder: Path, drafts: Sequence[Draft], pieces: Sequence[ModuleCommit] = ()
+    repo: Repo, folder: Path, drafts: Sequence[Draft], module_commits: Sequence[ModuleCommit] = ()
 ) -> list[str]:
-    """Replace the patches `pieces`, and give the new list. A patch keeps its name if it stays."""
-    unused = [piece for piece in pieces if not piece.is_rules]
-    old_names = {piece.file for piece in unused}
+    """Write the drafts over a module's patches and return the file names, keeping old ones."""
+    unused = [module_commit for module_commit in module_commits if not module_commit.is_rules]
+    old_names = {module_commit.file for module_commit in unused}
     numbers = [int(found[0]) for name in old_names if (found := re.match(r"\d{1,6}", name))]
     number = max(numbers, default=0)
     names: list[str] = []
     for draft in drafts:
-        piece = _earlier_form(draft, unused)
+        module_commit = _earlier_form(draft, unused)
         mail = Mail(draft.message, draft.author, draft.origin, draft.diffs(repo))
-        if piece:
-            unused.remove(piece)
+        if module_commit:
+            unused.remove(module_commit)
             if draft.source:
-                mail = mail._replace(origin=piece.mail.origin)
-            if _same_message(draft, piece.mail):
-                mail = mail._replace(message=piece.mail.message)
-        if piece and piece.file not in names:
-            names.append(piece.file)
+                mail = mail._replace(origin=module_commit.mail.origin)
+            if _same_message(draft, module_commit.mail):
+                mail = mail._replace(message=module_commit.mail.message)
+        if module_commit and module_commit.file not in names:
+            names.append(module_commit.file)
         else:
             number += 1
             names.append(f"{number:04}-{slug(draft.subject)}.patch")
@@ -86,53 +85,72 @@ def write_patches(
     return names
 
 
-def _earlier_form(draft: Draft, pieces: list[ModuleCommit]) -> ModuleCommit | None:
+def _earlier_form(draft: Draft, module_commits: list[ModuleCommit]) -> ModuleCommit | None:
     for same in (
-        lambda piece: draft.source and piece.file == draft.source.file,
-        lambda piece: draft.origin and piece.mail.origin == draft.origin,
-        lambda piece: piece.subject == draft.subject,
+        lambda module_commit: draft.source and module_commit.file == draft.source.file,
+        lambda module_commit: draft.origin and module_commit.mail.origin == draft.origin,
+        lambda module_commit: module_commit.subject == draft.subject,
     ):
-        if found := next(filter(same, pieces), None):
+        if found := next(filter(same, module_commits), None):
             return found
     return None
 
 
 def _same_message(draft: Draft, mail: Mail) -> bool:
-    """Adding a trailer evens out the blank lines at a message's end."""
+    """Compare messages, allowing for the blank last lines that adding a trailer removes."""
     if draft.source:
         return draft.message.rstrip("\n") == mail.message.rstrip("\n")
     return draft.message == mail.message
 
 
 def reproduces(
-    repo: Repo, stack: StartingTrees, module: Module, drafts: Sequence[Draft], tree: str
+    repo: Repo, starting_trees: StartingTrees, module: Module, drafts: Sequence[Draft], tree: str
 ) -> bool:
     """Whether applying the module to `tree` makes these commits: trees, messages and authors."""
-    waiting = [draft for draft in reversed(drafts) if draft.before != draft.after]
-    for piece, change in zip(stack.pieces(module), stack.changes(module), strict=True):
+    waiting = [draft for draft in reversed(drafts) if draft.base != draft.tree]
+    for module_commit, change in zip(
+        starting_trees.commits_of(module), starting_trees.changes(module), strict=True
+    ):
         merge = merge_change(repo, change, tree)
         if merge.clean and merge.tree == tree:
             continue
         if not merge.clean or not waiting:
             return False
         draft, tree = waiting.pop(), merge.tree
-        if draft.after != tree or not (piece.is_rules or _same_commit(draft, piece.mail)):
+        if draft.tree != tree or not (
+            module_commit.is_rules or _same_commit(draft, module_commit.mail)
+        ):
             return False
     return not waiting
 
 
 def _same_commit(draft: Draft, mail: Mail) -> bool:
-    """A patch with no author, or no date, leaves those to whoever applies it."""
+    """Compare message and author. A patch with no author or date matches any."""
     return _same_message(draft, mail) and (draft.author or "").startswith(mail.author or "")
 
 
-def prove(
-    repo: Repo, stack: StartingTrees, module: Module, drafts: Sequence[Draft], tree: str
+def verify_module(
+    repo: Repo, starting_trees: StartingTrees, module: Module, drafts: Sequence[Draft], tree: str
 ) -> None:
     """Read a module back from its new files, and refuse it unless it makes these commits."""
-    stack.put(module)
-    if not reproduces(repo, stack, module, drafts, tree):
+    starting_trees.put(module)
+    if not reproduces(repo, starting_trees, module, drafts, tree):
         raise PortkitError(
             f"the module {module.name} would not rebuild its commits, so nothing was written",
             "This is a bug in portkit: please report it. `portkit port` needs no modules.",
         )
+
+
+def changes_only_own_files(repo: Repo, folder: str, before: str, after: str) -> bool:
+    """Whether a change touches only the modules in `folder` and portkit's settings.
+
+    `folder` is a repository path. Upstream may use that name for patches of another kind.
+    """
+    if lookup(repo, before, folder) == (kept := lookup(repo, after, folder)) or kept is None:
+        return False
+    paths = [edit.path for edit in diff_trees(repo, before, after)]
+    ours = (f"{folder}/", "portkit.toml", ".portkit/")
+    if not kept.is_tree or not all(path.startswith(ours) for path in paths):
+        return False
+    modules = (entry.oid for _, entry in list_folder(repo, kept.oid) if entry.is_tree)
+    return "portkit.toml" in paths or any(lookup(repo, tree, MANIFEST) for tree in modules)

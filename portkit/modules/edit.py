@@ -42,7 +42,7 @@ def new_module(update: Update, name: str, values: Values) -> Module:
 
 
 def adopt_series(update: Update, series: str, name: str | None, values: Values) -> list[Module]:
-    """One module called `name` for the whole series, or else a module for each patch."""
+    """Import a quilt series as one module called `name`, or else as a module for each patch."""
     patches = _read_series(series)
     if name is not None:
         check_name(name, "NAME")
@@ -86,7 +86,7 @@ def _read_series(series: str) -> list[tuple[Path, int]]:
 
 
 def _adopt(folder: Path, patches: Sequence[tuple[Path, int]], values: Values) -> Module:
-    """A file is copied as it is, unless only its `-p` level makes its paths right."""
+    """Make a module of patch files, copied as they are unless a `-p` level changes their paths."""
     names: list[str] = []
     for path, strip in patches:
         mails = read_patch(str(path), strip)
@@ -130,7 +130,7 @@ def drop_modules(update: Update, names: Sequence[str], *, force: bool) -> list[s
 
 
 def _inherited(catalog: Catalog, module: Module, dropped: Sequence[str]) -> list[str]:
-    """A dropped requirement's own requirements are still needed."""
+    """The module's requirements, with each dropped one replaced by what that required."""
     names = list(module.requires)
     for name in names:
         if name in dropped:

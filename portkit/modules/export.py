@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from portkit.commit_message import add_trailers
@@ -40,42 +41,39 @@ def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
     return files
 
 
-def _misreadings(mail: Mail) -> list[str]:
+def _misreadings(mail: Mail) -> Iterator[str]:
     subject, _, body = mail.message.partition("\n")
     lines = [line for diff in mail.files for hunk in diff.hunks for line in hunk.lines]
     beyond_quilt = [diff.path for diff in mail.files if _is_beyond_quilt(diff)]
-    warnings = {
-        "git am would cut the start of the subject; use `git am -k`": re.match(
-            r"(?i)\[|re:|:", subject
-        ),
-        "git am would decode or respace the subject": re.search(r"=\?.*\?=|\s\s|\t", subject),
-        "git am would misread lines of the message, such as `---` or a quoted diff, so they are "
-        "quoted with `>`": re.search(rf"(?m)^>*(?:{MISREAD})", body),
-        "it has CRLF lines; use `git am --keep-cr`, and QUILT_PATCH_OPTS=--binary for quilt": any(
-            line.endswith(b"\r\n") for line in lines
-        ),
-        f"quilt cannot apply the change to {', '.join(beyond_quilt)}; git am can": beyond_quilt,
-    }
-    return [warning for warning, applies in warnings.items() if applies]
+    if re.match(r"(?i)\[|re:|:", subject):
+        yield "git am would cut the start of the subject; use `git am -k`"
+    if re.search(r"=\?.*\?=|\s\s|\t", subject):
+        yield "git am would decode or respace the subject"
+    if re.search(rf"(?m)^>*(?:{MISREAD})", body):
+        yield (
+            "git am would misread lines of the message, such as `---` or a quoted diff, so they "
+            "are quoted with `>`"
+        )
+    if any(line.endswith(b"\r\n") for line in lines):
+        yield "it has CRLF lines; use `git am --keep-cr`, and QUILT_PATCH_OPTS=--binary for quilt"
+    if beyond_quilt:
+        yield f"quilt cannot apply the change to {', '.join(beyond_quilt)}; git am can"
 
 
 def _is_beyond_quilt(diff: FileDiff) -> bool:
-    """Binary files, links and submodules; and quilt removes a file that ends up empty."""
+    """Whether it is a binary file, link or submodule, or a file left empty, which quilt removes."""
     emptied = diff.new_path and diff.old_id != diff.new_id and not any(h.new for h in diff.hunks)
     return bool(diff.binary or emptied or {diff.old_mode, diff.new_mode} & {"120000", "160000"})
 
 
 def write_export(out: str, files: dict[str, bytes], *, force: bool) -> None:
-    """An earlier export in `out` is replaced, so that `git am *.patch` finds nothing stale."""
+    """Write the files to `out`, replacing an earlier export so that no stale patch is left."""
     folder = Path(out)
     series = folder / "series"
     saved = read_bytes(str(series)) if series.exists() else b""
     present = set(os.listdir(folder)) if folder.exists() else set()
-    ours = (
-        present & {"series", *os.fsdecode(saved).split("\n")}
-        if saved.startswith(_HEADER)
-        else set()
-    )
+    listed = {"series", *os.fsdecode(saved).split("\n")} if saved.startswith(_HEADER) else set()
+    ours = present & listed
     clashes = sorted(present.intersection(["series", *files]) - ours)
     if clashes and not force:
         raise PortkitError(

@@ -12,10 +12,16 @@ from portkit.git.graph import merge_bases
 from portkit.git.repo import Repo
 from portkit.model import Conflict, Progress, Record, Result, no_progress
 from portkit.modules.applied_branch import ModuleFinder
-from portkit.modules.drafts import Draft, prove, reproduces, write_patches
+from portkit.modules.drafts import (
+    ONLY_OWN_FILES,
+    Draft,
+    changes_only_own_files,
+    reproduces,
+    verify_module,
+    write_patches,
+)
 from portkit.modules.folder import Update, free_name, slug, taken_names
 from portkit.modules.manifest import set_keys, write_manifest
-from portkit.modules.own_files import REASON, only_keeps_modules
 from portkit.modules.requires import find_requires
 from portkit.modules.starting_trees import StartingTrees, replay_changes
 from portkit.modules.trailers import folder_label, module_of, without_trailers
@@ -31,6 +37,8 @@ _MOST_ORIGINS = 20
 
 @dataclass
 class ExtractOptions:
+    """How to name, tag and replace the extracted modules."""
+
     from_fork: bool
     name: str | None = None
     tags: Sequence[str] = ()
@@ -50,7 +58,7 @@ def extract(
     repo: Repo,
     plan: Result,
     update: Update,
-    request: ExtractOptions,
+    options: ExtractOptions,
     progress: Progress = no_progress,
 ) -> dict[str, str]:
     """Prepare the modules in `update`, and say of each: `new`, `updated` or `unchanged`.
@@ -59,12 +67,12 @@ def extract(
     """
     present = load_folder(str(update.folder)) if update.folder.is_dir() else []
     existing = {module.name: module for module in present}
-    stack = StartingTrees(
+    starting_trees = StartingTrees(
         repo, list(existing.values()), _tree(repo, plan.onto), as_fresh_clone=True
     )
     _leave_out_own_files(repo, plan, folder_label(repo, str(update.folder)))
-    _name_modules(plan, update, request, stack, existing)
-    replayed = _replay_somewhere(repo, plan, request, existing, progress)
+    _name_modules(plan, update, options, starting_trees, existing)
+    replayed = _replay_somewhere(repo, plan, options, existing, progress)
     if replayed is None:
         return {}
     plan.base = replayed.base
@@ -76,7 +84,7 @@ def extract(
     stated = {name: module.requires for name, module in existing.items()}
     everything = replayed.under | modules
     requires = find_requires(repo, _tree(repo, replayed.base), everything, modules, stated)
-    writer = _Writer(repo, update, request, stack, replayed.base)
+    writer = _Writer(repo, update, options, starting_trees, replayed.base)
     outcomes: dict[str, str] = {}
     for name, drafts in modules.items():
         progress("Writing modules", len(outcomes), len(modules))
@@ -95,29 +103,31 @@ def _leave_out_own_files(repo: Repo, plan: Result, folder: str) -> None:
     for record in plan.commits:
         change = record.change
         trees = (change.base, change.tree) if change and change.base and change.tree else None
-        if trees and only_keeps_modules(repo, folder, *trees):
-            leave_out(record, "excluded", REASON)
+        if trees and changes_only_own_files(repo, folder, *trees):
+            leave_out(record, "excluded", ONLY_OWN_FILES)
             record.module = None
 
 
 def _name_modules(
     plan: Result,
     update: Update,
-    request: ExtractOptions,
-    stack: StartingTrees,
+    options: ExtractOptions,
+    starting_trees: StartingTrees,
     existing: dict[str, Module],
 ) -> None:
-    """A commit that the folder already holds goes to the same module again."""
-    holders = ModuleFinder((module, stack.pieces(module)) for module in existing.values())
+    """Set each record's module. A commit that the folder already holds keeps its module."""
+    finder = ModuleFinder(
+        (module, starting_trees.commits_of(module)) for module in existing.values()
+    )
     pulls = {origin: module.name for module in existing.values() for origin in module.origin}
-    taken = taken_names(update.folder) | {name.lower() for name in request.groups}
+    taken = taken_names(update.folder) | {name.lower() for name in options.groups}
     seen: set[str | None] = set()
     last = None
     for record in plan.commits:
         if (change := record.change) is None:
             continue
-        name = request.name or record.module or pulls.get(f"PR {record.pull_request}")
-        name = name or holders.take(record.source, change.author, change.message)
+        name = options.name or record.module or pulls.get(f"PR {record.pull_request}")
+        name = name or finder.take(record.source, change.author, change.message)
         name = name or module_of(change.message)
         if not name or not is_name(name) or (name in seen and name != last):
             prefix = f"pr {record.pull_request} " if record.pull_request else ""
@@ -131,13 +141,13 @@ def _name_modules(
 def _replay_somewhere(
     repo: Repo,
     plan: Result,
-    request: ExtractOptions,
+    options: ExtractOptions,
     existing: dict[str, Module],
     progress: Progress,
 ) -> _Replayed | None:
-    """A fork is kept on its own base, and picks on the target; either falls back to the other."""
+    """Replay on the first base that works: for a fork its own, and for picks the target."""
     own = [plan.base] if plan.base else []
-    if request.from_fork:
+    if options.from_fork:
         bases = [*own, plan.onto]
     else:
         bases = [plan.onto, *(merge_bases(repo, plan.onto, *own)[:1] if own else [])]
@@ -151,7 +161,7 @@ def _replay_somewhere(
             continue
         outcome = _replay(repo, plan, base, _applied(repo, under, base), progress)
         if isinstance(outcome, _Replayed):
-            if base != plan.onto and not request.from_fork:
+            if base != plan.onto and not options.from_fork:
                 plan.warnings.append(
                     f"the changes conflict with {plan.onto_name}, so they are kept on "
                     f"{short(base)}; `portkit apply` lets you resolve them"
@@ -165,11 +175,11 @@ def _replay_somewhere(
 def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Draft]]:
     """Each of the modules that applies, as one step."""
     tree = _tree(repo, base)
-    stack = StartingTrees(repo, modules, tree)
+    starting_trees = StartingTrees(repo, modules, tree)
     steps = {}
     for module in modules:
-        if trees := replay_changes(repo, stack.changes(module), tree):
-            steps[module.name] = [Draft(module.summary, None, None, tree, trees[-1])]
+        if trees := replay_changes(repo, starting_trees.changes(module), tree):
+            steps[module.name] = [Draft(module.summary, None, tree, trees[-1])]
             tree = trees[-1]
     return steps
 
@@ -177,8 +187,8 @@ def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Dra
 def _replay(
     repo: Repo, plan: Result, base: str, under: dict[str, list[Draft]], progress: Progress
 ) -> _Replayed | Conflict | None:
-    """None if a change does nothing on this base, though it would on the target."""
-    tree = [_tree(repo, base), *(steps[0].after for steps in under.values())][-1]
+    """Make drafts on `base`. None if a change does nothing there but might on the target."""
+    tree = [_tree(repo, base), *(steps[0].tree for steps in under.values())][-1]
     drafts, idle = [], []
     for index, record in enumerate(plan.commits):
         if (change := record.change) is None:
@@ -193,7 +203,8 @@ def _replay(
             idle.append(record)
             continue
         message = add_trailers(without_trailers(change.message), change.trailers)
-        drafts.append((record, Draft(message, change.author, record.source, tree, merge.tree)))
+        draft = Draft(message, change.author, tree, merge.tree, origin=record.source)
+        drafts.append((record, draft))
         tree = merge.tree
     for record in idle:
         leave_out(record, "upstream", "the target already has this change")
@@ -205,8 +216,8 @@ def _replay(
 class _Writer:
     repo: Repo
     update: Update
-    request: ExtractOptions
-    stack: StartingTrees
+    options: ExtractOptions
+    starting_trees: StartingTrees
     base: str
 
     def create(
@@ -223,21 +234,23 @@ class _Writer:
             "patches": write_patches(self.repo, folder, drafts),
         }
         write_manifest(folder, values)
-        prove(self.repo, self.stack, load_module(str(folder)), drafts, drafts[0].before)
+        verify_module(
+            self.repo, self.starting_trees, load_module(str(folder)), drafts, drafts[0].base
+        )
         return "new"
 
     def keep(
         self, module: Module, drafts: list[Draft], records: list[Record], requires: list[str]
     ) -> str:
         """Leave a module that already makes these commits, or else rewrite it if that is safe."""
-        start = drafts[0].before
+        start = drafts[0].base
         tags = list(dict.fromkeys([*module.tags, *self._tags(module.name)]))
-        if reproduces(self.repo, self.stack, module, drafts, start):
+        if reproduces(self.repo, self.starting_trees, module, drafts, start):
             if len(tags) == len(set(module.tags)):
                 return "unchanged"
             set_keys(self.update.edit(module), {"tags": tags})
             return "updated"
-        pieces = self.stack.pieces(module)
+        module_commits = self.starting_trees.commits_of(module)
         self._check_replaceable(module, drafts)
         folder = self.update.edit(module)
         values = {
@@ -245,23 +258,23 @@ class _Writer:
             "requires": [*module.requires, *requires],
             "base": self.base,
             "origin": _origins(records),
-            "patches": write_patches(self.repo, folder, drafts, pieces),
+            "patches": write_patches(self.repo, folder, drafts, module_commits),
         }
         set_keys(folder, values)
-        prove(self.repo, self.stack, load_module(str(folder)), drafts, start)
+        verify_module(self.repo, self.starting_trees, load_module(str(folder)), drafts, start)
         return "updated"
 
     def _check_replaceable(self, module: Module, drafts: list[Draft]) -> None:
-        """Adding commits after those that a module holds loses nothing, and needs no --force."""
+        """Refuse to lose what a module holds. Adding commits after its own needs no --force."""
         if module.rules or module.files or module.hooks:
             raise PortkitError(
                 f"{module.path} holds rules, added files or hooks, which extract cannot rebuild",
                 "Choose another --name, or use `portkit refresh`.",
             )
-        self.stack.put(module)
-        held = drafts[: len(self.stack.pieces(module))]
-        if not self.request.force and not reproduces(
-            self.repo, self.stack, module, held, drafts[0].before
+        self.starting_trees.put(module)
+        held = drafts[: len(self.starting_trees.commits_of(module))]
+        if not self.options.force and not reproduces(
+            self.repo, self.starting_trees, module, held, drafts[0].base
         ):
             raise PortkitError(
                 f"{module.path} already exists, and holds another version of the change",
@@ -270,8 +283,8 @@ class _Writer:
             )
 
     def _tags(self, name: str) -> list[str]:
-        group = self.request.groups.get(name)
-        return list(dict.fromkeys([*self.request.tags, *(group.tags if group else ())]))
+        group = self.options.groups.get(name)
+        return list(dict.fromkeys([*self.options.tags, *(group.tags if group else ())]))
 
 
 def _origins(records: list[Record]) -> list[str]:
@@ -283,5 +296,5 @@ def _origins(records: list[Record]) -> list[str]:
 
 
 def _parts(record: Record) -> list[str]:
-    """A pull request's number and head stand for its commits."""
+    """The commits that a record was made from, unless a pull request's head stands for them."""
     return [] if record.pull_request and record.source else record.sources[:_MOST_ORIGINS]

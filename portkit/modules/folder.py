@@ -47,7 +47,7 @@ class Update:
         return self._draft(name)
 
     def edit(self, module: Module) -> Path:
-        """A copy of the module to change. A bundled module becomes one of the folder's own."""
+        """Return a copy of the module to change. A bundled module becomes one of the folder's own."""
         if module.name not in self._names:
             if os.path.islink(module.path):
                 raise PortkitError(
@@ -184,7 +184,7 @@ def _roll_back(folder: str) -> None:
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
-    """`wanted`, numbered if need be. `taken` is in lower case, as some file systems ignore it."""
+    """`wanted`, numbered if it is in `taken`, which is lower case as file systems may ignore it."""
     name, number = wanted, 1
     while name.lower() in taken:
         number += 1

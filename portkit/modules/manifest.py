@@ -19,7 +19,7 @@ Values = Mapping[str, "str | Sequence[str]"]
 
 
 def write_manifest(module: Path, values: Values, ending: str = "") -> None:
-    """Empty values are left out."""
+    """Write a new manifest in the folder `module`, leaving out empty values."""
     text = f"format = {FORMAT}\n{_lines(values)}{ending}"
     (module / MANIFEST).write_bytes(text.encode())
 
@@ -56,7 +56,7 @@ def set_keys(module: Path, values: Values) -> None:
 
 
 def _assign(document: Any, key: str, value: str | Sequence[str]) -> None:
-    """A list is edited item by item, because comments may stand between the items."""
+    """Set a key. A list is edited item by item, because comments may stand between the items."""
     items = document[key]
     if isinstance(value, str) or not isinstance(items, list):
         if items != value:
@@ -72,7 +72,7 @@ def _assign(document: Any, key: str, value: str | Sequence[str]) -> None:
 
 
 def set_rule_count(module: Path, index: int, count: int | str | None) -> None:
-    """None removes the rule."""
+    """Set the `count` of a rule, or remove the rule if it is None."""
 
     def change(document: Any) -> str:
         if count is None:
@@ -96,6 +96,6 @@ def _rewrite(module: Path, change: Callable[[TOMLDocument], str]) -> None:
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """In a draft. Writing through a link there would change a file outside it."""
+    """Write a new file at `path`, so that a link there cannot change a file outside the module."""
     path.unlink(missing_ok=True)
     path.write_bytes(data)

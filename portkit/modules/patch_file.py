@@ -19,7 +19,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 
 
 def render_mail(mail: Mail) -> bytes:
-    """The subject has no `[PATCH]`, so that `git am -k` keeps it exactly."""
+    """Render a patch file. Its subject has no `[PATCH]`, so that `git am -k` keeps it exactly."""
     message = plain_message(mail.message)
     subject, _, body = message.partition("\n")
     diff = b"".join(line for file in mail.files for line in _file_lines(file))
@@ -118,7 +118,7 @@ def _hunk_lines(hunk: Hunk) -> Iterator[bytes]:
 
 
 def _label(side: str, path: str | None) -> bytes:
-    """The tab after a name with a space tells `patch` where the name ends."""
+    """The name on a `---` or `+++` line. A tab tells `patch` where a name with spaces ends."""
     return NO_FILE if path is None else _quoted(f"{side}/{path}") + b"\t" * (" " in path)
 
 

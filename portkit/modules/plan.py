@@ -19,9 +19,15 @@ from portkit.modules.applied_branch import (
     sits_on_its_base,
 )
 from portkit.modules.commits import digest
-from portkit.modules.squashed_upstream import Patch, mark_squashed
+from portkit.modules.squashed_upstream import PlannedPatch, mark_squashed
 from portkit.modules.starting_trees import StartingTrees
-from portkit.modules.trailers import Source, folder_label, module_of, source_of, without_trailers
+from portkit.modules.trailers import (
+    SourceTrailer,
+    folder_label,
+    module_of,
+    source_of,
+    without_trailers,
+)
 from portkit.replay.recipes import rule_results
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
@@ -42,31 +48,35 @@ def plan_modules(
     branch: str | None = None,
     dated: bool = True,
 ) -> Result:
-    """`upstream` names upstream's refs and `branch` the result's, to tell an earlier port.
+    """Plan the modules' commits. `upstream` and `branch` help to recognise an earlier port.
 
     With `dated`, an author that a module gives no date gets the present one, as a commit needs.
     """
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(selection))
     tree = repo.objects.commit(plan.onto).tree
-    stack = StartingTrees(repo, _series(selection), tree)
+    starting_trees = StartingTrees(repo, _series(selection), tree)
     for module in selection.modules:
-        stack.pieces(module)
+        starting_trees.commits_of(module)
     earlier = _earlier_port(repo, plan, upstream, branch)
     base = earlier[0].parents[0] if earlier else plan.onto
-    left_out = _inapplicable(repo, stack, selection, plan, tree)
-    left_out |= _already_there(stack, selection, plan, earlier)
+    left_out = _inapplicable(repo, starting_trees, selection, plan, tree)
+    left_out |= _already_there(starting_trees, selection, plan, earlier)
     labels = {
         folder: folder_label(repo, folder)
         for folder in {os.path.dirname(module.path) for module in selection.modules}
     }
-    patches: list[Patch] = []
+    patches: list[PlannedPatch] = []
     for module in selection.modules:
         if module.name in left_out:
             records = [Record(None, module.summary, "excluded", left_out[module.name])]
         else:
-            records = _records(repo, stack, module, labels[os.path.dirname(module.path)], base)
-            pieces = zip(records, stack.pieces(module), strict=False)
-            patches += [(record, piece.mail.files) for record, piece in pieces]
+            records = _records(
+                repo, starting_trees, module, labels[os.path.dirname(module.path)], base
+            )
+            module_commits = zip(records, starting_trees.commits_of(module), strict=False)
+            patches += [
+                (record, module_commit.mail.files) for record, module_commit in module_commits
+            ]
             plan.modules.append(module.path)
             plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
@@ -84,7 +94,7 @@ def plan_modules(
 
 
 def _idle_deletions(repo: Repo, module: Module, tree: str) -> list[str]:
-    """No match is all that shows a deletion to be upstream, but a typo has no match either."""
+    """Warn of deleting rules with no match, which may be upstream already or may be typos."""
     return [
         f"{module.name}: rule {number} finds nothing to delete in upstream; before you drop it, "
         "check that the code was not renamed or moved, or give the rule a `done`"
@@ -119,23 +129,25 @@ def _series(selection: Selection) -> list[Module]:
 
 
 def _records(
-    repo: Repo, stack: StartingTrees, module: Module, folder: str, base: str
+    repo: Repo, starting_trees: StartingTrees, module: Module, folder: str, base: str
 ) -> list[Record]:
-    pieces = stack.pieces(module)
-    if not pieces:
+    module_commits = starting_trees.commits_of(module)
+    if not module_commits:
         reason = "it has only hooks, which make no commit" if module.hooks else "it has no source"
         return [Record(None, module.summary, "empty", reason)]
-    version = digest(pieces)
+    version = digest(module_commits)
     records = []
-    for piece, change in zip(pieces, stack.changes(module), strict=True):
+    for module_commit, change in zip(module_commits, starting_trees.changes(module), strict=True):
         change.message = without_trailers(change.message)
-        change.trailers = Source(folder, module.name, piece.file, version, base).trailers()
-        records.append(Record(piece.mail.origin, piece.subject, change=change))
+        change.trailers = SourceTrailer(
+            folder, module.name, module_commit.file, version, base
+        ).trailers()
+        records.append(Record(module_commit.mail.origin, module_commit.subject, change=change))
     return records
 
 
 def _inapplicable(
-    repo: Repo, stack: StartingTrees, selection: Selection, plan: Result, tree: str
+    repo: Repo, starting_trees: StartingTrees, selection: Selection, plan: Result, tree: str
 ) -> dict[str, str]:
     """Modules that a tag chose for a package that is elsewhere, and what only they required."""
     reasons = {}
@@ -143,7 +155,7 @@ def _inapplicable(
     for module in reversed(selection.modules):
         optional = module.name in selection.by_tag
         if module.name not in needed:
-            if optional and not _has_package(repo, stack, module, tree):
+            if optional and not _has_package(repo, starting_trees, module, tree):
                 reasons[module.name] = f"not applicable: {plan.onto_name} has no {module.package}"
             elif module.name in selection.required_by:
                 reasons[module.name] = "not applicable: nothing that applies requires it"
@@ -152,8 +164,8 @@ def _inapplicable(
     return reasons
 
 
-def _has_package(repo: Repo, stack: StartingTrees, module: Module, tree: str) -> bool:
-    """At the top, or under a folder such as `src/`; or made by the module itself."""
+def _has_package(repo: Repo, starting_trees: StartingTrees, module: Module, tree: str) -> bool:
+    """Whether the module's package is in the tree, or is added by the module itself."""
     if not module.package:
         return True
     path = module.package.replace(".", "/")
@@ -167,7 +179,14 @@ def _has_package(repo: Repo, stack: StartingTrees, module: Module, tree: str) ->
                 lookup(repo, entry.oid, p) for p in wanted
             ):
                 return True
-    made = [*module.files, *(d.path for piece in stack.pieces(module) for d in piece.mail.files)]
+    made = [
+        *module.files,
+        *(
+            d.path
+            for module_commit in starting_trees.commits_of(module)
+            for d in module_commit.mail.files
+        ),
+    ]
     return any(f"/{new}".endswith((f"/{path}/__init__.py", f"/{path}.py")) for new in made)
 
 
@@ -203,11 +222,13 @@ def _earlier_port(
 
 
 def _already_there(
-    stack: StartingTrees, selection: Selection, plan: Result, commits: list[Commit]
+    starting_trees: StartingTrees, selection: Selection, plan: Result, commits: list[Commit]
 ) -> dict[str, str]:
     if not commits:
         return {}
-    holders = ModuleFinder((module, stack.pieces(module)) for module in selection.modules)
+    finder = ModuleFinder(
+        (module, starting_trees.commits_of(module)) for module in selection.modules
+    )
     undone = {oid for commit in commits for oid in _REVERT.findall(commit.message)}
     reverted = {
         module_of(commit.message)
@@ -215,9 +236,9 @@ def _already_there(
         if commit.oid in undone
         and not any(c.oid in undone and commit.oid in c.message for c in commits)
     }
-    sources: dict[str | None, list[Source]] = {}
+    sources: dict[str | None, list[SourceTrailer]] = {}
     for commit in commits:
-        name = module_of(commit.message) or holders.take(commit.oid, commit.author, commit.message)
+        name = module_of(commit.message) or finder.take(commit.oid, commit.author, commit.message)
         sources.setdefault(name, []).extend(filter(None, [source_of(commit.message)]))
     history = {commit.oid for commit in commits}
     reasons = {}
@@ -229,9 +250,12 @@ def _already_there(
         if module.name in reverted:
             reasons[module.name] += ", but reverted there"
             plan.warnings.append(f"{module.name} was reverted on {plan.onto_name}, and stays so")
-        pieces = stack.pieces(module)
-        as_written = all(piece.mail.origin in history for piece in pieces) and not module.refreshed
-        if not as_written and not is_current(module, pieces, sources[module.name], history):
+        module_commits = starting_trees.commits_of(module)
+        as_written = (
+            all(module_commit.mail.origin in history for module_commit in module_commits)
+            and not module.refreshed
+        )
+        if not as_written and not is_current(module, module_commits, sources[module.name], history):
             reasons[module.name] += ", but changed in the folder since"
             plan.warnings.append(
                 f"{module.name} has changed since it was applied to {plan.onto_name}, which keeps "

@@ -26,7 +26,7 @@ _REACH = 6
 """How many repeated lines an edit is taken to slide across."""
 _MOST_TRIED = 4
 
-Span = tuple[int, int, int]
+_Run = tuple[int, int, int]
 
 
 def find_requires(
@@ -53,7 +53,7 @@ def find_requires(
         }
         direct, closure = _close(given | touched if name in wanted else given, closures)
         if name in wanted and not closure.issuperset(near):
-            alone = [draft.change() for n in (*sorted(closure), index) for draft in steps[n]]
+            alone = [draft for n in (*sorted(closure), index) for draft in steps[n]]
             if len(closure) > _MOST_TRIED or replay_changes(repo, alone, base) is None:
                 direct, closure = _close(direct | near, closures)
         found[name] = [names[other] for other in sorted(direct - given)]
@@ -93,9 +93,9 @@ class _Writers:
                 if diff.binary or not diff.new_path:
                     touched.update(slots)
                     continue
-                spans = list(_spans(diff))
-                near |= self._near(draft, diff, slots, spans) if slots else set()
-                for start, end, added in reversed(spans):
+                runs = list(_changed_runs(diff))
+                near |= self._near(draft, diff, slots, runs) if slots else set()
+                for start, end, added in reversed(runs):
                     slots += [_NOBODY] * (2 * end + 1 - len(slots))
                     touched.update(slots[2 * start : 2 * end + 1])
                     slots[2 * start : 2 * end + 1] = [index] * (2 * added + 1)
@@ -115,19 +115,19 @@ class _Writers:
             for folder in parent_folders(diff.old_path):
                 self._emptiers.setdefault(folder, set()).add(index)
             for folder in parent_folders(diff.new_path or ""):
-                if not lookup(self._repo, draft.before, folder):
+                if not lookup(self._repo, draft.base, folder):
                     self._makers[folder] = index
         return touched
 
-    def _near(self, draft: Draft, diff: FileDiff, slots: list[int], spans: list[Span]) -> set[int]:
+    def _near(self, draft: Draft, diff: FileDiff, slots: list[int], runs: list[_Run]) -> set[int]:
         path = diff.old_path or diff.path
-        if may_merge_specially(self._repo, draft.before, path):
+        if may_merge_specially(self._repo, draft.base, path):
             return set(slots)
-        lines = split_lines(read_file(self._repo, draft.before, path) or b"")
+        lines = split_lines(read_file(self._repo, draft.base, path) or b"")
         counts = Counter(lines)
         counts.update(line[1:] for hunk in diff.hunks for line in hunk.lines if line[:1] == b"+")
         near = set()
-        for start, end, _ in spans:
+        for start, end, _ in runs:
             first, last = start, end
             while first > max(start - _REACH, 0) and counts[lines[first - 1]] > 1:
                 first -= 1
@@ -137,7 +137,7 @@ class _Writers:
         return near
 
 
-def _spans(diff: FileDiff) -> Iterator[Span]:
+def _changed_runs(diff: FileDiff) -> Iterator[_Run]:
     """Each run of changed lines: its start and end in the old file, and its new length."""
     for hunk in diff.hunks:
         start = at = max(hunk.old_start - 1, 0)

@@ -18,10 +18,10 @@ from portkit_runtime._format.source_change import all_applied, apply_diffs
 _LONGEST_GROUP = 20
 _REASON = "the target already has this change, together with others"
 
-Patch = tuple[Record, list[FileDiff]]
+PlannedPatch = tuple[Record, list[FileDiff]]
 
 
-def mark_squashed(repo: Repo, patches: Sequence[Patch], tree: str) -> None:
+def mark_squashed(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> None:
     _mark_by_merging(repo, [record for record, _ in patches], tree)
     waiting = [patch for patch in patches if patch[0].change]
     touched: set[str] = set()
@@ -47,7 +47,7 @@ def _mark_by_merging(repo: Repo, records: list[Record], tree: str) -> None:
             leave_out(record, "upstream", _REASON)
 
 
-def _held_by_context(repo: Repo, patches: Sequence[Patch], tree: str) -> list[Record]:
+def _held_by_context(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> list[Record]:
     """The first patch, if it does not fit, with those that build on it up to the target's text."""
 
     def read(path: str) -> bytes | None:

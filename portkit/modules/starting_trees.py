@@ -1,4 +1,4 @@
-"""Turning a module's pieces into changes, three-way wherever their starting state can be had.
+"""Turning a module's commits into changes, three-way wherever their starting state can be had.
 
 A patch names each file's old content by its blob id. That blob is found in the module's base, in
 what the modules before it make of that base, or else in the repository. It can be lost, as when an
@@ -28,7 +28,7 @@ from portkit_runtime._format.source_change import apply_diff
 
 
 class StartingTrees:
-    """Ask for the changes of modules in series order.
+    """Finds the tree that each patch was made on. Ask for modules' changes in series order.
 
     `series` is the whole folder, selected or not. `target` is the tree that stands in for a base
     that is missing. With `as_fresh_clone`, blobs that only the vendor's commits hold are not used.
@@ -42,7 +42,7 @@ class StartingTrees:
         self._positions = {module.name: n for n, module in enumerate(series)}
         self._target = target
         self._as_fresh_clone = as_fresh_clone
-        self._pieces: dict[str, list[ModuleCommit]] = {}
+        self._commits: dict[str, list[ModuleCommit]] = {}
         self._bases: dict[str, tuple[str | None, str]] = {}
         self._tops: dict[str, str] = {}
         self._top_before: dict[str, tuple[str, str]] = {}
@@ -53,7 +53,7 @@ class StartingTrees:
         """Add a module at the end, or replace the one of its name, which was the last asked for."""
         position = self._positions.setdefault(module.name, len(self._series))
         self._series[position : position + 1] = [module]
-        self._pieces.pop(module.name, None)
+        self._commits.pop(module.name, None)
         self._rebuilt_changes.pop(module.name, None)
         for states in self._rebuilt.values():
             del states[position + 1 :]
@@ -61,13 +61,13 @@ class StartingTrees:
             base, top = self._top_before.pop(module.name)
             self._tops[base] = top
 
-    def pieces(self, module: Module) -> list[ModuleCommit]:
-        if module.name not in self._pieces:
-            self._pieces[module.name] = read_module_commits(module)
-        return self._pieces[module.name]
+    def commits_of(self, module: Module) -> list[ModuleCommit]:
+        if module.name not in self._commits:
+            self._commits[module.name] = read_module_commits(module)
+        return self._commits[module.name]
 
     def changes(self, module: Module) -> list[Change]:
-        """One for each piece."""
+        """A change for each of the module's commits."""
         start = self._tops.get(module.base) or self._base(module.base)[1]
         self._top_before[module.name] = module.base, start
         changes, self._tops[module.base] = self._changes(module, start)
@@ -87,24 +87,26 @@ class StartingTrees:
     def _changes(self, module: Module, state: str) -> tuple[list[Change], str]:
         commit, base = self._base(module.base)
         changes = []
-        for piece in self.pieces(module):
-            change = Change(piece.mail.message, piece.mail.author, parent=commit)
-            trees = None if piece.is_rules else self._trees(module, piece, state)
+        for module_commit in self.commits_of(module):
+            change = Change(module_commit.mail.message, module_commit.mail.author, parent=commit)
+            trees = None if module_commit.is_rules else self._trees(module, module_commit, state)
             if trees:
                 change.base, state = trees
                 change.tree = state
             else:
-                change.recipe = piece.recipe
-                if commit and piece.is_rules:
-                    change.recipe = with_parent_folders(self._repo, piece.recipe, base)
-                if commit and piece is not self.pieces(module)[-1]:
+                change.recipe = module_commit.recipe
+                if commit and module_commit.is_rules:
+                    change.recipe = with_parent_folders(self._repo, module_commit.recipe, base)
+                if commit and module_commit is not self.commits_of(module)[-1]:
                     state = self._merged(change, state)
             changes.append(change)
         return changes, state
 
-    def _trees(self, module: Module, piece: ModuleCommit, state: str) -> tuple[str, str] | None:
+    def _trees(
+        self, module: Module, module_commit: ModuleCommit, state: str
+    ) -> tuple[str, str] | None:
         """The trees before and after a patch."""
-        repo, diffs = self._repo, piece.mail.files
+        repo, diffs = self._repo, module_commit.mail.files
         before: dict[str, Entry | None] = {}
         for diff in diffs:
             if diff.old_path and not before.get(diff.old_path):
@@ -117,7 +119,7 @@ class StartingTrees:
         if any(entry and self._is_blocked(state, path) for path, entry in differing.items()):
             return None
         base = edit_tree(repo, state, differing) if differing else state
-        merge = patch_tree(repo, base, diffs, piece.recipe["source"])
+        merge = patch_tree(repo, base, diffs, module_commit.recipe["source"])
         return (base, merge.tree) if merge.clean and (merge.tree != base or not diffs) else None
 
     def _is_blocked(self, state: str, path: str) -> bool:
@@ -143,7 +145,7 @@ class StartingTrees:
     def _versions(
         self, module: Module, diff: FileDiff, path: str, state: str
     ) -> Iterator[Entry | None]:
-        """The cheapest first."""
+        """The entries that `path` may have had before the diff, the cheapest to find first."""
         commit, tree = self._base(module.base)
         yield entry_at(self._repo, state, path)
         yield entry_at(self._repo, tree, path)
@@ -169,7 +171,7 @@ class StartingTrees:
 
     def _edits(self, module: Module, path: str) -> bool:
         try:
-            return any(diff.path == path for p in self.pieces(module) for diff in p.mail.files)
+            return any(diff.path == path for p in self.commits_of(module) for diff in p.mail.files)
         except PatchError:
             return False
 
@@ -201,7 +203,7 @@ class StartingTrees:
         return self._rebuilt_changes[module.name]
 
     def _merged(self, change: Change, state: str) -> str:
-        """A file that conflicts stays as it was; the others may be what a later patch needs."""
+        """Merge a change, leaving the files that conflict: a later patch may need the others."""
         merge = merge_change(self._repo, change, state)
         kept = {file.path: entry_at(self._repo, state, file.path) for file in merge.files}
         return edit_tree(self._repo, merge.tree, kept) if kept else merge.tree

@@ -18,7 +18,7 @@ _MODULE_LINE = re.compile(rf"(?mi)^{MODULE}:[ \t]*(\S+)[ \t\r]*$")
 _SOURCE_LINE = re.compile(rf"(?m)^{SOURCE}: (.+)/([^/\n]+)/([^/\n]+) (\w+) on ([0-9a-f]{{12}})$")
 
 
-class Source(NamedTuple):
+class SourceTrailer(NamedTuple):
     """What `apply` made a commit from."""
 
     folder: str
@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
 
 def modules_of(message: str) -> list[str]:
-    """Several, if commits of several modules were squashed."""
+    """The modules that a message names: several, if their commits were squashed."""
     return _MODULE_LINE.findall(message.partition("\n")[2])
 
 
@@ -43,9 +43,9 @@ def module_of(message: str) -> str | None:
     return next(reversed(modules_of(message)), None)
 
 
-def source_of(message: str) -> Source | None:
+def source_of(message: str) -> SourceTrailer | None:
     found = _SOURCE_LINE.findall(message)
-    return Source(*found[-1]) if found and found[-1][1] == module_of(message) else None
+    return SourceTrailer(*found[-1]) if found and found[-1][1] == module_of(message) else None
 
 
 def without_trailers(message: str) -> str:
@@ -72,7 +72,7 @@ def folder_label(repo: Repo, folder: str) -> str:
 
 
 def is_same_folder(repo: Repo, label: str, folder: str) -> bool:
-    """Where the labelled path is not to be found from here, its last part decides."""
+    """Whether a label names `folder`. If its path is not here, only the last part is compared."""
     path = os.path.join(os.path.realpath(repo.cwd), label)
     if os.path.isdir(path) and os.path.isdir(folder):
         return os.path.samefile(path, folder)

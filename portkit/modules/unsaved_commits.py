@@ -21,13 +21,15 @@ from portkit.modules.trailers import source_of
 
 
 class UnsavedCommits(NamedTuple):
+    """What a branch holds that its modules do not."""
+
     commits: list[Commit]
     resolved: list[str]
     """Modules that `apply` itself committed in another form than the folder's."""
 
 
 def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedCommits:
-    """Those on `branch` whose change is neither in a module of `folder` nor in `onto`.
+    """Find the commits on `branch` that are neither in a module of `folder` nor in `onto`.
 
     What `apply` itself committed counts as held, whatever has become of its module since.
     """
@@ -38,15 +40,14 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedC
         return UnsavedCommits([], [])
     with updating(folder, dry_run=True) as update:
         try:
-            request = RefreshOptions(branch, None if applied_commits(repo, tip) else target.oid)
-            comparison = BranchComparison(repo, update, request)
-            verdicts = comparison.sort()
+            options = RefreshOptions(branch, None if applied_commits(repo, tip) else target.oid)
+            comparison = BranchComparison(repo, update, options)
+            verdicts = comparison.group_by_module()
         except PortkitError:
             # Such as a merge of upstream, which cannot be sorted into modules.
             commits = load_commits(repo, list(beyond))
-            return UnsavedCommits(
-                [commit for commit in commits if not source_of(commit.message)], []
-            )
+            by_hand = [commit for commit in commits if not source_of(commit.message)]
+            return UnsavedCommits(by_hand, [])
         built = _built_by_apply(repo, branch, comparison.base)
         lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
         resolved: dict[str, None] = {}
@@ -57,7 +58,7 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedC
                     continue
                 if commit.source and commit.origin in built:
                     resolved[verdict.module] = None
-                elif not already_contains(repo, target.tree, commit.before, commit.after):
+                elif not already_contains(repo, target.tree, commit.base, commit.tree):
                     lost.append(commit)
     return UnsavedCommits(
         load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved)
@@ -81,12 +82,12 @@ def _differing(comparison: BranchComparison, verdict: ModuleVerdict) -> list[Dra
     if module is None:
         return commits
     repo = comparison.repo
-    comparison.stack.put(module)
-    trees = replay_changes(repo, comparison.stack.changes(module), verdict.drafts[0].before)
+    comparison.starting_trees.put(module)
+    trees = replay_changes(repo, comparison.starting_trees.changes(module), verdict.drafts[0].base)
     if not trees:
         return commits
     return [
         commit
         for commit in commits
-        if not already_contains(repo, trees[-1], commit.before, commit.after)
+        if not already_contains(repo, trees[-1], commit.base, commit.tree)
     ]

@@ -12,13 +12,15 @@ from portkit.model import Check, Finding, Result
 from portkit.report.view import is_only_checked
 from portkit.text import plural, short
 
-Outcome = Literal["passed", "failure", "error", "skipped"]
+CaseOutcome = Literal["passed", "failure", "error", "skipped"]
 
 
 class Case(NamedTuple):
+    """One check, replay or forecast cell, as a test."""
+
     suite: str
     name: str
-    outcome: Outcome
+    outcome: CaseOutcome
     message: str = ""
     findings: Sequence[Finding] = ()
     output: str = ""
@@ -71,5 +73,5 @@ def _check(suite: str, check: Check) -> Case:
         message = check.reason or plural(len(check.findings), "finding")
         return Case(suite, check.name, "failure", message, check.findings, output)
     message = f"{check.result}: {check.reason}" if check.reason else check.result
-    outcome: Outcome = "error" if check.blocks else "skipped"
+    outcome: CaseOutcome = "error" if check.blocks else "skipped"
     return Case(suite, check.name, outcome, message, (), output, check.result == "unavailable")

@@ -12,11 +12,13 @@ from portkit.git.repo import Repo
 from portkit.git.treepatches import tree_patches
 from portkit.model import Record
 
-Step = tuple[str, str]
+_Trees = tuple[str, str]
 _CONTEXT = 3
 
 
 class SourceComparison(NamedTuple):
+    """A ported commit's patch, and how it differs from its source's."""
+
     verdict: str = ""
     patch: str = ""
     interdiff: str = ""
@@ -36,14 +38,14 @@ def compare_with_sources(repo: Repo | None, records: Sequence[Record]) -> list[S
     ]
 
 
-def _source_step(repo: Repo, record: Record) -> Step | None:
+def _source_step(repo: Repo, record: Record) -> _Trees | None:
     if change := record.change:
         return (change.base, change.tree) if change.base and change.tree else None
     # In saved results, only a plain commit's id says what the whole source was.
     return None if record.pull_request or record.sources else _step_of(repo, record.source)
 
 
-def _step_of(repo: Repo, oid: str | None) -> Step | None:
+def _step_of(repo: Repo, oid: str | None) -> _Trees | None:
     if not oid or not (found := find_commit(repo, oid)):
         return None
     commit = repo.objects.commit(found)
@@ -74,11 +76,11 @@ def _edits(lines: list[str]) -> list[str]:
 def _interdiff(old: list[str], new: list[str]) -> str:
     marked: list[str] = []
     done = 0
-    for span in differences(old, new):
-        marked += [f" {line}" for line in old[done : span.start]]
-        marked += [f"-{line}" for line in old[span.start : span.end]]
-        marked += [f"+{line}" for line in new[span.new_start : span.new_end]]
-        done = span.end
+    for difference in differences(old, new):
+        marked += [f" {line}" for line in old[done : difference.start]]
+        marked += [f"-{line}" for line in old[difference.start : difference.end]]
+        marked += [f"+{line}" for line in new[difference.new_start : difference.new_end]]
+        done = difference.end
     marked += [f" {line}" for line in old[done:]]
     shown, heading = [], ""
     for number, line in enumerate(marked):

@@ -15,7 +15,7 @@ from portkit.report.view import forecast_view, port_view
 
 
 def render_html(repo: Repo | None, ports: Sequence[Result], forecast: Forecast | None) -> str:
-    """Without the repository that a port ran in, the page lacks that port's diffs."""
+    """Render the page. Without the repository that a port ran in, it lacks that port's diffs."""
     page = html_environment().get_template("page.html.j2")
     return page.render(
         ports=[_port(repo, result) for result in ports],

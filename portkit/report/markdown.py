@@ -7,7 +7,7 @@ from typing import Any
 
 from portkit.errors import PortkitError
 from portkit.forecast.model import Forecast
-from portkit.model import Result
+from portkit.model import Check, Finding, Record, Resolution, Result
 from portkit.report.engine import markdown_environment
 from portkit.report.view import forecast_view, port_view
 from portkit.settings import Settings
@@ -78,3 +78,25 @@ def _describe(error: Exception) -> str:
     if isinstance(error, TemplateNotFound):
         return f"there is no built-in template called {error.name}"
     return getattr(error, "message", None) or str(error)
+
+
+def sample_result() -> Result:
+    oid = "0" * 40
+    finding = Finding("a.py", 1, "message", oid, "module", "detail")
+    ported = Record(oid, "subject", module="module", pull_request=1, sources=[oid], ported=oid)
+    ported.notes.append("note")
+    ported.resolved.append(Resolution("a.py", "hand", "diff"))
+    return Result(
+        onto=oid,
+        onto_name="main",
+        origin="fork",
+        base=oid,
+        base_evidence=["evidence"],
+        commits=[ported, Record(oid, "subject", "merge", "reason")],
+        left_behind=["a.py"],
+        warnings=["warning"],
+        status="checks-failed",
+        branch="branch",
+        head=oid,
+        checks=[Check("diff", "failed", "reason", [finding], "command", True, "output", [finding])],
+    )

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
 from portkit.codec import encode
-from portkit.model import Check, Conflict, Finding, Record, Result
+from portkit.model import Check, Conflict, Record, Result
 
 
 def result_payload(result: Result) -> dict[str, Any]:
@@ -68,17 +69,6 @@ def check_payload(check: Check) -> dict[str, Any]:
         "command": check.command,
         "required": check.required,
         "output": check.output,
-        "findings": [_finding(finding) for finding in check.findings],
-        "waived": [_finding(finding) for finding in check.waived],
-    }
-
-
-def _finding(finding: Finding) -> dict[str, Any]:
-    return {
-        "path": finding.path,
-        "line": finding.line,
-        "message": finding.message,
-        "commit": finding.commit,
-        "module": finding.module,
-        "detail": finding.detail,
+        "findings": [asdict(finding) for finding in check.findings],
+        "waived": [asdict(finding) for finding in check.waived],
     }

@@ -11,8 +11,7 @@ from portkit.forecast.model import Forecast
 from portkit.git.repo import Repo
 from portkit.markdown import visible
 from portkit.model import Result
-from portkit.report.markdown import render_forecast, render_markdown
-from portkit.report.sample import sample_result
+from portkit.report.markdown import render_forecast, render_markdown, sample_result
 from portkit.settings import Settings
 
 _FORMATS = {".html": "html", ".htm": "html", ".xml": "junit"}

@@ -20,21 +20,23 @@ from portkit_runtime._format.manifest import Module, is_name
 
 _FIX = re.compile(r"(fixup|squash|amend)! ((?:(?:fixup|squash|amend)! )*)(.*)")
 
-Named = tuple[str | None, Draft]
+NamedDraft = tuple[str | None, Draft]
 """A commit, with the module that its trailer names."""
 
 
 @dataclass(eq=False)
 class AssignedCommit:
+    """A draft and the module that it belongs to."""
+
     module: str
     draft: Draft
     commits: list[Draft]
     """The branch's commits that it stands for, as they are there."""
 
 
-def read_drafts(repo: Repo, commits: list[Commit]) -> list[Named]:
-    """A merged topic gives its own commits."""
-    drafts: list[Named] = []
+def read_drafts(repo: Repo, commits: list[Commit]) -> list[NamedDraft]:
+    """Turn commits into drafts. A merged topic branch gives a draft for each of its commits."""
+    drafts: list[NamedDraft] = []
     seen = {commits[0].parents[0]} if commits else set()
     for commit in commits:
         whole = _draft(repo, commit)
@@ -48,7 +50,7 @@ def read_drafts(repo: Repo, commits: list[Commit]) -> list[Named]:
             )
         seen.update([commit.oid, *side])
         topic = load_commits(repo, [oid for oid, parents in side.items() if len(parents) == 1])
-        parts = rebased(repo, [_draft(repo, part) for part in topic], whole.before, whole.after)
+        parts = rebased(repo, [_draft(repo, part) for part in topic], whole.base, whole.tree)
         if parts:
             drafts += [(module_of(c.message), d) for c, d in zip(topic, parts, strict=True)]
         else:
@@ -59,28 +61,29 @@ def read_drafts(repo: Repo, commits: list[Commit]) -> list[Named]:
 def _draft(repo: Repo, commit: Commit) -> Draft:
     before = repo.objects.commit(commit.parents[0]).tree
     message = without_trailers(commit.message)
-    return Draft(message, commit.author, commit.oid, before, commit.tree, source_of(commit.message))
+    source = source_of(commit.message)
+    return Draft(message, commit.author, before, commit.tree, origin=commit.oid, source=source)
 
 
 def rebased(repo: Repo, drafts: list[Draft], start: str, end: str = "") -> list[Draft] | None:
     """The drafts one after another from `start`, if that is clean and arrives at any `end`."""
-    trees = replay_changes(repo, [draft.change() for draft in drafts], start)
+    trees = replay_changes(repo, drafts, start)
     if trees is None or (end and trees[-1:] != [end]):
         return None
     steps = zip(drafts, [start, *trees], trees, strict=False)
-    return [replace(draft, before=before, after=after) for draft, before, after in steps]
+    return [replace(draft, base=before, tree=after) for draft, before, after in steps]
 
 
 @dataclass
 class CommitGrouper:
-    """Add the commits in order. `placed` always leads to the last one's tree."""
+    """Assigns commits, added in order, to modules. `assigned` always ends at the last one's tree."""
 
     repo: Repo
     modules: dict[str, Module]
-    holders: ModuleFinder
+    finder: ModuleFinder
     taken: set[str]
     into: str | None
-    placed: list[AssignedCommit] = field(default_factory=list)
+    assigned: list[AssignedCommit] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     def add(self, named: str | None, commit: Draft) -> None:
@@ -88,11 +91,11 @@ class CommitGrouper:
         target = self._target(fix[3]) if fix else None
         draft = replace(commit, message=_plain(commit.message)) if fix else commit
         held = (
-            None if commit.source else self.holders.take(draft.origin, draft.author, draft.message)
+            None if commit.source else self.finder.take(draft.origin, draft.author, draft.message)
         )
         if fix and target and not held and self._fold(target, commit, fix[1]):
             return
-        if commit.before == commit.after:
+        if commit.base == commit.tree:
             self.warnings.append(f"{_name(commit)} changes nothing, so no module holds it")
             return
         wanted = held or named or (target.module if target else self.into)
@@ -103,7 +106,7 @@ class CommitGrouper:
             return
         name = free_name(slug(draft.subject, f"change-{short(draft.origin)}"), self.taken)
         self.taken.add(name)
-        self.placed.append(AssignedCommit(name, replace(draft, source=None), [commit]))
+        self.assigned.append(AssignedCommit(name, replace(draft, source=None), [commit]))
         if wanted:
             self.warnings.append(
                 f"{_name(commit)} builds on a module after {wanted}, so it became {name} instead"
@@ -112,60 +115,62 @@ class CommitGrouper:
             self.warnings.append(f"{_name(commit)} names no commit on the branch")
 
     def _target(self, words: str) -> AssignedCommit | None:
-        """As `git rebase --autosquash` finds it: by subject, by id, or by a subject's start."""
-        commits = [(commit, placed) for placed in self.placed for commit in placed.commits]
+        """The commit that a fix names, by subject, id or subject's start, as `--autosquash` does."""
+        commits = [(commit, assigned) for assigned in self.assigned for commit in assigned.commits]
         for same in (
             lambda commit: commit.subject == words,
             lambda commit: len(words) > 3 and commit.origin.startswith(words),
             lambda commit: words and commit.subject.startswith(words),
         ):
-            for commit, placed in commits:
+            for commit, assigned in commits:
                 if same(commit):
-                    return placed
+                    return assigned
         return None
 
     def _fold(self, target: AssignedCommit, commit: Draft, kind: str) -> bool:
-        """A rule cannot take in an edit, but an added file can."""
+        """Squash a fix into `target` if possible. A rule cannot take an edit, but an added file can."""
         if target.draft.is_rules:
             module = self.modules.get(target.module)
             paths = {path for diff in commit.diffs(self.repo) for path in diff.paths}
             if module is None or not paths.issubset(module.files):
                 return False
-        moved = self._move(commit, self.placed.index(target) + 1)
+        moved = self._move(commit, self.assigned.index(target) + 1)
         if moved is None:
             return False
         body = commit.message.partition("\n\n")[2]
         message = target.draft.message
         if body.strip() and kind != "fixup":
             message = body if kind == "amend" else message.rstrip("\n") + "\n\n" + body
-        target.draft = replace(target.draft, message=message, after=moved.after)
+        target.draft = replace(target.draft, message=message, tree=moved.tree)
         target.commits.append(commit)
         return True
 
     def _join(self, module: str, draft: Draft, commit: Draft) -> bool:
-        ends = (n + 1 for n in reversed(range(len(self.placed))) if self.placed[n].module == module)
-        index = next(ends, len(self.placed))
+        ends = (
+            n + 1 for n in reversed(range(len(self.assigned))) if self.assigned[n].module == module
+        )
+        index = next(ends, len(self.assigned))
         moved = self._move(draft, index)
         if moved is not None:
-            self.placed.insert(index, AssignedCommit(module, moved, [commit]))
+            self.assigned.insert(index, AssignedCommit(module, moved, [commit]))
         return moved is not None
 
     def _move(self, draft: Draft, index: int) -> Draft | None:
         """Make room for `draft` before `placed[index]`, if everything after it still applies."""
-        later = self.placed[index:]
+        later = self.assigned[index:]
         if not later:
             return draft
-        drafts = [draft, *(placed.draft for placed in later)]
-        moved = rebased(self.repo, drafts, later[0].draft.before, draft.after)
+        drafts = [draft, *(assigned.draft for assigned in later)]
+        moved = rebased(self.repo, drafts, later[0].draft.base, draft.tree)
         if moved is None:
             return None
-        for placed, shifted in zip(later, moved[1:], strict=True):
-            placed.draft = shifted
+        for assigned, shifted in zip(later, moved[1:], strict=True):
+            assigned.draft = shifted
         return moved[0]
 
 
 def _plain(message: str) -> str:
-    """A fix that stays a commit of its own must not look like one that waits to be squashed."""
+    """Reword a fix that stays a commit, so that it does not look as if it waits to be squashed."""
     return re.sub(r"^(?:(?:fixup|squash|amend)! )+", "Fix up: ", message)
 
 

@@ -21,13 +21,12 @@ from portkit.modules.applied_branch import (
     is_current,
     sits_on_its_base,
 )
-from portkit.modules.drafts import Draft, reproduces
+from portkit.modules.drafts import ONLY_OWN_FILES, Draft, changes_only_own_files, reproduces
 from portkit.modules.folder import Update, taken_names
-from portkit.modules.own_files import REASON, only_keeps_modules
 from portkit.modules.refresh.assign_commits import (
     AssignedCommit,
     CommitGrouper,
-    Named,
+    NamedDraft,
     read_drafts,
     rebased,
 )
@@ -51,6 +50,8 @@ State = Literal["unchanged", "updated", "new", "ahead", "dropped"]
 
 @dataclass
 class RefreshOptions:
+    """Which branch to read, and how to treat what differs."""
+
     branch: str
     onto: str | None = None
     """Upstream, for a branch that does not say where it starts."""
@@ -62,33 +63,34 @@ class RefreshOptions:
 
 @dataclass
 class ModuleVerdict:
-    """`ahead` means that the folder's module changed after the branch was built."""
+    """How a module compares with its commits. `ahead`: it changed after the branch was built."""
 
     module: str
     state: State
-    placed: list[AssignedCommit]
+    assigned: list[AssignedCommit]
     notes: list[str] = field(default_factory=list)
 
     @property
     def drafts(self) -> list[Draft]:
-        return [placed.draft for placed in self.placed]
+        return [assigned.draft for assigned in self.assigned]
 
     @property
     def commits(self) -> list[Draft]:
-        return [commit for placed in self.placed for commit in placed.commits]
+        return [commit for assigned in self.assigned for commit in assigned.commits]
 
 
 class BranchComparison:
     """A branch set beside a folder, module by module. It changes neither."""
 
-    def __init__(self, repo: Repo, update: Update, request: RefreshOptions) -> None:
-        self.repo, self.update, self.request = repo, update, request
-        self.tip = resolve_commit(repo, request.branch, "--branch")
+    def __init__(self, repo: Repo, update: Update, options: RefreshOptions) -> None:
+        self.repo, self.update, self.options = repo, update, options
+        self.request = options
+        self.tip = resolve_commit(repo, options.branch, "--branch")
         self.warnings: list[str] = []
         self.passed_over: list[Draft] = []
         self.commits = self._commits()
         self.base = self.commits[0].parents[0] if self.commits else self.tip
-        self.history = {c.oid for c in self.commits} | set(reflog(repo, request.branch))
+        self.history = {c.oid for c in self.commits} | set(reflog(repo, options.branch))
         catalog = Catalog([str(update.folder)] if update.folder.is_dir() else [])
         sources = filter(None, (source_of(commit.message) for commit in self.commits))
         bundled = {source.module for source in sources if source.folder == BUNDLED}
@@ -97,28 +99,28 @@ class BranchComparison:
         shipped = [module for module in catalog.bundled() if module.name in bundled]
         self.modules = {module.name: module for module in shipped + own}
         tree = repo.objects.commit(self.base).tree
-        self.stack = StartingTrees(repo, shipped + own, tree, as_fresh_clone=True)
+        self.starting_trees = StartingTrees(repo, shipped + own, tree, as_fresh_clone=True)
 
     def _commits(self) -> list[Commit]:
-        repo, request = self.repo, self.request
-        if request.onto:
-            bases = merge_bases(repo, self.tip, resolve_commit(repo, request.onto, "--onto"))
-            commits = load_commits(repo, first_parents(repo, self.tip, [*bases, None][0]))
+        repo, options = self.repo, self.options
+        if options.onto:
+            bases = merge_bases(repo, self.tip, resolve_commit(repo, options.onto, "--onto"))
+            commits = load_commits(repo, first_parents(repo, self.tip, next(iter(bases), None)))
             if commits and commits[0].parents != tuple(bases[:1]):
                 raise PortkitError(
-                    f"{request.branch} does not lead straight from {request.onto}",
+                    f"{options.branch} does not lead straight from {options.onto}",
                     "Apply the modules onto it, or use `portkit extract --consolidate`.",
                 )
             return commits
         commits = applied_commits(repo, self.tip)
         if not commits:
             raise PortkitError(
-                f"no commit on {request.branch} names a module",
+                f"no commit on {options.branch} names a module",
                 "Build it with `portkit apply`, or say where it leaves upstream with --onto REF.",
             )
         if not sits_on_its_base(commits):
             self.warnings.append(
-                f"{request.branch} was rebased, so {short(commits[0].parents[0])} is taken for "
+                f"{options.branch} was rebased, so {short(commits[0].parents[0])} is taken for "
                 "upstream; if it is not, name upstream with --onto"
             )
         return commits
@@ -132,64 +134,68 @@ class BranchComparison:
     def _is_ours(self, label: str) -> bool:
         return label == BUNDLED or is_same_folder(self.repo, label, str(self.update.folder))
 
-    def sort(self) -> list[ModuleVerdict]:
+    def group_by_module(self) -> list[ModuleVerdict]:
         """The commits by module, in the branch's order, with nothing judged yet."""
-        holders = ModuleFinder(
-            (module, self.stack.pieces(module)) for module in self.modules.values()
+        finder = ModuleFinder(
+            (module, self.starting_trees.commits_of(module)) for module in self.modules.values()
         )
         taken = taken_names(self.update.folder) | {name.lower() for name in self.modules}
-        sorter = CommitGrouper(self.repo, self.modules, holders, taken, self.request.into)
+        grouper = CommitGrouper(self.repo, self.modules, finder, taken, self.options.into)
         built_from = self.other_folder()
         for named, draft in self._without_own_files(read_drafts(self.repo, self.commits)):
             source = draft.source
             # A commit picked from another release line is new to this one.
             foreign = source and source.folder != built_from and not self._is_ours(source.folder)
-            sorter.add(named, replace(draft, source=None) if foreign else draft)
-        self.warnings += sorter.warnings
+            grouper.add(named, replace(draft, source=None) if foreign else draft)
+        self.warnings += grouper.warnings
         for commit in self.commits:
             if (names := list(dict.fromkeys(modules_of(commit.message))))[1:]:
                 self.warnings.append(
                     f"{short(commit.oid)} ({commit.subject}) names {' and '.join(names)}; all of "
                     f"it goes to {module_of(commit.message)}, so drop what that replaces"
                 )
-        runs = groupby(sorter.placed, key=lambda placed: placed.module)
-        return [ModuleVerdict(name, "unchanged", list(placed)) for name, placed in runs]
+        runs = groupby(grouper.assigned, key=lambda assigned: assigned.module)
+        return [ModuleVerdict(name, "unchanged", list(assigned)) for name, assigned in runs]
 
-    def _without_own_files(self, commits: list[Named]) -> list[Named]:
+    def _without_own_files(self, commits: list[NamedDraft]) -> list[NamedDraft]:
         folder = folder_label(self.repo, str(self.update.folder))
-        own = [d for _, d in commits if only_keeps_modules(self.repo, folder, d.before, d.after)]
+        own = [d for _, d in commits if changes_only_own_files(self.repo, folder, d.base, d.tree)]
         others = [(name, draft) for name, draft in commits if draft not in own]
-        moved = rebased(self.repo, [d for _, d in others], commits[0][1].before) if own else None
+        moved = rebased(self.repo, [d for _, d in others], commits[0][1].base) if own else None
         if moved is None:
             return commits
         self.passed_over = own
-        self.warnings += (f"{short(d.origin)} ({d.subject}) is passed over: {REASON}" for d in own)
+        self.warnings += (
+            f"{short(d.origin)} ({d.subject}) is passed over: {ONLY_OWN_FILES}" for d in own
+        )
         return [(name, draft) for (name, _), draft in zip(others, moved, strict=True)]
 
     def judge(self, verdict: ModuleVerdict) -> None:
-        """Set the state. Call it in the branch's order."""
+        """Set the verdict's state. Call it in the branch's order."""
         module, drafts = self.modules.get(verdict.module), verdict.drafts
         sources = [draft.source for draft in drafts if draft.source]
         if module is None:
             verdict.state = "dropped" if sources else "new"
         elif not reproduces(
-            self.repo, self.stack, module, self._split(module, drafts), drafts[0].before
+            self.repo, self.starting_trees, module, self._split(module, drafts), drafts[0].base
         ):
-            pieces = self.stack.pieces(module)
-            current = is_current(module, pieces, sources, self.history) or not pieces
+            module_commits = self.starting_trees.commits_of(module)
+            current = (
+                is_current(module, module_commits, sources, self.history) or not module_commits
+            )
             verdict.state = "updated" if current or self._as_extracted(module) else "ahead"
 
     def _as_extracted(self, module: Module) -> bool:
         """Whether the module was extracted from this very branch, and not refreshed since."""
-        pieces = self.stack.pieces(module)
-        return not module.refreshed and all(p.mail.origin in self.history for p in pieces)
+        module_commits = self.starting_trees.commits_of(module)
+        return not module.refreshed and all(p.mail.origin in self.history for p in module_commits)
 
     def _split(self, module: Module, drafts: list[Draft]) -> list[Draft]:
-        pieces = self.stack.pieces(module)
+        module_commits = self.starting_trees.commits_of(module)
         if not drafts[0].is_rules:
             return drafts
-        tree = drafts[0].before
-        if pieces and pieces[0].is_rules:
-            merge = apply_recipe(self.repo, Change("", None, recipe=pieces[0].recipe), tree)
+        tree = drafts[0].base
+        if module_commits and module_commits[0].is_rules:
+            merge = apply_recipe(self.repo, Change("", None, recipe=module_commits[0].recipe), tree)
             tree = merge.tree if merge.clean else tree
         return [*split_rules_commit(self.repo, drafts[0], tree), *drafts[1:]]

@@ -22,10 +22,8 @@ from portkit_runtime._format.source_change import added_content
 
 def split_rules_commit(repo: Repo, draft: Draft, tree: str) -> list[Draft]:
     """The step as far as `tree`, which the rules and added files make, and a patch for the rest."""
-    rest = replace(
-        draft, message=f"Adjust: {draft.subject}\n", before=tree, source=None, origin=None
-    )
-    return [replace(draft, after=tree), *([rest] if tree != draft.after else [])]
+    rest = replace(draft, message=f"Adjust: {draft.subject}\n", base=tree, source=None, origin=None)
+    return [replace(draft, tree=tree), *([rest] if tree != draft.tree else [])]
 
 
 def refresh_rules(
@@ -33,7 +31,7 @@ def refresh_rules(
 ) -> str:
     """Change the module's copy in `folder` to follow `draft`, and give the tree it then makes."""
     added = {path: _refresh_file(repo, module, folder, path, draft, notes) for path in module.files}
-    tree = edit_tree(repo, draft.before, {path: entry for path, entry in added.items() if entry})
+    tree = edit_tree(repo, draft.base, {path: entry for path, entry in added.items() if entry})
     removed = 0
     for index, rule in enumerate(module.rules):
         source = f"rule {index + 1}"
@@ -63,7 +61,7 @@ def _refresh_file(
 ) -> Entry | None:
     """The entry that the module adds at `path` from now on."""
     kept = entry_for(repo, added_mode(module, path), added_content(module, path))
-    before, after = (lookup(repo, tree, path) for tree in (draft.before, draft.after))
+    before, after = (lookup(repo, tree, path) for tree in (draft.base, draft.tree))
     file = folder / "files" / path
     if before is not None and before.oid == kept.oid:
         return None

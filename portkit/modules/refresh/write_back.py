@@ -8,7 +8,7 @@ from dataclasses import replace
 from portkit.errors import PortkitError
 from portkit.model import Progress, no_progress
 from portkit.modules.commits import ModuleCommit, digest, read_module_commits
-from portkit.modules.drafts import Draft, prove, write_patches
+from portkit.modules.drafts import Draft, verify_module, write_patches
 from portkit.modules.folder import slug
 from portkit.modules.manifest import set_keys, write_manifest
 from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict
@@ -26,14 +26,14 @@ def refresh(
     comparison: BranchComparison, *, write: bool = True, progress: Progress = no_progress
 ) -> list[ModuleVerdict]:
     """Judge each module on the branch and, with `write`, prepare the changed ones in the update."""
-    request = comparison.request
-    if (other := comparison.other_folder()) and not request.force:
+    options = comparison.options
+    if (other := comparison.other_folder()) and not options.force:
         raise PortkitError(
-            f"{request.branch} was built from the folder {other}, not {comparison.update.folder}",
+            f"{options.branch} was built from the folder {other}, not {comparison.update.folder}",
             "Refresh that folder with --patches. To carry a fix across, cherry-pick it onto this "
             "line's branch and refresh that. If the folder was only renamed, use --force.",
         )
-    verdicts = comparison.sort()
+    verdicts = comparison.group_by_module()
     _check_folder(comparison, verdicts)
     writer = _Writer(comparison, verdicts)
     for number, verdict in enumerate(verdicts):
@@ -45,13 +45,13 @@ def refresh(
 
 
 def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
-    """Switching to the branch takes away a folder that is committed elsewhere."""
-    folder, request = comparison.update.folder, comparison.request
+    """Refuse an empty folder: switching branch takes away one that is committed elsewhere."""
+    folder, options = comparison.update.folder, comparison.options
     applied = [v.module for v in verdicts if any(draft.source for draft in v.drafts)]
     lost = [name for name in applied if name not in comparison.modules]
-    if lost and not request.force and not (folder / SERIES).exists() and not comparison.own:
+    if lost and not options.force and not (folder / SERIES).exists() and not comparison.own:
         raise PortkitError(
-            f"there are no modules in {folder}, though {request.branch} was built from it",
+            f"there are no modules in {folder}, though {options.branch} was built from it",
             "Switch to the branch that holds the folder, or name it with --patches. To rebuild "
             "the modules from the commits, use --force.",
         )
@@ -60,7 +60,7 @@ def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -
 class _Writer:
     def __init__(self, comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
         self.comparison = comparison
-        self.repo, self.request = comparison.repo, comparison.request
+        self.repo, self.options = comparison.repo, comparison.options
         self.verdicts = verdicts
         self._requires: dict[str, list[str]] | None = None
 
@@ -73,11 +73,11 @@ class _Writer:
             self._rewrite(verdict, self.comparison.modules[verdict.module])
 
     def _check_ahead(self, verdict: ModuleVerdict) -> None:
-        """Newer work in the folder is never overwritten unasked, nor a branch's edit lost."""
-        if self.request.force:
+        """Leave a module that is newer than the branch, and refuse if that loses a branch's edit."""
+        if self.options.force:
             verdict.state = "updated" if verdict.state == "ahead" else "new"
             return
-        branch = self.request.branch
+        branch = self.options.branch
         what = "was dropped" if verdict.state == "dropped" else "has changed in the folder"
         if edits := [commit for commit in verdict.commits if commit.source is None]:
             raise PortkitError(
@@ -93,7 +93,7 @@ class _Writer:
     def _create(self, verdict: ModuleVerdict) -> None:
         folder = self.comparison.update.create(verdict.module)
         drafts = [replace(draft, source=None) for draft in verdict.drafts]
-        tags = list(self.request.tags) or self._shared_tags()
+        tags = list(self.options.tags) or self._shared_tags()
         if not tags and any(module.tags for module in self.comparison.modules.values()):
             verdict.notes.append("it has no tag yet, so `apply --tag` will not select it")
         named = not verdict.module.startswith(slug(drafts[0].subject))
@@ -108,7 +108,7 @@ class _Writer:
             "patches": write_patches(self.repo, folder, drafts),
         }
         write_manifest(folder, values)
-        self._seal(load_module(str(folder)), drafts)
+        self._verify_and_stamp(load_module(str(folder)), drafts)
 
     def _shared_tags(self) -> list[str]:
         """The tags that would select the branch's modules again, requirements aside."""
@@ -122,34 +122,33 @@ class _Writer:
 
     def _rewrite(self, verdict: ModuleVerdict, module: Module) -> None:
         update, notes, drafts = self.comparison.update, verdict.notes, verdict.drafts
-        pieces = self.comparison.stack.pieces(module)
+        module_commits = self.comparison.starting_trees.commits_of(module)
         if not (update.folder / module.name).exists():
             notes.append("it is a bundled module, so the folder now has its own copy")
         folder = update.edit(module)
         if module.rules or module.files or drafts[0].is_rules:
             drafts = self._rewrite_rules(verdict, module)
-        patches = [d for d in drafts if not d.is_rules and d.before != d.after]
-        names = write_patches(self.repo, folder, patches, pieces)
+        patches = [d for d in drafts if not d.is_rules and d.base != d.tree]
+        names = write_patches(self.repo, folder, patches, module_commits)
         if module.patches and names:
-            notes.append(self._what_differs(pieces, patches))
+            notes.append(self._describe_difference(module_commits, patches))
         for name in module.patches:
             if name not in names:
                 notes.append(f"{name} was removed: upstream has it, or the branch does not")
         if (module.rules or module.files) and set(names) - set(module.patches):
             notes.append("edits beyond its rules and added files are kept as a patch after them")
         values = {"patches": names, "requires": [*module.requires, *self._needs(module.name)]}
-        set_keys(
-            folder, {**({"base": self.comparison.base} if names or module.base else {}), **values}
-        )
+        base = {"base": self.comparison.base} if names or module.base else {}
+        set_keys(folder, {**base, **values})
         if module.hooks:
             notes.append("its source changed but hooks.py did not; compare with `portkit test`")
             if not module.has_source:
                 set_keys(folder, {"runtime": module.runtime})
-        self._seal(load_module(str(folder)), drafts)
+        self._verify_and_stamp(load_module(str(folder)), drafts)
 
-    def _what_differs(self, pieces: list[ModuleCommit], patches: list[Draft]) -> str:
-        """A new base moves blob ids and line numbers in every file; say where to look."""
-        old = _edits(diff for piece in pieces for diff in piece.mail.files)
+    def _describe_difference(self, module_commits: list[ModuleCommit], patches: list[Draft]) -> str:
+        """Name the files whose edits differ, ignoring the ids and line numbers that a base moves."""
+        old = _edits(diff for module_commit in module_commits for diff in module_commit.mail.files)
         new = _edits(diff for draft in patches for diff in draft.diffs(self.repo))
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
         if not paths:
@@ -159,9 +158,9 @@ class _Writer:
     def _rewrite_rules(self, verdict: ModuleVerdict, module: Module) -> list[Draft]:
         first, *others = drafts = verdict.drafts
         if not first.is_rules:
-            first, others = replace(first, after=first.before), drafts
+            first, others = replace(first, tree=first.base), drafts
         folder = self.comparison.update.edit(module)
-        flatten = self.request.flatten
+        flatten = self.options.flatten
         tree = refresh_rules(self.repo, module, folder, first, verdict.notes, flatten=flatten)
         if first.is_rules and first.subject != module.summary:
             verdict.notes.append(
@@ -173,13 +172,13 @@ class _Writer:
         if self._requires is None:
             modules = {verdict.module: verdict.drafts for verdict in self.verdicts}
             stated = {key: module.requires for key, module in self.comparison.modules.items()}
-            base = self.verdicts[0].drafts[0].before
+            base = self.verdicts[0].drafts[0].base
             self._requires = find_requires(self.repo, base, modules, modules, stated)
         gone = {verdict.module for verdict in self.verdicts if verdict.state == "dropped"}
         return [other for other in self._requires[name] if other not in gone]
 
-    def _seal(self, module: Module, drafts: list[Draft]) -> None:
-        prove(self.repo, self.comparison.stack, module, drafts, drafts[0].before)
+    def _verify_and_stamp(self, module: Module, drafts: list[Draft]) -> None:
+        verify_module(self.repo, self.comparison.starting_trees, module, drafts, drafts[0].base)
         mark = f"{self.comparison.tip[:12]} {digest(read_module_commits(module))}"
         set_keys(self.comparison.update.edit(module), {"refreshed": mark})
 
