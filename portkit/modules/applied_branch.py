@@ -47,11 +47,11 @@ class ModuleFinder:
     def __init__(self, modules: Iterable[tuple[Module, list[ModuleCommit]]]) -> None:
         self._by_origin: dict[str, str] = {}
         self._by_author: dict[tuple[str | None, str], list[str]] = {}
-        for module, module_commits in modules:
-            for module_commit in module_commits:
-                if module_commit.mail.origin:
-                    self._by_origin.setdefault(module_commit.mail.origin, module.name)
-                    key = module_commit.mail.author, module_commit.subject
+        for module, stored_commits in modules:
+            for stored in stored_commits:
+                if stored.mail.origin:
+                    self._by_origin.setdefault(stored.mail.origin, module.name)
+                    key = stored.mail.author, stored.subject
                     self._by_author.setdefault(key, []).append(module.name)
 
     def take(self, oid: str | None, author: str | None, message: str) -> str | None:
@@ -68,7 +68,7 @@ class ModuleFinder:
 
 def is_current(
     module: Module,
-    module_commits: list[ModuleCommit],
+    stored_commits: list[ModuleCommit],
     sources: Iterable[SourceTrailer],
     history: set[str],
 ) -> bool:
@@ -76,7 +76,7 @@ def is_current(
 
     `history` holds the commits that are, or once were, on the branch.
     """
-    now = digest(module_commits)
+    now = digest(stored_commits)
     tip, _, written = module.refreshed.partition(" ")
     refreshed = written == now and any(oid.startswith(tip) for oid in history)
     return refreshed or any(source.digest == now for source in sources)

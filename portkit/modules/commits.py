@@ -36,36 +36,36 @@ class ModuleCommit(NamedTuple):
 def read_module_commits(module: Module) -> list[ModuleCommit]:
     """Read a module's commits in order. Anything malformed in its source raises."""
     message = "\n\n".join(filter(None, (module.summary, module.reason))) + "\n"
-    module_commits = []
+    stored_commits = []
     if module.rules or module.files:
         for number, rule in enumerate(module.rules, 1):
             check_rule(rule, f"{module.manifest}: rule {number}")
         mail = Mail(message, module.author or None, None, [])
-        module_commits.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
+        stored_commits.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
     for name in module.patches:
         path = os.path.join(module.path, name)
         for data, mail in split_patch(read_bytes(path), path):
             if "\0" in mail.message:
                 raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
             if not mail.message and not mail.origin:
-                alone = len(module.patches) == 1 and not module_commits
+                alone = len(module.patches) == 1 and not stored_commits
                 mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
             mail = mail._replace(author=mail.author or module.author or None)
-            module_commits.append(
+            stored_commits.append(
                 ModuleCommit(name, mail, patch_recipe(f"{module.name}/{name}", data))
             )
-    return module_commits
+    return stored_commits
 
 
-def digest(module_commits: list[ModuleCommit]) -> str:
+def digest(stored_commits: list[ModuleCommit]) -> str:
     """A short hash of a module's source, which its ledger and file encodings do not affect."""
     content = hashlib.sha256()
-    for module_commit in module_commits:
-        if module_commit.is_rules:
-            content.update(json.dumps(module_commit.recipe, sort_keys=True, default=str).encode())
+    for stored in stored_commits:
+        if stored.is_rules:
+            content.update(json.dumps(stored.recipe, sort_keys=True, default=str).encode())
             continue
-        content.update(ascii(module_commit.mail.message).encode())
-        for diff in module_commit.mail.files:
+        content.update(ascii(stored.mail.message).encode())
+        for diff in stored.mail.files:
             content.update(ascii((diff.old_path, diff.new_path, diff.new_mode)).encode())
             content.update(diff.binary.data if diff.binary else b"")
             content.update(b"".join(line for hunk in diff.hunks for line in hunk.lines))

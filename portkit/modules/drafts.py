@@ -13,7 +13,7 @@ from portkit.git.trees import diff_trees, list_folder, lookup
 from portkit.model import Change, subject_of
 from portkit.modules.commits import ModuleCommit
 from portkit.modules.folder import slug
-from portkit.modules.manifest import replace_file
+from portkit.modules.manifest_writer import replace_file
 from portkit.modules.patch_file import render_mail
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import SourceTrailer
@@ -57,25 +57,25 @@ def _known_diffs(repo: Repo) -> dict[tuple[str, str], list[FileDiff]]:
 
 
 def write_patches(
-    repo: Repo, folder: Path, drafts: Sequence[Draft], module_commits: Sequence[ModuleCommit] = ()
+    repo: Repo, folder: Path, drafts: Sequence[Draft], stored_commits: Sequence[ModuleCommit] = ()
 ) -> list[str]:
     """Write the drafts over a module's patches and return the file names, keeping old ones."""
-    unused = [module_commit for module_commit in module_commits if not module_commit.is_rules]
-    old_names = {module_commit.file for module_commit in unused}
+    unused = [stored for stored in stored_commits if not stored.is_rules]
+    old_names = {stored.file for stored in unused}
     numbers = [int(found[0]) for name in old_names if (found := re.match(r"\d{1,6}", name))]
     number = max(numbers, default=0)
     names: list[str] = []
     for draft in drafts:
-        module_commit = _earlier_form(draft, unused)
+        stored = _earlier_form(draft, unused)
         mail = Mail(draft.message, draft.author, draft.origin, draft.diffs(repo))
-        if module_commit:
-            unused.remove(module_commit)
+        if stored:
+            unused.remove(stored)
             if draft.source:
-                mail = mail._replace(origin=module_commit.mail.origin)
-            if _same_message(draft, module_commit.mail):
-                mail = mail._replace(message=module_commit.mail.message)
-        if module_commit and module_commit.file not in names:
-            names.append(module_commit.file)
+                mail = mail._replace(origin=stored.mail.origin)
+            if _same_message(draft, stored.mail):
+                mail = mail._replace(message=stored.mail.message)
+        if stored and stored.file not in names:
+            names.append(stored.file)
         else:
             number += 1
             names.append(f"{number:04}-{slug(draft.subject)}.patch")
@@ -85,13 +85,13 @@ def write_patches(
     return names
 
 
-def _earlier_form(draft: Draft, module_commits: list[ModuleCommit]) -> ModuleCommit | None:
+def _earlier_form(draft: Draft, stored_commits: list[ModuleCommit]) -> ModuleCommit | None:
     for same in (
-        lambda module_commit: draft.source and module_commit.file == draft.source.file,
-        lambda module_commit: draft.origin and module_commit.mail.origin == draft.origin,
-        lambda module_commit: module_commit.subject == draft.subject,
+        lambda stored: draft.source and stored.file == draft.source.file,
+        lambda stored: draft.origin and stored.mail.origin == draft.origin,
+        lambda stored: stored.subject == draft.subject,
     ):
-        if found := next(filter(same, module_commits), None):
+        if found := next(filter(same, stored_commits), None):
             return found
     return None
 
@@ -108,7 +108,7 @@ def reproduces(
 ) -> bool:
     """Whether applying the module to `tree` makes these commits: trees, messages and authors."""
     waiting = [draft for draft in reversed(drafts) if draft.base != draft.tree]
-    for module_commit, change in zip(
+    for stored, change in zip(
         starting_trees.commits_of(module), starting_trees.changes(module), strict=True
     ):
         merge = merge_change(repo, change, tree)
@@ -117,9 +117,7 @@ def reproduces(
         if not merge.clean or not waiting:
             return False
         draft, tree = waiting.pop(), merge.tree
-        if draft.tree != tree or not (
-            module_commit.is_rules or _same_commit(draft, module_commit.mail)
-        ):
+        if draft.tree != tree or not (stored.is_rules or _same_commit(draft, stored.mail)):
             return False
     return not waiting
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from portkit.errors import PortkitError
 from portkit.modules.commits import read_module_commits
 from portkit.modules.folder import Update, free_name, slug, taken_names
-from portkit.modules.manifest import Values, set_keys, write_manifest
+from portkit.modules.manifest_writer import Values, set_keys, write_manifest
 from portkit.modules.patch_file import render_mail
 from portkit_runtime._format.errors import nearest
 from portkit_runtime._format.files import check_path, read_bytes, read_text

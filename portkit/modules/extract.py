@@ -21,8 +21,8 @@ from portkit.modules.drafts import (
     write_patches,
 )
 from portkit.modules.folder import Update, free_name, slug, taken_names
-from portkit.modules.manifest import set_keys, write_manifest
-from portkit.modules.requires import find_requires
+from portkit.modules.infer_requires import find_requires
+from portkit.modules.manifest_writer import set_keys, write_manifest
 from portkit.modules.starting_trees import StartingTrees, replay_changes
 from portkit.modules.trailers import folder_label, module_of, without_trailers
 from portkit.replay.loop import leave_out, merge_change
@@ -250,7 +250,7 @@ class _Writer:
                 return "unchanged"
             set_keys(self.update.edit(module), {"tags": tags})
             return "updated"
-        module_commits = self.starting_trees.commits_of(module)
+        stored_commits = self.starting_trees.commits_of(module)
         self._check_replaceable(module, drafts)
         folder = self.update.edit(module)
         values = {
@@ -258,7 +258,7 @@ class _Writer:
             "requires": [*module.requires, *requires],
             "base": self.base,
             "origin": _origins(records),
-            "patches": write_patches(self.repo, folder, drafts, module_commits),
+            "patches": write_patches(self.repo, folder, drafts, stored_commits),
         }
         set_keys(folder, values)
         verify_module(self.repo, self.starting_trees, load_module(str(folder)), drafts, start)

@@ -73,10 +73,8 @@ def plan_modules(
             records = _records(
                 repo, starting_trees, module, labels[os.path.dirname(module.path)], base
             )
-            module_commits = zip(records, starting_trees.commits_of(module), strict=False)
-            patches += [
-                (record, module_commit.mail.files) for record, module_commit in module_commits
-            ]
+            stored_commits = zip(records, starting_trees.commits_of(module), strict=False)
+            patches += [(record, stored.mail.files) for record, stored in stored_commits]
             plan.modules.append(module.path)
             plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
@@ -131,18 +129,16 @@ def _series(selection: Selection) -> list[Module]:
 def _records(
     repo: Repo, starting_trees: StartingTrees, module: Module, folder: str, base: str
 ) -> list[Record]:
-    module_commits = starting_trees.commits_of(module)
-    if not module_commits:
+    stored_commits = starting_trees.commits_of(module)
+    if not stored_commits:
         reason = "it has only hooks, which make no commit" if module.hooks else "it has no source"
         return [Record(None, module.summary, "empty", reason)]
-    version = digest(module_commits)
+    version = digest(stored_commits)
     records = []
-    for module_commit, change in zip(module_commits, starting_trees.changes(module), strict=True):
+    for stored, change in zip(stored_commits, starting_trees.changes(module), strict=True):
         change.message = without_trailers(change.message)
-        change.trailers = SourceTrailer(
-            folder, module.name, module_commit.file, version, base
-        ).trailers()
-        records.append(Record(module_commit.mail.origin, module_commit.subject, change=change))
+        change.trailers = SourceTrailer(folder, module.name, stored.file, version, base).trailers()
+        records.append(Record(stored.mail.origin, stored.subject, change=change))
     return records
 
 
@@ -181,11 +177,7 @@ def _has_package(repo: Repo, starting_trees: StartingTrees, module: Module, tree
                 return True
     made = [
         *module.files,
-        *(
-            d.path
-            for module_commit in starting_trees.commits_of(module)
-            for d in module_commit.mail.files
-        ),
+        *(d.path for stored in starting_trees.commits_of(module) for d in stored.mail.files),
     ]
     return any(f"/{new}".endswith((f"/{path}/__init__.py", f"/{path}.py")) for new in made)
 
@@ -250,12 +242,11 @@ def _already_there(
         if module.name in reverted:
             reasons[module.name] += ", but reverted there"
             plan.warnings.append(f"{module.name} was reverted on {plan.onto_name}, and stays so")
-        module_commits = starting_trees.commits_of(module)
+        stored_commits = starting_trees.commits_of(module)
         as_written = (
-            all(module_commit.mail.origin in history for module_commit in module_commits)
-            and not module.refreshed
+            all(stored.mail.origin in history for stored in stored_commits) and not module.refreshed
         )
-        if not as_written and not is_current(module, module_commits, sources[module.name], history):
+        if not as_written and not is_current(module, stored_commits, sources[module.name], history):
             reasons[module.name] += ", but changed in the folder since"
             plan.warnings.append(
                 f"{module.name} has changed since it was applied to {plan.onto_name}, which keeps "

@@ -87,26 +87,24 @@ class StartingTrees:
     def _changes(self, module: Module, state: str) -> tuple[list[Change], str]:
         commit, base = self._base(module.base)
         changes = []
-        for module_commit in self.commits_of(module):
-            change = Change(module_commit.mail.message, module_commit.mail.author, parent=commit)
-            trees = None if module_commit.is_rules else self._trees(module, module_commit, state)
+        for stored in self.commits_of(module):
+            change = Change(stored.mail.message, stored.mail.author, parent=commit)
+            trees = None if stored.is_rules else self._trees(module, stored, state)
             if trees:
                 change.base, state = trees
                 change.tree = state
             else:
-                change.recipe = module_commit.recipe
-                if commit and module_commit.is_rules:
-                    change.recipe = with_parent_folders(self._repo, module_commit.recipe, base)
-                if commit and module_commit is not self.commits_of(module)[-1]:
+                change.recipe = stored.recipe
+                if commit and stored.is_rules:
+                    change.recipe = with_parent_folders(self._repo, stored.recipe, base)
+                if commit and stored is not self.commits_of(module)[-1]:
                     state = self._merged(change, state)
             changes.append(change)
         return changes, state
 
-    def _trees(
-        self, module: Module, module_commit: ModuleCommit, state: str
-    ) -> tuple[str, str] | None:
+    def _trees(self, module: Module, stored: ModuleCommit, state: str) -> tuple[str, str] | None:
         """The trees before and after a patch."""
-        repo, diffs = self._repo, module_commit.mail.files
+        repo, diffs = self._repo, stored.mail.files
         before: dict[str, Entry | None] = {}
         for diff in diffs:
             if diff.old_path and not before.get(diff.old_path):
@@ -119,7 +117,7 @@ class StartingTrees:
         if any(entry and self._is_blocked(state, path) for path, entry in differing.items()):
             return None
         base = edit_tree(repo, state, differing) if differing else state
-        merge = patch_tree(repo, base, diffs, module_commit.recipe["source"])
+        merge = patch_tree(repo, base, diffs, stored.recipe["source"])
         return (base, merge.tree) if merge.clean and (merge.tree != base or not diffs) else None
 
     def _is_blocked(self, state: str, path: str) -> bool:

@@ -9,7 +9,7 @@ from portkit.forecast import grid
 from portkit.forecast.model import Cell, Forecast
 from portkit.markdown import clip
 from portkit.model import Check, Finding, Result
-from portkit.report.view import is_only_checked
+from portkit.report.template_variables import is_only_checked
 from portkit.text import plural, short
 
 CaseOutcome = Literal["passed", "failure", "error", "skipped"]

@@ -9,7 +9,7 @@ from portkit.errors import PortkitError
 from portkit.forecast.model import Forecast
 from portkit.model import Check, Finding, Record, Resolution, Result
 from portkit.report.engine import markdown_environment
-from portkit.report.view import forecast_view, port_view
+from portkit.report.template_variables import forecast_view, port_view
 from portkit.settings import Settings
 
 _HINT = "Fix the template, or remove `template` from the settings. docs/reports.md lists its names."

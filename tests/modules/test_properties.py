@@ -9,7 +9,7 @@ from portkit.git.commits import write_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry
-from portkit.modules.manifest import set_keys
+from portkit.modules.manifest_writer import set_keys
 from portkit.modules.patch_file import render_mail
 from portkit.modules.tree_diff import make_hunks
 from portkit_runtime._format.diff import FileDiff

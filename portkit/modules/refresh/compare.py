@@ -179,23 +179,23 @@ class BranchComparison:
         elif not reproduces(
             self.repo, self.starting_trees, module, self._split(module, drafts), drafts[0].base
         ):
-            module_commits = self.starting_trees.commits_of(module)
+            stored_commits = self.starting_trees.commits_of(module)
             current = (
-                is_current(module, module_commits, sources, self.history) or not module_commits
+                is_current(module, stored_commits, sources, self.history) or not stored_commits
             )
             verdict.state = "updated" if current or self._as_extracted(module) else "ahead"
 
     def _as_extracted(self, module: Module) -> bool:
         """Whether the module was extracted from this very branch, and not refreshed since."""
-        module_commits = self.starting_trees.commits_of(module)
-        return not module.refreshed and all(p.mail.origin in self.history for p in module_commits)
+        stored_commits = self.starting_trees.commits_of(module)
+        return not module.refreshed and all(p.mail.origin in self.history for p in stored_commits)
 
     def _split(self, module: Module, drafts: list[Draft]) -> list[Draft]:
-        module_commits = self.starting_trees.commits_of(module)
+        stored_commits = self.starting_trees.commits_of(module)
         if not drafts[0].is_rules:
             return drafts
         tree = drafts[0].base
-        if module_commits and module_commits[0].is_rules:
-            merge = apply_recipe(self.repo, Change("", None, recipe=module_commits[0].recipe), tree)
+        if stored_commits and stored_commits[0].is_rules:
+            merge = apply_recipe(self.repo, Change("", None, recipe=stored_commits[0].recipe), tree)
             tree = merge.tree if merge.clean else tree
         return [*split_rules_commit(self.repo, drafts[0], tree), *drafts[1:]]

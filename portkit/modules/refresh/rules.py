@@ -11,7 +11,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup
 from portkit.model import Entry
 from portkit.modules.drafts import Draft
-from portkit.modules.manifest import replace_file, set_rule_count
+from portkit.modules.manifest_writer import replace_file, set_rule_count
 from portkit.replay.patching import GITLINK, SYMLINK, entry_for
 from portkit.replay.recipes import added_mode, rewritten_entries, rule_results
 from portkit_runtime._format.errors import Misfit

@@ -10,10 +10,10 @@ from portkit.model import Progress, no_progress
 from portkit.modules.commits import ModuleCommit, digest, read_module_commits
 from portkit.modules.drafts import Draft, verify_module, write_patches
 from portkit.modules.folder import slug
-from portkit.modules.manifest import set_keys, write_manifest
+from portkit.modules.infer_requires import find_requires
+from portkit.modules.manifest_writer import set_keys, write_manifest
 from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
-from portkit.modules.requires import find_requires
 from portkit.text import listed, short
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import nearest
@@ -122,16 +122,16 @@ class _Writer:
 
     def _rewrite(self, verdict: ModuleVerdict, module: Module) -> None:
         update, notes, drafts = self.comparison.update, verdict.notes, verdict.drafts
-        module_commits = self.comparison.starting_trees.commits_of(module)
+        stored_commits = self.comparison.starting_trees.commits_of(module)
         if not (update.folder / module.name).exists():
             notes.append("it is a bundled module, so the folder now has its own copy")
         folder = update.edit(module)
         if module.rules or module.files or drafts[0].is_rules:
             drafts = self._rewrite_rules(verdict, module)
         patches = [d for d in drafts if not d.is_rules and d.base != d.tree]
-        names = write_patches(self.repo, folder, patches, module_commits)
+        names = write_patches(self.repo, folder, patches, stored_commits)
         if module.patches and names:
-            notes.append(self._describe_difference(module_commits, patches))
+            notes.append(self._describe_difference(stored_commits, patches))
         for name in module.patches:
             if name not in names:
                 notes.append(f"{name} was removed: upstream has it, or the branch does not")
@@ -146,9 +146,9 @@ class _Writer:
                 set_keys(folder, {"runtime": module.runtime})
         self._verify_and_stamp(load_module(str(folder)), drafts)
 
-    def _describe_difference(self, module_commits: list[ModuleCommit], patches: list[Draft]) -> str:
+    def _describe_difference(self, stored_commits: list[ModuleCommit], patches: list[Draft]) -> str:
         """Name the files whose edits differ, ignoring the ids and line numbers that a base moves."""
-        old = _edits(diff for module_commit in module_commits for diff in module_commit.mail.files)
+        old = _edits(diff for stored in stored_commits for diff in stored.mail.files)
         new = _edits(diff for draft in patches for diff in draft.diffs(self.repo))
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
         if not paths:
