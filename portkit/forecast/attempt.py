@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 from portkit.checks.commit_range import CommitRange
@@ -51,7 +50,7 @@ class Attempt:
         self._explain = explain or bool(settings.waivers)
         self._records: dict[ForecastItem, list[Record]] = {}
         self._steps: dict[ForecastItem, tuple[str, str]] = {}
-        tree = repo.objects.commit(onto).tree
+        tree = repo.objects.tree_of(onto)
         for item in items:
             after = self._apply(item, tree)
             self._steps[item] = tree, after
@@ -99,9 +98,6 @@ class Attempt:
         )
         if not result.commits and not result.modules:
             return {}, {}
-        for record in result.commits:
-            if record.change:  # A module's author may lack the date that a commit needs.
-                record.change = replace(record.change, author=None)
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
         commit_range = CommitRange(
             self._repo, self.onto, result.head, explain=self._explain, linear=True
@@ -126,7 +122,7 @@ class Attempt:
         if len(self.conflicts) < 2:
             return self.conflicts
         repo, found = self._repo, dict[ForecastItem, Merge]()
-        tree = repo.objects.commit(self.onto).tree
+        tree = repo.objects.tree_of(self.onto)
         for item in self.items:
             for change in item.changes:
                 merge = self._merge(change, tree)

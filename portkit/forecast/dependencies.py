@@ -9,13 +9,14 @@ from functools import cache
 
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.items import ForecastItem
-from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, parent_folders
 from portkit.model import Edit, Entry
 from portkit.python.cache import SourceCache
 from portkit.python.hooks import module_hooks
 from portkit.python.outline import Outline
+from portkit.text import to_bytes
+from portkit_runtime._format.layout import module_stem
 from portkit_runtime._format.rules import covers
 from portkit_runtime._format.source_change import SourceChange
 
@@ -51,7 +52,7 @@ class Dependencies:
     def uses(self, path: str) -> bool:
         """Whether it edits, imports from or hooks what may be the file at `path`."""
         self._read_python()
-        stem = _module_stem(path)
+        stem = _last_name(path)
         return self.touches(path) or stem in self._imported or stem in self._whole
 
     def may_conflict(self, edit: Edit) -> bool:
@@ -64,7 +65,7 @@ class Dependencies:
 
     def may_break(self, edit: Edit) -> bool:
         self._read_python()
-        stem = _module_stem(edit.path)
+        stem = _last_name(edit.path)
         if stem is None:
             return False
         if stem in self._whole or (stem in self._imported and not (edit.old and edit.new)):
@@ -77,14 +78,14 @@ class Dependencies:
         self._known.update(edits)
         self.paths.update(edit.path for edit in edits)
         self._new_in.update(posixpath.dirname(edit.path) for edit in edits if edit.old is None)
-        self._unread += [edit for edit in edits if _module_stem(edit.path)]
+        self._unread += [edit for edit in edits if _last_name(edit.path)]
 
     def _read_python(self) -> None:
         while self._unread:
             edit = self._unread.pop()
             old, new = self._outline(edit.old), self._outline(edit.new)
             if edit.new is None:
-                self._removed.add(_module_stem(edit.path) or "")
+                self._removed.add(_last_name(edit.path) or "")
             elif old and new:
                 self._removed |= old.names - new.names
             for module, name in _imports(new) - _imports(old):
@@ -120,8 +121,6 @@ def _hooked_modules(item: ForecastItem) -> set[str]:
 
 
 @cache
-def _module_stem(path: str) -> str | None:
+def _last_name(path: str) -> str | None:
     """The last part of a Python file's import name."""
-    if not path.endswith(".py"):
-        return None
-    return path.removesuffix(".py").removesuffix("/__init__").rpartition("/")[2]
+    return module_stem(path).rpartition("/")[2] if path.endswith(".py") else None

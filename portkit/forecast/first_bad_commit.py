@@ -15,7 +15,7 @@ from portkit.forecast.attempt import Attempt
 from portkit.forecast.dependencies import Dependencies
 from portkit.forecast.items import ForecastItem
 from portkit.git.commits import load_commits, read_edits
-from portkit.git.firstparents import first_parents
+from portkit.git.graph import first_parents
 from portkit.git.refs import find_commit, is_ancestor
 from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
@@ -137,7 +137,7 @@ class FirstBadSearch:
         return find_commit(self._repo, item.base) if item.base else None
 
     def _line(self, item: ForecastItem, onto: str) -> list[str]:
-        """The first parents, oldest first, from the last that the base holds ("" if none) to `onto`."""
+        """The first parents from the last that the base holds ("" if none) up to `onto`."""
         base = self._base(item)
         if (base, onto) not in self._lines:
             most = None if base else _MOST_WITHOUT_A_BASE
@@ -159,7 +159,7 @@ class FirstBadSearch:
     def _line_since_good(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
     ) -> list[str]:
-        """`_line`, from the newest good base of a module that it builds on and that was refreshed."""
+        """`_line`, cut at the newest good base of a refreshed module that `item` builds on."""
         line = self._line(item, seen.onto)
         if not (item.module and self._base(item)):
             return line

@@ -12,7 +12,7 @@ from portkit.forecast.attempt import Attempt
 from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
-from portkit.git.firstparents import newest
+from portkit.git.graph import latest_commit
 from portkit.git.refs import find_commit, is_ancestor, resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Merge, Progress, Result, no_progress
@@ -83,7 +83,7 @@ class Forecaster:
     def pin(self, refs: Sequence[Ref]) -> str | None:
         """The newest first-parent commit of `refs` on which no change is in trouble."""
         pins = [pin for ref in refs if (pin := self._newest_good(ref.onto))]
-        return newest(self._repo, pins) if pins else None
+        return latest_commit(self._repo, pins) if pins else None
 
     def _newest_good(self, commit: str | None) -> str | None:
         while commit:

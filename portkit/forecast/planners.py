@@ -5,18 +5,24 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
-from functools import partial
 
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Planner
 from portkit.git.graph import merge_bases
-from portkit.git.refs import find_commit, is_ancestor, list_refs, resolve_commit
+from portkit.git.refs import (
+    find_commit,
+    is_ancestor,
+    is_glob,
+    list_refs,
+    matching_refs,
+    resolve_commit,
+    short_ref,
+)
 from portkit.git.repo import Repo
 from portkit.history.sources import Sources, plan_sources
 from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.model import Progress, Result
-from portkit.modules.plan import plan_modules
+from portkit.modules.plan import date_authors, plan_modules
 from portkit.settings import Settings
 from portkit_runtime._format.selection import Selection
 
@@ -25,24 +31,27 @@ def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
     """Each glob's branches and tags in version order; any other name as it is."""
     names = []
     for pattern in patterns:
-        if not set(pattern) & set("*?[") or find_commit(repo, pattern):
+        if not is_glob(pattern) or find_commit(repo, pattern):
             names.append(pattern)
             continue
-        refs = list_refs(repo, "refs/heads", "refs/remotes", "refs/tags")
-        known = refs if pattern.startswith("refs/") else (ref.split("/", 2)[2] for ref in refs)
-        found = [name for name in known if fnmatchcase(name, pattern) and name[-5:] != "/HEAD"]
+        found = [ref for ref in matching_refs(repo, pattern, "--onto") if not ref.endswith("/HEAD")]
         if not found:
-            raise PortkitError(
-                f"--onto {pattern!r} matches no branch or tag",
-                "Fetch upstream first; `git for-each-ref` lists the refs that are here.",
-            )
+            raise PortkitError(f"--onto {pattern!r} matches only a remote's HEAD", "Name a branch.")
+        if not pattern.startswith("refs/"):
+            found = [short_ref(ref) for ref in found]
         names += sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
     return names
 
 
 def modules_planner(repo: Repo, selection: Selection, settings: Settings) -> Planner:
-    """Plan the selected modules without git's identity, which a forecast does not need."""
-    return partial(plan_modules, repo, selection, upstream=settings.upstream, dated=False)
+    """Plan the modules, dating undated authors by the target so that no git identity is needed."""
+
+    def plan(name: str) -> Result:
+        result = plan_modules(repo, selection, name, upstream=settings.upstream, dated=False)
+        date_authors(result, lambda: repo.objects.commit(result.onto).committer)
+        return result
+
+    return plan
 
 
 def sources_planner(

@@ -11,11 +11,13 @@ from portkit.commit_message import add_trailers
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
 from portkit.git.commits import committer_identity, person
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Result
 from portkit.modules.folder import slug
 from portkit.modules.patch_file import render_mail
 from portkit.modules.tree_diff import diff_files
+from portkit.replay.patching import SYMLINK
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.mail import MISREAD, Mail, plain_message
@@ -25,7 +27,7 @@ _HEADER = b"# Written by portkit export.\n"
 
 def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
     """Each file's name and content, in order. Adds to `result.warnings`."""
-    tree = repo.objects.commit(result.onto).tree
+    tree = repo.objects.tree_of(result.onto)
     files: dict[str, bytes] = {}
     for record in result.commits:
         if record.tree is None or record.change is None:
@@ -63,7 +65,7 @@ def _misreadings(mail: Mail) -> Iterator[str]:
 def _is_beyond_quilt(diff: FileDiff) -> bool:
     """Whether it is a binary file, link or submodule, or a file left empty, which quilt removes."""
     emptied = diff.new_path and diff.old_id != diff.new_id and not any(h.new for h in diff.hunks)
-    return bool(diff.binary or emptied or {diff.old_mode, diff.new_mode} & {"120000", "160000"})
+    return bool(diff.binary or emptied or {diff.old_mode, diff.new_mode} & {SYMLINK, SUBMODULE})
 
 
 def write_export(out: str, files: dict[str, bytes], *, force: bool) -> None:

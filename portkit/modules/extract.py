@@ -68,7 +68,7 @@ def extract(
     present = load_folder(str(update.folder)) if update.folder.is_dir() else []
     existing = {module.name: module for module in present}
     starting_trees = StartingTrees(
-        repo, list(existing.values()), _tree(repo, plan.onto), as_fresh_clone=True
+        repo, list(existing.values()), repo.objects.tree_of(plan.onto), as_fresh_clone=True
     )
     _leave_out_own_files(repo, plan, folder_label(repo, str(update.folder)))
     _name_modules(plan, update, options, starting_trees, existing)
@@ -83,7 +83,7 @@ def extract(
         records.setdefault(record.module or "", []).append(record)
     stated = {name: module.requires for name, module in existing.items()}
     everything = replayed.under | modules
-    requires = find_requires(repo, _tree(repo, replayed.base), everything, modules, stated)
+    requires = find_requires(repo, repo.objects.tree_of(replayed.base), everything, modules, stated)
     writer = _Writer(repo, update, options, starting_trees, replayed.base)
     outcomes: dict[str, str] = {}
     for name, drafts in modules.items():
@@ -93,10 +93,6 @@ def extract(
         else:
             outcomes[name] = writer.create(name, drafts, records[name], requires[name])
     return outcomes
-
-
-def _tree(repo: Repo, commit: str) -> str:
-    return repo.objects.commit(commit).tree
 
 
 def _leave_out_own_files(repo: Repo, plan: Result, folder: str) -> None:
@@ -174,7 +170,7 @@ def _replay_somewhere(
 
 def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Draft]]:
     """Each of the modules that applies, as one step."""
-    tree = _tree(repo, base)
+    tree = repo.objects.tree_of(base)
     starting_trees = StartingTrees(repo, modules, tree)
     steps = {}
     for module in modules:
@@ -188,7 +184,7 @@ def _replay(
     repo: Repo, plan: Result, base: str, under: dict[str, list[Draft]], progress: Progress
 ) -> _Replayed | Conflict | None:
     """Make drafts on `base`. None if a change does nothing there but might on the target."""
-    tree = [_tree(repo, base), *(steps[0].tree for steps in under.values())][-1]
+    tree = [repo.objects.tree_of(base), *(steps[0].tree for steps in under.values())][-1]
     drafts, idle = [], []
     for index, record in enumerate(plan.commits):
         if (change := record.change) is None:

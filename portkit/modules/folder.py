@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import re
 import shutil
@@ -12,7 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from portkit.errors import PortkitError
-from portkit.files import write_atomically
+from portkit.files import lock_folder, write_atomically
 from portkit_runtime._format.files import BOM
 from portkit_runtime._format.manifest import SERIES, UPDATE, Module, module_names, series_name
 
@@ -47,7 +46,7 @@ class Update:
         return self._draft(name)
 
     def edit(self, module: Module) -> Path:
-        """Return a copy of the module to change. A bundled module becomes one of the folder's own."""
+        """Return a copy of the module to change. A bundled one becomes the folder's own."""
         if module.name not in self._names:
             if os.path.islink(module.path):
                 raise PortkitError(
@@ -115,12 +114,7 @@ def updating(folder: str, *, dry_run: bool = False) -> Iterator[Update]:
         return
     missing = [path for path in (Path(folder), *Path(folder).parents) if not path.exists()]
     with ExitStack() as undo:
-        while True:
-            os.makedirs(folder, exist_ok=True)
-            descriptor = undo.enter_context(_locked(folder, fcntl.LOCK_EX))
-            # The command that held it may have made the folder, failed, and removed it again.
-            if os.path.isdir(folder) and os.path.samestat(os.stat(descriptor), os.stat(folder)):
-                break
+        undo.enter_context(_made_and_locked(folder))
         undo.callback(_remove_empty, missing)
         _roll_back(folder)
         undo.callback(_roll_back, folder)
@@ -139,28 +133,26 @@ def reading(folder: str) -> Iterator[None]:
     if not os.path.isdir(folder):
         yield
         return
-    with _locked(folder, fcntl.LOCK_SH) as descriptor:
-        while os.path.exists(os.path.join(folder, UPDATE, "plan")):
-            _lock(descriptor, fcntl.LOCK_EX)
+    while True:
+        with lock_folder(folder, shared=True):
+            if not os.path.exists(os.path.join(folder, UPDATE, "plan")):
+                shutil.rmtree(os.path.join(folder, UPDATE), ignore_errors=True)
+                yield
+                return
+        with lock_folder(folder):
             _roll_back(folder)
-            _lock(descriptor, fcntl.LOCK_SH)
-        shutil.rmtree(os.path.join(folder, UPDATE), ignore_errors=True)
-        yield
 
 
 @contextmanager
-def _locked(folder: str, kind: int) -> Iterator[int]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        _lock(descriptor, kind)
-        yield descriptor
-    finally:
-        os.close(descriptor)
-
-
-def _lock(descriptor: int, kind: int) -> None:
-    with suppress(OSError):  # Some network file systems cannot lock a folder.
-        fcntl.flock(descriptor, kind)
+def _made_and_locked(folder: str) -> Iterator[None]:
+    while True:
+        os.makedirs(folder, exist_ok=True)
+        made = os.stat(folder)
+        with lock_folder(folder):
+            # The command that held it may have made the folder, failed, and removed it again.
+            if os.path.isdir(folder) and os.path.samestat(made, os.stat(folder)):
+                yield
+                return
 
 
 def _roll_back(folder: str) -> None:

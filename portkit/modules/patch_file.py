@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 
-from portkit.git.process import to_bytes
+from portkit.text import to_bytes
 from portkit_runtime._format.binary import LENGTHS
 from portkit_runtime._format.diff import NO_FILE, FileDiff
 from portkit_runtime._format.hunks import Hunk

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from portkit.git.commits import committer_identity
 from portkit.git.refs import is_ancestor, list_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup
 from portkit.history.upstream_refs import Upstream
-from portkit.model import Change, Commit, Record, Result
+from portkit.model import Commit, Record, Result
 from portkit.modules.applied_branch import (
     ModuleFinder,
     applied_commits,
@@ -30,6 +30,7 @@ from portkit.modules.trailers import (
 )
 from portkit.replay.recipes import rule_results
 from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.layout import SOURCE_ROOTS
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.rules import is_unprovable
 from portkit_runtime._format.selection import Selection
@@ -53,7 +54,7 @@ def plan_modules(
     With `dated`, an author that a module gives no date gets the present one, as a commit needs.
     """
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(selection))
-    tree = repo.objects.commit(plan.onto).tree
+    tree = repo.objects.tree_of(plan.onto)
     starting_trees = StartingTrees(repo, _series(selection), tree)
     for module in selection.modules:
         starting_trees.commits_of(module)
@@ -83,10 +84,9 @@ def plan_modules(
             records[0].notes.append(f"required by {selection.required_by[module.name]}")
         plan.commits += records
     mark_squashed(repo, patches, tree)
-    changes = [record.change for record in plan.commits if record.change]
     if dated:
-        _date_authors(repo, changes)
-    bases = {change.parent for change in changes}
+        date_authors(plan, lambda: committer_identity(repo))
+    bases = {record.change.parent for record in plan.commits if record.change}
     plan.base = bases.pop() if len(bases) == 1 else None
     return plan
 
@@ -102,11 +102,13 @@ def _idle_deletions(repo: Repo, module: Module, tree: str) -> list[str]:
     ]
 
 
-def _date_authors(repo: Repo, changes: list[Change]) -> None:
+def date_authors(plan: Result, identity: Callable[[], str]) -> None:
+    """Give each author that has no date that of `identity`, which is called only if needed."""
+    changes = (record.change for record in plan.commits if record.change)
     undated = [change for change in changes if (change.author or "").endswith(">")]
-    now = committer_identity(repo).rpartition(">")[2] if undated else ""
+    date = identity().rpartition(">")[2] if undated else ""
     for change in undated:
-        change.author = f"{change.author}{now}"
+        change.author = f"{change.author}{date}"
 
 
 def _describe(selection: Selection) -> str:
@@ -169,11 +171,11 @@ def _has_package(repo: Repo, starting_trees: StartingTrees, module: Module, tree
         return True
     for name, entry in list_folder(repo, tree):
         # Another package's subpackage of that name, or a folder of tests for it, is not it.
-        if entry.is_tree and not lookup(repo, entry.oid, "__init__.py"):
-            wanted = [f"{path}/__init__.py", f"{path}.py", *[path] * (name in ("src", "python"))]
-            if not name.startswith(("test", "doc")) and any(
-                lookup(repo, entry.oid, p) for p in wanted
-            ):
+        is_root = entry.is_tree and not lookup(repo, entry.oid, "__init__.py")
+        if is_root and not name.startswith(("test", "doc")):
+            # Only under a usual source root does a plain folder count, as a namespace package.
+            package = path if name in SOURCE_ROOTS else f"{path}/__init__.py"
+            if lookup(repo, entry.oid, package) or lookup(repo, entry.oid, f"{path}.py"):
                 return True
     made = [
         *module.files,

@@ -13,13 +13,14 @@ from itertools import chain
 
 from portkit.conflicts.file import entry_at
 from portkit.errors import GitError, PortkitError
+from portkit.git.objects import SUBMODULE
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.replay.loop import merge_change
-from portkit.replay.patching import GITLINK, content_of, patch_tree
+from portkit.replay.patching import content_of, patch_tree
 from portkit.replay.recipes import with_parent_folders
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit, PatchError
@@ -80,7 +81,7 @@ class StartingTrees:
                 commit = find_commit(self._repo, base) if base else None
             except GitError:  # A partial clone asked its remote, which lacks it too.
                 commit = None
-            tree = self._repo.objects.commit(commit).tree if commit else self._target
+            tree = self._repo.objects.tree_of(commit) if commit else self._target
             self._bases[base] = commit, tree
         return self._bases[base]
 
@@ -147,7 +148,7 @@ class StartingTrees:
         commit, tree = self._base(module.base)
         yield entry_at(self._repo, state, path)
         yield entry_at(self._repo, tree, path)
-        if diff.old_id and diff.old_mode != GITLINK and not self._as_fresh_clone:
+        if diff.old_id and diff.old_mode != SUBMODULE and not self._as_fresh_clone:
             try:
                 found = self._repo.objects.find(diff.old_id)
             except GitError:

@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from portkit.diff.align import differences
+from portkit_runtime._format.lines import is_binary, split_lines
+
+from portkit.diff.align import Difference, differences
+from portkit.diff.unified import with_context
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Edit
 from portkit.replay.patching import content_of
 from portkit_runtime._format.binary import Binary
 from portkit_runtime._format.diff import FileDiff
-from portkit_runtime._format.hunks import Hunk, heading_at, places, split_lines
+from portkit_runtime._format.hunks import Hunk, heading_at, places
 
 _CONTEXTS = (3, 6, 12, 24)
 _MOST_RENAME_PAIRS = 40_000
 _MOST_HUNKS_TO_WIDEN = 200
-
-Span = tuple[int, int, int, int]
 
 
 def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
@@ -49,44 +50,31 @@ def _file_diff(repo: Repo, source: Edit, target: Edit) -> FileDiff:
     if diff.old_id == diff.new_id:
         return diff
     before, after = (content_of(repo, entry) or b"" for entry in (old, new))
-    if b"\0" in before or b"\0" in after:
+    if is_binary(before) or is_binary(after):
         return diff._replace(binary=Binary(after))
     return diff._replace(hunks=make_hunks(split_lines(before), split_lines(after)))
 
 
 def make_hunks(old: list[bytes], new: list[bytes]) -> tuple[Hunk, ...]:
     """Three lines of context, or more where three would fit elsewhere in the file as well."""
-    spans = differences(old, new)
-    for context in _CONTEXTS if len(spans) < _MOST_HUNKS_TO_WIDEN else ():
-        hunks = _with_context(old, new, spans, context)
+    found = differences(old, new)
+    for context in _CONTEXTS if len(found) < _MOST_HUNKS_TO_WIDEN else ():
+        hunks = _hunks(old, new, found, context)
         if all(len(places(old, hunk)) == 1 for hunk in hunks):
             return hunks
-    return _with_context(old, new, spans, _CONTEXTS[0])
+    return _hunks(old, new, found, _CONTEXTS[0])
 
 
-def _with_context(
-    old: list[bytes], new: list[bytes], spans: Sequence[Span], context: int
+def _hunks(
+    old: list[bytes], new: list[bytes], found: Sequence[Difference], context: int
 ) -> tuple[Hunk, ...]:
-    groups: list[list[Span]] = []
-    for span in spans:
-        if not groups or span[0] - groups[-1][-1][1] > 2 * context:
-            groups.append([])
-        groups[-1].append(span)
     hunks = []
     heading, searched = b"", 0
-    for group in groups:
-        first = at = max(group[0][0] - context, 0)
-        lines = []
-        for start, end, new_start, new_end in group:
-            lines += [b" " + line for line in old[at:start]]
-            lines += [b"-" + line for line in old[start:end]]
-            lines += [b"+" + line for line in new[new_start:new_end]]
-            at = end
-        lines += [b" " + line for line in old[at : at + context]]
-        heading = heading_at(old[searched:first], first - searched) or heading
-        searched = first
-        new_first = first + group[0][2] - group[0][0]
-        hunks.append(Hunk(first + bool(old), new_first + bool(new), tuple(lines), heading))
+    for covered, signed in with_context(old, new, found, context):
+        heading = heading_at(old[searched : covered.start], covered.start - searched) or heading
+        searched = covered.start
+        lines = tuple(sign.encode() + line for sign, line in signed)
+        hunks.append(Hunk(covered.start + bool(old), covered.new_start + bool(new), lines, heading))
     return tuple(hunks)
 
 

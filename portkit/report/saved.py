@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, is_dataclass
-from functools import cache
-from typing import Any, get_args, get_type_hints
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
-from portkit.codec import DecodeError, decode
+from portkit.codec import DecodeError, check_format, decode
 from portkit.errors import PortkitError
 from portkit.forecast import grid
 from portkit.forecast.model import Forecast
@@ -18,7 +17,6 @@ from portkit.text import short
 
 _MOST_BYTES = 256 << 20
 _HINT = "Give files that hold the --json output of forecast, port, apply, continue or check."
-_hints: Callable[[type], dict[str, Any]] = cache(get_type_hints)
 
 
 def forecast_payload(forecast: Forecast) -> dict[str, Any]:
@@ -37,8 +35,10 @@ def read_json(path: str) -> dict[str, Any]:
         raise PortkitError(f"{path} {cause}", _HINT) from None
     if not isinstance(document, dict) or "format" not in document:
         raise PortkitError(f"{path} was not written by portkit", _HINT)
-    if document["format"] != 1:
-        raise PortkitError(f"{path} has format {document['format']!r}, not 1", "Upgrade portkit.")
+    try:
+        check_format(document["format"], 1, path)
+    except DecodeError as error:
+        raise PortkitError(f"{path} is not a result: {error}", _HINT) from None
     return document
 
 
@@ -53,7 +53,7 @@ def load_saved(paths: Sequence[str]) -> tuple[list[Result], Forecast | None]:
                 said = document["error"]["message"]
                 raise PortkitError(f"{path} holds an error: {said}", "Fix that step and rerun it.")
             if "results" in document:
-                forecasts.append(decode(Forecast, _known(Forecast, document)))
+                forecasts.append(decode(Forecast, document, ignore_unknown=True))
             if "ports" in document:
                 ports += map(_port, document["ports"])
             elif "results" not in document:
@@ -70,7 +70,7 @@ def _port(document: dict[str, Any]) -> Result:
         files = conflict.get("stages") or [{"path": path} for path in conflict["files"]]
         merge = {"tree": "", "files": files, "messages": conflict.get("messages", [])}
         fields["conflict"] = {**conflict, "merge": merge, "onto_tree": ""}
-    result = decode(Result, _known(Result, fields))
+    result = decode(Result, fields, ignore_unknown=True)
     if result.conflict and not 0 <= result.conflict.index < len(result.commits):
         raise DecodeError("the conflict is in none of its commits")
     files = result.conflict.merge.files if result.conflict else []
@@ -80,19 +80,3 @@ def _port(document: dict[str, Any]) -> Result:
         if oid and not re.fullmatch("[0-9a-f]+", oid):
             raise DecodeError(f"{oid!a} is not an object id")
     return result
-
-
-def _known(kind: Any, data: Any) -> Any:
-    """`data` less the fields that `kind` lacks: later versions may add fields."""
-    if isinstance(data, list):
-        return [_known(_inner(kind), item) for item in data]
-    kind = _inner(kind)
-    if isinstance(data, dict) and isinstance(kind, type) and is_dataclass(kind):
-        hints = _hints(kind)
-        return {key: _known(hints[key], item) for key, item in data.items() if key in hints}
-    return data
-
-
-def _inner(kind: Any) -> Any:
-    """`X` for `list[X]` and `X | None`."""
-    return next(iter(get_args(kind)), kind)

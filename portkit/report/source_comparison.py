@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from portkit.diff.align import differences
+from portkit.diff.unified import with_context
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.treepatches import tree_patches
 from portkit.model import Record
 
 _Trees = tuple[str, str]
-_CONTEXT = 3
 
 
 class SourceComparison(NamedTuple):
@@ -50,7 +50,7 @@ def _step_of(repo: Repo, oid: str | None) -> _Trees | None:
         return None
     commit = repo.objects.commit(found)
     parent = find_commit(repo, commit.parents[0]) if commit.parents else None
-    return repo.objects.commit(parent).tree if parent else repo.empty_tree, commit.tree
+    return repo.objects.tree_of(parent) if parent else repo.empty_tree, commit.tree
 
 
 def _compare(source: str | None, ported: str) -> SourceComparison:
@@ -74,22 +74,14 @@ def _edits(lines: list[str]) -> list[str]:
 
 
 def _interdiff(old: list[str], new: list[str]) -> str:
-    marked: list[str] = []
-    done = 0
-    for difference in differences(old, new):
-        marked += [f" {line}" for line in old[done : difference.start]]
-        marked += [f"-{line}" for line in old[difference.start : difference.end]]
-        marked += [f"+{line}" for line in new[difference.new_start : difference.new_end]]
-        done = difference.end
-    marked += [f" {line}" for line in old[done:]]
-    shown, heading = [], ""
-    for number, line in enumerate(marked):
-        nearby = marked[max(number - _CONTEXT, 0) : number + _CONTEXT + 1]
-        if line.startswith(" diff --git "):
-            heading = line[1:]
-        elif any(other[0] != " " for other in nearby):
-            shown += [heading, line] if heading else [line]
-            heading = ""
-        else:
-            heading = heading or "@@"
+    """The hunks between two patches, each headed by the file that it is in, or else by `@@`."""
+    shown, done = [], 0
+    for covered, signed in with_context(old, new, differences(old, new)):
+        if skipped := old[done : covered.start]:
+            files = [line for line in skipped if line.startswith("diff --git ")]
+            shown.append(files[-1] if files else "@@")
+        for sign, line in signed:
+            is_heading = sign == " " and line.startswith("diff --git ")
+            shown.append(line if is_heading else sign + line)
+        done = covered.end
     return "\n".join(shown)

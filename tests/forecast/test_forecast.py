@@ -2,6 +2,11 @@ import random
 
 import pytest
 
+from portkit.forecast.planners import modules_planner
+from portkit.git.commits import committer_identity
+from portkit.settings import Settings
+from portkit_runtime._format.selection import Catalog, select
+from tests.modules.helpers import add_module
 from tests.support import numbered
 
 LIB = "def helper():\n    return 1\n\n\ndef other():\n    return 2\n"
@@ -36,14 +41,6 @@ def forecast(git, *args):
 
 def verdicts(answer):
     return [(cell["verdict"], cell["first_bad"]) for cell in answer["results"]]
-
-
-def module(git, name, manifest="", **files):
-    folder = f"patches/{name}"
-    git.write({f"{folder}/patch.toml": f'format = 1\nsummary = "{name}"\n{manifest}'})
-    git.write({f"{folder}/{file}.py": text for file, text in files.items()})
-    with open(git.path / "patches/series", "a") as series:
-        series.write(f"{name}\n")
 
 
 @pytest.mark.parametrize("kind", ["fork", "modules"])
@@ -184,8 +181,8 @@ def test_a_module_of_hooks_is_broken_when_its_target_goes(git, start):
     hook = (
         "from portkit_runtime import wrap\n\n@wrap('pkg.lib:helper')\ndef helper(original): ...\n"
     )
-    module(git, "based", f'base = "{start}"\n', hooks=hook)
-    module(git, "baseless", hooks=hook)
+    add_module(git, "based", f'base = "{start}"\n', files={"hooks.py": hook})
+    add_module(git, "baseless", files={"hooks.py": hook})
     idle(git)
     removal = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
     idle(git)
@@ -196,7 +193,7 @@ def test_a_module_of_hooks_is_broken_when_its_target_goes(git, start):
 
 def test_a_rule_conflicts_from_when_its_count_changes(git, start):
     rule = '[[rules]]\npaths = "pkg/*.py"\npattern = "return 2"\nrewrite = "return 3"\n'
-    module(git, "rule", f'base = "{start}"\n{rule}')
+    add_module(git, "rule", f'base = "{start}"\n{rule}')
     idle(git)
     second = git.commit("Another", {"pkg/more.py": LIB})
     idle(git)
@@ -216,10 +213,12 @@ def test_a_check_that_cannot_run_is_not_taken_for_passed(git, start):
     git.write({"portkit.toml": 'python = "no-such-python"\n'})
     args = "--from", "vendor", "--onto", "main"
     code, text = (cell["unchecked"] for cell in forecast(git, *args)["results"])
-    assert ("no-such-python is not installed" in code[0], text) == (True, [])
+    assert "no-such-python is not installed" in code[0]
+    assert text == []
     reports = [f"--report=r.{kind}" for kind in ("md", "html", "xml")]
     outcome = git.portkit("forecast", *args, *reports)
-    assert (outcome.code, "1 unchecked, 1 clean" in outcome.out) == (0, True)
+    assert outcome.code == 0
+    assert "1 unchecked, 1 clean" in outcome.out
     assert "| **unchecked** |" in (git.path / "r.md").read_text()
     assert ">unchecked</a>" in (git.path / "r.html").read_text()
     assert 'skipped="1"' in (git.path / "r.xml").read_text()
@@ -227,7 +226,11 @@ def test_a_check_that_cannot_run_is_not_taken_for_passed(git, start):
 
 def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, start):
     for name, target in {"gone": "pkg.lib:gone", "far": "torch:f", "good": "pkg.lib:other"}.items():
-        module(git, name, hooks=f"from portkit_runtime import assign\nassign({target!r}, 1)\n")
+        add_module(
+            git,
+            name,
+            files={"hooks.py": f"from portkit_runtime import assign\nassign({target!r}, 1)\n"},
+        )
     cells = forecast(git, "--all", "--onto", "main")["results"]
     assert [(cell["verdict"], cell["unchecked"]) for cell in cells] == [
         ("broken", []),
@@ -340,6 +343,26 @@ def test_onto_takes_globs_and_puts_versions_in_order(fork):
     fork("tag", "v0.10", "main")
     answer = forecast(fork, "--from", "vendor", "--onto", "v0.*")
     assert [ref["name"] for ref in answer["refs"]] == ["v0.9", "v0.10"]
+
+
+@pytest.mark.parametrize("glob", ["releases/*", "origin/releases/*"])
+def test_onto_finds_a_remotes_branches_as_upstream_does(fork, glob):
+    fork("update-ref", "refs/remotes/origin/releases/v1", "main")
+    answer = forecast(fork, "--from", "vendor", "--upstream", glob, "--onto", glob)
+    assert answer["refs"] == [{"name": "origin/releases/v1", "onto": fork.rev("main")}]
+
+
+def test_modules_are_forecast_without_a_git_identity(fork, monkeypatch):
+    add_module(fork, "m", 'author = "A <a@example.com>"', {"files/new.py": "A = 1\n"})
+    monkeypatch.setenv("GIT_COMMITTER_NAME", "")
+    assert verdicts(forecast(fork, "--all", "--onto", "main")) == [("clean", None)]
+
+
+def test_planning_a_forecast_leaves_the_committer_alone(fork, repo):
+    add_module(fork, "m", 'author = "A <a@example.com>"', {"files/new.py": "A = 1\n"})
+    selection = select(Catalog([str(fork.path / "patches")]), ["m"])
+    modules_planner(repo, selection, Settings())("main")
+    assert committer_identity(repo).startswith("Porter <")
 
 
 @pytest.mark.real

@@ -185,6 +185,14 @@ def test_a_tag_passes_over_a_module_for_another_package(fork):
     assert fork.subjects("main..out") == ["About a"]
 
 
+@pytest.mark.parametrize("root", ["src", "python", "lib"])
+def test_a_tag_finds_a_namespace_package_in_every_source_root(fork, root):
+    fork.commit("Package", {f"{root}/here/ops.py": ""})
+    added(fork, "a", 'tags = ["x"]\npackage = "here"')
+    apply(fork, "--tag", "x")
+    assert fork.subjects("main..out") == ["About a"]
+
+
 def test_patches_from_git_and_diff_can_be_dropped_in(fork):
     quote = fork("show", "--format=", "vendor~1").replace("vendor", "quoted")
     message = f"[NPU][Bugfix] Café\n\nBefore\n---\nAfter\n\n{quote}\n\nEnd\n"

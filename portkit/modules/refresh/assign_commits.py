@@ -59,7 +59,7 @@ def read_drafts(repo: Repo, commits: list[Commit]) -> list[NamedDraft]:
 
 
 def _draft(repo: Repo, commit: Commit) -> Draft:
-    before = repo.objects.commit(commit.parents[0]).tree
+    before = repo.objects.tree_of(commit.parents[0])
     message = without_trailers(commit.message)
     source = source_of(commit.message)
     return Draft(message, commit.author, before, commit.tree, origin=commit.oid, source=source)
@@ -76,7 +76,7 @@ def rebased(repo: Repo, drafts: list[Draft], start: str, end: str = "") -> list[
 
 @dataclass
 class CommitGrouper:
-    """Assigns commits, added in order, to modules. `assigned` always ends at the last one's tree."""
+    """Assigns commits, added in order, to modules. `assigned` ends at the last one's tree."""
 
     repo: Repo
     modules: dict[str, Module]
@@ -115,7 +115,7 @@ class CommitGrouper:
             self.warnings.append(f"{_name(commit)} names no commit on the branch")
 
     def _target(self, words: str) -> AssignedCommit | None:
-        """The commit that a fix names, by subject, id or subject's start, as `--autosquash` does."""
+        """The commit that a fix names, found as `git rebase --autosquash` finds it."""
         commits = [(commit, assigned) for assigned in self.assigned for commit in assigned.commits]
         for same in (
             lambda commit: commit.subject == words,
@@ -128,7 +128,7 @@ class CommitGrouper:
         return None
 
     def _fold(self, target: AssignedCommit, commit: Draft, kind: str) -> bool:
-        """Squash a fix into `target` if possible. A rule cannot take an edit, but an added file can."""
+        """Squash a fix into `target` if possible. An added file can take one; a rule cannot."""
         if target.draft.is_rules:
             module = self.modules.get(target.module)
             paths = {path for diff in commit.diffs(self.repo) for path in diff.paths}

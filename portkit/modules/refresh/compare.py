@@ -9,8 +9,7 @@ from typing import Literal
 
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
-from portkit.git.firstparents import first_parents
-from portkit.git.graph import merge_bases
+from portkit.git.graph import first_parents, merge_bases
 from portkit.git.reflog import reflog
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
@@ -98,7 +97,7 @@ class BranchComparison:
         own = catalog.own()
         shipped = [module for module in catalog.bundled() if module.name in bundled]
         self.modules = {module.name: module for module in shipped + own}
-        tree = repo.objects.commit(self.base).tree
+        tree = repo.objects.tree_of(self.base)
         self.starting_trees = StartingTrees(repo, shipped + own, tree, as_fresh_clone=True)
 
     def _commits(self) -> list[Commit]:

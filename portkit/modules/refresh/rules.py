@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from portkit.errors import PortkitError
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup
 from portkit.model import Entry
 from portkit.modules.drafts import Draft
 from portkit.modules.manifest_writer import replace_file, set_rule_count
-from portkit.replay.patching import GITLINK, SYMLINK, entry_for
+from portkit.replay.patching import SYMLINK, entry_for
 from portkit.replay.recipes import added_mode, rewritten_entries, rule_results
 from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.manifest import Module
@@ -65,7 +66,7 @@ def _refresh_file(
     file = folder / "files" / path
     if before is not None and before.oid == kept.oid:
         return None
-    if before is not None or after is None or after.is_tree or after.mode == GITLINK:
+    if before is not None or after is None or after.is_tree or after.mode == SUBMODULE:
         file.unlink()
         why = "upstream has that path now" if before else "the branch does not have it"
         notes.append(f"files/{path} was removed, as {why}")

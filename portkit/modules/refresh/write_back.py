@@ -73,7 +73,7 @@ class _Writer:
             self._rewrite(verdict, self.comparison.modules[verdict.module])
 
     def _check_ahead(self, verdict: ModuleVerdict) -> None:
-        """Leave a module that is newer than the branch, and refuse if that loses a branch's edit."""
+        """Leave a module that is newer than the branch, or refuse if that loses an edit."""
         if self.options.force:
             verdict.state = "updated" if verdict.state == "ahead" else "new"
             return
@@ -147,7 +147,7 @@ class _Writer:
         self._verify_and_stamp(load_module(str(folder)), drafts)
 
     def _describe_difference(self, stored_commits: list[ModuleCommit], patches: list[Draft]) -> str:
-        """Name the files whose edits differ, ignoring the ids and line numbers that a base moves."""
+        """Name the files whose edits differ, ignoring blob ids and line numbers."""
         old = _edits(diff for stored in stored_commits for diff in stored.mail.files)
         new = _edits(diff for draft in patches for diff in draft.diffs(self.repo))
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
