@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cached_property, partial
 
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.runner import run_checks
 from portkit.conflicts.auto_resolve import auto_resolve
-from portkit.errors import PortkitError
 from portkit.forecast.items import ForecastItem
 from portkit.forecast.merge_cache import MergeCache
 from portkit.forecast.model import Verdict
 from portkit.git.commits import NOBODY
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, edit_tree, lookup
+from portkit.git.trees import diff_trees
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, Result
-from portkit.replay.loop import write_commits
+from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
 from portkit.settings import Settings
 
 _CHECKS = ("compile", "names", "hooks")
@@ -121,38 +119,33 @@ class Attempt:
         """
         if len(self.conflicts) < 2:
             return self.conflicts
-        repo, found = self._repo, dict[ForecastItem, Merge]()
-        tree = repo.objects.tree_of(self.onto)
-        for item in self.items:
-            for change in item.changes:
-                merge = self._merge(change, tree)
-                if not merge.clean:
-                    found.setdefault(item, merge)
-                kept = {file.path: lookup(repo, tree, file.path) for file in merge.files}
-                with suppress(PortkitError):  # A file and a folder that claim one path.
-                    tree = edit_tree(repo, merge.tree, kept)
+        owners = [item for item in self.items for _ in item.changes]
+        changes = [change for item in self.items for change in item.changes]
+        found: dict[ForecastItem, Merge] = {}
+        for turn in self._replay(changes, self._repo.objects.tree_of(self.onto), "keep-clean"):
+            if not turn.merge.clean:
+                found.setdefault(owners[turn.position], turn.merge)
         return found
 
-    def _merge(self, change: Change, tree: str) -> Merge:
-        merge = self._repo.shared(MergeCache).merge(change, tree, self._renames)
-        if merge.clean:
-            return merge
-        return auto_resolve(
-            self._repo, merge, change, tree, self._settings, resolve=self._resolve, onto=self.onto
+    def _replay(self, changes: list[Change], tree: str, policy: OnConflict) -> Iterator[Replayed]:
+        repo = self._repo
+        merge = partial(repo.shared(MergeCache).merge, renames=self._renames)
+        resolve = partial(
+            auto_resolve, repo, settings=self._settings, resolve=self._resolve, onto=self.onto
         )
+        return replay_changes(repo, changes, tree, policy, resolve=resolve, merge_one=merge)
 
-    def _apply(self, item: ForecastItem, start: str) -> str:
+    def _apply(self, item: ForecastItem, tree: str) -> str:
         """The tree after `item`, with markers in it if there is a conflict."""
-        tree, records = start, []
-        for change in item.changes:
-            merge = self._merge(change, tree)
-            if not merge.clean:
-                self.conflicts[item] = merge
-                return merge.tree
-            self.resolved.setdefault(item, []).extend(merge.resolved)
-            if merge.tree != tree:
-                tree = merge.tree
-                module = item.module.name if item.module else None
+        records = []
+        module = item.module.name if item.module else None
+        for turn in self._replay(item.changes, tree, "stop"):
+            if not turn.merge.clean:
+                self.conflicts[item] = turn.merge
+                return turn.merge.tree
+            self.resolved.setdefault(item, []).extend(turn.merge.resolved)
+            change, tree = turn.change, turn.after
+            if tree != turn.before:
                 source = change.picked_from
                 records.append(
                     Record(source, item.subject, module=module, change=change, tree=tree)

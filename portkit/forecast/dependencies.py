@@ -10,11 +10,12 @@ from functools import cache
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.items import ForecastItem
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, parent_folders
+from portkit.git.trees import parent_folders
 from portkit.model import Edit, Entry
 from portkit.python.cache import SourceCache
 from portkit.python.hooks import module_hooks
 from portkit.python.outline import Outline
+from portkit.replay.loop import change_edits
 from portkit.text import to_bytes
 from portkit_runtime._format.layout import module_stem
 from portkit_runtime._format.rules import covers
@@ -38,8 +39,7 @@ class Dependencies:
         self._whole = _hooked_modules(item)
         """Modules in which any edit may matter: those that it hooks or imports with `*`."""
         for change in item.changes:
-            if change.base and change.tree:
-                self._add(change.edits or diff_trees(repo, change.base, change.tree))
+            self._add(change_edits(repo, change))
 
     def learn(self, attempt: Attempt) -> None:
         self._add(attempt.edits(self._item))

@@ -5,29 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Literal
 
+from portkit.conflicts.excerpts import Sides
 from portkit.model import Finding, Resolution
 
 Verdict = Literal["clean", "conflict", "upstream", "broken"]
-
-
-@dataclass
-class Excerpt:
-    """Some lines of one side of a conflict; `marked` counts from 0 within `lines`."""
-
-    start: int
-    lines: list[str]
-    marked: list[int] = field(default_factory=list)
-
-
-@dataclass
-class Sides:
-    """One conflicting place. A side is None where the file is absent."""
-
-    path: str
-    base: Excerpt | None = None
-    ours: Excerpt | None = None
-    theirs: Excerpt | None = None
-    note: str | None = None
 
 
 @dataclass

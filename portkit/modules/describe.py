@@ -138,6 +138,6 @@ def drop_advice(result: Result, default_folder: str) -> list[str]:
 def _why_idle(record: Record) -> str:
     if record.kind == "empty" and record.resolved:
         return "Resolving left nothing of"
-    if record.kind == "excluded" and "upstream landed another version" in (record.reason or ""):
+    if record.cause == "landed":
         return "Upstream landed another version of"
     return "Upstream has taken" if record.kind == "upstream" else ""

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, list_folder, lookup
-from portkit.model import Change, subject_of
+from portkit.model import Change, Edit, subject_of
 from portkit.modules.commits import ModuleCommit
 from portkit.modules.folder import slug
 from portkit.modules.manifest_writer import replace_file
@@ -18,7 +18,7 @@ from portkit.modules.patch_file import render_mail
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import SourceTrailer
 from portkit.modules.tree_diff import diff_files
-from portkit.replay.loop import merge_change
+from portkit.replay.loop import replay_changes
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.mail import Mail
 from portkit_runtime._format.manifest import MANIFEST, Module
@@ -32,6 +32,8 @@ class Draft(Change):
 
     base: str = ""
     tree: str = ""
+    edits: list[Edit] | None = field(default=None, init=False)
+    """Not copied by `replace`, which moves a draft to other trees."""
     origin: str | None = None
     """The commit that it was taken from."""
     source: SourceTrailer | None = None
@@ -45,7 +47,7 @@ class Draft(Change):
     def is_rules(self) -> bool:
         return self.source is not None and self.source.file == MANIFEST
 
-    def diffs(self, repo: Repo) -> list[FileDiff]:
+    def file_diffs(self, repo: Repo) -> list[FileDiff]:
         known = repo.shared(_known_diffs)
         if (self.base, self.tree) not in known:
             known[self.base, self.tree] = diff_files(repo, self.base, self.tree)
@@ -67,7 +69,7 @@ def write_patches(
     names: list[str] = []
     for draft in drafts:
         stored = _earlier_form(draft, unused)
-        mail = Mail(draft.message, draft.author, draft.origin, draft.diffs(repo))
+        mail = Mail(draft.message, draft.author, draft.origin, draft.file_diffs(repo))
         if stored:
             unused.remove(stored)
             if draft.source:
@@ -108,16 +110,14 @@ def reproduces(
 ) -> bool:
     """Whether applying the module to `tree` makes these commits: trees, messages and authors."""
     waiting = [draft for draft in reversed(drafts) if draft.base != draft.tree]
-    for stored, change in zip(
-        starting_trees.commits_of(module), starting_trees.changes(module), strict=True
-    ):
-        merge = merge_change(repo, change, tree)
-        if merge.clean and merge.tree == tree:
+    stored_commits = starting_trees.commits_of(module)
+    for turn in replay_changes(repo, starting_trees.changes(module), tree):
+        if turn.merge.clean and turn.after == turn.before:
             continue
-        if not merge.clean or not waiting:
+        if not turn.merge.clean or not waiting:
             return False
-        draft, tree = waiting.pop(), merge.tree
-        if draft.tree != tree or not (stored.is_rules or _same_commit(draft, stored.mail)):
+        draft, stored = waiting.pop(), stored_commits[turn.position]
+        if draft.tree != turn.after or not (stored.is_rules or _same_commit(draft, stored.mail)):
             return False
     return not waiting
 

@@ -23,9 +23,9 @@ from portkit.modules.drafts import (
 from portkit.modules.folder import Update, free_name, slug, taken_names
 from portkit.modules.infer_requires import find_requires
 from portkit.modules.manifest_writer import set_keys, write_manifest
-from portkit.modules.starting_trees import StartingTrees, replay_changes
+from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import folder_label, module_of, without_trailers
-from portkit.replay.loop import leave_out, merge_change
+from portkit.replay.loop import final_tree, leave_out, replay_changes
 from portkit.text import short
 from portkit_runtime._format.manifest import Module, is_name, load_folder, load_module
 
@@ -174,9 +174,10 @@ def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Dra
     starting_trees = StartingTrees(repo, modules, tree)
     steps = {}
     for module in modules:
-        if trees := replay_changes(repo, starting_trees.changes(module), tree):
-            steps[module.name] = [Draft(module.summary, None, tree, trees[-1])]
-            tree = trees[-1]
+        changes = starting_trees.changes(module)
+        if changes and (after := final_tree(repo, changes, tree)):
+            steps[module.name] = [Draft(module.summary, None, tree, after)]
+            tree = after
     return steps
 
 
@@ -186,22 +187,20 @@ def _replay(
     """Make drafts on `base`. None if a change does nothing there but might on the target."""
     tree = [repo.objects.tree_of(base), *(steps[0].tree for steps in under.values())][-1]
     drafts, idle = [], []
-    for index, record in enumerate(plan.commits):
-        if (change := record.change) is None:
-            continue
+    changes = {index: record.change for index, record in enumerate(plan.commits) if record.change}
+    for index, turn in zip(changes, replay_changes(repo, changes.values(), tree), strict=True):
+        record, change = plan.commits[index], turn.change
         progress("Replaying", index, len(plan.commits))
-        merge = merge_change(repo, change, tree)
-        if not merge.clean:
-            return Conflict(index, merge, tree)
-        if merge.tree == tree:
-            if base != plan.onto:
-                return None
+        if not turn.merge.clean:
+            return Conflict(index, turn.merge, turn.before)
+        if turn.after != turn.before:
+            message = add_trailers(without_trailers(change.message), change.trailers)
+            draft = Draft(message, change.author, turn.before, turn.after, origin=record.source)
+            drafts.append((record, draft))
+        elif base == plan.onto:
             idle.append(record)
-            continue
-        message = add_trailers(without_trailers(change.message), change.trailers)
-        draft = Draft(message, change.author, tree, merge.tree, origin=record.source)
-        drafts.append((record, draft))
-        tree = merge.tree
+        else:
+            return None
     for record in idle:
         leave_out(record, "upstream", "the target already has this change")
         record.module = None

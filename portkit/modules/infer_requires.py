@@ -19,7 +19,7 @@ from portkit.git.attributes import may_merge_specially
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup, parent_folders, read_file
 from portkit.modules.drafts import Draft
-from portkit.modules.starting_trees import replay_changes
+from portkit.replay.loop import final_tree
 from portkit_runtime._format.diff import FileDiff
 
 _NOBODY = -1
@@ -55,7 +55,7 @@ def find_requires(
         direct, closure = _close(given | touched if name in wanted else given, closures)
         if name in wanted and not closure.issuperset(near):
             alone = [draft for n in (*sorted(closure), index) for draft in steps[n]]
-            if len(closure) > _MOST_TRIED or replay_changes(repo, alone, base) is None:
+            if len(closure) > _MOST_TRIED or final_tree(repo, alone, base) is None:
                 direct, closure = _close(direct | near, closures)
         found[name] = [names[other] for other in sorted(direct - given)]
         closures.append(closure)
@@ -88,7 +88,7 @@ class _Writers:
         touched: set[int] = set()
         near: set[int] = set()
         for draft in drafts:
-            for diff in draft.diffs(self._repo):
+            for diff in draft.file_diffs(self._repo):
                 touched |= self._write_path(draft, diff, index)
                 slots = self._slots.pop(diff.old_path or diff.path, [])
                 if diff.binary or not diff.new_path:

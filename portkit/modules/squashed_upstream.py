@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
-from portkit.history.already_upstream import mark_held_groups
-from portkit.history.steps import Step
-from portkit.model import Commit, Record
+from portkit.git.trees import lookup
+from portkit.history.already_upstream import held_groups
+from portkit.model import Record
 from portkit.replay.loop import leave_out
 from portkit.replay.patching import content_of
 from portkit_runtime._format.diff import FileDiff
@@ -22,7 +21,11 @@ PlannedPatch = tuple[Record, list[FileDiff]]
 
 
 def mark_squashed(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> None:
-    _mark_by_merging(repo, [record for record, _ in patches], tree)
+    records = [record for record, _ in patches if record.change]
+    changes = [record.change for record in records if record.change]
+    for group in held_groups(repo, changes, tree):
+        for index in group:
+            leave_out(records[index], "upstream", _REASON)
     waiting = [patch for patch in patches if patch[0].change]
     touched: set[str] = set()
     for index, (record, diffs) in enumerate(waiting):
@@ -32,19 +35,6 @@ def mark_squashed(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> Non
                 leave_out(held, "upstream", _REASON)
         if record.change is not None:
             touched |= _paths(diffs)
-
-
-def _mark_by_merging(repo: Repo, records: list[Record], tree: str) -> None:
-    steps = {}
-    for record in records:
-        if (change := record.change) and change.base and change.tree:
-            change.edits = diff_trees(repo, change.base, change.tree)
-            commit = Commit(record.source or "", change.tree, (), "", "", change.message)
-            steps[Step(commit, change.base, change.edits)] = record
-    mark_held_groups(repo, list(steps), tree)
-    for step, record in steps.items():
-        if step.kind == "upstream":
-            leave_out(record, "upstream", _REASON)
 
 
 def _held_by_context(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> list[Record]:

@@ -9,6 +9,7 @@ all those, the patch is left to apply by exact context.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from portkit.conflicts.file import entry_at
@@ -19,7 +20,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.modules.commits import ModuleCommit, read_module_commits
-from portkit.replay.loop import merge_change
+from portkit.replay.loop import replay_changes
 from portkit.replay.patching import content_of, patch_tree
 from portkit.replay.recipes import with_parent_folders
 from portkit_runtime._format.diff import FileDiff
@@ -96,6 +97,7 @@ class StartingTrees:
                 change.tree = state
             else:
                 change.recipe = stored.recipe
+                change.diffs = None if stored.is_rules else stored.mail.files
                 if commit and stored.is_rules:
                     change.recipe = with_parent_folders(self._repo, stored.recipe, base)
                 if commit and stored is not self.commits_of(module)[-1]:
@@ -186,11 +188,10 @@ class StartingTrees:
         states = self._rebuilt.setdefault(base, [self._base(base)[1]])
         while len(states) <= position:
             number, state = len(states) - 1, states[-1]
-            try:
+            # A damaged module that was not selected is no reason to stop.
+            with suppress(PatchError, PortkitError):
                 for change in self._changes_in_full_series(number):
                     state = self._merged(change, state)
-            except (PatchError, PortkitError):
-                pass  # A damaged module that was not selected is no reason to stop.
             states.append(state)
         return states[position]
 
@@ -203,17 +204,4 @@ class StartingTrees:
 
     def _merged(self, change: Change, state: str) -> str:
         """Merge a change, leaving the files that conflict: a later patch may need the others."""
-        merge = merge_change(self._repo, change, state)
-        kept = {file.path: entry_at(self._repo, state, file.path) for file in merge.files}
-        return edit_tree(self._repo, merge.tree, kept) if kept else merge.tree
-
-
-def replay_changes(repo: Repo, changes: Sequence[Change], tree: str) -> list[str] | None:
-    """The tree after each change, or None if one conflicts."""
-    trees = []
-    for change in changes:
-        merge = merge_change(repo, change, tree)
-        if not merge.clean:
-            return None
-        trees.append(tree := merge.tree)
-    return trees
+        return next(replay_changes(self._repo, [change], state, "keep-clean")).after

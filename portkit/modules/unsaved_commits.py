@@ -16,8 +16,8 @@ from portkit.modules.applied_branch import applied_commits
 from portkit.modules.drafts import Draft
 from portkit.modules.folder import updating
 from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict, RefreshOptions
-from portkit.modules.starting_trees import replay_changes
 from portkit.modules.trailers import source_of
+from portkit.replay.loop import final_tree
 
 
 class UnsavedCommits(NamedTuple):
@@ -83,11 +83,10 @@ def _differing(comparison: BranchComparison, verdict: ModuleVerdict) -> list[Dra
         return commits
     repo = comparison.repo
     comparison.starting_trees.put(module)
-    trees = replay_changes(repo, comparison.starting_trees.changes(module), verdict.drafts[0].base)
-    if not trees:
+    changes = comparison.starting_trees.changes(module)
+    tree = final_tree(repo, changes, verdict.drafts[0].base)
+    if not changes or tree is None:
         return commits
     return [
-        commit
-        for commit in commits
-        if not already_contains(repo, trees[-1], commit.base, commit.tree)
+        commit for commit in commits if not already_contains(repo, tree, commit.base, commit.tree)
     ]

@@ -5,7 +5,7 @@ import pytest
 from portkit.forecast.planners import modules_planner
 from portkit.git.commits import committer_identity
 from portkit.settings import Settings
-from portkit_runtime._format.selection import Catalog, select
+from portkit_runtime._format.selection import select
 from tests.modules.helpers import add_module
 from tests.support import numbered
 
@@ -360,7 +360,7 @@ def test_modules_are_forecast_without_a_git_identity(fork, monkeypatch):
 
 def test_planning_a_forecast_leaves_the_committer_alone(fork, repo):
     add_module(fork, "m", 'author = "A <a@example.com>"', {"files/new.py": "A = 1\n"})
-    selection = select(Catalog([str(fork.path / "patches")]), ["m"])
+    selection = select([str(fork.path / "patches")], ["m"])
     modules_planner(repo, selection, Settings())("main")
     assert committer_identity(repo).startswith("Porter <")
 

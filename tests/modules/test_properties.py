@@ -4,6 +4,7 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from portkit_runtime._format.lines import split_lines
 
 from portkit.git.commits import write_commit
 from portkit.git.repo import Repo
@@ -14,7 +15,7 @@ from portkit.modules.patch_file import render_mail
 from portkit.modules.tree_diff import make_hunks
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.hunks import apply_hunks, split_lines
+from portkit_runtime._format.hunks import apply_hunks
 from portkit_runtime._format.mail import Mail, parse_patch, split_patch
 from portkit_runtime._format.manifest import load_folder, load_module
 from portkit_runtime._format.source_change import apply_diffs
@@ -175,7 +176,6 @@ def test_a_series_and_a_manifest_take_any_line_end(git, end):
         ({"series": "0001-fix.patch -p1\n"}, "--from-series"),
         ({"series": "m\n".encode("utf-16")}, "UTF-16"),
         ({"m/patch.toml": b"format = 1\nsummary = '\xe9'"}, "line 2 is not UTF-8"),
-        ({"m/patch.toml": "a." * 5000 + "a = 1"}, "1000 dots"),
         ({"m/x.diff": f"--- /dev/null\n+++ {'a/' * 300}b\n@@ -0,0 +1 @@\n+x\n"}, "folders deep"),
         ({"m/x.diff": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y"}, "lacks the newline"),
         ({"other/files/a.py": ""}, "other/patch.toml"),

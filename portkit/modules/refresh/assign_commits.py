@@ -13,8 +13,8 @@ from portkit.model import Commit
 from portkit.modules.applied_branch import ModuleFinder
 from portkit.modules.drafts import Draft
 from portkit.modules.folder import free_name, slug
-from portkit.modules.starting_trees import replay_changes
 from portkit.modules.trailers import module_of, source_of, without_trailers
+from portkit.replay.loop import replay_changes
 from portkit.text import short
 from portkit_runtime._format.manifest import Module, is_name
 
@@ -67,11 +67,12 @@ def _draft(repo: Repo, commit: Commit) -> Draft:
 
 def rebased(repo: Repo, drafts: list[Draft], start: str, end: str = "") -> list[Draft] | None:
     """The drafts one after another from `start`, if that is clean and arrives at any `end`."""
-    trees = replay_changes(repo, drafts, start)
-    if trees is None or (end and trees[-1:] != [end]):
-        return None
-    steps = zip(drafts, [start, *trees], trees, strict=False)
-    return [replace(draft, base=before, tree=after) for draft, before, after in steps]
+    moved = []
+    for turn in replay_changes(repo, drafts, start):
+        if not turn.merge.clean:
+            return None
+        moved.append(replace(drafts[turn.position], base=turn.before, tree=turn.after))
+    return moved if not end or (moved and moved[-1].tree == end) else None
 
 
 @dataclass
@@ -131,7 +132,7 @@ class CommitGrouper:
         """Squash a fix into `target` if possible. An added file can take one; a rule cannot."""
         if target.draft.is_rules:
             module = self.modules.get(target.module)
-            paths = {path for diff in commit.diffs(self.repo) for path in diff.paths}
+            paths = {path for diff in commit.file_diffs(self.repo) for path in diff.paths}
             if module is None or not paths.issubset(module.files):
                 return False
         moved = self._move(commit, self.assigned.index(target) + 1)

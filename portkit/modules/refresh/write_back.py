@@ -149,7 +149,7 @@ class _Writer:
     def _describe_difference(self, stored_commits: list[ModuleCommit], patches: list[Draft]) -> str:
         """Name the files whose edits differ, ignoring blob ids and line numbers."""
         old = _edits(diff for stored in stored_commits for diff in stored.mail.files)
-        new = _edits(diff for draft in patches for diff in draft.diffs(self.repo))
+        new = _edits(diff for draft in patches for diff in draft.file_diffs(self.repo))
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
         if not paths:
             return "the same edits, with new context or a new message"
