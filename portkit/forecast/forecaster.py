@@ -13,6 +13,7 @@ from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import latest_commit
+from portkit.git.merge.messages import remarks
 from portkit.git.refs import find_commit, is_ancestor, resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Merge, Progress, Result, no_progress
@@ -136,7 +137,7 @@ class Forecaster:
         if item in attempt.conflicts:
             merge = attempt.own_conflicts.get(item) or Merge("", messages=[_ONLY_BLOCKED])
             cell.files = [file.path for file in merge.files]
-            cell.messages = merge.remarks
+            cell.messages = remarks(merge)
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(item):
             # The commit that the checks name is a throwaway.

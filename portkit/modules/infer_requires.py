@@ -13,14 +13,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from portkit_runtime._format.lines import split_lines
-
 from portkit.git.attributes import may_merge_specially
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup, parent_folders, read_file
 from portkit.modules.drafts import Draft
 from portkit.replay.loop import final_tree
 from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.lines import split_lines
 
 _NOBODY = -1
 _REACH = 6

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from portkit_runtime._format.lines import is_binary, split_lines
-
 from portkit.diff.align import Difference, differences
 from portkit.diff.unified import with_context
 from portkit.git.repo import Repo
@@ -16,6 +14,7 @@ from portkit.replay.patching import content_of
 from portkit_runtime._format.binary import Binary
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.hunks import Hunk, heading_at, places
+from portkit_runtime._format.lines import is_binary, split_lines
 
 _CONTEXTS = (3, 6, 12, 24)
 _MOST_RENAME_PAIRS = 40_000

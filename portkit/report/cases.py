@@ -9,7 +9,6 @@ from portkit.forecast import grid
 from portkit.forecast.model import Cell, Forecast
 from portkit.markdown import clip
 from portkit.model import Check, Finding, Result
-from portkit.report.template_variables import is_only_checked
 from portkit.text import plural, short
 
 CaseOutcome = Literal["passed", "failure", "error", "skipped"]
@@ -35,7 +34,7 @@ def cases(ports: Sequence[Result], forecast: Forecast | None) -> Iterator[Case]:
                     yield _cell(f"forecast on {ref.name}", row.label, cell)
     for result in ports:
         suite = f"{result.branch or 'port'} on {result.onto_name}"
-        if result.commits and not is_only_checked(result):
+        if result.commits and not result.only_checked:
             yield _replay(suite, result)
         yield from (_check(suite, check) for check in result.checks)
 

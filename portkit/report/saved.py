@@ -71,6 +71,10 @@ def _port(document: dict[str, Any]) -> Result:
         merge = {"tree": "", "files": files, "messages": conflict.get("messages", [])}
         fields["conflict"] = {**conflict, "merge": merge, "onto_tree": ""}
     result = decode(Result, fields, ignore_unknown=True)
+    # The JSON does not name its command, but only `check` gives each commit as its own source.
+    result.only_checked = bool(result.commits) and all(
+        record.ported and record.ported == record.source for record in result.commits
+    )
     if result.conflict and not 0 <= result.conflict.index < len(result.commits):
         raise DecodeError("the conflict is in none of its commits")
     files = result.conflict.merge.files if result.conflict else []

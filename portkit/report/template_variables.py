@@ -6,6 +6,7 @@ from typing import Any
 
 from portkit.forecast import grid
 from portkit.forecast.model import Forecast
+from portkit.git.merge.messages import remarks
 from portkit.model import Record, Result
 
 _LEFT_OUT = {
@@ -45,7 +46,7 @@ def port_view(result: Result) -> dict[str, Any]:
         "base": result.base,
         "base_evidence": result.base_evidence,
         "dry_run": result.dry_run,
-        "only_checked": is_only_checked(result),
+        "only_checked": result.only_checked,
         "commits": result.commits,
         "ported": ported,
         "pending": pending,
@@ -53,16 +54,10 @@ def port_view(result: Result) -> dict[str, Any]:
         "left_behind": result.left_behind,
         "warnings": result.warnings,
         "conflict": result.conflict,
-        "git_said": "\n".join(result.conflict.merge.remarks) if result.conflict else "",
+        "git_said": "\n".join(remarks(result.conflict.merge)) if result.conflict else "",
         "stopped_at": result.commits[stop] if result.conflict else None,
         "checks": result.checks,
     }
-
-
-def is_only_checked(result: Result) -> bool:
-    """Whether it comes from `check`, whose commits stand as they are."""
-    same = [record.ported and record.source == record.ported for record in result.commits]
-    return bool(same) and all(same)
 
 
 def forecast_view(forecast: Forecast) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from portkit_runtime._format.lines import split_lines
 
 from portkit.git.commits import write_commit
 from portkit.git.repo import Repo
@@ -16,6 +15,7 @@ from portkit.modules.tree_diff import make_hunks
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.hunks import apply_hunks
+from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import Mail, parse_patch, split_patch
 from portkit_runtime._format.manifest import load_folder, load_module
 from portkit_runtime._format.source_change import apply_diffs
