@@ -204,7 +204,8 @@ def test_there_is_no_pin_for_a_change_that_was_never_good(git, start):
     vendor(git, {"pkg/user.py": "print(missing)\n"})
     idle(git)
     outcome = git.portkit("forecast", "--from", "vendor", "--onto", "main", "--pin")
-    assert (outcome.code, outcome.out) == (1, "")
+    assert outcome.code == 1
+    assert outcome.out == ""
     assert "No commit" in outcome.err
 
 
@@ -226,17 +227,14 @@ def test_a_check_that_cannot_run_is_not_taken_for_passed(git, start):
 
 def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, start):
     for name, target in {"gone": "pkg.lib:gone", "far": "torch:f", "good": "pkg.lib:other"}.items():
-        add_module(
-            git,
-            name,
-            files={"hooks.py": f"from portkit_runtime import assign\nassign({target!r}, 1)\n"},
-        )
+        hooks = f"from portkit_runtime import assign\nassign({target!r}, 1)\n"
+        add_module(git, name, files={"hooks.py": hooks})
     cells = forecast(git, "--all", "--onto", "main")["results"]
-    assert [(cell["verdict"], cell["unchecked"]) for cell in cells] == [
-        ("broken", []),
-        ("clean", ["hooks: torch is not in this repository"]),
-        ("clean", []),
-    ]
+    assert {cell["change"]: (cell["verdict"], cell["unchecked"]) for cell in cells} == {
+        "gone": ("broken", []),
+        "far": ("clean", ["hooks: torch is not in this repository"]),
+        "good": ("clean", []),
+    }
 
 
 def test_a_conflict_that_a_resolver_settles_is_marked(git, start):
@@ -244,7 +242,8 @@ def test_a_conflict_that_a_resolver_settles_is_marked(git, start):
     git.commit("Next line", {"pkg/core.py": numbered(line4="line4 = 'upstream'")})
     args = "--from", "vendor", "--onto", "main", "--resolve"
     (cell,) = forecast(git, *args)["results"]
-    assert (cell["verdict"], cell["resolved"][0]["path"]) == ("clean", "pkg/core.py")
+    assert cell["verdict"] == "clean"
+    assert cell["resolved"][0]["path"] == "pkg/core.py"
     assert "1 change on 1 ref: 1 resolved." in git.portkit("forecast", *args).out
 
 
@@ -271,7 +270,8 @@ def test_a_release_branch_is_not_blamed_for_what_it_never_had(git, start):
     git.commit("Rework", {"pkg/core.py": numbered(line3="a = 1")})
     vendor(git, {"pkg/core.py": numbered(line3="a = 2")})
     (cell,) = forecast(git, "--pick", "vendor", "--onto", "release")["results"]
-    assert (cell["verdict"], cell["first_bad"]) == ("conflict", None)
+    assert cell["verdict"] == "conflict"
+    assert cell["first_bad"] is None
     assert f"already in trouble on {start[:10]}" in cell["messages"][-1]
 
 
@@ -296,7 +296,8 @@ def test_trouble_that_came_after_the_first_is_traced_as_well(git, start):
     clash = git.commit("Rework", {"pkg/core.py": numbered(line3="a = 2")})
     idle(git)
     (cell,) = forecast(git, "--from", "vendor", "--onto", "main")["results"]
-    assert (cell["verdict"], cell["first_bad"]) == ("conflict", removal)
+    assert cell["verdict"] == "conflict"
+    assert cell["first_bad"] == removal
     assert cell["messages"][-1].endswith(f"began with {clash[:10]} Rework")
 
 

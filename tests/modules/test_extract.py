@@ -19,8 +19,10 @@ def test_a_module_per_commit_with_base_origin_and_tags(fork):
     result = extract(fork, "--tag", "xpu", "--json").json
     assert [m["name"] for m in result["modules"]] == ["tune-the-core", "add-a-device"]
     tune = module(fork, "tune-the-core")
-    assert (tune.base, tune.origin) == (fork.rev("vendor~2"), (fork.rev("vendor~1"),))
-    assert (tune.tags, tune.requires) == (("xpu",), ())
+    assert tune.base == fork.rev("vendor~2")
+    assert tune.origin == (fork.rev("vendor~1"),)
+    assert tune.tags == ("xpu",)
+    assert tune.requires == ()
     apply(fork, "--tag", "xpu", onto="vendor~2")
     assert fork.tree("out") == fork.tree("vendor")
 

@@ -100,7 +100,8 @@ def test_new_adopts_a_quilt_series(git, name):
     )
     run(git, "new", *name, "--from-series", "q/series")
     apply(git)
-    assert (git.read("out", "src/a.txt"), git.read("out", "src/b.txt")) == (b"3\n", b"b\n")
+    assert git.read("out", "src/a.txt") == b"3\n"
+    assert git.read("out", "src/b.txt") == b"b\n"
     assert git.subjects("main..out")[0] == "First"
 
 

@@ -107,7 +107,8 @@ def test_a_commit_joins_its_module(ported, message, options, patches):
     commit_on(ported, "out", message, core(line3="line3 = 'better'"))
     assert refreshed(ported, *options) == {"tune-the-core"}
     names = module(ported, "tune-the-core").patches
-    assert (names[0], len(names)) == ("0001-tune-the-core.patch", patches)
+    assert names[0] == "0001-tune-the-core.patch"
+    assert len(names) == patches
     commit_on(ported, "out", "fixup! Tune the core", core(line3="line3 = 'better'", line9="x = 9"))
     assert refreshed(ported) == {"tune-the-core"}
 
@@ -115,10 +116,8 @@ def test_a_commit_joins_its_module(ported, message, options, patches):
 def test_another_commit_becomes_a_tagged_module(ported):
     commit_on(ported, "out", "Extend", {"device.py": "NAME = 'xpu'\nMORE = 1\n"})
     assert refreshed(ported) == {"extend", "series"}
-    assert (module(ported, "extend").tags, module(ported, "extend").requires) == (
-        ("xpu",),
-        ("add-a-device",),
-    )
+    assert module(ported, "extend").tags == ("xpu",)
+    assert module(ported, "extend").requires == ("add-a-device",)
     commit_on(ported, "out", "fixup! Extend", {"device.py": "NAME = 'xpu'\nMORE = 2\n"})
     assert refreshed(ported) == {"extend"}
 
@@ -212,7 +211,8 @@ def test_an_edit_to_a_rules_result_becomes_a_patch_after_it(ruled, amend):
         ruled("rebase", "-q", "-i", "--autosquash", "main", "out")
         ruled.switch("main")
     assert refreshed(ruled) == {"m"}
-    assert (len(module(ruled, "m").rules), len(module(ruled, "m").patches)) == (1, 1)
+    assert len(module(ruled, "m").rules) == 1
+    assert len(module(ruled, "m").patches) == 1
 
 
 def test_an_accepted_count_is_written_to_the_rule(ruled):
@@ -220,7 +220,8 @@ def test_an_accepted_count_is_written_to_the_rule(ruled):
     apply(ruled, code=3)
     resolve(ruled, {"a.py": "new(1)\nnew(2)\n"})
     assert "count of rule 1 went from 1 to 2" in refresh(ruled).out
-    assert (module(ruled, "m").rules[0].expected, module(ruled, "m").patches) == (2, ())
+    assert module(ruled, "m").rules[0].expected == 2
+    assert module(ruled, "m").patches == ()
 
 
 def test_a_rule_is_flattened_only_when_asked(ruled):

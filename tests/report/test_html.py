@@ -57,7 +57,9 @@ def test_a_browser_shows_the_grid_the_sides_and_commit_text_as_text(troubled, br
     assert troubled.portkit("forecast", "--from", "vendor", *refs, "--report", "f.html").code == 1
     seen = browse(troubled.path / "f.html", 1200)
     assert seen["rows"] == [3, 2]
-    assert (seen["foreign"], seen["deadLinks"], seen["overflow"]) == (0, 0, 0)
+    assert seen["foreign"] == 0
+    assert seen["deadLinks"] == 0
+    assert seen["overflow"] == 0
     assert markup.replace("\x1b", "\\x1b") in seen["text"]
     assert len({left for left, _ in seen["sides"]}) == 3
     assert seen["marked"] == [
@@ -71,7 +73,9 @@ def test_a_ports_conflict_fits_a_phone(troubled, browse):
     port = "port", "--from", "vendor", "--onto", "main", "--dry-run"
     assert troubled.portkit(*port, "--report", "p.html").code == 3
     seen = browse(troubled.path / "p.html", 380)
-    assert (seen["foreign"], seen["overflow"], len(seen["sides"])) == (0, 0, 3)
+    assert seen["foreign"] == 0
+    assert seen["overflow"] == 0
+    assert len(seen["sides"]) == 3
     assert len({left for left, _ in seen["sides"]}) == 1
 
 

@@ -65,7 +65,8 @@ def test_junit_has_a_case_for_each_cell_and_check(troubled):
     )
     assert troubled.portkit("report", *files, "--report=junit.xml", "--report=all.html").code == 1
     forecast, port = ElementTree.parse(troubled.path / "junit.xml").getroot()
-    assert (forecast.get("tests"), forecast.get("failures")) == ("3", "2")
+    assert forecast.get("tests") == "3"
+    assert forecast.get("failures") == "2"
     outcomes = {case.get("name"): [child.tag for child in case] for case in port}
     assert outcomes == {
         "replay": [],
