@@ -74,8 +74,8 @@ def plan_modules(
             records = _records(
                 repo, starting_trees, module, labels[os.path.dirname(module.path)], base
             )
-            stored_commits = zip(records, starting_trees.commits_of(module), strict=False)
-            patches += [(record, stored.mail.files) for record, stored in stored_commits]
+            pairs = zip(records, starting_trees.commits_of(module), strict=False)
+            patches += [(record, stored.mail.files) for record, stored in pairs]
             plan.modules.append(module.path)
             plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
