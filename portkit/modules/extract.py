@@ -84,7 +84,7 @@ def extract(
     stated = {name: module.requires for name, module in existing.items()}
     everything = replayed.under | modules
     requires = find_requires(repo, repo.objects.tree_of(replayed.base), everything, modules, stated)
-    writer = _Writer(repo, update, options, starting_trees, replayed.base)
+    writer = _ExtractWriter(repo, update, options, starting_trees, replayed.base)
     outcomes: dict[str, str] = {}
     for name, drafts in modules.items():
         progress("Writing modules", len(outcomes), len(modules))
@@ -208,7 +208,7 @@ def _replay(
 
 
 @dataclass
-class _Writer:
+class _ExtractWriter:
     repo: Repo
     update: Update
     options: ExtractOptions

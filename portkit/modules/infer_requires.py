@@ -43,11 +43,11 @@ def find_requires(
     names = list(modules)
     position = {name: index for index, name in enumerate(names)}
     steps = list(modules.values())
-    writers = _Writers(repo)
+    owners = _LineOwners(repo)
     closures: list[set[int]] = []
     found = {}
     for index, (name, drafts) in enumerate(modules.items()):
-        touched, near = writers.write(drafts, index)
+        touched, near = owners.write(drafts, index)
         given = {
             position[other] for other in stated.get(name, ()) if position.get(other, index) < index
         }
@@ -72,7 +72,7 @@ def _close(needed: set[int], closures: list[set[int]]) -> tuple[set[int], set[in
     return direct, closure
 
 
-class _Writers:
+class _LineOwners:
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._slots: dict[str, list[int]] = {}

@@ -35,7 +35,7 @@ def refresh(
         )
     verdicts = comparison.group_by_module()
     _check_folder(comparison, verdicts)
-    writer = _Writer(comparison, verdicts)
+    writer = _RefreshWriter(comparison, verdicts)
     for number, verdict in enumerate(verdicts):
         progress("Comparing", number, len(verdicts))
         comparison.judge(verdict)
@@ -57,7 +57,7 @@ def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -
         )
 
 
-class _Writer:
+class _RefreshWriter:
     def __init__(self, comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
         self.comparison = comparison
         self.repo, self.options = comparison.repo, comparison.options
