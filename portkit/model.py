@@ -85,6 +85,7 @@ class Change:
     author: str | None
     """None stands for whoever runs the port, now."""
     base: str | None = None
+    """A tree, where `Result.base` is a commit."""
     tree: str | None = None
     recipe: dict[str, Any] | None = None
     """JSON data for `replay.recipes`: an edit worked out against the target, such as a rule."""
@@ -189,6 +190,8 @@ class Conflict:
 
 @dataclass
 class Finding:
+    """One thing that a check found wrong. `line` counts from 1, and is 0 for a whole file."""
+
     path: str
     line: int
     message: str
@@ -200,6 +203,8 @@ class Finding:
 
 @dataclass
 class Check:
+    """The outcome of one check."""
+
     name: str
     result: CheckOutcome
     reason: str | None = None

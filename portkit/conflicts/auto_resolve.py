@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -28,6 +27,7 @@ from portkit.conflicts.resolvers.chain import (
 from portkit.conflicts.resolvers.target import Target
 from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
+from portkit.git.merge.messages import conflict_messages
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
 from portkit.model import Change, ConflictFile, Entry, Merge, Resolution
@@ -53,7 +53,7 @@ def auto_resolve(
     resolve: bool,
     onto: str,
 ) -> Merge:
-    """`merge` of `change` into `onto_tree`, less the conflicts that need no person.
+    """Return `merge`, of `change` into `onto_tree`, less the conflicts that need no person.
 
     `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
     """
@@ -67,16 +67,16 @@ def auto_resolve(
         validate_resolvers(settings.skip_resolvers)
         target = Target(repo, change, onto_tree, onto)
         resolvers = Resolvers(repo, target, settings.skip_resolvers)
-    settled = _Settling(repo, merge, memos, resolvers, merge.tree, complaints).run()
+    settled = _Resolving(repo, merge, memos, resolvers, merge.tree, complaints).run()
     dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)
     if dropped and settled.tree == onto_tree:
         # Whether a whole change is obsolete is for a person to say.
-        return _Settling(repo, merge, memos, None, merge.tree, complaints).run()
+        return _Resolving(repo, merge, memos, None, merge.tree, complaints).run()
     return settled
 
 
 @dataclass
-class _Settling:
+class _Resolving:
     repo: Repo
     merge: Merge
     memos: Memos
@@ -92,8 +92,11 @@ class _Settling:
             self._settle(file)
         done = {resolution.path for resolution in self.resolved}
         files = [file for file in self.merge.files if file.path not in done]
-        left = [file.path for file in files]
-        messages = [m for m in self.merge.messages if _names(m, left) or not _names(m, done)]
+        messages = [
+            message.text
+            for message in conflict_messages(self.merge)
+            if not message.paths or not done.issuperset(message.paths)
+        ]
         clean = not files and not messages
         if not clean:
             messages += self.complaints + self.notes
@@ -120,7 +123,7 @@ class _Settling:
             # No resolver is tried: a person has already found that this needs more.
             self.notes.append(
                 f"{file.path}: the remembered resolution was not reused, as its other edits to "
-                f"{error.path} no longer fit. {_see(used)}"
+                f"{error.path} no longer fit. {_see_hint(used)}"
             )
 
     def _settle_text(self, file: ConflictFile, conflict: TextConflict, recalled: Recalled) -> None:
@@ -149,7 +152,7 @@ class _Settling:
         )
         self.notes.append(
             f"{file.path}: some hunks were resolved from memory"
-            f"{', without the edits made outside them' if more else ''}. {_see(recalled.used)}"
+            f"{', without the edits made outside them' if more else ''}. {_see_hint(recalled.used)}"
         )
 
     def _accept(
@@ -170,10 +173,5 @@ class _Settling:
             self.resolved.append(Resolution(file.path, name, diff))
 
 
-def _names(message: str, paths: Iterable[str]) -> bool:
-    """Whether one of git's sentences mentions one of `paths`."""
-    return any(re.search(rf"(?<!\S){re.escape(path)}[.,;]?(?!\S)", message) for path in paths)
-
-
-def _see(memos: Memos) -> str:
+def _see_hint(memos: Memos) -> str:
     return f"See `portkit resolutions show {' '.join(memos)}`."

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from portkit.diff.align import Difference, clusters, differences
-from portkit.git.objects import MissingObjectError
-from portkit.git.process import to_text
+from portkit.git.objects import SUBMODULE, MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import ConflictFile, Entry
+from portkit.text import to_text
+from portkit_runtime._format.lines import GIT_PROBE, is_binary
 
 _CONTEXT = 3
 _MOST_FILES = 30
@@ -41,6 +42,7 @@ class Sides:
 
 
 def conflict_sides(repo: Repo, files: Sequence[ConflictFile]) -> list[Sides]:
+    """Return the places where the edits to each file meet, within limits fit for a report."""
     return [place for file in files[:_MOST_FILES] for place in _places(repo, file)]
 
 
@@ -53,21 +55,23 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
         contents = [_content(repo, entry) for entry in entries]
     except MissingObjectError:  # A saved result, in another clone.
         return [Sides(file.path, note="its versions are not in this repository")]
-    if any(len(data) > _MOST_BYTES or b"\0" in data[:8000] for data in contents):
+    if any(len(data) > _MOST_BYTES or is_binary(data, GIT_PROBE) for data in contents):
         return [Sides(file.path, note="binary, or too large to show")]
     base, ours, theirs = (_lines(data) for data in contents)
     edits = differences(base, ours), differences(base, theirs)
     if file.base and not (file.ours and file.theirs):
         # A deletion meets every edit, so show the edits alone.
-        regions = [(span.start, span.end) for span in edits[bool(file.theirs)]]
+        regions = [(edit.start, edit.end) for edit in edits[bool(file.theirs)]]
     else:
         regions = list(_collisions(*edits))
     regions = _joined(regions)
     places = []
     for start, end in regions[:_MOST_PLACES] or [(0, 0)]:
         before, upstream, changed = (
-            _excerpt(lines, spans, start, end) if entry else None
-            for entry, lines, spans in zip(entries, (base, ours, theirs), ([], *edits), strict=True)
+            _excerpt(lines, side_edits, start, end) if entry else None
+            for entry, lines, side_edits in zip(
+                entries, (base, ours, theirs), ([], *edits), strict=True
+            )
         )
         places.append(Sides(file.path, before, upstream, changed))
     notes = [
@@ -84,7 +88,7 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
 def _content(repo: Repo, entry: Entry | None) -> bytes:
     if entry is None:
         return b""
-    if entry.mode in ("160000", "40000"):
+    if entry.mode == SUBMODULE or entry.is_tree:
         return entry.oid.encode()
     return repo.objects.read(entry.oid)
 
@@ -106,7 +110,7 @@ def _edits_within(edits: list[Difference], stretch: slice) -> bool:
 
 
 def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Regions whose context would overlap are shown as one."""
+    """Join the regions whose context would overlap."""
     joined: list[tuple[int, int]] = []
     for start, end in regions:
         if joined and start - joined[-1][1] <= 2 * _CONTEXT:
@@ -117,13 +121,13 @@ def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 def _excerpt(lines: list[str], edits: list[Difference], start: int, end: int) -> Excerpt:
     """What became of the base's lines `start:end` on one side, with some context."""
-    start += sum(_growth(span) for span in edits if span.end < start)
-    end += sum(_growth(span) for span in edits if span.start <= end)
+    start += sum(_growth(edit) for edit in edits if edit.end < start)
+    end += sum(_growth(edit) for edit in edits if edit.start <= end)
     first = max(start - _CONTEXT, 0)
     shown = [line.removesuffix("\r")[:_MOST_COLUMNS] for line in lines[first : end + _CONTEXT]]
     if len(shown) > _MOST_LINES:
         shown[_MOST_LINES:] = [f"[... {len(shown) - _MOST_LINES} more]"]
-    changed = [range(span.new_start, span.new_end) for span in edits] or [range(start, end)]
+    changed = [range(edit.new_start, edit.new_end) for edit in edits] or [range(start, end)]
     marked = [
         number - first
         for number in range(start, min(end, first + _MOST_LINES))
@@ -132,5 +136,5 @@ def _excerpt(lines: list[str], edits: list[Difference], start: int, end: int) ->
     return Excerpt(first + 1, shown, marked)
 
 
-def _growth(span: Difference) -> int:
-    return (span.new_end - span.new_start) - (span.end - span.start)
+def _growth(edit: Difference) -> int:
+    return (edit.new_end - edit.new_start) - (edit.end - edit.start)

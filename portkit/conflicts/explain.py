@@ -12,10 +12,11 @@ from portkit.git.trees import lookup
 from portkit.history.dry_replay import replay_advice
 from portkit.history.fingerprints import read_blob
 from portkit.history.landed_version import find_landed
-from portkit.history.steps import read_steps, tree_of
+from portkit.history.steps import read_steps
 from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
 from portkit.replay.loop import final_tree
 from portkit.text import short
+from portkit_runtime._format.lines import is_binary
 
 _MOST_FILES = 20
 _MOST_FOR_A_WHOLE_FILE = 3
@@ -67,13 +68,13 @@ def _find_culprits(
 
 def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
     """The commits in `stop..tip` that changed the lines in conflict, or else the whole file."""
-    entry = lookup(repo, tree_of(repo, tip), file.path)
-    spans = _contested_lines(repo, file, entry)
-    if spans is None:
+    entry = lookup(repo, repo.objects.tree_of(tip), file.path)
+    ranges = _contested_lines(repo, file, entry)
+    if ranges is None:
         return commits_touching(repo, tip, [stop], [file.path], _MOST_FOR_A_WHOLE_FILE)
-    if not spans:
+    if not ranges:
         return []
-    commits = commits_touching_lines(repo, tip, stop, file.path, spans)
+    commits = commits_touching_lines(repo, tip, stop, file.path, ranges)
     return [oid for oid in commits if len(repo.objects.commit(oid).parents) < 2] or commits
 
 
@@ -84,19 +85,19 @@ def _contested_lines(
     if not (file.base and file.theirs and entry):
         return None
     texts = [read_blob(repo, side) for side in (file.base, file.theirs, entry)]
-    if not all(text and b"\0" not in text for text in texts):
+    if not all(text and not is_binary(text) for text in texts):
         return None
     text = texts[2] or b""
     length = text.count(b"\n") + (not text.endswith(b"\n"))
     base = file.base.oid
     edited, moved = diff_blobs(repo, [(base, file.theirs.oid), (base, entry.oid)])
-    spans = []
+    ranges = []
     for hunk in moved:
         if any(hunk.start <= other.end and other.start <= hunk.end for other in edited):
             # Deleted lines are found through the two lines around them.
             margin = hunk.new_start == hunk.new_end
-            spans.append((max(hunk.new_start - margin, 0), min(hunk.new_end + margin, length)))
-    return spans
+            ranges.append((max(hunk.new_start - margin, 0), min(hunk.new_end + margin, length)))
+    return ranges
 
 
 def _unblocker(

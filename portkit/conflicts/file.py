@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import NamedTuple
 
 from portkit.diff.three_way import ConflictHunk, decode_lines, has_markers
-from portkit.git.process import to_text
+from portkit.diff.unified import unified_diff
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.model import ConflictFile, Entry
+from portkit.text import to_text
+from portkit_runtime._format.lines import is_binary
 
 MAX_TEXT_BYTES = 4 << 20
 """A larger file is treated as a binary one: whole, never by hunks."""
 
 
 class TextConflict(NamedTuple):
+    """A text file that git merged with conflict markers."""
+
     sides: ConflictHunk
     """The three whole files."""
     marked: bytes
@@ -29,11 +32,11 @@ def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
 
 
 def text_of(repo: Repo, entry: Entry | None) -> bytes | None:
-    """The content of a regular text file."""
+    """Return a regular text file's content, and None for anything else."""
     if entry is None or not entry.is_file:
         return None
     data = repo.objects.read(entry.oid)
-    return None if len(data) > MAX_TEXT_BYTES or b"\0" in data else data
+    return None if len(data) > MAX_TEXT_BYTES or is_binary(data) else data
 
 
 def stage_contents(repo: Repo, file: ConflictFile) -> list[bytes]:
@@ -42,7 +45,7 @@ def stage_contents(repo: Repo, file: ConflictFile) -> list[bytes]:
 
 
 def read_conflict(repo: Repo, tree: str, file: ConflictFile) -> TextConflict | None:
-    """None unless git merged `file` as text: attributes can forbid that, and leave no markers."""
+    """Read a conflicted text file; None if git left no markers, as for a binary."""
     entry = entry_at(repo, tree, file.path)
     marked, ours, theirs = (text_of(repo, side) for side in (entry, file.ours, file.theirs))
     base = text_of(repo, file.base) if file.base else b""
@@ -56,7 +59,7 @@ def read_conflict(repo: Repo, tree: str, file: ConflictFile) -> TextConflict | N
 
 
 def review_diff(repo: Repo, path: str, old: Entry | None, new: Entry | None) -> str:
-    """A unified diff, or one line where there is no text to compare."""
+    """Return a unified diff, or one line where there is no text to compare."""
     if old == new:
         return f"{path}: {'kept as git left it' if new else 'left absent'}\n"
     before, after = (text_of(repo, entry) if entry else b"" for entry in (old, new))
@@ -64,7 +67,4 @@ def review_diff(repo: Repo, path: str, old: Entry | None, new: Entry | None) -> 
         states = (f"{entry.mode} {entry.oid}" if entry else "absent" for entry in (old, new))
         return f"{path}: {' -> '.join(states)}\n"
     names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-    return "".join(
-        line if line.endswith("\n") else line + "\n\\ No newline at end of file\n"
-        for line in difflib.unified_diff(decode_lines(before), decode_lines(after), *names)
-    )
+    return unified_diff(decode_lines(before), decode_lines(after), *names)

@@ -19,7 +19,11 @@ _LONGEST_GROUP = 100
 
 
 def find_copies(
-    repo: Repo, steps: Sequence[Step], upstream: Sequence[Step], target: str, prints: Fingerprints
+    repo: Repo,
+    steps: Sequence[Step],
+    upstream: Sequence[Step],
+    target: str,
+    fingerprints: Fingerprints,
 ) -> Iterator[tuple[list[Step], Step]]:
     """Runs of vendor commits that make the same change as one upstream commit, with that commit.
 
@@ -27,7 +31,7 @@ def find_copies(
     """
     ours = vendor_steps(steps)
     order = {step: index for index, step in enumerate(ours)}
-    found = list(_matches(ours, upstream, prints))
+    found = list(_matches(ours, upstream, fingerprints))
     found.sort(key=lambda match: (order[match[0][0]], len(match[0])))
     still_needed: set[str] = set()
     for group, twin in found:
@@ -45,7 +49,7 @@ def find_copies(
 
 
 def _matches(
-    ours: list[Step], upstream: Sequence[Step], prints: Fingerprints
+    ours: list[Step], upstream: Sequence[Step], fingerprints: Fingerprints
 ) -> Iterator[tuple[list[Step], Step]]:
     twins: dict[frozenset[str], list[Step]] = defaultdict(list)
     for step in vendor_steps(upstream):
@@ -61,9 +65,11 @@ def _matches(
         near = (ours[index] for index in sorted({i for path in paths for i in touching[path]}))
         within = [step for step in near if step.paths - paths <= passing]
         if paths <= {edit.path for step in within for edit in step.edits}:
-            numbers = [prints.of(step.edits) for step in within]
+            numbers = [fingerprints.of(step.edits) for step in within]
             for twin in alike:
-                yield from ((within[run], twin) for run in runs(numbers, prints.of(twin.edits)))
+                yield from (
+                    (within[run], twin) for run in runs(numbers, fingerprints.of(twin.edits))
+                )
 
 
 def mark_held_groups(repo: Repo, steps: Sequence[Step], target: str) -> None:

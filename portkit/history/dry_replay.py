@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from portkit.git.repo import Repo
-from portkit.history.steps import tree_of
 from portkit.model import Progress, Record, Result, no_progress
 from portkit.replay.loop import Replayed, leave_out, replay_changes
 from portkit.text import plural, short
@@ -53,7 +52,7 @@ def _try_changes(
     records = [record for record in plan.commits if record.change and not record.change.recipe]
     changes = [record.change for record in records if record.change]
     conflicts = 0
-    for turn in replay_changes(repo, changes, tree_of(repo, onto), "skip"):
+    for turn in replay_changes(repo, changes, repo.objects.tree_of(onto), "skip"):
         progress("Trying the commits", turn.position, len(records))
         yield records[turn.position], turn
         conflicts += not turn.merge.clean

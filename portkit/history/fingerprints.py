@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from portkit.git.objects import MissingObjectError
+from portkit.git.objects import SUBMODULE, MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
 
@@ -17,8 +17,8 @@ Delta = dict[tuple[str, bytes], int]
 
 
 def read_blob(repo: Repo, entry: Entry | None) -> bytes | None:
-    """None for an absent path, a submodule, or a blob that a partial clone cannot get."""
-    if entry is None or entry.mode == "160000" or entry.is_tree:
+    """Return a file's content; None if absent, a submodule, or missing from a partial clone."""
+    if entry is None or entry.mode == SUBMODULE or entry.is_tree:
         return None
     try:
         return repo.objects.read(entry.oid)
@@ -27,6 +27,7 @@ def read_blob(repo: Repo, entry: Entry | None) -> bytes | None:
 
 
 def lines_of(repo: Repo, entry: Entry | None) -> list[bytes]:
+    """Return an entry's lines, after one that stands for its mode."""
     if entry is None:
         return []
     data = read_blob(repo, entry)
@@ -35,6 +36,7 @@ def lines_of(repo: Repo, entry: Entry | None) -> list[bytes]:
 
 
 def delta(repo: Repo, edits: Iterable[Edit]) -> Delta:
+    """Count the lines that `edits` add and remove."""
     found = {}
     for edit in edits:
         before, after = Counter(lines_of(repo, edit.old)), Counter(lines_of(repo, edit.new))
@@ -64,7 +66,7 @@ class Fingerprints:
 
 
 def runs(numbers: Sequence[int], wanted: int) -> Iterator[slice]:
-    """The runs of fingerprints that add up to `wanted`."""
+    """Yield the runs of fingerprints that add up to `wanted`."""
     starts, total = {0: 0}, 0
     for end, number in enumerate(numbers, 1):
         total += number

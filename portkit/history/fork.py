@@ -13,10 +13,10 @@ from portkit.history.already_upstream import find_copies, mark_held_groups
 from portkit.history.fingerprints import Fingerprints
 from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.reverts import mark_reverts
-from portkit.history.steps import Step, commit_time, mark_excluded, read_steps, tree_of
+from portkit.history.steps import Step, commit_time, mark_excluded, read_steps
 from portkit.history.true_base import BaseTracker
 from portkit.history.upstream_refs import Upstream
-from portkit.model import Progress, Result
+from portkit.model import Progress
 from portkit.text import plural, short
 
 _CLOCK_SLACK = 7 * 24 * 3600
@@ -24,6 +24,8 @@ _CLOCK_SLACK = 7 * 24 * 3600
 
 @dataclass
 class Fork:
+    """A fork's own commits, classified, and the upstream commit that it stands on."""
+
     name: str
     tip: str
     base: str
@@ -34,6 +36,8 @@ class Fork:
     """Commits that moved its base, with the paths that each changed by itself."""
     undone: list[list[Step]] = field(default_factory=list)
     """Commits that cancel out; the last of each list touches all of their paths."""
+    base_evidence: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
 def read_fork(
@@ -42,65 +46,70 @@ def read_fork(
     base: str | None,
     upstream: Upstream,
     excluded: Collection[str],
-    plan: Result,
+    onto: str,
+    onto_name: str,
     progress: Progress,
 ) -> Fork:
-    """Classify the commits of `name`. The base, its evidence and any warnings go into `plan`."""
+    """Read and classify the commits of the fork `name`, and find its base."""
     tip = resolve_commit(repo, name, "--from")
-    graph = _own_commits(repo, tip, base, upstream, plan)
+    graph, warnings = _own_commits(repo, tip, base, upstream, onto, onto_name)
     refuse_cut_history(repo, graph, name)
     found = base or merge_base(repo, graph, tip)
     if found is None:
-        raise unrelated_error(repo, name, plan.onto_name)
+        raise unrelated_error(repo, name, onto_name)
     bases = boundary(graph) or [found]
     floor = bases if len(bases) == 1 else merge_bases(repo, *bases) or bases
-    ahead = walk(repo, [plan.onto], floor)
-    if not all(ahead.values()) and not merge_bases(repo, plan.onto, found):
-        raise unrelated_error(repo, name, plan.onto_name)
-    beyond = _beyond_target(repo, tip, upstream, plan.onto, floor)
+    ahead = walk(repo, [onto], floor)
+    if not all(ahead.values()) and not merge_bases(repo, onto, found):
+        raise unrelated_error(repo, name, onto_name)
+    beyond = _beyond_target(repo, tip, upstream, onto, floor)
     # A commit at a shallow clone's edge has no parent to be compared with.
     theirs = [oid for oid, parents in (ahead | beyond).items() if parents and graph]
     progress("Reading commits", 0, len(graph))
     steps = read_steps(repo, [*graph, *theirs])
-    fork = Fork(name, tip, found, graph, steps[: len(graph)])
+    fork = Fork(name, tip, found, graph, steps[: len(graph)], warnings=warnings)
     if base and not boundary(graph):
         _start_from(repo, fork.steps, base)
     mark_excluded(fork.steps, excluded)
     tracker = BaseTracker(repo, steps[len(graph) :], bases)
     in_target = [step for step in steps if step.oid in ahead and step.oid not in graph]
-    _classify(repo, fork, in_target, tracker, plan.onto, progress)
+    _classify(repo, fork, in_target, tracker, onto, progress)
     fork.syncs = tracker.syncs
     if base:
-        plan.base_evidence.append("given with --base")
-        plan.warnings += _doubt_base(repo, fork)
+        fork.base_evidence.append("given with --base")
+        fork.warnings += _base_warnings(repo, fork)
     else:
-        fork.base, plan.base_evidence = tracker.true_base(tree_of(repo, tip), found)
-    plan.base = fork.base
+        fork.base, fork.base_evidence = tracker.true_base(repo.objects.tree_of(tip), found)
     return fork
 
 
-def _own_commits(repo: Repo, tip: str, base: str | None, upstream: Upstream, plan: Result) -> Graph:
+def _own_commits(
+    repo: Repo, tip: str, base: str | None, upstream: Upstream, onto: str, onto_name: str
+) -> tuple[Graph, list[str]]:
+    """Return the commits that only the fork has, and any warnings about where they end."""
+
     def read() -> Graph:
-        return walk(repo, [tip], [plan.onto, *upstream.tips.values(), *filter(None, [base])])
+        return walk(repo, [tip], [onto, *upstream.tips.values(), *filter(None, [base])])
 
     graph, known = read(), len(upstream.tips)
-    if not base:
-        plan.warnings += upstream.adopt_releases(graph, tip, plan.onto, plan.onto_name)
-    if not graph and not base and walk(repo, [tip], [plan.onto], "--max-count=1"):
-        plan.warnings.append(
+    warnings = [] if base else upstream.adopt_releases(graph, tip, onto, onto_name)
+    if not graph and not base and walk(repo, [tip], [onto], "--max-count=1"):
+        warnings.append(
             "upstream's refs hold every commit of the fork, so none is the vendor's; check that"
             " --upstream does not match the fork itself"
         )
-    return graph if len(upstream.tips) == known else read()
+    return graph if len(upstream.tips) == known else read(), warnings
 
 
-def _doubt_base(repo: Repo, fork: Fork) -> list[str]:
-    """A base that is ahead of the fork makes upstream's newer work look like a vendor's removal."""
+def _base_warnings(repo: Repo, fork: Fork) -> list[str]:
+    """Warn if the fork is farther from `--base` than from its merge base."""
     shared = merge_base(repo, fork.graph, fork.tip)
     if not fork.graph or shared is None or shared == fork.base:
         return []
-    tip = tree_of(repo, fork.tip)
-    given, found = (len(diff_trees(repo, tree_of(repo, c), tip)) for c in (fork.base, shared))
+    tip = repo.objects.tree_of(fork.tip)
+    given, found = (
+        len(diff_trees(repo, repo.objects.tree_of(c), tip)) for c in (fork.base, shared)
+    )
     if given <= found:
         return []
     return [
@@ -111,10 +120,10 @@ def _doubt_base(repo: Repo, fork: Fork) -> list[str]:
 
 
 def _start_from(repo: Repo, steps: list[Step], base: str) -> None:
-    """A fork that began as a copy of upstream's files: its first commit is measured from `base`."""
+    """Measure the first commit from `base`, for a fork that began as a copy of its files."""
     if steps:
         first = steps[0]
-        first.base = tree_of(repo, base)
+        first.base = repo.objects.tree_of(base)
         first.edits = diff_trees(repo, first.base, first.commit.tree)
         if not first.edits:
             first.leave_out("sync", f"a copy of {short(base)}")
@@ -128,10 +137,10 @@ def _classify(
     onto: str,
     progress: Progress,
 ) -> None:
-    steps, prints = fork.steps, Fingerprints(repo)
-    target = tree_of(repo, onto)
-    fork.undone = mark_reverts(repo, steps, prints)
-    for group, twin in find_copies(repo, steps, in_target, target, prints):
+    steps, fingerprints = fork.steps, Fingerprints(repo)
+    target = repo.objects.tree_of(onto)
+    fork.undone = mark_reverts(repo, steps, fingerprints)
+    for group, twin in find_copies(repo, steps, in_target, target, fingerprints):
         _mark_copy(group, twin, tracker)
     for done, step in enumerate(steps):
         progress("Looking for syncs", done, len(steps))
@@ -143,7 +152,7 @@ def _classify(
 def _beyond_target(
     repo: Repo, tip: str, upstream: Upstream, onto: str, floor: Sequence[str]
 ) -> Graph:
-    """Upstream's other commits that are old enough for the fork to have copied them."""
+    """Return upstream's other commits that are old enough for the fork to have copied them."""
     tips = set(upstream.tips.values()) - {onto}
     if not tips:
         return {}
@@ -152,7 +161,7 @@ def _beyond_target(
 
 
 def _mark_copy(group: list[Step], twin: Step, tracker: BaseTracker) -> None:
-    """The same change on both sides is a sync if the fork had it from upstream."""
+    """Leave out commits that equal an upstream one: as a sync, if the fork had it from there."""
     step = group[0]
     if len(group) > 1:
         for step in group:

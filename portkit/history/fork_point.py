@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from portkit.errors import PortkitError
-from portkit.git.graph import Graph, boundary, newest, shallow_commits
+from portkit.git.graph import Graph, boundary, independent, shallow_commits
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.history.steps import tree_of
 from portkit.text import short
 
 
@@ -30,27 +29,18 @@ def unrelated_error(repo: Repo, name: str, other: str) -> PortkitError:
 
 
 def refuse_cut_history(repo: Repo, commits: Iterable[str], name: str) -> None:
-    """At a shallow clone's edge, a commit looks as if it created every file."""
+    """Raise if a commit is at a shallow clone's edge, where it seems to create every file."""
     for oid in sorted(shallow_commits(repo).intersection(commits)):
         if repo.objects.commit(oid).parents:
             raise shallow_error(f"the base of {name}: its history stops at {short(oid)}")
 
 
 def merge_base(repo: Repo, graph: Graph, tip: str) -> str | None:
-    """The upstream commit that `tip` last took in; of several, the one most like `tip`."""
+    """Return the upstream commit that `tip` last took in; of several, the one most like it."""
     if not graph:
         return tip
-    bases = newest(repo, boundary(graph))
+    bases = independent(repo, boundary(graph))
     if len(bases) > 1:
-        tree = tree_of(repo, tip)
-        bases.sort(key=lambda base: len(diff_trees(repo, tree_of(repo, base), tree)))
+        tree = repo.objects.tree_of(tip)
+        bases.sort(key=lambda base: len(diff_trees(repo, repo.objects.tree_of(base), tree)))
     return bases[0] if bases else None
-
-
-def first_parents(graph: Graph, tip: str) -> list[str]:
-    """The main line of `graph`, from `tip` back."""
-    line = []
-    while tip in graph:
-        line.append(tip)
-        tip = graph[tip][0] if graph[tip] else ""
-    return line

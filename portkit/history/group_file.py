@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import posixpath
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from fnmatch import translate
 
-from portkit.codec import DecodeError, decode
+from portkit.codec import DecodeError, check_format, decode
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.history.named_commits import commits_or_branch
 from portkit_runtime._format.files import read_toml
+from portkit_runtime._format.globs import matches_group_glob
 from portkit_runtime._format.manifest import check_name
 
 _HINT = "Each [[group]] table has a name, and paths or commits; see docs/rescue.md."
@@ -34,21 +32,18 @@ class Group:
 
 
 @dataclass
-class _File:
+class _GroupFile:
     format: int = 1
     group: list[Group] = field(default_factory=list)
 
 
 def load_groups(path: str) -> list[Group]:
-    """The groups in a file, in order, for `plan_sources`."""
+    """Read and check the groups in a file, in order."""
     document = read_toml(path)
-    if document.get("format", 1) != 1:
-        raise PortkitError(
-            f"{path}: format {document['format']!r} is not one that this portkit reads",
-            "Upgrade portkit, or write `format = 1`.",
-        )
     try:
-        groups = decode(_File, document).group
+        hint = "Upgrade portkit, or write `format = 1`."
+        check_format(document.get("format", 1), 1, path, hint)
+        groups = decode(_GroupFile, document).group
     except DecodeError as error:
         raise PortkitError(f"{path}: {error}", _HINT) from None
     if not groups:
@@ -80,11 +75,11 @@ def load_groups(path: str) -> list[Group]:
 def path_groups(
     groups: Sequence[Group], paths: Sequence[str], warnings: list[str]
 ) -> dict[str, int]:
-    """Each of `paths` that a group covers, with the first such group's place."""
+    """Map each of `paths` that a group covers to the index of the first such group."""
     places: dict[str, int] = {}
     for place, group in enumerate(groups):
         for glob in group.paths:
-            covered = list(filter(_matcher(glob), paths))
+            covered = [path for path in paths if matches_group_glob(path, glob)]
             if not covered:
                 warnings.append(f"in group {group.name}, path {glob!r} matches no changed file")
             for path in covered:
@@ -92,17 +87,8 @@ def path_groups(
     return places
 
 
-def _matcher(glob: str) -> Callable[[str], object]:
-    """`./ops`, `/ops` and `ops/` are all the folder `ops`; a name is also taken as it stands."""
-    tidy = posixpath.normpath(glob.replace("\\", "/").lstrip("/"))
-    forms = {"*"} if tidy == "." else {tidy, tidy.replace("**/", "")}
-    patterns = [translate(form + below) for form in forms for below in ("", "/*")]
-    literal = [rf"{re.escape(name)}(?:/|\Z)" for name in (glob, tidy)]
-    return re.compile("|".join(patterns + literal)).match
-
-
 def commit_groups(repo: Repo, groups: Sequence[Group]) -> dict[str, int]:
-    """Each commit that a group names, with the first such group's place."""
+    """Map each commit that a group names to the index of the first such group."""
     places: dict[str, int] = {}
     for place, group in enumerate(groups):
         for text in group.commits:

@@ -23,15 +23,17 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
     A matching title or pull request number lowers the bar, but proves nothing by itself.
     """
     edits = change_edits(repo, record.change)[:_MOST_PATHS] if record.change else []
-    ours = _telling(delta(repo, edits))
+    ours = _changed_code(delta(repo, edits))
     if not ours:
         return None
     paths = {edit.path for edit in edits}
     best, best_score = None, 0.0
     candidates = commits_touching(repo, onto, [since], sorted(paths), _MOST_CANDIDATES)
     for step in read_steps(repo, candidates):
-        theirs = _telling(delta(repo, [edit for edit in step.edits if edit.path in paths]))
-        score = _likeness(ours, theirs) + (0.5 if ours & theirs and _named(record, step) else 0)
+        theirs = _changed_code(delta(repo, [edit for edit in step.edits if edit.path in paths]))
+        score = _likeness(ours, theirs) + (
+            0.5 if ours & theirs and _names_change(record, step) else 0
+        )
         if score >= max(best_score, 0.5):
             best, best_score = step, score
     if best is None:
@@ -39,7 +41,7 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
     return Culprit(best.oid, best.commit.subject, "landed", sorted(paths & best.paths))
 
 
-def _telling(change: Delta) -> _Lines:
+def _changed_code(change: Delta) -> _Lines:
     """The added and removed lines that hold a word, whatever their spacing."""
     return {
         (path, b"".join(line.split()), more > 0)
@@ -55,7 +57,7 @@ def _likeness(ours: _Lines, theirs: _Lines) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
-def _named(record: Record, step: Step) -> bool:
+def _names_change(record: Record, step: Step) -> bool:
     subject = step.commit.subject
     return (
         _NUMBERS.sub("", subject).casefold() == _NUMBERS.sub("", record.subject).casefold()

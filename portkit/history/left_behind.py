@@ -8,7 +8,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.history.fork import Fork
 from portkit.history.merge_edits import inspect_merges
-from portkit.history.steps import tree_of, vendor_steps
+from portkit.history.steps import vendor_steps
 from portkit.model import Change, Progress
 from portkit.replay.loop import replay_changes
 
@@ -29,7 +29,7 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
                 step.keep()
         wrong = _unexplained(repo, fork, paths)
     replayed = {edit.path for step in vendor_steps(fork.steps) for edit in step.edits}
-    tip, *upstream = (tree_of(repo, commit) for commit in (fork.tip, fork.base, onto))
+    tip, *upstream = (repo.objects.tree_of(commit) for commit in (fork.tip, fork.base, onto))
     return {
         path
         for path in paths | wrong
@@ -40,7 +40,7 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
 
 def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
     """Return where the fork's commits merge cleanly on its base, yet give another file."""
-    tree, unknown = tree_of(repo, fork.base), set(explained)
+    tree, unknown = repo.objects.tree_of(fork.base), set(explained)
 
     def replayable() -> Iterator[Change]:
         for step in fork.steps:
@@ -55,5 +55,5 @@ def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
         if not turn.merge.clean:
             unknown.update(edit.path for edit in turn.change.edits or ())
     own = {path for step in fork.steps if not step.is_merge for path in step.paths}
-    differing = {edit.path for edit in diff_trees(repo, tree, tree_of(repo, fork.tip))}
+    differing = {edit.path for edit in diff_trees(repo, tree, repo.objects.tree_of(fork.tip))}
     return differing & own - unknown

@@ -9,7 +9,7 @@ from portkit.git.graph import merge_bases
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.history.steps import Step, tree_of
+from portkit.history.steps import Step
 from portkit.model import Merge, Progress
 from portkit.text import listed
 
@@ -17,7 +17,7 @@ _PATHS_NAMED = 3
 
 
 def inspect_merges(repo: Repo, steps: Sequence[Step], progress: Progress) -> set[str]:
-    """The paths that any merge changed by itself. Each merge's reason names its own."""
+    """Return the paths that any merge changed by itself, and name them in its reason."""
     merges = [step for step in steps if step.kind == "merge"]
     found: set[str] = set()
     for done, step in enumerate(merges):
@@ -33,7 +33,7 @@ def name_paths(paths: set[str]) -> str:
 
 
 def hand_made(repo: Repo, automatic: Merge, tree: str) -> set[str]:
-    """Where `tree` is not what git merged unaided: edits, and resolved conflicts."""
+    """Return the paths where `tree` is not what git merged unaided: edits and resolutions."""
     edited = {edit.path for edit in diff_trees(repo, automatic.tree, tree)}
     return edited | {file.path for file in automatic.files}
 
@@ -50,8 +50,10 @@ def _own_paths(repo: Repo, step: Step) -> set[str]:
 
 
 def _bases(repo: Repo, one: str, other: str) -> list[str]:
-    return [tree_of(repo, base) for base in merge_bases(repo, one, other)] or [repo.empty_tree]
+    return [repo.objects.tree_of(base) for base in merge_bases(repo, one, other)] or [
+        repo.empty_tree
+    ]
 
 
 def _merge(repo: Repo, tree: str, commit: str, base: str) -> Merge:
-    return merge_trees(repo, base, tree, tree_of(repo, commit))
+    return merge_trees(repo, base, tree, repo.objects.tree_of(commit))

@@ -28,7 +28,7 @@ def named_commits(repo: Repo, text: str, flag: str) -> list[str]:
 def read_picks(
     repo: Repo, texts: Sequence[str], excluded: Collection[str], warnings: list[str]
 ) -> list[Step]:
-    """Whatever is named, in order. A merge named alone brings all it added to its first parent."""
+    """Read the commits named, in order. A merge named alone is a change to its first parent."""
     oids: list[str] = []
     alone = set()
     for text in texts:

@@ -9,7 +9,7 @@ from functools import cache
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.history.fingerprints import delta, size
-from portkit.history.steps import Step, tree_of
+from portkit.history.steps import Step
 from portkit.model import Edit, Entry
 
 
@@ -25,7 +25,7 @@ class Distances:
         self._steps = [(step.oid, step.parent) for step in upstream if step.parent]
         inside = {oid for oid, _ in self._steps}
         starts = dict.fromkeys([*(parent for _, parent in self._steps), *bases])
-        self._roots = {oid: tree_of(repo, oid) for oid in starts if oid not in inside}
+        self._roots = {oid: repo.objects.tree_of(oid) for oid in starts if oid not in inside}
         self._edits: dict[str, list[tuple[str, Edit]]] = defaultdict(list)
         for step in upstream:
             for edit in step.edits:
@@ -57,22 +57,28 @@ class Distances:
         repo, files = self._repo, self.files(tree)
         commits = dict.fromkeys([*preferred, *([] if only else files)])
         least = min(files[commit] for commit in commits)
-        tied = {commit: tree_of(repo, commit) for commit in commits if files[commit] == least}
+        tied = {
+            commit: repo.objects.tree_of(commit) for commit in commits if files[commit] == least
+        }
         first = next(iter(tied.values()))
 
         def lines_farther(commit: str) -> int:
-            return sum(self._lean(tree, edit) for edit in diff_trees(repo, first, tied[commit]))
+            return sum(
+                self._nearer_side(tree, edit) for edit in diff_trees(repo, first, tied[commit])
+            )
 
         return min(tied, key=lines_farther)
 
     def lacks(self, tree: str, older: str, newer: str) -> bool:
         """Whether `tree` is without upstream's changes between the two, in nine files of ten."""
-        edits = diff_trees(self._repo, tree_of(self._repo, older), tree_of(self._repo, newer))
-        leans = [self._lean(tree, edit) for edit in edits]
-        return sum(lean < 0 for lean in leans) * 10 < sum(lean > 0 for lean in leans)
+        edits = diff_trees(
+            self._repo, self._repo.objects.tree_of(older), self._repo.objects.tree_of(newer)
+        )
+        sides = [self._nearer_side(tree, edit) for edit in edits]
+        return sum(side < 0 for side in sides) * 10 < sum(side > 0 for side in sides)
 
-    def _lean(self, tree: str, edit: Edit) -> int:
-        """Above 0 when `tree`'s file is nearer to the edit's old side, and below for the new."""
+    def _nearer_side(self, tree: str, edit: Edit) -> int:
+        """Return above 0 if `tree`'s file is nearer the edit's old side, below 0 for the new."""
         path, old, new = edit
         ours = _file(lookup(self._repo, tree, path))
         if ours in (old, new):

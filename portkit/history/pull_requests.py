@@ -2,48 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from portkit.errors import GitError, PortkitError
-from portkit.git.graph import Graph, merge_bases, walk
+from portkit.git.graph import Graph, main_line, merge_bases, walk
 from portkit.git.refs import find_commit, is_ancestor, list_refs
 from portkit.git.remote import fetch_commits, remote_names, remote_refs
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.history.fork_point import (
-    first_parents,
-    merge_base,
-    refuse_cut_history,
-    unrelated_error,
-)
+from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.landed_version import find_landed
 from portkit.history.squash_message import squash_message
-from portkit.history.steps import (
-    Step,
-    mark_excluded,
-    read_steps,
-    tree_of,
-    undo_excluded,
-    vendor_steps,
-)
+from portkit.history.steps import Step, mark_excluded, read_steps, undo_excluded, vendor_steps
 from portkit.history.upstream_refs import Upstream
-from portkit.model import Change, Record, Result, subject_of
+from portkit.model import Change, Record, subject_of
 from portkit.text import short
 
 
 class PullRequests:
     """The heads of some pull requests, and the branches that they may have been aimed at."""
 
-    def __init__(self, repo: Repo, upstream: Upstream, plan: Result) -> None:
+    def __init__(
+        self, repo: Repo, upstream: Upstream, onto: str, onto_name: str, warn: Callable[[str], None]
+    ) -> None:
         self._repo = repo
         self._upstream = upstream
-        self._plan = plan
+        self._onto, self._onto_name = onto, onto_name
+        self._warn = warn
         self._heads: dict[int, str] = {}
         self._earlier: set[str] = set()
         self._branches = set(upstream.tips.values())
 
     def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
-        """Fetch them, or else read them here. A remote that nobody named may fail."""
+        """Fetch the pull requests, or else read local refs. Only a named remote must answer."""
         names = remote_names(self._repo)
         usual: list[str] = [name for name in ("upstream", "origin") if name in names]
         remotes = [remote] if remote else usual or names[:1]
@@ -57,31 +48,32 @@ class PullRequests:
         for number in (number for number in numbers if number not in self._heads):
             self._read_local(number, remotes, offline, named=bool(remote))
 
-    def read(self, number: int, base: str | None, excluded: Collection[str]) -> list[Record]:
-        """The pull request as one change, after a record for each commit excluded from it."""
-        repo, plan, head, name = self._repo, self._plan, self._heads[number], f"PR {number}"
+    def read(
+        self, number: int, base: str | None, excluded: Collection[str]
+    ) -> tuple[list[Record], str]:
+        """Return records for its excluded commits and for the rest as one change, and its base."""
+        repo, head, name = self._repo, self._heads[number], f"PR {number}"
         graph = walk(repo, [head], [base]) if base else self._own_commits(head)
         refuse_cut_history(repo, graph, name)
         # From a base that has moved on since, the pull request would seem to undo its newer work.
         start = merge_base(repo, graph, head) or base
-        if start is None or not merge_bases(repo, start, plan.onto):
-            raise unrelated_error(repo, name, plan.onto_name)
-        plan.base = plan.base or start
+        if start is None or not merge_bases(repo, start, self._onto):
+            raise unrelated_error(repo, name, self._onto_name)
         self._earlier.add(head)
         steps = read_steps(repo, graph)
         mark_excluded(steps, excluded)
         record = Record(head, repo.objects.commit(head).subject, pull_request=number)
         if not steps:
-            record.kind, record.reason = "upstream", f"its head is in {plan.onto_name}"
+            record.kind, record.reason = "upstream", f"its head is in {self._onto_name}"
         else:
             self._squash(record, steps, start)
-        return [*(step.record() for step in steps if step.kind == "excluded"), record]
+        return [*(step.record() for step in steps if step.kind == "excluded"), record], start
 
     def _squash(self, record: Record, steps: list[Step], start: str) -> None:
         repo, head = self._repo, steps[-1].commit
         commits = [step.commit for step in vendor_steps(steps)] or [head]
         message = squash_message(commits)
-        before = tree_of(repo, start)
+        before = repo.objects.tree_of(start)
         after = undo_excluded(repo, head.tree, steps, f"PR {record.pull_request}")
         record.subject = subject_of(message)
         record.sources = [step.oid for step in steps if step.kind != "excluded"]
@@ -97,7 +89,7 @@ class PullRequests:
             parent=start,
             edits=diff_trees(repo, before, after),
         )
-        if landed := find_landed(repo, record, self._plan.onto, start):
+        if landed := find_landed(repo, record, self._onto, start):
             record.notes.append(
                 f"upstream landed a version of it as {short(landed.commit)} ({landed.subject})"
             )
@@ -146,7 +138,7 @@ class PullRequests:
                 f"Run `git fetch {remote} {ref}:{ref}`, or fetch it afresh with --remote NAME.",
             )
         if asked:
-            self._plan.warnings.append(
+            self._warn(
                 f"could not fetch PR {number} from {remote}, so the local {ref} was read; it may"
                 " be out of date"
             )
@@ -160,24 +152,24 @@ class PullRequests:
         repo = self._repo
         tips = self._branches or set(filter(None, [find_commit(repo, "HEAD")]))
         # One that is stacked on another brings only its own commits.
-        tips = tips | self._earlier | {self._plan.onto}
+        tips = tips | self._earlier | {self._onto}
         if graph := walk(repo, [head], tips):
             if not self._branches:
                 self._warn_of_other_branches(head, tips, len(graph))
             return graph
         # Some branch holds the head: the pull request's own, or one that has merged it.
-        if is_ancestor(repo, head, self._plan.onto):
+        if is_ancestor(repo, head, self._onto):
             return {}
         later = walk(repo, tips, [head], "--ancestry-path")
         before = set()
         for tip in tips - {head}:
-            line = first_parents(later, tip)
+            line = main_line(later, tip)
             before.add(later[line[-1]][0] if line else tip)
         before.discard(head)
-        if before == {self._plan.onto}:
-            self._plan.warnings.append(
+        if before == {self._onto}:
+            self._warn(
                 f"no branch shows where {short(head)} began, so it was measured from"
-                f" {self._plan.onto_name}; give --base REV if that brings too much"
+                f" {self._onto_name}; give --base REV if that brings too much"
             )
         return walk(repo, [head], before)
 
@@ -185,7 +177,7 @@ class PullRequests:
         branches = list_refs(self._repo, "refs/heads/").values()
         own = len(walk(self._repo, [head], [*tips, *branches]))
         if 0 < own < commits:
-            self._plan.warnings.append(
+            self._warn(
                 f"another branch holds {commits - own} of the {commits} commits up to"
                 f" {short(head)}; if the pull request was aimed at it, name it with --upstream"
             )

@@ -18,7 +18,7 @@ _FILES_COMPARED = 4
 """Enough to nominate a pair, without reading all of a sync that was reverted."""
 
 
-def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> list[list[Step]]:
+def mark_reverts(repo: Repo, steps: Sequence[Step], fingerprints: Fingerprints) -> list[list[Step]]:
     """Leave out each change with its revert, and return the sets that cancel out, revert last.
 
     What was reverted and put back is kept once.
@@ -29,19 +29,19 @@ def mark_reverts(repo: Repo, steps: Sequence[Step], prints: Fingerprints) -> lis
             by_paths[step.paths].append(step)
     repeated = [alike for alike in by_paths.values() if len(alike) > 1]
     for alike in repeated:
-        _pair(repo, alike, prints)
+        _pair(repo, alike, fingerprints)
     pairs = ([step for step in alike if step.kind == "reverted"] for alike in repeated)
-    return [*filter(None, pairs), *_mark_groups(repo, vendor_steps(steps), prints)]
+    return [*filter(None, pairs), *_mark_groups(repo, vendor_steps(steps), fingerprints)]
 
 
-def _mark_groups(repo: Repo, steps: list[Step], prints: Fingerprints) -> Iterator[list[Step]]:
+def _mark_groups(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> Iterator[list[Step]]:
     """Several commits that one takes back, as the revert of a merged branch does."""
     replaced: set[tuple[str, Entry | None]] = set()
     for index, step in enumerate(steps):
         # Only a commit that brings some file back to an earlier state is worth reading.
         if any((edit.path, edit.new) in replaced for edit in step.edits):
             within = [other for other in vendor_steps(steps[:index]) if other.paths <= step.paths]
-            if group := _undone_by(repo, step, within[-_LONGEST_GROUP:], prints):
+            if group := _undone_by(repo, step, within[-_LONGEST_GROUP:], fingerprints):
                 for change in group:
                     change.leave_out("reverted", f"reverted by {short(step.oid)}")
                 last = short(group[-1].oid)
@@ -50,11 +50,13 @@ def _mark_groups(repo: Repo, steps: list[Step], prints: Fingerprints) -> Iterato
         replaced.update((edit.path, edit.old) for edit in step.edits)
 
 
-def _undone_by(repo: Repo, later: Step, steps: list[Step], prints: Fingerprints) -> list[Step]:
+def _undone_by(
+    repo: Repo, later: Step, steps: list[Step], fingerprints: Fingerprints
+) -> list[Step]:
     if len(steps) < 2 or later.paths != {path for step in steps for path in step.paths}:
         return []
-    numbers = [prints.of(step.edits) for step in steps]
-    groups: list[list[Step]] = [steps[run] for run in runs(numbers, -prints.of(later.edits))]
+    numbers = [fingerprints.of(step.edits) for step in steps]
+    groups: list[list[Step]] = [steps[run] for run in runs(numbers, -fingerprints.of(later.edits))]
     for group in reversed(groups):
         if (tree := squash(repo, group)) is not None:
             merge = merge_trees(repo, tree, later.base, group[0].base)
@@ -63,11 +65,11 @@ def _undone_by(repo: Repo, later: Step, steps: list[Step], prints: Fingerprints)
     return []
 
 
-def _pair(repo: Repo, steps: list[Step], prints: Fingerprints) -> None:
+def _pair(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> None:
     standing: dict[int, list[Step]] = defaultdict(list)
     undone: dict[int, tuple[Step, Step]] = {}
     for step in steps:
-        number = prints.of(step.edits[:_FILES_COMPARED])
+        number = fingerprints.of(step.edits[:_FILES_COMPARED])
         if step.kind == "vendor":
             change = next((s for s in reversed(standing[-number]) if _reverts(repo, step, s)), None)
             if change is not None:

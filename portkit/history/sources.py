@@ -15,9 +15,9 @@ from portkit.history.fork import read_fork
 from portkit.history.left_behind import find_left_behind
 from portkit.history.merge_edits import inspect_merges
 from portkit.history.named_commits import commits_or_branch, read_picks
-from portkit.history.steps import tree_of, vendor_steps
+from portkit.history.steps import vendor_steps
 from portkit.history.upstream_refs import Upstream
-from portkit.model import Progress, Result, no_progress
+from portkit.model import Progress, Record, Result, no_progress
 from portkit.settings import Settings
 from portkit.text import plural, short
 
@@ -62,17 +62,22 @@ def plan_sources(
     }
     upstream = Upstream(repo, sources.upstream or settings.upstream, sources.fork)
     if sources.fork is not None:
-        fork = read_fork(repo, sources.fork, base, upstream, excluded, plan, progress)
+        fork = read_fork(
+            repo, sources.fork, base, upstream, excluded, plan.onto, onto_name, progress
+        )
+        plan.base, plan.base_evidence, plan.warnings = fork.base, fork.base_evidence, fork.warnings
         if sources.consolidate or groups:
             from portkit.history.consolidate.series import consolidate
 
-            consolidate(repo, fork, groups, plan, progress)
+            plan.commits, evidence, warnings = consolidate(repo, fork, groups, plan.onto, progress)
+            plan.base_evidence += evidence
+            plan.warnings += warnings
         else:
             plan.left_behind = sorted(find_left_behind(repo, fork, plan.onto, progress))
             plan.commits = [step.record() for step in fork.steps]
     if sources.picks:
         _add_picks(repo, sources, settings, upstream, base, excluded, plan, progress)
-    _warn_of_idle_exclusions(sources, excluded, plan)
+    plan.warnings += _idle_exclusions(sources, excluded, plan.commits)
     return plan
 
 
@@ -111,7 +116,7 @@ def _add_picks(
         from portkit.history.pull_requests import PullRequests
 
         progress("Reading pull requests", 0, 0)
-        pulls = PullRequests(repo, upstream, plan)
+        pulls = PullRequests(repo, upstream, plan.onto, plan.onto_name, plan.warnings.append)
         pulls.find(numbers, sources.remote or settings.remote, sources.offline)
     plan.base = plan.base or base
     start = base if sources.fork is None else None
@@ -119,22 +124,26 @@ def _add_picks(
         values = [value for _, value in run]
         if kind == "pr":
             for number in values:
-                plan.commits += pulls.read(int(number), start, excluded)
+                records, pull_base = pulls.read(int(number), start, excluded)
+                plan.commits += records
+                plan.base = plan.base or pull_base
             continue
         steps = read_picks(repo, [str(value) for value in values], excluded, plan.warnings)
         # After other changes, the target's own tree no longer tells what is a no-op.
         touched = {e.path for r in plan.commits if r.change for e in r.change.edits or ()}
         if not any(touched & step.paths for step in vendor_steps(steps)):
-            mark_held_groups(repo, steps, tree_of(repo, plan.onto))
+            mark_held_groups(repo, steps, repo.objects.tree_of(plan.onto))
         plan.left_behind = sorted({*plan.left_behind, *inspect_merges(repo, steps, progress)})
         plan.base = plan.base or (steps[0].parent if steps else None)
         plan.commits += (step.record() for step in steps)
 
 
-def _warn_of_idle_exclusions(sources: Sources, excluded: dict[str, str], plan: Result) -> None:
-    used = {excluded.get(r.source or "") for r in plan.commits if r.kind == "excluded"}
-    plan.warnings += (
+def _idle_exclusions(
+    sources: Sources, excluded: dict[str, str], records: list[Record]
+) -> list[str]:
+    used = {excluded.get(r.source or "") for r in records if r.kind == "excluded"}
+    return [
         f"--exclude {text} leaves nothing out: it names none of the commits to port"
         for text in sources.exclude
         if text not in used
-    )
+    ]

@@ -1,4 +1,4 @@
-"""A commit together with what it changed: the unit that every reader of history works on."""
+"""Reading commits together with their edits, for the rest of `history` to classify."""
 
 from __future__ import annotations
 
@@ -80,23 +80,19 @@ class Step:
 
 
 def commit_time(commit: Commit) -> int:
-    """The commit time in seconds; 0 if the commit's stamp is malformed."""
+    """Return the commit time in seconds; 0 if the stamp is malformed."""
     seconds = commit.committer.rpartition(">")[2].split()[:1]
     return int(seconds[0]) if seconds and seconds[0].isdecimal() else 0
 
 
-def tree_of(repo: Repo, commit: str) -> str:
-    return repo.objects.commit(commit).tree
-
-
 def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
-    """These commits, each taken for the vendor's unless it is a merge or empty."""
+    """Read these commits, taking each for the vendor's unless it is a merge or empty."""
     commits = load_commits(repo, list(oids))
     trees = {commit.oid: commit.tree for commit in commits}
     steps = []
     for commit, edits in zip(commits, _edits_of(repo, commits), strict=True):
         if commit.parents:
-            base = trees.get(commit.parents[0]) or tree_of(repo, commit.parents[0])
+            base = trees.get(commit.parents[0]) or repo.objects.tree_of(commit.parents[0])
         else:
             base = repo.empty_tree
         step = Step(commit, base, edits)
@@ -109,7 +105,7 @@ def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
 
 
 def _edits_of(repo: Repo, commits: list[Commit]) -> list[list[Edit]]:
-    """Diffing is most of the time spent on a plain fork, so a long list gets two processes."""
+    """Read each commit's edits. This is most of a plain port's time, so two gits share many."""
     if len(commits) < _FEWEST_TO_SHARE:
         return read_edits(repo, commits)
     half = len(commits) // 2

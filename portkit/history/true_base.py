@@ -19,7 +19,7 @@ from portkit.git.trees import diff_trees
 from portkit.history.fingerprints import delta, size
 from portkit.history.merge_edits import hand_made, name_paths
 from portkit.history.nearest_upstream import Distances
-from portkit.history.steps import Step, commit_time, tree_of
+from portkit.history.steps import Step, commit_time
 from portkit.model import Entry, Merge
 from portkit.text import plural, short
 
@@ -28,7 +28,7 @@ _LONGEST_SPLIT = 10
 
 
 class BaseTracker:
-    """Knows upstream's commits (parents first), and which of them the fork has stood on."""
+    """Tracks which of upstream's commits (given parents first) the fork has stood on."""
 
     def __init__(self, repo: Repo, upstream: Sequence[Step], bases: Iterable[str]) -> None:
         self._repo = repo
@@ -47,7 +47,7 @@ class BaseTracker:
         return upstream.parent in self._bases
 
     def note_copy(self, upstream: Step) -> None:
-        """The fork holds a copy of this commit."""
+        """Record that the fork holds a copy of this upstream commit."""
         if self.follows_a_base(upstream):
             self._stand_on(upstream.oid)
 
@@ -66,7 +66,7 @@ class BaseTracker:
         # One commit is no squash: either side may have had it first, and the target may lack it.
         if moved < 2 and not backwards:
             return
-        merge = merge_trees(repo, tree_of(repo, old), step.base, tree_of(repo, new))
+        merge = merge_trees(repo, repo.objects.tree_of(old), step.base, repo.objects.tree_of(new))
         own = hand_made(repo, merge, step.commit.tree)
         later = commit_time(repo.objects.commit(new)) > commit_time(step.commit)
         vendor_first = later and moved <= _LONGEST_SPLIT
@@ -74,12 +74,12 @@ class BaseTracker:
             return
         if own and not self._mostly_upstream(step, merge):
             return
-        span = plural(moved, "upstream commit")
+        counted = plural(moved, "upstream commit")
         extra = f", with changes of its own in {name_paths(own)}" if own else ""
         if backwards:
-            step.leave_out("reverted", f"reverts a sync of {span}, back to {short(new)}{extra}")
+            step.leave_out("reverted", f"reverts a sync of {counted}, back to {short(new)}{extra}")
         else:
-            step.leave_out("sync", f"squashes {span}, up to {short(new)}{extra}")
+            step.leave_out("sync", f"squashes {counted}, up to {short(new)}{extra}")
         self.syncs[step] = own
         self._stand_on(new)
 
@@ -101,7 +101,7 @@ class BaseTracker:
         files = self._distances.files(tree)
         # A rename counts once, as it does in `git diff --stat`.
         near, far = (
-            files[commit] - len(renames(repo, tree_of(repo, commit), tree))
+            files[commit] - len(renames(repo, repo.objects.tree_of(commit), tree))
             for commit in (base, merge_base)
         )
         return base, [
@@ -111,7 +111,7 @@ class BaseTracker:
         ]
 
     def _undoes_sync(self, step: Step, old: str, new: str) -> bool:
-        """Reverting some of upstream's work is the vendor's choice; only a whole sync is not."""
+        """Whether `step` reverts a whole sync. Reverting part of one is the vendor's own change."""
         stood_on_both = old in self._bases and new in self._bases
         return stood_on_both and self._distances.lacks(step.commit.tree, new, old)
 
@@ -131,7 +131,7 @@ class BaseTracker:
         return {(edit.path, entry) for edit in edits for entry in (edit.old, edit.new)}
 
     def _suspect(self, step: Step) -> bool:
-        """Cheap evidence: it writes upstream's blobs, or the lines of a commit next to a base."""
+        """Whether `step` may be a sync: it writes upstream's blobs, or lines next to a base."""
         copied = sum((edit.path, edit.new) in self._versions for edit in step.edits)
         if copied * 2 >= len(step.edits):
             return True

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 
-from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
 from portkit.git.graph import Graph, people, walk
-from portkit.git.refs import list_refs, resolve_commit
+from portkit.git.refs import is_glob, list_refs, matching_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.text import plural
 
@@ -28,7 +26,10 @@ class Upstream:
         self.tips: dict[str, str] = {}
         own = _fork_refs(repo, fork) if fork and patterns else set()
         for pattern in patterns:
-            self.tips |= _matching(repo, pattern, own)
+            if is_glob(pattern):
+                self.tips |= matching_refs(repo, pattern, "--upstream", own)
+            else:
+                self.tips[pattern] = resolve_commit(repo, pattern, "--upstream")
         if not patterns:
             for ref, oid in list_refs(repo, DEFAULT_REMOTE, "refs/tags/").items():
                 if ref.startswith("refs/tags/"):
@@ -76,7 +77,7 @@ def _address(identity: str) -> str:
 
 
 def _fork_refs(repo: Repo, fork: str) -> set[str]:
-    """The fork and its copy on its remote: `v*` is not meant for a fork called `vendor`."""
+    """Return the fork's own refs, so that `v*` does not match a fork called `vendor`."""
     name = re.sub(r"^refs/(?:heads|tags|remotes)/", "", fork)
     refs = {f"refs/{kind}/{name}" for kind in ("heads", "tags", "remotes")}
     remote, _, branch = name.partition("/")
@@ -84,27 +85,3 @@ def _fork_refs(repo: Repo, fork: str) -> set[str]:
         refs.add(f"refs/heads/{branch}")
     remote = repo.config.get(f"branch.{name}.remote", "origin")
     return refs if remote == "upstream" else refs | {f"refs/remotes/{remote}/{name}"}
-
-
-def _matching(repo: Repo, pattern: str, own: set[str]) -> dict[str, str]:
-    if not set(pattern) & set("*?["):
-        return {pattern: resolve_commit(repo, pattern, "--upstream")}
-    everything = pattern.startswith("refs/")
-    refs = list_refs(repo, *([] if everything else ["refs/heads", "refs/tags", "refs/remotes"]))
-    refs = {ref: oid for ref, oid in refs.items() if ref not in own}
-    # Last, `releases/*` stands for `origin/releases/*`, as `git switch` would take it.
-    for prefixes in (
-        ("", "refs/", "refs/heads/", "refs/tags/", "refs/remotes/"),
-        ("refs/remotes/*/",),
-    ):
-        found = {
-            ref: oid
-            for ref, oid in refs.items()
-            if any(fnmatchcase(ref, prefix + pattern) for prefix in prefixes)
-        }
-        if found:
-            return found
-    raise PortkitError(
-        f"--upstream {pattern!r} matches no branch or tag",
-        "Fetch upstream's branches and tags first; `git for-each-ref` lists those that are here.",
-    )

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from portkit.codec import DecodeError, decode, encode
+from portkit.codec import check_format, decode, encode
 from portkit.errors import PortkitError
-from portkit.files import write_atomically
+from portkit.files import lock_folder, write_atomically
 from portkit.git.repo import Repo
 from portkit.model import LANDED_AS, PLAIN_MERGE, Cause, Result
 from portkit.settings import Settings
@@ -40,6 +39,8 @@ class Options:
 
 @dataclass
 class Operation:
+    """A port or an apply, with all that is needed to continue, abort or undo it."""
+
     options: Options
     settings: Settings
     """Those it began with, since `continue` may run among the ported files."""
@@ -75,13 +76,8 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
         with open(path, "rb") as file:
             document = json.load(file)
         version = document.pop("format", None) if isinstance(document, dict) else None
-        if isinstance(version, int) and version > FORMAT:
-            raise PortkitError(
-                f"{path} has format {version}, from a newer portkit",
-                "Upgrade portkit, or finish the operation with the version that began it.",
-            )
-        if version != FORMAT:
-            raise DecodeError("it has no format number")
+        hint = "Upgrade portkit, or finish the operation with the version that began it."
+        check_format(version, FORMAT, path, hint)
         operation = decode(Operation, document)
     except FileNotFoundError:
         return None
@@ -114,17 +110,12 @@ def discard(repo: Repo) -> None:
 
 @contextmanager
 def locked(repo: Repo) -> Iterator[None]:
-    """Keep other portkit processes out. The lock is the kernel's, so it dies with its holder."""
-    descriptor = os.open(repo.common_dir, os.O_RDONLY)
-    try:
+    """Keep other portkit processes out of this repository."""
+    with ExitStack() as stack:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            stack.enter_context(lock_folder(repo.common_dir, wait=False))
         except BlockingIOError:
             raise PortkitError(
                 "another portkit is working in this repository", "Wait for it to finish."
             ) from None
-        except OSError:
-            pass  # NFS cannot lock a directory; the branch is still guarded by its old value.
         yield
-    finally:
-        os.close(descriptor)

@@ -82,7 +82,7 @@ def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress
         from portkit.cleanup.tidy import tidy
 
         progress("Cleaning up", 0, 0)
-        onto_tree = repo.objects.commit(result.onto).tree
+        onto_tree = repo.objects.tree_of(result.onto)
         tidy(repo, onto_tree, result.commits, settings, whitespace=options.fix_whitespace)
     sign = repo.flag("commit.gpgsign") and not options.dry_run
     result.head = write_commits(repo, result, committer, signoff=options.signoff, sign=sign)
@@ -119,6 +119,7 @@ def _conclude(repo: Repo, operation: Operation) -> None:
 
 
 def abandon(repo: Repo, operation: Operation) -> None:
+    """Forget an operation without moving its branch."""
     _release(repo, operation)
     journal.discard(repo)
 
@@ -139,7 +140,7 @@ def has_landed(repo: Repo, operation: Operation) -> bool:
 
 
 def under_way(repo: Repo) -> Operation | None:
-    """The unfinished operation, after tidying up behind one that was killed. Hold the lock."""
+    """Return the unfinished operation, after tidying up a killed one. Needs the lock."""
     operation = journal.load(repo)
     if operation is None:
         return None

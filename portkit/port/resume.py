@@ -40,7 +40,7 @@ SAVED = "refs/portkit/saved"
 
 
 def latest(repo: Repo) -> tuple[Operation, bool] | None:
-    """The operation to show, and whether it is unfinished. Nothing is written."""
+    """Return the operation to show, and whether it is unfinished. Nothing is written."""
     operation = journal.load(repo)
     if operation and has_landed(repo, operation):
         return operation, False
@@ -163,7 +163,7 @@ def _stopped(repo: Repo, verb: str) -> Operation:
 
 
 def _as_seen_here(repo: Repo, operation: Operation) -> Operation:
-    """The repository may have been moved since the journal was written."""
+    """Correct the worktree's path, as the repository may have moved since the stop."""
     if operation.result.conflict:
         operation.result.conflict.worktree = conflict_worktree(repo).path
     return operation
@@ -219,6 +219,6 @@ def _save_unless(repo: Repo, operation: Operation, contents: Contents, known: st
 
 
 def _save(repo: Repo, commit: str) -> str:
-    """The ref's log keeps earlier saves for as long as git keeps any reflog."""
+    """Point `SAVED` at `commit`. Its reflog keeps the earlier saves."""
     update_ref(repo, SAVED, commit, read_ref(repo, SAVED), "portkit: save")
     return commit

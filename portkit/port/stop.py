@@ -13,7 +13,7 @@ from portkit.port import journal
 from portkit.port.journal import Operation
 from portkit.replay.loop import write_commits
 
-PIN = "refs/portkit/pin"
+KEEP_REF = "refs/portkit/pin"
 
 
 def conflict_worktree(repo: Repo) -> Worktree:
@@ -21,6 +21,7 @@ def conflict_worktree(repo: Repo) -> Worktree:
 
 
 def stop(repo: Repo, operation: Operation, committer: str) -> None:
+    """Commit what has been replayed, explain the conflict, and lay it out in the worktree."""
     result = operation.result
     result.status = "conflict"
     write_commits(repo, result, committer, signoff=operation.options.signoff)
@@ -53,7 +54,7 @@ def open_worktree(repo: Repo, operation: Operation) -> None:
 def protect_from_gc(repo: Repo, operation: Operation) -> None:
     """Point a ref at a commit that reaches every object the journal names."""
     result = operation.result
-    commits = [find_commit(repo, PIN), replayed_head(operation), operation.previous]
+    commits = [find_commit(repo, KEEP_REF), replayed_head(operation), operation.previous]
     trees = []
     entries = []
     for record in result.commits:
@@ -69,9 +70,10 @@ def protect_from_gc(repo: Repo, operation: Operation) -> None:
     entries += [Entry("40000", tree) for tree in dict.fromkeys(trees) if tree]
     tree = edit_tree(repo, None, {str(number): entry for number, entry in enumerate(entries)})
     parents = [oid for oid in dict.fromkeys(commits) if oid and find_commit(repo, oid)]
-    set_ref(repo, PIN, write_commit(repo, tree, parents, "Objects of a port in progress\n"))
+    set_ref(repo, KEEP_REF, write_commit(repo, tree, parents, "Objects of a port in progress\n"))
 
 
 def release(repo: Repo) -> None:
+    """Remove the conflict worktree, and let `git gc` have the objects."""
     conflict_worktree(repo).remove()
-    set_ref(repo, PIN, None)
+    set_ref(repo, KEEP_REF, None)

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from portkit.conflicts.file import read_conflict, text_of
-from portkit.conflicts.memory.storage import SUBMODULE
-from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines, split_lines
+from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines
 from portkit.errors import PortkitError
+from portkit.git.objects import SUBMODULE
 from portkit.git.refs import is_ancestor
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
@@ -17,6 +17,7 @@ from portkit.model import Conflict, Merge
 from portkit.port.journal import Operation
 from portkit.port.stop import replayed_head
 from portkit.text import plural, short
+from portkit_runtime._format.lines import split_lines
 
 
 class UnresolvedError(PortkitError):
@@ -75,8 +76,8 @@ def refuse_unresolved(
 ) -> None:
     change = operation.result.commits[conflict.index].change
     unstaged = not any(file.base or file.ours or file.theirs for file in conflict.merge.files)
-    if mishap := worktree_problem(repo, operation, contents):
-        message, hint = mishap
+    if problem := worktree_problem(repo, operation, contents):
+        message, hint = problem
     elif marked := marked_paths(repo, conflict, contents):
         message = f"conflict markers remain in {', '.join(marked)}"
         hint = "Edit them out"
@@ -114,9 +115,9 @@ def undone_work(repo: Repo, merge: Merge, resolved: str) -> Iterator[str]:
             ("the target's", conflict.sides.theirs, theirs),
             ("the change's", conflict.sides.ours, ours),
         ):
-            without, with_ = Counter(split_lines(other_file)), clean + other_hunks
-            dropped = (with_ - without) & (clean - kept)
-            restored = (without - with_) & (kept - clean - ours - theirs)
+            in_other, in_merge = Counter(split_lines(other_file)), clean + other_hunks
+            dropped = (in_merge - in_other) & (clean - kept)
+            restored = (in_other - in_merge) & (kept - clean - ours - theirs)
             if count := max(dropped.total(), restored.total()):
                 yield (
                     f"the resolution of {file.path} also undoes {plural(count, 'line')} of "

@@ -113,7 +113,7 @@ def replay_records(
     repo: Repo, records: Sequence[Record], onto: str, progress: Progress, resolve: Resolve | None
 ) -> Conflict | None:
     """Give each waiting record its tree, and return the conflict that stops this, if any."""
-    tree = repo.objects.commit(onto).tree
+    tree = repo.objects.tree_of(onto)
     prefetch(repo, _versions_to_merge(repo, records, tree))
     waiting: list[tuple[int, Change]] = []
     for index, record in enumerate(records):
@@ -176,7 +176,7 @@ def write_commits(
 ) -> str:
     """Chain the replayed records on `onto`, fill in `ported`, and return the last commit."""
     head = result.onto
-    tree = repo.objects.commit(head).tree
+    tree = repo.objects.tree_of(head)
     for record in result.commits:
         if record.tree == tree:
             leave_out(record, "empty", "nothing was left after the clean-up")

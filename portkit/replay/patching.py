@@ -6,30 +6,35 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from portkit.diff.three_way import ConflictHunk, mark_conflict
 from portkit.errors import PortkitError
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, list_files, lookup, parent_folders
 from portkit.model import ConflictFile, Entry, Merge
+from portkit.text import to_bytes, to_text
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.hunks import Hunk, hunk_is_applied, place, split_lines
+from portkit_runtime._format.hunks import Hunk, hunk_is_applied, place
+from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.source_change import apply_diff, apply_diffs
 
-GITLINK = "160000"
+GITLINK = SUBMODULE
 SYMLINK = "120000"
 
 
 def content_of(repo: Repo, entry: Entry | None) -> bytes | None:
-    """What a diff shows for an entry; a submodule is a line that names its commit."""
+    """Return an entry's content as a diff shows it; a submodule is a line naming its commit."""
     if entry is None or entry.is_tree:
         return None
-    if entry.mode == GITLINK:
+    if entry.mode == SUBMODULE:
         return f"Subproject commit {entry.oid}\n".encode()
     return repo.objects.read(entry.oid)
 
 
 def entry_for(repo: Repo, mode: str, content: bytes) -> Entry:
-    if mode != GITLINK:
+    """Store `content` and return its entry: the inverse of `content_of`."""
+    if mode != SUBMODULE:
         return Entry(mode, repo.objects.write("blob", content))
     found = re.fullmatch(
         rb"Subproject commit ([0-9a-f]{%d})\n" % (2 * repo.objects.oid_size), content
@@ -40,7 +45,7 @@ def entry_for(repo: Repo, mode: str, content: bytes) -> Entry:
 
 
 def patch_tree(repo: Repo, tree: str, diffs: list[FileDiff], source: str) -> Merge:
-    """`source` names the patch in markers and messages."""
+    """Apply `diffs` to `tree`. `source` names the patch in markers and messages."""
     merge = Merge(tree)
     misfits: list[FileDiff] = []
 
@@ -72,7 +77,7 @@ def patch_tree(repo: Repo, tree: str, diffs: list[FileDiff], source: str) -> Mer
 
 
 def _mode(repo: Repo, tree: str, diff: FileDiff) -> str:
-    """The target's mode stays, unless the diff changes it."""
+    """Return the file's new mode: the target's, unless the diff changes it."""
     if diff.new_mode and diff.new_mode != diff.old_mode:
         return diff.new_mode
     for path in diff.paths:
@@ -86,7 +91,7 @@ def _in_the_way(
 ) -> str | None:
     for folder in parent_folders(path):
         entry = updates[folder] if folder in updates else lookup(repo, tree, folder)
-        if entry and entry.mode in (SYMLINK, GITLINK):
+        if entry and entry.mode in (SYMLINK, SUBMODULE):
             raise PortkitError(
                 f"{source}: the path {path!r} leaves the tree, through the link {folder!r}",
                 "Name the file by its real path.",
@@ -125,7 +130,7 @@ def _conflict(
 def _mark_hunks(
     lines: list[bytes], hunks: Sequence[Hunk], source: str
 ) -> tuple[list[bytes], list[bytes], list[bytes]]:
-    """The file with markers; as the patch expected it; and as the patch would then leave it."""
+    """Return the file with markers, as the patch expected it, and as the patch would leave it."""
     marked: list[bytes] = []
     base: list[bytes] = []
     theirs: list[bytes] = []
@@ -147,7 +152,7 @@ def _mark_hunks(
 
 
 def _likeliest(lines: list[bytes], hunk: Hunk, start: int) -> int:
-    """Where most of the hunk's lines agree with the file. It only places the markers."""
+    """Return the line at which most of the hunk agrees with the file, to place the markers."""
     offsets = {line: offset for offset, line in enumerate(hunk.old) if line.strip()}
     votes = Counter(n - offsets[line] for n, line in enumerate(lines) if line in offsets)
     stated = hunk.old_start - 1
@@ -159,10 +164,6 @@ def _markers(ours: list[bytes], theirs: list[bytes], source: str) -> list[bytes]
     shortest = min(len(ours), len(theirs))
     head = next((n for n in range(shortest) if ours[n] != theirs[n]), shortest)
     tail = next((n for n in range(shortest - head) if ours[~n] != theirs[~n]), shortest - head)
-    first, second = (
-        [line if line.endswith(b"\n") else line + b"\n" for line in side[head : len(side) - tail]]
-        for side in (ours, theirs)
-    )
-    closing = f">>>>>>> {source}\n".encode(errors="surrogateescape")
-    block = [b"<<<<<<< HEAD\n", *first, b"=======\n", *second, closing]
-    return [*ours[:head], *block, *ours[len(ours) - tail :]]
+    first, second = (to_text(b"".join(side[head : len(side) - tail])) for side in (ours, theirs))
+    block = mark_conflict(ConflictHunk("", first, second), closing=f">>>>>>> {source}\n")
+    return [*ours[:head], to_bytes(block), *ours[len(ours) - tail :]]

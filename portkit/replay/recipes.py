@@ -16,7 +16,8 @@ from portkit.model import Change, ConflictFile, Entry, Merge
 from portkit.replay.patching import SYMLINK, entry_for, patch_tree
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.hunks import Hunk, split_lines
+from portkit_runtime._format.hunks import Hunk
+from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import parse_patch
 from portkit_runtime._format.manifest import Module, Rule
 from portkit_runtime._format.rules import Rewritten, apply_rule, check_count, covers
@@ -24,11 +25,12 @@ from portkit_runtime._format.source_change import added_content
 
 
 def patch_recipe(source: str, mail: bytes) -> dict[str, Any]:
-    """`source` names the patch file that holds the mail."""
+    """Return the recipe for one mail. `source` names the patch file that holds it."""
     return {"source": source, "patch": base64.b64encode(mail).decode()}
 
 
 def rules_recipe(module: Module) -> dict[str, Any]:
+    """Return the recipe for a module's rules and added files."""
     files = {
         path: [added_mode(module, path), base64.b64encode(added_content(module, path)).decode()]
         for path in module.files
@@ -41,8 +43,8 @@ def with_parent_folders(repo: Repo, recipe: dict[str, Any], base: str) -> dict[s
     """Note the folder of tree `base` that each file goes in, so that its loss is reported."""
     homes = {}
     for path in recipe["files"]:
-        if home := next((f for f in parent_folders(path) if lookup(repo, base, f)), None):
-            homes[path] = home
+        if folder := next((f for f in parent_folders(path) if lookup(repo, base, f)), None):
+            homes[path] = folder
     return {**recipe, "homes": homes}
 
 
@@ -54,6 +56,7 @@ def added_mode(module: Module, path: str) -> str:
 
 
 def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
+    """Work a change's recipe out against `tree`."""
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
@@ -78,7 +81,7 @@ def _addition(path: str, mode: str, encoded: str) -> FileDiff:
 
 
 def _run_rule(repo: Repo, target: str, merge: Merge, rule: Rule, source: str) -> None:
-    """A wrong count still rewrites the matches, so that whoever resolves it starts from there."""
+    """Apply a rule to `merge`. A wrong count is a conflict, with the matches still rewritten."""
     results = rule_results(repo, merge.tree, rule, source)
     rewritten = rewritten_entries(repo, merge.tree, results)
     try:
@@ -97,7 +100,7 @@ def _run_rule(repo: Repo, target: str, merge: Merge, rule: Rule, source: str) ->
 
 
 def rule_results(repo: Repo, tree: str, rule: Rule, source: str) -> dict[str, Rewritten]:
-    """What the rule makes of every file that it covers."""
+    """Return what the rule makes of every file that it covers."""
     files = {path: entry for path, entry in _candidates(repo, tree, rule) if covers(rule, path)}
     contents = repo.objects.read_many(entry.oid for entry in files.values())
     return {

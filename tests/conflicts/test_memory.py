@@ -36,7 +36,9 @@ def two_hunks(repo, second="ours too"):
 def test_a_resolution_is_reused_and_marked(repo):
     clash(repo).by_hand({"a.txt": SOLVED})
     merge = clash(repo).settle()
-    assert (merge.clean, merge.files, merge.messages) == (True, [], [])
+    assert merge.clean
+    assert merge.files == []
+    assert merge.messages == []
     assert files_of(repo, merge.tree) == {"a.txt": SOLVED}
     (reused,) = merge.resolved
     assert (reused.path, reused.by) == ("a.txt", "memory")
@@ -124,7 +126,9 @@ def test_an_outside_edit_that_no_longer_fits_stops_the_reuse(repo, where):
     else:
         again = clash(repo, {"b.txt": numbered(line5="rewritten")})
     merge = again.settle(resolve=True)
-    assert (merge.clean, merge.tree, merge.resolved) == (False, again.merge.tree, [])
+    assert not merge.clean
+    assert merge.tree == again.merge.tree
+    assert merge.resolved == []
     assert f"other edits to {where} no longer fit" in merge.messages[-1]
 
 

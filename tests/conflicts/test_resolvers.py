@@ -1,4 +1,5 @@
 import textwrap
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -185,7 +186,8 @@ def edit_of_run(rest):
 def test_an_edit_to_what_the_target_never_had_is_dropped_unless_it_moved(repo, name, rest):
     base, ours, theirs = edit_of_run(rest)
     merge = Clash(repo, base, ours, theirs, behind=True).settle(resolve=True)
-    assert (merge.clean, [done.by for done in merge.resolved]) == (True, [name])
+    assert merge.clean
+    assert [done.by for done in merge.resolved] == [name]
     assert files_of(repo, merge.tree).get("a.py") == rest
     assert "-    device.prepare(8)\n" in merge.resolved[0].diff
     assert (
@@ -281,7 +283,8 @@ def test_a_conflict_without_files_outlasts_the_others(repo):
     base = {"old/a": numbered(), "old/b": RUN, "c.txt": "a\nb\n"}
     split = {"old/a": None, "old/b": None, "x/a": numbered(), "y/b": RUN, "c.txt": "A\nb\n"}
     merge = Clash(repo, base, split, {"old/new": "new\n", "c.txt": "a\nB\n"}).settle(True)
-    assert (merge.clean, merge.files) == (False, [])
+    assert not merge.clean
+    assert merge.files == []
     assert "directory rename split" in merge.messages[0]
 
 
@@ -296,18 +299,28 @@ def undefined_names(source):
     return {p.name for p in find_problems(parse(source), source, "a.py") if p.kind == "undefined"}
 
 
-@settings(max_examples=600)
-@given(PROGRAMS, PROGRAMS, PROGRAMS, st.sampled_from(["a.py", "a.txt"]))
-def test_any_resolution_is_whole_and_has_no_new_undefined_name(repo, base, ours, theirs, path):
-    sides = ConflictHunk(base, ours, theirs)
+def test_any_resolution_is_whole_and_has_no_new_undefined_name(repo):
     unrelated = Target(repo, Change("", None), repo.empty_tree, "HEAD")
-    if found := resolve_text(merge_lines(sides), Site(path, sides, unrelated)):
-        lines, names = found
-        assert not hunks_in(lines)
-        assert names
-        assert set(names) <= set(RESOLVERS)
-        if path == "a.py":
-            assert undefined_names("".join(lines).encode()) <= undefined_names(ours.encode())
+    resolved = Counter()
+
+    @settings(max_examples=600)
+    @given(PROGRAMS, PROGRAMS, PROGRAMS, st.sampled_from(["a.py", "a.txt"]))
+    def check(base, ours, theirs, path):
+        sides = ConflictHunk(base, ours, theirs)
+        pieces = merge_lines(sides)
+        if found := resolve_text(pieces, Site(path, sides, unrelated)):
+            lines, names = found
+            resolved[path] += bool(hunks_in(pieces))
+            assert not hunks_in(lines)
+            assert names
+            assert set(names) <= set(RESOLVERS)
+            if path == "a.py":
+                assert undefined_names("".join(lines).encode()) <= undefined_names(ours.encode())
+
+    check()
+    # Resolvers that refused every conflict would pass all of the above.
+    assert resolved["a.py"] >= 3
+    assert resolved["a.txt"] >= 3
 
 
 @given(st.text("abcd", max_size=20), st.text("abcd", max_size=20), st.booleans())

@@ -5,10 +5,11 @@ import random
 import pytest
 
 from portkit.git import repo as repo_module
+from portkit.git.commits import write_commit
 from portkit.git.trees import diff_trees
 from portkit.history.sources import Sources, plan_sources
 from portkit.settings import Settings
-from tests.benchmarks.bench_port import build
+from tests.conflicts.helpers import tree_with
 from tests.support import Git, numbered
 
 
@@ -407,9 +408,14 @@ def test_sha256_repositories(tmp_path):
 
 
 def test_a_long_fork_is_read_in_order(git, repo):
-    build(git.path, files=60, commits=120, upstream=5)
-    plan = plan_sources(repo, Sources("vendor"), "main", Settings())
-    assert [record.subject for record in plan.commits] == git.subjects("base..vendor")
+    tree = tree_with(repo, None, {"core.py": "x = 0\n"})
+    base = tip = write_commit(repo, tree, (), "Base\n")
+    for n in range(120):
+        tree = tree_with(repo, tree, {f"part{n % 7}.py": f"x = {n}\n"})
+        tip = write_commit(repo, tree, (tip,), f"Change {n}\n")
+    repo.objects.flush()
+    plan = plan_sources(repo, Sources(tip), base, Settings())
+    assert [record.subject for record in plan.commits] == [f"Change {n}" for n in range(120)]
     for change in (record.change for record in plan.commits):
         assert change.edits == diff_trees(repo, change.base, change.tree)
 

@@ -9,7 +9,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup
 from portkit.history.sources import Sources, plan_sources
 from portkit.settings import Settings
-from tests.benchmarks.bench_consolidate import FORKS, UPSTREAM
+from tests.history.vllm_fork import FORKS, UPSTREAM
 
 pytestmark = pytest.mark.real
 

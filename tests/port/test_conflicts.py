@@ -85,7 +85,8 @@ def test_continue_refuses_leftover_markers(clash, stage):
 
     done = clash.portkit("continue", "--json")
 
-    assert (done.code, clash.has("v2")) == (3, False)
+    assert done.code == 3
+    assert not clash.has("v2")
     assert "markers remain in util.py" in done.json["error"]["message"]
 
 
@@ -239,7 +240,8 @@ def test_a_file_that_vanished_is_not_taken_for_a_deletion(clash):
 
     refused = clash.portkit("continue")
 
-    assert (refused.code, "missing from the worktree: core.py" in refused.err) == (3, True)
+    assert refused.code == 3
+    assert "missing from the worktree: core.py" in refused.err
     worktree("rm", "-q", "core.py")
     assert clash.portkit("continue").code == 0
     assert not clash.has("v2:core.py")
@@ -252,7 +254,8 @@ def test_another_commit_checked_out_there_is_not_taken_for_the_resolution(clash)
 
     refused = clash.portkit("continue")
 
-    assert (refused.code, f"git reset --soft {head[:10]}" in refused.err) == (3, True)
+    assert refused.code == 3
+    assert f"git reset --soft {head[:10]}" in refused.err
     worktree("reset", "--soft", head)
     assert clash.portkit("continue").code == 0
 

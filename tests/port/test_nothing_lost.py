@@ -82,8 +82,11 @@ def test_a_second_port_is_refused_and_ctrl_c_exits_130(fork):
         first.send_signal(signal.SIGINT)
         answer = json.loads(first.stdout.read())
 
-    assert (second.code, "another portkit" in second.err) == (2, True)
-    assert (first.returncode, answer["status"], fork.has("v2")) == (130, "error", False)
+    assert second.code == 2
+    assert "another portkit" in second.err
+    assert first.returncode == 130
+    assert answer["status"] == "error"
+    assert not fork.has("v2")
 
 
 def test_a_stored_journal_of_format_1_opens_whole(git, repo):
@@ -111,5 +114,6 @@ def test_an_unreadable_journal_is_named_and_kept(fork, content, cause):
 
     done = fork.portkit(*PORT)
 
-    assert (done.code, cause in done.err) == (2, True)
+    assert done.code == 2
+    assert cause in done.err
     assert (fork.path / ".git/portkit/operation.json").read_text() == content

@@ -131,7 +131,8 @@ def test_status_shows_the_last_port_and_can_write_its_report(fork):
 
     status = fork.portkit("status", "--json", "--report", "again.md").json
 
-    assert (status["head"], status["in_progress"]) == (fork.rev("v2"), False)
+    assert status["head"] == fork.rev("v2")
+    assert not status["in_progress"]
     assert "Tune the core" in (fork.path / "again.md").read_text()
 
 
@@ -187,7 +188,8 @@ def test_a_name_that_is_both_a_branch_and_a_tag_is_refused(fork):
 
     done = fork.portkit(*PORT)
 
-    assert (done.code, "heads/vendor or tags/vendor" in done.err) == (2, True)
+    assert done.code == 2
+    assert "heads/vendor or tags/vendor" in done.err
     assert fork.portkit("port", "--from", "heads/vendor", *PORT[3:]).code == 0
     assert len(fork.subjects("main..v2")) == 2
 
@@ -213,7 +215,8 @@ def test_without_an_identity(fork, monkeypatch):
 
     done = fork.portkit(*PORT)
 
-    assert (done.code, fork.has("v2")) == (2, False)
+    assert done.code == 2
+    assert not fork.has("v2")
     assert "git config user.email" in done.err
 
 

@@ -165,7 +165,9 @@ def test_commit_gpgsign_is_honoured(fork, tmp_path):
     fork("config", "gpg.format", "ssh")
     fork("config", "user.signingKey", tmp_path / "key")
     refused = fork.portkit(*PORT)
-    assert (refused.code, fork.has("v2"), "commit-tree" in refused.err) == (2, False, True)
+    assert refused.code == 2
+    assert not fork.has("v2")
+    assert "commit-tree" in refused.err
     subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", tmp_path / "key"], check=True)
 
     assert fork.portkit(*PORT).code == 0

@@ -55,8 +55,8 @@ def find_splices(pieces: Sequence[str | ConflictHunk], result: Lines) -> list[Sp
     finder = _Finder(whole)
     splices = []
     # A finer diff would tie blank lines of a resolution to blank lines around its hunk.
-    for span in differences(pieces, result, coarse=True):
-        start, end = span.start + 1, span.end + 1
+    for edit in differences(pieces, result, coarse=True):
+        start, end = edit.start + 1, edit.end + 1
         old = whole[start:end]
         back = ahead = _LEAST_CONTEXT
         while len(finder.find(whole[max(0, start - back) : end])) > 1:
@@ -65,7 +65,7 @@ def find_splices(pieces: Sequence[str | ConflictHunk], result: Lines) -> list[Sp
             ahead *= 2
         before, after = whole[max(0, start - back) : start], whole[end : end + ahead]
         unique = len(finder.find(old)) == 1
-        splices.append(Splice(before, old, result[span.new_start : span.new_end], after, unique))
+        splices.append(Splice(before, old, result[edit.new_start : edit.new_end], after, unique))
     return splices
 
 

@@ -1,4 +1,4 @@
-"""Remember how a person resolved a conflict, for `recall` to do the same when it comes back.
+"""Remember how a person resolved a conflict, for `reuse` to do the same when it comes back.
 
 Git's rerere does not serve: it needs a worktree, knows only conflicts with markers, forgets edits
 to other files, and keys a file by all of its hunks at once.
@@ -13,7 +13,6 @@ from collections.abc import Collection
 from portkit.conflicts.file import entry_at, read_conflict, stage_contents, text_of
 from portkit.conflicts.memory.anchored_edits import find_splices
 from portkit.conflicts.memory.storage import (
-    SUBMODULE,
     Memo,
     Replacement,
     TextEdit,
@@ -21,6 +20,7 @@ from portkit.conflicts.memory.storage import (
     save_memo,
 )
 from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import ConflictFile, Edit, Entry, Merge

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from portkit.conflicts.file import entry_at, text_of
 from portkit.conflicts.memory.anchored_edits import apply_splices
 from portkit.conflicts.memory.storage import (
-    SUBMODULE,
     Memo,
     Replacement,
     TextEdit,
@@ -18,6 +17,7 @@ from portkit.conflicts.memory.storage import (
 )
 from portkit.diff.three_way import Piece, decode_lines, hunks_in, write_pieces
 from portkit.errors import PortkitError
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, list_files, lookup
 from portkit.model import ConflictFile, Entry
@@ -28,7 +28,7 @@ Memos = dict[str, Memo]
 
 
 class MisfitError(Exception):
-    """What the person also did to `path` cannot be done again."""
+    """A remembered resolution's other edit to `path` cannot be made again."""
 
     def __init__(self, path: str) -> None:
         self.path = path

@@ -9,10 +9,11 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from portkit.codec import decode, encode
+from portkit.codec import check_format, decode, encode
 from portkit.conflicts.memory.anchored_edits import Splice
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Entry
 from portkit.settings import Settings
@@ -20,7 +21,6 @@ from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import check_path, read_bytes
 
 FORMAT = 1
-SUBMODULE = "160000"
 _MAX_BYTES = 256 << 20
 _MODES = ("100644", "100755", "120000", SUBMODULE)
 _NAME = re.compile(r"([0-9a-f]{12})\.json")
@@ -52,6 +52,8 @@ class Replacement:
 
 @dataclass
 class Memo:
+    """How a person resolved one conflicted file."""
+
     saved: str
     """In UTC, as ISO 8601."""
     resolution: TextEdit | Replacement
@@ -62,18 +64,20 @@ class Memo:
 
 
 class Stored(NamedTuple):
+    """Where a memo is kept: in this clone, or `shared` in the team's folder."""
+
     id: str
     file: str
     shared: bool
 
 
 def memo_id(path: str, conflict: object) -> str:
-    """The same for the same conflict, so that resolving it again replaces the memo."""
+    """Return an id for the conflict, so that resolving it again replaces its memo."""
     return hashlib.sha256(json.dumps([path, conflict]).encode()).hexdigest()[:12]
 
 
 def stored_memos(repo: Repo, settings: Settings) -> list[Stored]:
-    """This clone's own memos, then the team's."""
+    """List this clone's own memos, then the team's."""
     folders = ((_local_folder(repo), False), (settings.path(settings.resolutions), True))
     return [
         Stored(found[1], os.path.join(folder, name), shared)
@@ -108,11 +112,7 @@ def load_memo(stored: Stored) -> Memo:
     try:
         data = json.loads(read_bytes(stored.file, _MAX_BYTES))
         version = data.pop("format", None) if isinstance(data, dict) else None
-        if type(version) is int and version > FORMAT:
-            message = f"{stored.file} has format {version}, and this portkit reads {FORMAT}"
-            raise PortkitError(message, "Upgrade portkit.")
-        if version != FORMAT:
-            raise ValueError("it has no format version")
+        check_format(version, FORMAT, stored.file)
         memo = decode(Memo, data)
         for edit in (memo.resolution, *memo.elsewhere):
             _check(edit, stored.file)

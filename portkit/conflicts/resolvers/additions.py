@@ -18,7 +18,7 @@ _STEERS = re.compile(r"(?:if|elif|else|for|while|try|except|with|case|return|rai
 
 
 def additions(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """Both sides add unrelated definitions or entries: the target's go first."""
+    """Keep the unrelated definitions or entries that both sides add, the target's first."""
     base, ours, theirs = hunk.lines()
     outlines = [_outline(ours), _outline(theirs)]
     if base or not site.sides.base or not all(outlines):

@@ -69,8 +69,8 @@ class Resolvers:
             return False
         old = decode_lines(base)
         edited = [
-            old[max(0, span.start - _CONTEXT) : span.end + _CONTEXT]
-            for span in differences(old, decode_lines(theirs))
+            old[max(0, edit.start - _CONTEXT) : edit.end + _CONTEXT]
+            for edit in differences(old, decode_lines(theirs))
         ]
         return bool(edited) and not any(self._target.holds(part, file.path) for part in edited)
 

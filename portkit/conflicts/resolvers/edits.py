@@ -32,14 +32,14 @@ class Site(NamedTuple):
 def line_edits(old: Lines, new: Lines) -> list[Difference]:
     """A diff in which a line that was only reworded is an edit of its own."""
     found = []
-    for span in differences(old, new):
-        at, new_at = span.start, span.new_start
-        for i, j in _pair(old[span.start : span.end], new[span.new_start : span.new_end]):
-            i, j = i + span.start, j + span.new_start
+    for edit in differences(old, new):
+        at, new_at = edit.start, edit.new_start
+        for i, j in _pair(old[edit.start : edit.end], new[edit.new_start : edit.new_end]):
+            i, j = i + edit.start, j + edit.new_start
             found += [Difference(at, i, new_at, j), Difference(i, i + 1, j, j + 1)]
             at, new_at = i + 1, j + 1
-        found.append(Difference(at, span.end, new_at, span.new_end))
-    return [span for span in found if span.start < span.end or span.new_start < span.new_end]
+        found.append(Difference(at, edit.end, new_at, edit.new_end))
+    return [edit for edit in found if edit.start < edit.end or edit.new_start < edit.new_end]
 
 
 def words_of(lines: Iterable[str]) -> Counter[str]:

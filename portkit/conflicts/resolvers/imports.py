@@ -10,8 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from portkit.conflicts.resolvers.edits import Site, indent_of
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, hunks_in
-from portkit.git.process import to_bytes
 from portkit.python.parse import parse
+from portkit.text import to_bytes
 
 _OPEN = re.compile(r"^[ \t]*from [\w.]+ import \([\w\s,]*\Z", re.MULTILINE)
 _LINE_LENGTH = 79
@@ -80,7 +80,7 @@ def _is_open(text: str) -> bool:
 
 
 def _read(lines: Lines) -> _Block | None:
-    """None unless `lines` are nothing but imports, comments and blank lines."""
+    """Parse `lines` into items; None unless all are imports, comments or blank."""
     tree = parse(to_bytes(textwrap.dedent("".join(lines))))
     if tree is None:
         return None

@@ -32,7 +32,7 @@ class _Effect(NamedTuple):
 
 
 def neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
-    """Git wants an untouched line between two edits; this only wants them not to overlap."""
+    """Merge edits that touch without overlapping. Git wants an unchanged line between them."""
     return _split(hunk, differences)
 
 
@@ -42,7 +42,7 @@ def reworded_neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
 
 
 def included(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """One side made every edit that the other did, and more."""
+    """Take the side that made every edit that the other did."""
     base, *sides = hunk.lines()
     ours, theirs = (_effect(filled(base), filled(side)) for side in sides)
     for side, more, less in ((sides[0], ours, theirs), (sides[1], theirs, ours)):
@@ -53,7 +53,7 @@ def included(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 
 def outdated(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """The target has an earlier wording of the lines, and the change overwrites the difference."""
+    """Take the change's lines where the target only has an earlier wording of them."""
     base, ours, theirs = hunk.lines()
     if not alike(base, ours) or _new_lines(base, ours):
         return None
@@ -67,7 +67,7 @@ def outdated(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 
 def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """The change edits lines that the target never had, there or anywhere else."""
+    """Drop edits to lines that the target never had, there or anywhere else."""
     base, ours, theirs = hunk.lines()
     if filled(ours) or not filled(base) or _new_lines(base, theirs):
         return None
@@ -89,19 +89,19 @@ def _split(
 
 
 def _related(hunk: ConflictHunk) -> bool:
-    """Edits that share this many words are about one thing: one may have to follow the other."""
+    """Whether both edits share so many words that one may have to follow the other."""
     base, ours, theirs = map(set, hunk.lines())
     mine, yours = words_of(ours ^ base), words_of(theirs - base)
     return len(mine & yours) >= 4 and likeness(mine, yours) >= 0.25
 
 
-def _outward(old: Lines, new: Lines, spans: list[Difference]) -> list[Difference]:
+def _outward(old: Lines, new: Lines, edits: list[Difference]) -> list[Difference]:
     """Move a lone insertion that could as well stand at the hunk's start there."""
-    if len(spans) == 1:
-        start, end, _, new_end = spans[0]
+    if len(edits) == 1:
+        start, end, _, new_end = edits[0]
         if start == end < len(old) and new[new_end - start : new_end] == old[:start]:
             return [Difference(0, 0, 0, new_end - start)]
-    return spans
+    return edits
 
 
 def _effect(base: Lines, side: Lines) -> _Effect:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import json
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -14,21 +13,21 @@ from typing import NamedTuple
 from portkit.conflicts.resolvers.edits import Site, alike, filled, indent_of
 from portkit.conflicts.resolvers.target import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
-from portkit.git.process import to_bytes, to_text
-from portkit.python.parse import PARSE_ERRORS, find_problems, parse
+from portkit.python.parse import compiles, find_problems, parse
+from portkit.text import to_bytes, to_text
 
 _PROSE = (".md", ".rst")
 _COMPOUND = re.compile(r"[^\W_]_\w|[a-z][A-Z]")
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
-class _Place(NamedTuple):
+class _Block(NamedTuple):
     """The block that a statement is in. One side's new `def` or `if` can capture the other's."""
 
     header: str
     branch: str
 
-    def is_like(self, other: _Place) -> bool:
+    def is_like(self, other: _Block) -> bool:
         return self.branch == other.branch and (
             self.header.partition("(")[0] == other.header.partition("(")[0]
             or alike([self.header], [other.header])
@@ -36,6 +35,7 @@ class _Place(NamedTuple):
 
 
 def is_sound(lines: Lines, site: Site) -> bool:
+    """Whether the resolved `lines` keep all that both sides had right."""
     text = "".join(lines)
     # A side whose last line has no ending would be run into the line put after it.
     if any(not line.endswith("\n") for line in lines[:-1]) or _doubles_a_line(lines, site):
@@ -46,13 +46,13 @@ def is_sound(lines: Lines, site: Site) -> bool:
         return False
     if site.is_python:
         return _is_sound_python(text, site.path, site.sides)
-    if not _stay_in_place(*map(_indented_places, (lines, *site.sides.lines()[1:]))):
+    if not _stay_in_place(*map(_indented_blocks, (lines, *site.sides.lines()[1:]))):
         return False
     return _data_parses(text, site.path) or not _data_parses(site.sides.ours, site.path)
 
 
 def _doubles_a_line(lines: Lines, site: Site) -> bool:
-    """Both sides made the same addition, a little apart."""
+    """Whether the result holds twice an addition that both sides made, a little apart."""
     base, ours, theirs = (distinctive_lines(side) for side in site.sides.lines())
     counts = [Counter(map(str.strip, side)) for side in (lines, *site.sides.lines()[1:])]
     doubled = [
@@ -62,7 +62,7 @@ def _doubles_a_line(lines: Lines, site: Site) -> bool:
 
 
 def _keeps_a_retired_name(text: str, site: Site) -> bool:
-    """One side rid the file of a name, such as an option or a key, and the other uses it anew."""
+    """Whether the result uses a name, such as an option, that one side rid the file of."""
     merged, base, ours, theirs = (
         {word for word in set(re.findall(r"\w+", version)) if _COMPOUND.search(word)}
         for version in (text, *site.sides)
@@ -94,7 +94,7 @@ def _is_sound_python(text: str, path: str, whole: ConflictHunk) -> bool:
     versions = (text, whole.ours, whole.theirs)
     sources = [to_bytes(version) for version in versions]
     tree, ours, theirs = map(parse, sources)
-    if tree is None or ours is None or theirs is None or not _compiles(tree):
+    if tree is None or ours is None or theirs is None or not compiles(tree):
         return False
     problems = _problems(tree, sources[0], path)
     if problems and problems - _problems(ours, sources[1], path):
@@ -102,16 +102,16 @@ def _is_sound_python(text: str, path: str, whole: ConflictHunk) -> bool:
     unset = [_unset_attributes(version) for version in versions]
     if unset[0] - unset[1] - unset[2]:
         return False
-    slips = _slips(tree)
-    if slips and slips > max(_slips(ours), _slips(theirs)):
+    dead_code = _count_dead_code(tree)
+    if dead_code and dead_code > max(_count_dead_code(ours), _count_dead_code(theirs)):
         return False
-    return _stay_in_place(*map(_places, (tree, ours, theirs), sources))
+    return _stay_in_place(*map(_enclosing_blocks, (tree, ours, theirs), sources))
 
 
-def _stay_in_place(places: dict[str, _Place], *sides: dict[str, _Place]) -> bool:
+def _stay_in_place(places: dict[str, _Block], *sides: dict[str, _Block]) -> bool:
     """Whether each line is in the block that one of the sides has it in."""
 
-    def stays(line: str, side: dict[str, _Place]) -> bool:
+    def stays(line: str, side: dict[str, _Block]) -> bool:
         place, before = places[line], side[line]
         # A header that this side has too is another block's, however alike the two read.
         return place == before or (place.header not in side and place.is_like(before))
@@ -121,17 +121,6 @@ def _stay_in_place(places: dict[str, _Place], *sides: dict[str, _Place]) -> bool
         for line in places
         if any(line in side for side in sides)
     )
-
-
-def _compiles(tree: ast.Module) -> bool:
-    """The parser lets a repeated argument and a stray `return` through."""
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compile(tree, "merged", "exec", dont_inherit=True)
-    except PARSE_ERRORS:
-        return False
-    return True
 
 
 def _problems(tree: ast.Module, source: bytes, path: str) -> set[tuple[str, str]]:
@@ -144,7 +133,7 @@ def _unset_attributes(text: str) -> set[str]:
     return set(re.findall(r"\bself\.(\w+)", text)).difference(*defined)
 
 
-def _slips(tree: ast.Module) -> int:
+def _count_dead_code(tree: ast.Module) -> int:
     """Count what is valid but never meant: code after a `return`, and repeated keys."""
     count = sum(isinstance(node, _JUMPS) for _, _, block in _blocks(tree) for node in block[:-1])
     for node in ast.walk(tree):
@@ -166,20 +155,20 @@ def _blocks(tree: ast.Module) -> Iterator[tuple[ast.AST, str, list[ast.stmt]]]:
                 yield node, branch, block
 
 
-def _places(tree: ast.Module, source: bytes) -> dict[str, _Place]:
+def _enclosing_blocks(tree: ast.Module, source: bytes) -> dict[str, _Block]:
     """Where each statement stands, for those that their first line identifies."""
     lines = ["", *(to_text(line.strip()) for line in source.splitlines())]
     counts = Counter(lines)
     return {
-        line: _Place(lines[getattr(node, "lineno", 0)], branch)
+        line: _Block(lines[getattr(node, "lineno", 0)], branch)
         for node, branch, block in _blocks(tree)
         for statement in block
         if counts[line := lines[statement.lineno]] == 1
     }
 
 
-def _indented_places(lines: Lines) -> dict[str, _Place]:
-    """As `_places`, for a language of which only the indentation is understood."""
+def _indented_blocks(lines: Lines) -> dict[str, _Block]:
+    """As `_enclosing_blocks`, for a language of which only the indentation is understood."""
     counts = Counter(map(str.strip, lines))
     places = {}
     above = [(-1, "")]
@@ -190,6 +179,6 @@ def _indented_places(lines: Lines) -> dict[str, _Place]:
         while above[-1][0] >= depth:
             above.pop()
         if counts[text] == 1:
-            places[text] = _Place(above[-1][1], "body")
+            places[text] = _Block(above[-1][1], "body")
         above.append((depth, text))
     return places

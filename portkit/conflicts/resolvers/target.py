@@ -72,12 +72,12 @@ class Target:
         return merge_bases(self._repo, parent, self._commit) if parent else []
 
     def _own_past(self, path: str) -> set[str] | None:
-        """None without a shared history, as an imported snapshot has no past to tell."""
+        """Return the lines that the target's `path` ever had; None without a shared history."""
         past = self._past(self._commit, path) if self._forks else None
         if past is None:
             return None
         # The target may have come by these through a merge, off its first parents.
-        trees = (self._repo.objects.commit(fork).tree for fork in self._forks)
+        trees = (self._repo.objects.tree_of(fork) for fork in self._forks)
         files = (read_file(self._repo, tree, path) or b"" for tree in trees)
         return past.union(*(_stripped(decode_lines(file)) for file in files))
 

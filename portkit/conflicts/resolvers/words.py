@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from portkit.conflicts.resolvers.edits import WORD, Site, filled
 from portkit.diff.align import clusters, differences
-from portkit.diff.three_way import ConflictHunk, Lines, split_lines
+from portkit.diff.three_way import ConflictHunk, Lines
+from portkit_runtime._format.lines import split_lines
 
 _TEXT = re.compile(rf"(\s*)({WORD.pattern})")
 _STRING = r"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
@@ -25,7 +26,7 @@ class _Word(NamedTuple):
 
 
 def formatting(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """One side only rewrapped or respaced the lines, or both mean the same."""
+    """Take the other side where one only rewrapped or respaced the lines."""
     base, ours, theirs = (_meaning(lines, site) for lines in hunk.lines())
     if theirs in (base, ours):
         return split_lines(hunk.ours)
@@ -33,7 +34,7 @@ def formatting(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 
 def words(hunk: ConflictHunk, site: Site) -> Lines | None:
-    """The sides changed separate values on the same lines."""
+    """Merge edits to separate values on the same lines."""
     if not all(side.strip() for side in hunk):
         return None
     sides = base, ours, theirs = [

@@ -1,4 +1,4 @@
-"""Tracing each piece of a net diff to the commits that wrote it."""
+"""Tracing each fragment of a net diff to the commits that wrote it."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from portkit.history.steps import Step
 from portkit.model import Edit, Progress
 
 
-def attribute(repo: Repo, fork: Fork, cuts: Sequence[SplitFile], progress: Progress) -> None:
-    """Fill in each piece's commits and owner."""
+def attribute(repo: Repo, fork: Fork, splits: Sequence[SplitFile], progress: Progress) -> None:
+    """Fill in each fragment's commits and owner."""
     touches: dict[str, list[tuple[Step, Edit]]] = defaultdict(list)
     for step in fork.steps:
         for edit in step.edits:
@@ -26,16 +26,16 @@ def attribute(repo: Repo, fork: Fork, cuts: Sequence[SplitFile], progress: Progr
     order = {step.oid: n for n, step in enumerate(fork.steps) if step.kind != "reverted"}
     progress("Tracing lines to commits", 0, 0)
     try:
-        blamed = blame(repo, fork, (cut.edit.path for cut in cuts if cut.new))
+        blamed = blame(repo, fork, (split.edit.path for split in splits if split.new))
     except GitError:
         # A partial clone lacks some version. Searching by a line's text still works.
         blamed = {}
-    for cut in cuts:
-        path, _, new = cut.edit
+    for split in splits:
+        path, _, new = split.edit
         writers = dict(enumerate(blamed.get((path, new.oid), []))) if new else {}
         history = _History(repo, touches[path], fork.tip)
-        for piece in cut.pieces:
-            _credit(cut, piece, writers, history, order)
+        for fragment in split.fragments:
+            _credit(split, fragment, writers, history, order)
 
 
 class _History:
@@ -50,40 +50,40 @@ class _History:
         self._tip = tip
 
     def changed(self, line: bytes, sign: int) -> str | None:
-        """Who added the line, for a sign of 1, or removed it, for -1."""
+        """Return the commit that added the line, for a sign of 1, or removed it, for -1."""
         for step, edit in self._touches:
             if self._delta((edit,)).get((edit.path, line.removesuffix(b"\n")), 0) * sign > 0:
                 return step.oid
         return None
 
     def produced(self, net: Edit) -> str:
-        """Who gave the path its last content."""
+        """Return the commit that gave the path its last content."""
         exact = (step.oid for step, edit in self._touches if edit.new == net.new)
         return next(exact, self._touches[0][0].oid if self._touches else self._tip)
 
 
 def _credit(
-    cut: SplitFile,
-    piece: Fragment,
+    split: SplitFile,
+    fragment: Fragment,
     blamed: dict[int, str | None],
     history: _History,
     order: dict[str, int],
 ) -> None:
-    start, end, new_start, new_end = piece.hunk
-    added = _worded(cut.new, new_start, new_end)
+    start, end, new_start, new_end = fragment.hunk
+    added = _nonblank(split.new, new_start, new_end)
     writers = [
-        blamed[n] if blamed.get(n) in order else history.changed(cut.new[n], 1) for n in added
+        blamed[n] if blamed.get(n) in order else history.changed(split.new[n], 1) for n in added
     ]
     if not any(writers):
-        writers = [history.changed(cut.old[n], -1) for n in _worded(cut.old, start, end)]
-    piece.commits = Counter(filter(None, writers)) or Counter([history.produced(cut.edit)])
-    piece.owner, most = piece.commits.most_common(1)[0]
+        writers = [history.changed(split.old[n], -1) for n in _nonblank(split.old, start, end)]
+    fragment.commits = Counter(filter(None, writers)) or Counter([history.produced(split.edit)])
+    fragment.owner, most = fragment.commits.most_common(1)[0]
     if start == end:
         # New text belongs with the commit that introduced it, if a fair part of that is left.
-        shares = (oid for oid, lines in piece.commits.items() if lines * 4 >= most)
-        piece.owner = min(shares, key=lambda oid: order.get(oid, 0))
+        shares = (oid for oid, lines in fragment.commits.items() if lines * 4 >= most)
+        fragment.owner = min(shares, key=lambda oid: order.get(oid, 0))
 
 
-def _worded(lines: list[bytes], start: int, end: int) -> Sequence[int]:
+def _nonblank(lines: list[bytes], start: int, end: int) -> Sequence[int]:
     """The lines that are not blank, if there are any."""
     return [n for n in range(start, end) if not lines[n].isspace()] or range(start, end)

@@ -10,25 +10,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 
 from portkit.git.diff import ChangedRange, diff_blobs, renames
+from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.fork import Fork
-from portkit.history.fork_point import first_parents
-from portkit.history.steps import Step, tree_of
+from portkit.history.steps import Step
 from portkit.model import Edit, Entry
 
-Version = tuple[str, str]
+PathBlob = tuple[str, str]
 """A path and a blob."""
 Writers = list[str | None]
 """A commit for each line. None, like any line past the end, is upstream's."""
 
 
-def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[Version, Writers]:
+def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[PathBlob, Writers]:
     """The writers of every version of `paths`. A version that comes back keeps its first ones."""
     versions = list(_new_versions(repo, fork, set(paths)))
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
     diffs = iter(diff_blobs(repo, pairs))
-    found: dict[Version, Writers] = {}
+    found: dict[PathBlob, Writers] = {}
     for step, version, parents in versions:
         views = [_carry(found.get(parent, []), next(diffs), step.oid) for parent in parents]
         if not views:
@@ -39,14 +39,14 @@ def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[Version, Writers
 
 def _new_versions(
     repo: Repo, fork: Fork, paths: set[str]
-) -> Iterator[tuple[Step, Version, list[Version]]]:
+) -> Iterator[tuple[Step, PathBlob, list[PathBlob]]]:
     moves = _follow_renames(repo, fork.steps, paths)
-    main_line = set(first_parents(fork.graph, fork.tip))
-    seen: set[Version] = set()
-    settled: set[Version] = set()
+    on_main_line = set(main_line(fork.graph, fork.tip))
+    seen: set[PathBlob] = set()
+    settled: set[PathBlob] = set()
     for step in fork.steps:
-        # A branch may bring the drafts of what the main line took as a squash, which says more.
-        known = settled if step.oid in main_line else seen
+        # The main line is credited with a version even if a side branch had it first.
+        known = settled if step.oid in on_main_line else seen
         for edit in step.edits:
             if edit.path not in paths or not (edit.new and edit.new.is_file):
                 continue
@@ -65,7 +65,7 @@ def _new_versions(
 
 def _parent_entries(repo: Repo, step: Step, edit: Edit) -> list[Entry | None]:
     others = step.commit.parents[1:]
-    return [edit.old, *(lookup(repo, tree_of(repo, other), edit.path) for other in others)]
+    return [edit.old, *(lookup(repo, repo.objects.tree_of(other), edit.path) for other in others)]
 
 
 def _follow_renames(

@@ -1,6 +1,6 @@
 """Rebuilding a fork from its net diff, as a series of patches with their authors.
 
-The diff is cut into pieces, and each piece joins the patch of the commit that wrote it. Whatever
+The diff is cut into fragments, and each joins the patch of the commit that wrote it. Whatever
 the cut, the patches add up to the diff, which every run checks.
 """
 
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.git.partial_clone import prefetch
@@ -20,48 +21,57 @@ from portkit.history.consolidate.topic_branches import description, find_topics
 from portkit.history.fork import Fork
 from portkit.history.group_file import Group, commit_groups, path_groups
 from portkit.history.squash_message import credit_lines
-from portkit.history.steps import Step, tree_of, undo_excluded
-from portkit.model import Change, Commit, Progress, Record, Result, subject_of
+from portkit.history.steps import Step, undo_excluded
+from portkit.model import Change, Commit, Progress, Record, subject_of
 from portkit.text import plural, short
 
 
+class Consolidated(NamedTuple):
+    """A fork rebuilt as patches."""
+
+    records: list[Record]
+    """The patches, then the commits that none of them holds."""
+    evidence: list[str]
+    warnings: list[str]
+
+
 def consolidate(
-    repo: Repo, fork: Fork, groups: Sequence[Group], plan: Result, progress: Progress
-) -> None:
-    """Fill `plan` with the patches, then with the commits that none of them holds."""
+    repo: Repo, fork: Fork, groups: Sequence[Group], onto: str, progress: Progress
+) -> Consolidated:
+    """Rebuild the fork as a series of patches that merges into commit `onto` as the fork does."""
     if not fork.steps:
-        return
-    base = tree_of(repo, fork.base)
-    goal = undo_excluded(repo, tree_of(repo, fork.tip), fork.steps, fork.name)
+        return Consolidated([], [], [])
+    base = repo.objects.tree_of(fork.base)
+    goal = undo_excluded(repo, repo.objects.tree_of(fork.tip), fork.steps, fork.name)
     net = diff_trees(repo, base, goal)
     paths = {edit.path for edit in net}
     edits = [*net, *(edit for step in fork.steps for edit in step.edits if edit.path in paths)]
     prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
-    cuts = split_files(repo, net)
-    attribute(repo, fork, cuts, progress)
+    splits = split_files(repo, net)
+    attribute(repo, fork, splits, progress)
     series = _Series(repo, fork, list(groups))
-    series.place(cuts, plan.warnings)
-    asked = [[piece.patch for piece in cut.pieces] for cut in cuts]
-    join_moves(repo, base, goal, cuts)
-    target = tree_of(repo, plan.onto)
-    for done, cut in enumerate(cuts):
-        progress("Checking the patches", done, len(cuts))
-        keep_parsing(cut)
-        keep_merging(repo, cut, target)
-    patches, tree = series.build(base, cuts)
+    warnings = series.place(splits)
+    asked = [[fragment.patch for fragment in split.fragments] for split in splits]
+    join_moves(repo, base, goal, splits)
+    target = repo.objects.tree_of(onto)
+    for done, split in enumerate(splits):
+        progress("Checking the patches", done, len(splits))
+        keep_parsing(split)
+        keep_merging(repo, split, target)
+    patches, tree = series.build(base, splits)
     if tree != goal:
         raise PortkitError(
             f"the consolidated patches give tree {short(tree)}, not the fork's {short(goal)}",
             "This is a bug in portkit, and nothing was changed. Please report it.",
         )
-    plan.commits = patches + _left_out(fork.steps, patches)
     excluded = any(step.kind == "excluded" for step in fork.steps)
-    plan.base_evidence.append(
+    proof = (
         f"proved: on {short(fork.base)} the series of {len(patches)} gives the fork's tree"
         f"{' without the excluded commits' if excluded else ''}, {short(goal)}"
     )
     if groups:
-        plan.warnings += _group_warnings(groups, cuts, asked)
+        warnings += _group_warnings(groups, splits, asked)
+    return Consolidated(patches + _left_out(fork.steps, patches), [proof], warnings)
 
 
 class _Series:
@@ -76,27 +86,34 @@ class _Series:
         self._topics = find_topics(fork)
         self._sizes = Counter(self._topics.values())
 
-    def place(self, cuts: Sequence[SplitFile], warnings: list[str]) -> None:
-        """A commit that a group names comes first, then a group's paths, then the commit alone."""
-        named = commit_groups(self._repo, self._groups)
-        covered = path_groups(self._groups, [cut.edit.path for cut in cuts], warnings)
-        for cut in cuts:
-            for piece in cut.pieces:
-                by_path = covered.get(cut.edit.path, self._place_of(piece.owner))
-                piece.patch = named.get(piece.owner, by_path)
+    def place(self, splits: Sequence[SplitFile]) -> list[str]:
+        """Give each fragment its patch, and return warnings about the groups.
 
-    def build(self, tree: str, cuts: Sequence[SplitFile]) -> tuple[list[Record], str]:
+        A group that names its commit comes first, then a group's paths, then the commit alone.
+        """
+        warnings: list[str] = []
+        named = commit_groups(self._repo, self._groups)
+        covered = path_groups(self._groups, [split.edit.path for split in splits], warnings)
+        for split in splits:
+            for fragment in split.fragments:
+                by_path = covered.get(split.edit.path, self._place_of(fragment.owner))
+                fragment.patch = named.get(fragment.owner, by_path)
+        return warnings
+
+    def build(self, tree: str, splits: Sequence[SplitFile]) -> tuple[list[Record], str]:
         """The patches on top of `tree`, and the tree that they end in."""
         files: dict[int, list[SplitFile]] = defaultdict(list)
         lines: dict[int, Counter[str]] = defaultdict(Counter)
-        for cut in cuts:
-            for place in cut.patches:
-                files[place].append(cut)
-            for piece in cut.pieces:
-                lines[piece.patch].update(piece.commits)
+        for split in splits:
+            for place in split.patches:
+                files[place].append(split)
+            for fragment in split.fragments:
+                lines[fragment.patch].update(fragment.commits)
         patches = []
         for place in sorted(files):
-            updates = {cut.edit.path: cut.entry_after(self._repo, place) for cut in files[place]}
+            updates = {
+                split.edit.path: split.entry_after(self._repo, place) for split in files[place]
+            }
             before, tree = tree, edit_tree(self._repo, tree, updates)
             if tree != before:
                 patches.append(self._record(place, lines[place], before, tree))
@@ -148,20 +165,22 @@ def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
 
 
 def _group_warnings(
-    groups: Sequence[Group], cuts: Sequence[SplitFile], asked: Sequence[Sequence[int]]
+    groups: Sequence[Group], splits: Sequence[SplitFile], asked: Sequence[Sequence[int]]
 ) -> list[str]:
     names = dict(enumerate(group.name for group in groups))
     wanted = {place for places in asked for place in places}
     warnings = [f"group {name} takes no change" for n, name in names.items() if n not in wanted]
-    for cut, places in zip(cuts, asked, strict=True):
-        moved = {(was, piece.patch) for was, piece in zip(places, cut.pieces, strict=True)}
+    for split, places in zip(splits, asked, strict=True):
+        moved = {
+            (was, fragment.patch) for was, fragment in zip(places, split.fragments, strict=True)
+        }
         warnings += (
-            f"{cut.edit.path}: edits of group {names[was]} went with"
+            f"{split.edit.path}: edits of group {names[was]} went with"
             f" {names.get(now, 'an ungrouped patch')}, as they cannot stand apart"
             for was, now in sorted(moved)
             if was != now and was in names
         )
-    if loose := [cut.edit.path for cut in cuts if cut.patches[-1] not in names]:
+    if loose := [split.edit.path for split in splits if split.patches[-1] not in names]:
         warnings.append(
             f"no group takes the changes in {plural(len(loose), 'file')}, such as {loose[0]}, so"
             ' they stay as their own patches; a last group with paths = ["*"] would take them'

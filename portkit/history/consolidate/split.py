@@ -1,24 +1,26 @@
-"""A file's net change, cut into pieces that can go into different patches."""
+"""A file's net change, cut into fragments that can go into different patches."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO
 from itertools import pairwise
 
 from portkit.git.diff import ChangedRange, diff_blobs
 from portkit.git.repo import Repo
 from portkit.history.fingerprints import read_blob
 from portkit.model import Edit, Entry
+from portkit_runtime._format.lines import is_binary, split_lines
 
 _DEFINITION = re.compile(rb"(?:def|class|async def) |@")
 
 
 @dataclass(eq=False)
 class Fragment:
+    """A changed range of a file that goes into one patch whole."""
+
     hunk: ChangedRange
     commits: Counter[str] = field(default_factory=Counter)
     """Who wrote it, with their number of lines."""
@@ -34,23 +36,23 @@ class Fragment:
 
 @dataclass(eq=False)
 class SplitFile:
-    """A file that cannot be cut, such as a binary, has no lines and one piece."""
+    """A file's net change as fragments. One that cannot be split has no lines and one fragment."""
 
     edit: Edit
     old: list[bytes]
     new: list[bytes]
-    pieces: list[Fragment]
+    fragments: list[Fragment]
 
     @property
     def patches(self) -> list[int]:
-        return sorted({piece.patch for piece in self.pieces})
+        return sorted({fragment.patch for fragment in self.fragments})
 
-    def text(self, applied: Callable[[int], bool]) -> bytes:
-        """The file with the pieces of those patches, and no others."""
+    def text_after(self, patch: int, also: int | None = None) -> bytes:
+        """Return the file with the fragments of the patches up to `patch`, and of patch `also`."""
         lines, done = [], 0
-        for piece in self.pieces:
-            if applied(piece.patch):
-                start, end, new_start, new_end = piece.hunk
+        for fragment in self.fragments:
+            if fragment.patch <= patch or fragment.patch == also:
+                start, end, new_start, new_end = fragment.hunk
                 lines += self.old[done:start] + self.new[new_start:new_end]
                 done = end
         return b"".join(lines + self.old[done:])
@@ -59,28 +61,27 @@ class SplitFile:
         if not self.old and not self.new:
             return self.edit.new
         assert self.edit.new is not None
-        text = self.text(lambda place: place <= patch)
-        return Entry(self.edit.new.mode, repo.objects.write("blob", text))
+        return Entry(self.edit.new.mode, repo.objects.write("blob", self.text_after(patch)))
 
 
 def split_files(repo: Repo, edits: Sequence[Edit]) -> list[SplitFile]:
-    cuts, modified, pairs = [], [], []
+    splits, modified, pairs = [], [], []
     for edit in edits:
         old = [] if edit.old is None else _text_lines(repo, edit.old)
         new = None if edit.new is None else _text_lines(repo, edit.new)
         if old is None or new is None or old == new:
-            cuts.append(SplitFile(edit, [], [], [Fragment(ChangedRange(0, 0, 0, 0))]))
+            splits.append(SplitFile(edit, [], [], [Fragment(ChangedRange(0, 0, 0, 0))]))
             continue
-        cut = SplitFile(edit, old, new, [])
-        cuts.append(cut)
+        split = SplitFile(edit, old, new, [])
+        splits.append(split)
         if edit.old and edit.new:
-            modified.append(cut)
+            modified.append(split)
             pairs.append((edit.old.oid, edit.new.oid))
         else:
-            cut.pieces = list(_pieces(cut, [ChangedRange(0, 0, 0, len(new))]))
-    for cut, hunks in zip(modified, diff_blobs(repo, pairs), strict=True):
-        cut.pieces = list(_pieces(cut, hunks))
-    return cuts
+            split.fragments = list(_fragments(split, [ChangedRange(0, 0, 0, len(new))]))
+    for split, hunks in zip(modified, diff_blobs(repo, pairs), strict=True):
+        split.fragments = list(_fragments(split, hunks))
+    return splits
 
 
 def is_python(path: str) -> bool:
@@ -89,13 +90,13 @@ def is_python(path: str) -> bool:
 
 def _text_lines(repo: Repo, entry: Entry) -> list[bytes] | None:
     data = read_blob(repo, entry) if entry.is_file else None
-    return None if data is None or b"\0" in data else BytesIO(data).readlines()
+    return None if data is None or is_binary(data) else split_lines(data)
 
 
-def _pieces(cut: SplitFile, hunks: list[ChangedRange]) -> Iterator[Fragment]:
-    """A piece for each hunk, and in Python for each top-level definition that a hunk adds."""
+def _fragments(split: SplitFile, hunks: list[ChangedRange]) -> Iterator[Fragment]:
+    """A fragment for each hunk, and in Python for each top-level definition that a hunk adds."""
     for start, end, new_start, new_end in hunks:
-        seams = _seams(cut.new, new_start, new_end) if is_python(cut.edit.path) else []
+        seams = _seams(split.new, new_start, new_end) if is_python(split.edit.path) else []
         for first, last in pairwise([new_start, *seams, new_end]):
             yield Fragment(ChangedRange(start, end, first, last))
             start = end

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 import re
 
-from portkit.git.graph import Graph
+from portkit.git.graph import Graph, main_line
 from portkit.history.fork import Fork
-from portkit.history.fork_point import first_parents
 from portkit.model import Commit
 
 _LONGEST_TOPIC = 20
@@ -27,14 +26,14 @@ def description(merge: Commit) -> str | None:
 
 
 def find_topics(fork: Fork) -> dict[str, str]:
-    """The commits of each topic, with the merge that brought them."""
+    """Map each commit of a topic branch to the merge that brought it."""
     commits = {step.oid: step.commit for step in fork.steps}
     topics: dict[str, str] = {}
     waiting = [(fork.graph, fork.tip)]
     while waiting:
         graph, tip = waiting.pop()
         unseen = dict(graph)
-        for oid in reversed(first_parents(graph, tip)):
+        for oid in reversed(main_line(graph, tip)):
             for parent in unseen.pop(oid)[1:]:
                 branch = _take(unseen, parent)
                 if _is_topic(commits[oid], [commits[own] for own in branch], len(commits)):
