@@ -224,7 +224,7 @@ def test_format_1_is_still_read(git, repo, resaved):
     ("old", "new", "complaint"),
     [
         ('"format": 1', '"format": 2', "Upgrade portkit"),
-        ('"format": 1,', "", "no format version"),
+        ('"format": 1,', "", "no format number"),
         ("{", "[" * 100_000, "is not a resolution"),
         ('"new.txt"', '"../new.txt"', "leaves the tree"),
         ('"new.txt"', '".git/config"', "leaves the tree"),

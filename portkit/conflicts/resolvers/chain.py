@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 
 from portkit.conflicts.file import text_of
-from portkit.conflicts.resolvers import additions, imports, lines, words
+from portkit.conflicts.resolvers import imports, lines, words
 from portkit.conflicts.resolvers.edits import Site
 from portkit.conflicts.resolvers.soundness import is_sound
 from portkit.conflicts.resolvers.target import Target
@@ -27,7 +27,7 @@ CHAIN: list[tuple[str, Resolver]] = [
     ("neighbours", lines.reworded_neighbours),
     (OUTDATED, lines.outdated),
     (ABSENT_LINES, lines.absent_lines),
-    ("additions", additions.additions),
+    ("additions", lines.additions),
 ]
 RESOLVERS = (*dict(CHAIN), ABSENT_FILE)
 
