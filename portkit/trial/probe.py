@@ -42,12 +42,8 @@ def _wanted(removed: str) -> Iterator[str]:
             yield from (target.partition(":")[0] for target in targets)
 
 
-def main() -> None:
+if __name__ == "__main__":
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != here]
     with open(sys.argv[1], "w") as file:
         json.dump({"imports": import_targets(sys.argv[2]), "modules": status()}, file)
-
-
-if __name__ == "__main__":
-    main()

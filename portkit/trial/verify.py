@@ -53,13 +53,8 @@ def verify(
     if not text:
         reason = f"importing the targets ended the process: {_last_words(outcome)}"
         names = [module.name for module in modules] or ["(the active modules)"]
-        crashed: dict[str, Any] = {
-            "state": FAILED,
-            "reason": reason,
-            "package": None,
-            "targets": [],
-        }
-        return Verified([{"name": name, **crashed} for name in names], [])
+        crashed = {"state": FAILED, "reason": reason, "package": None}
+        return Verified([{"name": name, **crashed, "targets": []} for name in names], [])
     answer = json.loads(text)
     if not answer["modules"]:
         raise PortkitError(

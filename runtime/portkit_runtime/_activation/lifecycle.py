@@ -175,13 +175,12 @@ def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | No
                 f"{module.path}: another module called {module.name} is active", "Deactivate it."
             )
         return None
-    if old is not None and old.overlay is not None and not old.overlay.remove():
-        loading.unload(old)
-        old.hooks = [hook for hook in old.hooks if hook.kind == "overlay"]
-        old.hooked, old.error, old.seen = True, None, {}
-        return old
     if old is not None:
         loading.unload(old)
+        if old.overlay is not None and not old.overlay.remove():
+            old.hooks = [hook for hook in old.hooks if hook.kind == "overlay"]
+            old.hooked, old.error, old.seen = True, None, {}
+            return old
     folder = os.path.dirname(module.path)
     if folder not in series:
         series[folder] = module_names(folder)

@@ -10,7 +10,7 @@ from types import ModuleType
 from portkit_runtime import _compat
 from portkit_runtime._format import layout
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._imports import delivery
+from portkit_runtime._imports import delivery, pkgutil_listing
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ActiveModule, is_within
@@ -41,13 +41,7 @@ def _load_source(active: ActiveModule, module: Module) -> None:
 
         active.overlay = Overlay(active, module)
     if active.added or active.overlay:
-        registry.when_imported("pkgutil", _extend_listing)
-
-
-def _extend_listing(pkgutil: ModuleType) -> None:
-    from portkit_runtime._imports import pkgutil_listing
-
-    pkgutil_listing.extend(pkgutil)
+        registry.when_imported("pkgutil", pkgutil_listing.extend)
 
 
 def _load_hooks(active: ActiveModule, module: Module) -> None:

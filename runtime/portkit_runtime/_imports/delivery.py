@@ -10,6 +10,7 @@ from typing import Any
 from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, UPSTREAM, WAITING
+from portkit_runtime._objects import stand_ins, targets
 from portkit_runtime._state import registry
 from portkit_runtime._state.failure import fail, withdraw
 from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule, Hook, lock
@@ -55,8 +56,6 @@ def deliver_early(
     active: ActiveModule, name: str, module: ModuleType, only: str | None = None
 ) -> None:
     """Hook what a half-imported module has defined, or `only` one name, for its body to use."""
-    from portkit_runtime._objects import targets
-
     if not active.ready or active.unanswered() or active.seen.get(name) is module:
         return
     for hook in active.hooks_on(name, *CHANGES):
@@ -115,16 +114,12 @@ def apply(hook: Hook, module: ModuleType) -> None:
                 raise PatchError("the function did not run", "Use `def`, and no `yield`.")
             _record_applied(hook, module, undo if callable(undo) else lambda: None)
         else:
-            from portkit_runtime._objects import targets
-
             _record_applied(hook, module, targets.apply(hook, module))
     except Exception as error:
         fail_unless_upstream(hook, error)
 
 
 def stand_in(hook: Hook, placeholder: ModuleType | None = None) -> None:
-    from portkit_runtime._objects import stand_ins
-
     try:
         _record_applied(hook, hook, stand_ins.install(hook, placeholder))
     except Exception as error:

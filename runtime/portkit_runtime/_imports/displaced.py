@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import gc
 import sys
+from types import FunctionType, ModuleType
+from typing import Any
 
 from portkit_runtime._compat import is_lazy, is_loading, spec_of
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, FAILED, WAITING
+from portkit_runtime._objects.methods import names_in
+from portkit_runtime._objects.rebind import same
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ABSENT, CHANGES, ActiveModule, Hook, is_within
 
+_DEPTH = 6
+_MOST = 10_000
 _REBOUND = "was rebound after it was patched, so the hook no longer runs"
 _HOOK_THE_NEW = "Hook what it is now bound to, or declare the hook after_import of the rebinder."
 
@@ -62,9 +69,7 @@ def _is_displaced(hook: Hook) -> bool:
     now = hook.look_up(module)
     if now is hook.placed or now is ABSENT:
         return False
-    from portkit_runtime._objects.still_hooked import leads_to
-
-    return not leads_to(now, hook, module)
+    return not _leads_to(now, hook, module)
 
 
 def _was_bypassed(hook: Hook) -> bool:
@@ -78,3 +83,39 @@ def _was_bypassed(hook: Hook) -> bool:
         and not is_loading(module)
         and not is_lazy(module)
     )
+
+
+def _leads_to(new: object, hook: Hook, module: object) -> bool:
+    """Whether `new`, now at the hook's target, holds or names what the hook left there."""
+    if same(new, hook.placed):
+        return True
+    # A descriptor is reached through its function, and a saved original is often kept beside it.
+    inside = [] if isinstance(hook.placed, FunctionType) else _inside(hook.placed)
+    wanted = {id(hook.placed), *(id(it) for it in inside if isinstance(it, FunctionType))}
+    owners = [module, vars(module).get(hook.path[0])]
+    level = [new]
+    seen: set[int] = set()
+    for _ in range(_DEPTH):
+        level = [value for value in level if id(value) not in seen][:_MOST]
+        seen.update(map(id, level))
+        names = (it.__code__.co_names for it in level if isinstance(it, FunctionType))
+        if wanted & seen or (len(hook.path) > 1 and any("super" in used for used in names)):
+            return True
+        level = [it for value in level for it in (*_inside(value), *_named(value, owners))]
+    return False
+
+
+def _inside(value: Any) -> list[Any]:
+    if isinstance(value, FunctionType):
+        own = (value.__closure__, value.__defaults__, value.__kwdefaults__, vars(value))
+        return [inner for part in own for inner in gc.get_referents(part)]
+    if isinstance(value, type):
+        return list(value.__bases__)
+    return [] if isinstance(value, ModuleType) else gc.get_referents(value)
+
+
+def _named(value: object, owners: list[object]) -> list[Any]:
+    if not isinstance(value, FunctionType):
+        return []
+    spaces = [value.__globals__, *(getattr(owner, "__dict__", {}) for owner in owners)]
+    return [space[name] for name in names_in(value.__code__) for space in spaces if name in space]

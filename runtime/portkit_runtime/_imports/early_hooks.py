@@ -6,7 +6,7 @@ argument, a derived constant, and whatever a circular import does with it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, MutableMapping
+from collections import UserDict
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
@@ -30,34 +30,22 @@ def execute(name: str, loader: Any, module: ModuleType) -> None:
     exec(code, space, space if needs_a_dict else _WatchedNames(name, module, hooked))
 
 
-class _WatchedNames(MutableMapping[str, Any]):
+class _WatchedNames(UserDict[str, Any]):
     """The body's locals: a view of the module's globals that notices assignments."""
 
     def __init__(
         self, name: str, module: ModuleType, hooked: dict[str, list[ActiveModule]]
     ) -> None:
-        self._name, self._module, self._hooked, self._space = name, module, hooked, vars(module)
+        self._name, self._module, self._hooked, self.data = name, module, hooked, vars(module)
 
     def __setitem__(self, key: str, value: Any) -> None:
         in_effect = self._hooked.get(key, ())
         for active in reversed(in_effect):
-            if self._space.get(key, registry.ABSENT) is not value:
+            if self.data.get(key, registry.ABSENT) is not value:
                 active.undo_early(self._name, key)
-        self._space[key] = value
+        self.data[key] = value
         for active in in_effect:
             delivery.deliver_early(active, self._name, self._module, key)
 
-    def __getitem__(self, key: str) -> Any:
-        return self._space[key]
-
-    def __delitem__(self, key: str) -> None:
-        del self._space[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._space)
-
-    def __len__(self) -> int:
-        return len(self._space)
-
-    def copy(self) -> dict[str, Any]:
-        return self._space.copy()
+    def copy(self) -> Any:
+        return self.data.copy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -10,7 +11,7 @@ from portkit_runtime._compat import drop_shortcuts
 VARARGS, VARKEYWORDS = 0x04, 0x08
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
 _KIND = GENERATOR | COROUTINE | ASYNC_GENERATOR
-_codes: dict[str, CodeType] = {}
+_DESCRIPTION = tuple({*functools.WRAPPER_ASSIGNMENTS, "__annotations__"} - {"__annotate__"})
 
 # An asynchronous generator has no `yield from`, so sending, throwing and closing are spelt out.
 _BODIES = {
@@ -86,13 +87,12 @@ def forwarding_code(
     return code.replace(co_name=like.co_name, co_filename=f"<portkit: {label}>", **changes)
 
 
+@functools.cache
 def _compiled(source: str) -> CodeType:
     """The inner function's code. `exec` is used, as `compile` first builds all of `ast`'s types."""
-    if source not in _codes:
-        namespace: dict[str, Any] = {}
-        exec(source, namespace)
-        _codes[source] = only_code(namespace["outer"].__code__)
-    return _codes[source]
+    namespace: dict[str, Any] = {}
+    exec(source, namespace)
+    return only_code(namespace["outer"].__code__)
 
 
 def only_code(code: CodeType) -> CodeType:
@@ -106,24 +106,15 @@ def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
     code = forwarding_code(model, "*args, **kwargs", "callee(*args, **kwargs)", label)
     namespace = {"callee": callee, "__builtins__": __builtins__}
     function = FunctionType(code, namespace, closure=getattr(like, "__closure__", None))
-    _pass_for(function, like)
-    vars(function)["__wrapped__"] = like
-    if isinstance(like, FunctionType):
-        vars(function).update(vars(like), __wrapped__=like)
-        drop_shortcuts(function)
+    updated = ["__dict__"] if isinstance(like, FunctionType) else []
+    functools.update_wrapper(function, like, _DESCRIPTION, updated)
+    drop_shortcuts(function)
     return function
-
-
-def _pass_for(function: FunctionType, like: object) -> None:
-    """Copy the name, docstring and annotations of `like`."""
-    for word in ("module", "name", "qualname", "doc", "annotations", "type_params"):
-        if hasattr(like, name := f"__{word}__"):
-            setattr(function, name, getattr(like, name))
 
 
 def copy_function(function: FunctionType, code: CodeType, closure: Any) -> FunctionType:
     copy = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     copy.__kwdefaults__ = function.__kwdefaults__
-    _pass_for(copy, function)
-    vars(copy).update(vars(function))
+    functools.update_wrapper(copy, function, _DESCRIPTION)
+    copy.__dict__ = vars(function).copy()  # Without the `__wrapped__` that was just added.
     return copy

@@ -9,14 +9,9 @@ from typing import Any
 
 from portkit_runtime._compat import BEFORE_SCRIPTING, drop_shortcuts, forget_parameters
 from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.signatures import Signature, live_signature, misfits
 from portkit_runtime._objects import forwarding
-from portkit_runtime._objects.forwarding import (
-    ASYNC_GENERATOR,
-    COROUTINE,
-    VARARGS,
-    kind_of,
-)
-from portkit_runtime._objects.parameters import check_parameters
+from portkit_runtime._objects.forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, kind_of
 from portkit_runtime._state.registry import Hook, Undo, when_imported
 
 _patched: dict[FunctionType, _PatchedFunction] = {}
@@ -113,7 +108,7 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
             if other.kind == "replace":
                 raise other.clash()
     if isinstance(body, FunctionType):
-        check_parameters(body, hook.kind == "wrap", patched.original, _unwrapped(patched.original))
+        _check_parameters(body, hook.kind == "wrap", patched.original, _unwrapped(patched.original))
     patched.hooks[hook] = body
     _patched[function] = patched
     patched.rebuild()
@@ -149,3 +144,43 @@ def _unwrapped(function: FunctionType) -> FunctionType:
         if isinstance(inner, FunctionType):
             function = _patched[inner].original if inner in _patched else inner
     return function
+
+
+def _check_parameters(
+    body: FunctionType, wraps: bool, outer: FunctionType, inner: FunctionType
+) -> None:
+    """Raise unless `body` can stand for `outer`, which is `inner` or a decorator round it."""
+    hook, target = live_signature(body, skip=wraps), live_signature(inner)
+    if outer is not inner:
+        # A decorator, or the binding of a method, may supply leading arguments or use them up.
+        shift = _shift(hook, target)
+        used_up = min(max(-shift, 0), outer.__code__.co_argcount)
+        hook = live_signature(body, skip=wraps + used_up)
+        target = live_signature(inner, skip=max(shift, 0))._replace(required=set())
+    if wraps:
+        target = _without_unused(target, hook)
+    if problems := misfits(hook, target, strict=False):
+        raise PatchError(
+            f"the hook does not fit its target: {'; '.join(problems)}",
+            "Upstream's signature may have changed. Bring the hook up to date.",
+        )
+
+
+def _shift(hook: Signature, target: Signature) -> int:
+    """How many places later the target has the first positional parameter that both name."""
+    for index, name in enumerate(hook.positional):
+        if name in target.positional:
+            return target.positional.index(name) - index
+    return 0
+
+
+def _without_unused(target: Signature, hook: Signature) -> Signature:
+    """The target without the optional parameters that a wrapper leaves to their defaults."""
+    known = {*target.positional, *target.keywords}
+    pairs = zip(hook.positional, target.positional, strict=False)
+    renamed = {theirs for ours, theirs in pairs if ours not in known}
+    used = {*target.required, *hook.positional, *hook.keywords, *renamed}
+    return target._replace(
+        positional=[name for name in target.positional if name in used],
+        keywords=[name for name in target.keywords if name in used],
+    )

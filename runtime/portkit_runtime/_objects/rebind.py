@@ -7,7 +7,7 @@ from typing import Any
 
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._objects import aliases
-from portkit_runtime._state.registry import ABSENT, Undo
+from portkit_runtime._state.registry import ABSENT, Undo, in_reverse
 
 
 def set_entry(table: Any, key: Any, value: object) -> Undo:
@@ -51,19 +51,12 @@ def set_attribute(owner: Any, name: str, value: object) -> Undo:
 
 def rebind(owner: Any, name: str, old: object, new: object, everywhere: bool) -> Undo:
     """Set an attribute and move its aliases: all references to `old`, or only imports of it."""
+    undo = set_attribute(owner, name, new)
     if old is ABSENT or old is new or not isinstance(owner, ModuleType):
-        return set_attribute(owner, name, new)
-    undo_attribute = set_attribute(owner, name, new)
+        return undo
     if everywhere:
-        undo_aliases = move_references(old, new)
-    else:
-        undo_aliases = move_imports(owner.__name__, name, old, new)
-
-    def undo() -> None:
-        undo_aliases()
-        undo_attribute()
-
-    return undo
+        return in_reverse([undo, move_references(old, new)])
+    return in_reverse([undo, move_imports(owner.__name__, name, old, new)])
 
 
 def move_imports(module: str, name: str, old: object, new: object) -> Undo:

@@ -57,15 +57,13 @@ def apply(hook: Hook, module: ModuleType) -> Undo | None:
     if hook.kind != "assign" and len(path) > 2 and path[-1] in _ACCESSORS:
         path, accessor = path[:-1], path[-1]
     owner, name = resolve(module, path[:-1]), path[-1]
-    found = _find(owner, name)
+    found, slot = _find(owner, name), (id(owner), name, False)
     if hook.new and found is not ABSENT and name in getattr(owner, "__dict__", ()):
-        return _already_there(hook, (id(owner), name, False), found)
+        return _already_there(hook, slot, found)
     if found is ABSENT and not hook.new:
         raise _missing(owner, name)
     with lock:
-        return _claimed(
-            hook, (id(owner), name, False), lambda: _change(hook, owner, name, found, accessor)
-        )
+        return _claimed(hook, slot, lambda: _change(hook, owner, name, found, accessor))
 
 
 def _change(hook: Hook, owner: Any, name: str, found: Any, accessor: str) -> Undo:
