@@ -19,7 +19,6 @@ from portkit_runtime._format.hunks import Hunk, hunk_is_applied, place
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.source_change import apply_diff, apply_diffs
 
-GITLINK = SUBMODULE
 SYMLINK = "120000"
 
 
