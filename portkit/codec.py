@@ -10,6 +10,7 @@ from functools import cache
 from typing import Any, Literal, TypeVar, Union
 
 from portkit.errors import PortkitError
+from portkit_runtime._format.errors import closest
 
 T = TypeVar("T")
 
@@ -66,10 +67,8 @@ def _record(kind: Any, data: Any, where: str, lenient: bool, hidden: Collection[
     if lenient:
         data = {key: item for key, item in data.items() if key in hints}
     for key in data.keys() - hints.keys():
-        import difflib
-
-        near = difflib.get_close_matches(key, hints, n=1)
-        advice = f"did you mean {near[0]!r}?" if near else f"the keys are {', '.join(hints)}"
+        near = closest(key, hints)
+        advice = f"did you mean {near!r}?" if near else f"the keys are {', '.join(hints)}"
         raise DecodeError(f"unknown key {prefix + key!r}; {advice}")
     for field in dataclasses.fields(kind):
         if field.name not in data and field.default is field.default_factory is dataclasses.MISSING:

@@ -20,7 +20,9 @@ def trailer_block(message: str) -> list[str]:
     own = [line for line in lines if not line.startswith((" ", "\t", "#"))]
     trailers = sum(line.startswith(_WRITTEN_BY_GIT) or bool(_TRAILER.match(line)) for line in own)
     trusted = any(line.startswith(_WRITTEN_BY_GIT) for line in own)
-    return lines if trailers and trailers * (4 if trusted else 1) >= len(own) else []
+    # Beside a trailer that git wrote, a quarter of the lines is enough.
+    needed = len(own) / 4 if trusted else len(own)
+    return lines if trailers and trailers >= needed else []
 
 
 def add_trailers(message: str, lines: Sequence[str]) -> str:

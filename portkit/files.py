@@ -17,20 +17,20 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
     os.makedirs(folder, exist_ok=True)
-    draft = os.path.join(folder, f".{name[:100]}.{os.getpid()}.tmp")
+    temporary = os.path.join(folder, f".{name[:100]}.{os.getpid()}.tmp")
     try:
-        with open(draft, "wb") as file:
+        with open(temporary, "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         with suppress(FileNotFoundError):
-            os.chmod(draft, os.stat(path).st_mode)
-        os.replace(draft, path)
+            os.chmod(temporary, os.stat(path).st_mode)
+        os.replace(temporary, path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
         with suppress(FileNotFoundError):
-            os.remove(draft)
+            os.remove(temporary)
 
 
 @contextmanager

@@ -53,7 +53,7 @@ def fence(text: str, language: str = "", indent: int = 0, limit: int = 200) -> M
 
 
 def clip(text: str, limit: int) -> str:
-    """The start and the end of a long text: tools put their verdict last."""
+    """Cut the middle out of a long text, since tools put their verdict last."""
     lines = [
         line if len(line) <= 2000 else line[:2000] + " [...]"
         for line in text.rstrip("\n").split("\n")

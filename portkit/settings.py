@@ -33,6 +33,8 @@ class Waiver:
 
 @dataclass
 class Settings:
+    """The keys of `portkit.toml`, with their defaults."""
+
     root: str = ""
     """The folder that relative paths start from. Not a key of the file."""
     upstream: list[str] = field(default_factory=list)
@@ -59,11 +61,17 @@ def load_settings(checkout: str | None, config: str | None = None) -> Settings:
         return _parse(config, _table(config) or {})
     if checkout is None:
         return Settings(root=os.getcwd())
+    found = find_settings(checkout)
+    return _parse(*found) if found else Settings(root=checkout)
+
+
+def find_settings(folder: str) -> tuple[str, dict[str, Any]] | None:
+    """Return the file in `folder` that holds the settings, and their table."""
     for name in ("portkit.toml", "pyproject.toml"):
-        path = os.path.join(checkout, name)
+        path = os.path.join(folder, name)
         if os.path.isfile(path) and (table := _table(path)) is not None:
-            return _parse(path, table)
-    return Settings(root=checkout)
+            return path, table
+    return None
 
 
 def _table(path: str) -> dict[str, Any] | None:
@@ -71,7 +79,7 @@ def _table(path: str) -> dict[str, Any] | None:
     if shared:
         # Upstream's own pyproject.toml is not ours to judge, nor worth parsing.
         with open(path, "rb") as file:
-            if b"portkit" not in file.read().replace(b"\0", b""):
+            if b"portkit" not in file.read():
                 return None
     from portkit_runtime._format.files import read_toml
 

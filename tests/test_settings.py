@@ -66,7 +66,9 @@ def test_bad_settings_name_the_file_and_the_cause(fork, saved, cause):
 
     done = fork.portkit("scan", "--from", "vendor", "--onto", "main")
 
-    assert (done.code, "portkit.toml" in done.err, cause in done.err) == (2, True, True)
+    assert done.code == 2
+    assert "portkit.toml" in done.err
+    assert cause in done.err
 
 
 PIECES = st.sampled_from(
@@ -86,3 +88,19 @@ def test_damaged_settings_load_or_are_refused(tmp_path, edits):
         outcome = "portkit.toml" in error.message and bool(error.hint)
 
     assert outcome
+
+
+@pytest.mark.parametrize(
+    "saved", ['[tool]\nportkit = { skip_checks = ["diff"] }', 'tool.portkit.skip_checks = ["diff"]']
+)
+def test_init_does_not_hide_settings_in_pyproject(fork, saved):
+    fork.write({"pyproject.toml": saved})
+
+    assert fork.portkit("init").code == 0
+    assert load_settings(str(fork.path)).skip_checks == ["diff"]
+
+
+def test_init_takes_no_comment_for_settings(fork):
+    fork.write({"pyproject.toml": "# [tool.portkit] may go here\n"})
+
+    assert "portkit.toml" in fork.portkit("init", "--json").json["written"]

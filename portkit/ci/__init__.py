@@ -1,1 +1,1 @@
-"""The scheduled port job: its steps, and the workflow that runs them."""
+"""The scheduled port job: fetch upstream, prepare the port, publish it."""

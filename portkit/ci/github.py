@@ -21,12 +21,14 @@ _HINT = (
 
 @dataclass
 class PullRequest:
+    """What became of the job's pull request."""
+
     result: Literal["opened", "updated", "unchanged", "declined"]
     url: str
 
 
 def open_or_update(url: str, base: str, push: Push, title: str, body: str) -> PullRequest:
-    """A pull request that someone closed stays closed until there is something new."""
+    """Open or update the pull request. A closed one stays closed until the branch changes."""
     body = fit(body, _MOST_BODY_BYTES)
     branches = f"--head={push.branch}", f"--base={base}"
     fields = "--json=number,state,url,title,body,headRefOid,isCrossRepository"

@@ -6,17 +6,20 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 
+from portkit.checks.runner import validate_check_settings
 from portkit.ci.proposal import JOB, PROPOSAL, Proposal, save_proposal
 from portkit.ci.update import folder_in_checkout, read_pin, update_commit
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Forecaster, Planner
 from portkit.forecast.model import Forecast
-from portkit.git.refs import find_commit, is_ancestor, resolve_commit
+from portkit.git.commits import commit_as, committer_identity, pack_commits
+from portkit.git.graph import is_ancestor
+from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
-from portkit.git.transfer import commit_as, has_uncommitted, pack_commits
+from portkit.git.worktree import has_uncommitted
 from portkit.model import Progress, Result
-from portkit.port.journal import Options
-from portkit.port.operation import start
+from portkit.port.journal import Operation, Options
+from portkit.port.operation import advance
 from portkit.report.engine import markdown_environment
 from portkit.report.write import combined_markdown
 from portkit.settings import Settings
@@ -24,6 +27,8 @@ from portkit.settings import Settings
 
 @dataclass
 class Prepared:
+    """What `prepare` found and built. `proposal` is None if there is nothing to publish."""
+
     forecast: Forecast
     """Of upstream's tip. Its `pin` is None if no commit from the present pin on is good."""
     result: Result
@@ -51,14 +56,14 @@ def prepare(
             "Commit them: the pull request is made on top of HEAD.",
         )
     old_pin = read_pin(folder)
-    floor = old_pin and find_commit(repo, old_pin)
+    current = old_pin and find_commit(repo, old_pin)
     forecaster = Forecaster(repo, planner, settings, progress)
     forecast = forecaster.forecast([onto])
     pin = forecaster.pin(forecast.refs)
-    if pin and floor and pin != floor and is_ancestor(repo, pin, floor):
+    if pin and current and pin != current and is_ancestor(repo, pin, current):
         pin = None
     forecast.pin = pin
-    result = _port(repo, planner, pin or floor or resolve_commit(repo, onto), settings, progress)
+    result = _port(repo, planner, pin or current or resolve_commit(repo, onto), settings, progress)
     result.branch = branch
     result.onto_name = onto if result.onto == forecast.refs[0].onto else result.onto
     if pin is None or result.head is None or result.status != "ported":
@@ -74,9 +79,10 @@ def _port(repo: Repo, planner: Planner, pin: str, settings: Settings, progress: 
     # With the pin's date, the same modules on the same pin give the same commits every night.
     date = repo.objects.commit(pin).committer.rpartition(">")[2]
     commit_as(repo, JOB + date)
-    result = start(repo, lambda: planner(pin), Options("apply", dry_run=True), settings, progress)
-    result.dry_run = False
-    return result
+    validate_check_settings(settings)
+    # The operation moves no branch here, but its result is real: `publish` pushes it.
+    operation = Operation(Options("apply", dry_run=True), settings, planner(pin), None)
+    return advance(repo, operation, committer_identity(repo), progress)
 
 
 def _body(result: Result, forecast: Forecast, old_pin: str | None, settings: Settings) -> str:

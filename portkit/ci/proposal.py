@@ -25,6 +25,8 @@ _HINT = "Give the folder that `portkit ci prepare --out` wrote, after it has suc
 
 @dataclass
 class Proposal:
+    """The commits that `prepare` built for `publish` to push."""
+
     pin: str
     head: str
     """The generated branch."""

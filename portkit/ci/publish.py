@@ -7,20 +7,22 @@ from typing import Literal
 
 from portkit.ci.proposal import JOB, PACK, Proposal, read_part
 from portkit.errors import PortkitError
-from portkit.git import transfer
-from portkit.git.commits import load_commits, person
-from portkit.git.firstparents import first_parents
+from portkit.git.commits import load_commits, person, unpack_commits
+from portkit.git.graph import commits_only_in, first_parents, is_ancestor
 from portkit.git.merge.trees import merge_trees
-from portkit.git.refs import find_commit, is_ancestor, is_branch_name, resolve_commit
+from portkit.git.refs import current_branch, find_commit, is_branch_name, resolve_commit
+from portkit.git.remote import fetch_tip, push_over
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
-from portkit.model import Commit
+from portkit.model import Commit, Progress, no_progress
 from portkit.modules.trailers import without_trailers
 from portkit.text import short
 
 
 @dataclass
 class Push:
+    """What became of one branch on the remote."""
+
     branch: str
     result: Literal["pushed", "unchanged", "refused"]
     head: str
@@ -38,23 +40,27 @@ def publish(
     branch: str,
     update_branch: str,
     patches: str,
+    progress: Progress = no_progress,
 ) -> tuple[Push, Push | None]:
     """Push the generated branch, and the branch of the pull request if there is an update."""
     _check_names(repo, branch, update_branch)
     _receive(repo, folder, proposal, patches)
-    tip = transfer.fetch_tip(repo, remote, branch)
+    tip = fetch_tip(repo, remote, branch)
     wanted = _series(repo, proposal.pin, proposal.head)
     same = tip is not None and _series(repo, proposal.pin, tip) == wanted
-    generated = _push(repo, remote, branch, proposal.head, tip, same)
+    generated = _push(repo, remote, branch, proposal.head, tip, same, progress)
     if proposal.update is None:
         return generated, None
-    tip = transfer.fetch_tip(repo, remote, update_branch)
-    folders = {lookup(repo, _tree(repo, oid), patches) for oid in (tip, proposal.update) if oid}
-    return generated, _push(repo, remote, update_branch, proposal.update, tip, len(folders) == 1)
+    tip = fetch_tip(repo, remote, update_branch)
+    folders = {
+        lookup(repo, repo.objects.tree_of(oid), patches) for oid in (tip, proposal.update) if oid
+    }
+    same = len(folders) == 1
+    return generated, _push(repo, remote, update_branch, proposal.update, tip, same, progress)
 
 
 def _check_names(repo: Repo, *branches: str) -> None:
-    names = [*branches, transfer.current_branch(repo)]
+    names = [*branches, current_branch(repo)]
     for name in branches:
         if not is_branch_name(repo, name) or names.count(name) > 1:
             raise PortkitError(
@@ -64,13 +70,13 @@ def _check_names(repo: Repo, *branches: str) -> None:
 
 
 def _receive(repo: Repo, folder: str, proposal: Proposal, patches: str) -> None:
-    """Take the commits in, believing nothing: the ported code ran where they were packed."""
+    """Unpack the commits and verify them, since the ported code ran where they were packed."""
     if not find_commit(repo, proposal.pin):
         raise PortkitError(
             f"the pin {short(proposal.pin)} is not in this repository",
             "Run `portkit ci fetch` first.",
         )
-    transfer.unpack_commits(repo, read_part(folder, PACK))
+    unpack_commits(repo, read_part(folder, PACK))
     hint = "Run `portkit ci prepare` again, on this commit and with the same --patches."
     if not is_ancestor(repo, proposal.pin, resolve_commit(repo, proposal.head)):
         raise PortkitError("the generated branch is not built on the pin", hint)
@@ -78,39 +84,40 @@ def _receive(repo: Repo, folder: str, proposal: Proposal, patches: str) -> None:
         update = repo.objects.commit(resolve_commit(repo, proposal.update))
         if len(update.parents) != 1 or not is_ancestor(repo, update.parents[0], "HEAD"):
             raise PortkitError("the update is not one commit on the branch checked out", hint)
-        for edit in diff_trees(repo, _tree(repo, update.parents[0]), update.tree):
+        for edit in diff_trees(repo, repo.objects.tree_of(update.parents[0]), update.tree):
             if not edit.path.startswith(f"{patches}/"):
                 raise PortkitError(f"the update changes {edit.path}, outside {patches}/", hint)
 
 
 def _series(repo: Repo, pin: str, tip: str) -> list[tuple[str, str, str]] | None:
-    """What the commits above `pin` say and do. Refreshing a module changes only trailers."""
+    """Return the tree, message and author of each commit above `pin`; None if not built on it.
+
+    Trailers are left out, because refreshing a module changes only those.
+    """
     if not is_ancestor(repo, pin, tip):
         return None
     commits = load_commits(repo, first_parents(repo, tip, pin))
     return [(commit.tree, without_trailers(commit.message), commit.author) for commit in commits]
 
 
-def _push(repo: Repo, remote: str, branch: str, new: str, tip: str | None, same: bool) -> Push:
+def _push(
+    repo: Repo, remote: str, branch: str, new: str, tip: str | None, same: bool, progress: Progress
+) -> Push:
     if tip and same:
         return Push(branch, "unchanged", tip)
     if tip:
-        replaced = load_commits(repo, transfer.commits_only_in(repo, tip, new))
+        replaced = load_commits(repo, commits_only_in(repo, tip, new))
         people = [commit for commit in replaced if person(commit.committer) != JOB]
-        if kept := [commit.oid for commit in people if not _lives_on(repo, commit, new)]:
+        if kept := [commit.oid for commit in people if not _contains_work_of(repo, commit, new)]:
             only_theirs = len(people) == len(replaced) and is_ancestor(repo, new, tip)
             return Push(branch, "unchanged" if only_theirs else "refused", tip, kept)
-    transfer.push_over(repo, remote, branch, new, tip)
+    push_over(repo, remote, branch, new, tip, progress)
     return Push(branch, "pushed", new)
 
 
-def _lives_on(repo: Repo, commit: Commit, new: str) -> bool:
+def _contains_work_of(repo: Repo, commit: Commit, new: str) -> bool:
     """Whether `new` holds the commit's work, as it does once `refresh` has taken it in."""
-    before = _tree(repo, commit.parents[0]) if commit.parents else repo.empty_tree
-    tree = _tree(repo, new)
+    before = repo.objects.tree_of(commit.parents[0]) if commit.parents else repo.empty_tree
+    tree = repo.objects.tree_of(new)
     merge = merge_trees(repo, before, tree, commit.tree)
     return before != commit.tree and merge.clean and merge.tree == tree
-
-
-def _tree(repo: Repo, commit: str) -> str:
-    return repo.objects.commit(commit).tree

@@ -1,4 +1,4 @@
-"""The pull request's commit: the new pin, and the modules refreshed on it."""
+"""The pull options's commit: the new pin, and the modules refreshed on it."""
 
 from __future__ import annotations
 
@@ -43,16 +43,16 @@ def read_pin(folder: str) -> str | None:
 
 
 def update_commit(repo: Repo, folder: str, result: Result, progress: Progress) -> str | None:
-    """A commit on HEAD, made from a copy of `folder`; None if nothing would change."""
+    """Write the commit on HEAD that moves the pin; None if nothing would change."""
     with tempfile.TemporaryDirectory(prefix="portkit-") as scratch:
         copy = os.path.join(scratch, "patches")
         shutil.copytree(folder, copy, symlinks=True)
         before = _files(repo, copy)
         if result.head and result.head != result.onto:
             with updating(copy) as update:
-                # To refresh, the copy is another folder than the one the branch was built from.
-                request = RefreshOptions(result.head, result.onto, force=True)
-                refresh(BranchComparison(repo, update, request), progress=progress)
+                # Forced, because the branch was built from `folder` and not from this copy.
+                options = RefreshOptions(result.head, result.onto, force=True)
+                refresh(BranchComparison(repo, update, options), progress=progress)
                 update.commit(os.path.join(scratch, "replaced"))
         after = _files(repo, copy)
     if read_pin(folder) != result.onto:

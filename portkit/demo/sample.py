@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from portkit.git.commits import write_commit
-from portkit.git.process import git_environment, run_git
 from portkit.git.refs import set_ref
-from portkit.git.repo import Repo
+from portkit.git.repo import Repo, create_repo
+from portkit.git.scratch import check_out
 from portkit.git.trees import edit_tree
 from portkit.model import Entry
 
@@ -37,7 +37,7 @@ _FIRST_FILES = {
     _SAMPLER: "def scale(logits, temperature):\n    return [x / temperature for x in logits]\n",
 }
 
-Edit = tuple[str, str, str]
+_TextEdit = tuple[str, str, str]
 """A path, some of its text, and what replaces that."""
 
 _BFLOAT = (_DEVICE, '"float32"', '"bfloat16"')
@@ -54,7 +54,7 @@ class _Branch:
     files: dict[str, str]
     tip: str | None = None
 
-    def commit(self, subject: str, *edits: Edit, merging: str | None = None) -> str:
+    def commit(self, subject: str, *edits: _TextEdit, merging: str | None = None) -> str:
         for path, old, new in edits:
             self.files[path] = self.files[path].replace(old, new)
         entries = {
@@ -72,13 +72,10 @@ class _Branch:
 
 def build_sample(folder: str, env: Mapping[str, str]) -> None:
     """Make the repository in the empty `folder`, with `main` checked out."""
-    sealed = {**git_environment(), **env}
-    run_git(["init", "--quiet", "--template=", "--initial-branch=main"], cwd=folder, env=sealed)
-    with Repo(folder) as repo:
-        repo.env.update(env)
+    with create_repo(folder, env) as repo:
         for name, tip in _history(repo).items():
             set_ref(repo, f"refs/heads/{name}", tip)
-        repo.run("reset", "--quiet", "--hard")
+        check_out(repo, folder, "main", env)
 
 
 def _history(repo: Repo) -> dict[str, str]:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from portkit.demo.sample import EPOCH, build_sample
 from portkit.errors import PortkitError
 from portkit.git.commits import identity_variables
-from portkit.git.process import to_text, user_environment
+from portkit.git.process import user_environment
+from portkit.text import to_text
 
-_STEPS = {
+_TOUR = {
     "The fork `kunlun` is tangled with upstream's `main`": [
         "git log --graph --format=%s kunlun",
     ],
@@ -39,6 +40,8 @@ _PROGRAMS = {"python": [sys.executable], "portkit": [sys.executable, "-m", "port
 
 @dataclass
 class TourStep:
+    """One command of the tour, and what it printed."""
+
     title: str
     command: str
     output: str
@@ -50,7 +53,7 @@ def run_tour(folder: str, cache: str) -> Iterator[TourStep]:
     sealed = _sealed(cache)
     build_sample(folder, sealed)
     inherited = {k: v for k, v in user_environment().items() if not k.startswith("PORTKIT_")}
-    for title, commands in _STEPS.items():
+    for title, commands in _TOUR.items():
         for command in commands:
             words = [w for word in shlex.split(command) for w in _PROGRAMS.get(word, [word])]
             done = subprocess.run(
@@ -71,7 +74,7 @@ def run_tour(folder: str, cache: str) -> Iterator[TourStep]:
 
 
 def _sealed(cache: str) -> dict[str, str]:
-    """None of the user's git settings, and a fixed identity and clock."""
+    """Return an environment without the user's git settings, with a fixed identity and clock."""
     porter = f"Porter <porter@example.com> {EPOCH + 86400} +0000"
     return {
         **identity_variables("AUTHOR", porter),

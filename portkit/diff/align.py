@@ -32,24 +32,24 @@ class Cluster(NamedTuple):
 def differences(
     old: Sequence[Hashable], new: Sequence[Hashable], *, coarse: bool = False
 ) -> list[Difference]:
-    """A patience diff. With `coarse`, only items that are unique on both sides split a span."""
+    """A patience diff. With `coarse`, only items that are unique on both sides split a region."""
     found = []
     todo = [Difference(0, len(old), 0, len(new))]
     while todo:
-        span = _trimmed(old, new, todo.pop())
-        left, right = old[span.start : span.end], new[span.new_start : span.new_end]
+        region = _trimmed(old, new, todo.pop())
+        left, right = old[region.start : region.end], new[region.new_start : region.new_end]
         if not left and not right:
             continue
         common = _landmarks(left, right) or ([] if coarse else _longest_run(left, right))
         if not common:
-            found.append(span)
+            found.append(region)
             continue
-        at, new_at = span.start, span.new_start
+        at, new_at = region.start, region.new_start
         for i, j in common:
-            if span.start + i > at or span.new_start + j > new_at:
-                todo.append(Difference(at, span.start + i, new_at, span.new_start + j))
-            at, new_at = span.start + i + 1, span.new_start + j + 1
-        todo.append(Difference(at, span.end, new_at, span.new_end))
+            if region.start + i > at or region.new_start + j > new_at:
+                todo.append(Difference(at, region.start + i, new_at, region.new_start + j))
+            at, new_at = region.start + i + 1, region.new_start + j + 1
+        todo.append(Difference(at, region.end, new_at, region.new_end))
     return sorted(found)
 
 
@@ -59,30 +59,34 @@ def clusters(
     """Group edits that overlap or insert at one place; with `touching`, those that meet too."""
     groups: list[list[tuple[Difference, int]]] = []
     end = inserted_at = -1
-    for span, side in sorted(
-        [(span, 0) for span in ours] + [(span, 1) for span in theirs],
+    for region, side in sorted(
+        [(region, 0) for region in ours] + [(region, 1) for region in theirs],
         key=lambda edit: edit[0][:2],
     ):
-        if span.start < end + touching or span.start == span.end == inserted_at:
-            groups[-1].append((span, side))
+        if (
+            region.start < end
+            or (touching and region.start == end)
+            or region.start == region.end == inserted_at
+        ):
+            groups[-1].append((region, side))
         else:
-            groups.append([(span, side)])
-        end = max(end, span.end)
-        inserted_at = span.start if span.start == span.end else -1
+            groups.append([(region, side)])
+        end = max(end, region.end)
+        inserted_at = region.start if region.start == region.end else -1
     found = []
     shift = [0, 0]
     for group in groups:
-        start, end = group[0][0].start, max(span.end for span, _ in group)
+        start, end = group[0][0].start, max(region.end for region, _ in group)
         before = list(shift)
-        for span, side in group:
-            shift[side] = span.new_end - span.end
+        for region, side in group:
+            shift[side] = region.new_end - region.end
         sides = (slice(start + before[side], end + shift[side]) for side in (0, 1))
         found.append(Cluster(slice(start, end), *sides))
     return found
 
 
-def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], span: Difference) -> Difference:
-    start, end, new_start, new_end = span
+def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], region: Difference) -> Difference:
+    start, end, new_start, new_end = region
     while start < end and new_start < new_end and old[start] == new[new_start]:
         start, new_start = start + 1, new_start + 1
     while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:

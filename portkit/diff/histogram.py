@@ -10,12 +10,12 @@ matter. Anything else is left to git.
 from __future__ import annotations
 
 from collections import Counter
-from io import BytesIO
-from typing import NamedTuple
+
+from portkit.diff.align import Difference
+from portkit_runtime._format.lines import GIT_PROBE, is_binary, split_lines
 
 # Git switches to another algorithm when every shared line occurs more often than this.
 _MOST_OCCURRENCES = 64
-_BINARY_PROBE = 8000
 # Past this many lines visited, starting git is quicker.
 _MOST_WORK = 60_000
 
@@ -24,20 +24,11 @@ class _UnsureError(Exception):
     pass
 
 
-class _Span(NamedTuple):
-    """Lines `start:end` of the base, beside lines `side_start:side_end` of one side."""
-
-    start: int
-    end: int
-    side_start: int
-    side_end: int
-
-
 def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Git's clean merge of the three, or None when git must be asked."""
-    if any(b"\0" in data[:_BINARY_PROBE] for data in (base, ours, theirs)):
+    if any(is_binary(data, GIT_PROBE) for data in (base, ours, theirs)):
         return None
-    old, *sides = (BytesIO(data).readlines() for data in (base, ours, theirs))
+    old, *sides = (split_lines(data) for data in (base, ours, theirs))
     try:
         hunks = sorted((hunk, side) for side in (0, 1) for hunk in _hunks(old, sides[side]))
     except _UnsureError:
@@ -49,38 +40,38 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         between = old[done : hunk.start]
         if last_side not in (None, side) and all(occurrences[line] != 3 for line in between):
             return None
-        merged += between + sides[side][hunk.side_start : hunk.side_end]
+        merged += between + sides[side][hunk.new_start : hunk.new_end]
         done, last_side = hunk.end, side
     return b"".join(merged + old[done:])
 
 
-def _hunks(old: list[bytes], new: list[bytes]) -> list[_Span]:
+def _hunks(old: list[bytes], new: list[bytes]) -> list[Difference]:
     hunks = []
     work = 0
-    regions = [_Span(0, len(old), 0, len(new))]
+    regions = [Difference(0, len(old), 0, len(new))]
     while regions:
-        region = start, end, side_start, side_end = regions.pop()
+        region = start, end, new_start, new_end = regions.pop()
         work += end - start
         if work > _MOST_WORK:
             raise _UnsureError
         if shared := _rarest_run(old, new, region):
-            regions.append(_Span(start, shared.start, side_start, shared.side_start))
-            regions.append(_Span(shared.end, end, shared.side_end, side_end))
-        elif start < end or side_start < side_end:
+            regions.append(Difference(start, shared.start, new_start, shared.new_start))
+            regions.append(Difference(shared.end, end, shared.new_end, new_end))
+        elif start < end or new_start < new_end:
             hunks.append(region)
     return hunks
 
 
-def _rarest_run(old: list[bytes], new: list[bytes], region: _Span) -> _Span | None:
+def _rarest_run(old: list[bytes], new: list[bytes], region: Difference) -> Difference | None:
     """The run of shared lines at which the histogram algorithm splits `region`."""
-    start, end, side_start, side_end = region
+    start, end, new_start, new_end = region
     places: dict[bytes, list[int]] = {}
     for index in range(start, end):
         places.setdefault(old[index], []).append(index)
     best, best_length, best_count = None, 1, _MOST_OCCURRENCES + 1
     anything_shared = False
-    position = side_start
-    while position < side_end:
+    position = new_start
+    while position < new_end:
         candidates = places.get(new[position], ())
         anything_shared = anything_shared or bool(candidates)
         following, covered = position + 1, start
@@ -89,7 +80,7 @@ def _rarest_run(old: list[bytes], new: list[bytes], region: _Span) -> _Span | No
                 continue
             shift = position - index
             first, covered = index, index + 1
-            lowest, highest = max(start, side_start - shift), min(end, side_end - shift)
+            lowest, highest = max(start, new_start - shift), min(end, new_end - shift)
             while first > lowest and old[first - 1] == new[first - 1 + shift]:
                 first -= 1
             while covered < highest and old[covered] == new[covered + shift]:
@@ -99,7 +90,7 @@ def _rarest_run(old: list[bytes], new: list[bytes], region: _Span) -> _Span | No
                 count = min(len(places[line]) for line in old[first:covered])
             following = max(following, covered + shift)
             if covered - first > best_length or count < best_count:
-                best = _Span(first, covered, first + shift, covered + shift)
+                best = Difference(first, covered, first + shift, covered + shift)
                 best_length, best_count = covered - first, count
         position = following
     if anything_shared and best_count > _MOST_OCCURRENCES:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from portkit.diff.align import Difference, clusters, differences
 from portkit.text import to_bytes, to_text
+from portkit_runtime._format.lines import split_lines as split_lines
 
 Lines = list[str]
 """Each with its line ending."""
@@ -33,11 +34,6 @@ class ConflictHunk(NamedTuple):
 
 Piece = str | ConflictHunk
 """A merged line, or a conflict."""
-
-
-def split_lines(text: str) -> Lines:
-    """Split as git does, at line feeds only."""
-    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def decode_lines(data: bytes) -> Lines:

@@ -6,9 +6,9 @@ import os
 import re
 from fnmatch import fnmatchcase
 
-from portkit.git.process import to_text
 from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup, parent_folders
+from portkit.text import to_text
 
 _NAME = ".gitattributes"
 _PLAIN_GLOB = re.compile(r"[\w.*?+-]+")
@@ -24,7 +24,7 @@ class _Cache:
 
 
 def attribute_files(repo: Repo, tree: str) -> dict[str, str]:
-    """The path and blob of each attributes file in `tree`."""
+    """Return the path and blob of each attributes file in `tree`."""
     cache = repo.shared(_Cache).files
     if tree not in cache:
         found: dict[str, str] = {}
@@ -39,7 +39,7 @@ def attribute_files(repo: Repo, tree: str) -> dict[str, str]:
 
 
 def may_merge_specially(repo: Repo, tree: str, path: str) -> bool:
-    """False only when no attribute can give `path` another merge than the plain text one."""
+    """Whether an attribute might change how `path` merges. In doubt, true."""
     cache = repo.shared(_Cache)
     patterns = list(cache.outside)
     for place in (_NAME, *(f"{folder}/{_NAME}" for folder in parent_folders(path))):

@@ -1,4 +1,4 @@
-"""Reading ranges of commits and writing new ones."""
+"""Reading, writing and packing commits, and the identities in them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from portkit.errors import PortkitError
 from portkit.git.objects import parse_commit
-from portkit.git.process import to_bytes, to_text
 from portkit.git.repo import Repo
 from portkit.model import Commit, Edit, Entry
+from portkit.text import to_bytes, to_text
 
 NOBODY = "portkit <portkit@invalid> 0 +0000"
 """The author of commits that no branch will hold."""
@@ -26,7 +26,7 @@ def read_commits(repo: Repo, rev_list_args: Sequence[str]) -> list[tuple[Commit,
 
 
 def read_edits(repo: Repo, commits: Sequence[Commit]) -> list[list[Edit]]:
-    """What each commit changes against its first parent, from one git process."""
+    """Return what each commit changes against its first parent, from one git process."""
     if not commits:
         return []
     pairs = "".join(" ".join((commit.oid, *commit.parents[:1])) + "\n" for commit in commits)
@@ -49,7 +49,7 @@ def _parse_raw(fields: Iterator[str]) -> Iterator[list[Edit]]:
 
 
 def committer_identity(repo: Repo) -> str:
-    """Whoever runs portkit, with the time, as a commit states it."""
+    """Return the identity of whoever runs portkit, as `Name <email> seconds zone`."""
     done = repo.run("var", "GIT_COMMITTER_IDENT", ok=None)
     if done.returncode:
         raise PortkitError(
@@ -60,7 +60,7 @@ def committer_identity(repo: Repo) -> str:
 
 
 def person(identity: str) -> str:
-    """`Name <email>` without the time."""
+    """Return the `Name <email>` of an identity, without the time."""
     return identity[: identity.rfind(">") + 1]
 
 
@@ -85,7 +85,23 @@ def write_commit(
 
 
 def identity_variables(role: str, identity: str) -> dict[str, str]:
+    """Return the variables that give git this identity for `role`, AUTHOR or COMMITTER."""
     name, _, rest = identity.partition("<")
     email, _, date = rest.rpartition(">")
     values = {"NAME": name.strip(), "EMAIL": email, "DATE": f"@{date.strip()}"}
     return {f"GIT_{role}_{key}": value for key, value in values.items()}
+
+
+def commit_as(repo: Repo, identity: str) -> None:
+    """Make `identity` the committer from now on, whatever git is set to."""
+    repo.env |= identity_variables("COMMITTER", identity)
+
+
+def pack_commits(repo: Repo, tips: Sequence[str], known: Sequence[str]) -> bytes:
+    """Return a pack of what a repository that has `known` needs to have `tips`."""
+    revisions = "".join(f"{line}\n" for line in (*tips, *(f"^{oid}" for oid in known)))
+    return repo.out("pack-objects", "--quiet", "--revs", "--stdout", input=revisions.encode())
+
+
+def unpack_commits(repo: Repo, pack: bytes) -> None:
+    repo.run("unpack-objects", "-q", "--strict", input=pack)

@@ -1,36 +1,33 @@
-"""Which lines changed, and in which commits."""
+"""Git's own diffs: changed lines, renamed files and patches."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from io import BytesIO
 
+from portkit.diff.align import Difference
+from portkit.git.log import commits_touching as commits_touching
+from portkit.git.log import commits_touching_lines as commits_touching_lines
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry
+from portkit.text import to_text
 
 _PLAIN_DIFF = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-_FILE_OR_HUNK = re.compile(
-    rb"^(?:diff --git a/(\d+) |@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE
-)
 
 
-class ChangedRange(NamedTuple):
-    """Lines `start:end` of the old file became `new_start:new_end`, counting from 0."""
-
-    start: int
-    end: int
-    new_start: int
-    new_end: int
+ChangedRange = Difference
 
 
 def diff_blobs(
     repo: Repo, pairs: Sequence[tuple[str, str]], algorithm: str = "histogram"
-) -> list[list[ChangedRange]]:
-    """The hunks between each old and new blob, in one process. A merge uses `histogram`."""
+) -> list[list[Difference]]:
+    """Return the hunks between each old and new blob. A merge uses `histogram`."""
     if not pairs:
         return []
+    from unidiff.patch import PatchSet
+
     # Numbers for names need no unquoting and match no attribute.
     old, new = (
         edit_tree(repo, None, {str(n): Entry("100644", pair[side]) for n, pair in enumerate(pairs)})
@@ -42,40 +39,24 @@ def diff_blobs(
         "--indent-heuristic",
         "--inter-hunk-context=0",
     )
-    found: list[list[ChangedRange]] = [[] for _ in pairs]
-    hunks: list[ChangedRange] = []
-    for match in _FILE_OR_HUNK.finditer(repo.out("diff-tree", *_PLAIN_DIFF, *style, old, new)):
-        if match[1]:
-            hunks = found[int(match[1])]
-        else:
-            hunks.append(ChangedRange(*_span(match[2], match[3]), *_span(match[4], match[5])))
+    output = repo.out("diff-tree", *_PLAIN_DIFF, *style, old, new)
+    found: list[list[Difference]] = [[] for _ in pairs]
+    # Git ends lines at line feeds only, and the files may be in any encoding.
+    for file in PatchSet(map(to_text, BytesIO(output)), metadata_only=True):
+        found[int(file.path)] = [
+            Difference(
+                *_bounds(hunk.source_start, hunk.source_length),
+                *_bounds(hunk.target_start, hunk.target_length),
+            )
+            for hunk in file
+        ]
     return found
 
 
-def _span(first: bytes, length: bytes | None) -> tuple[int, int]:
-    lines = 1 if length is None else int(length)
-    start = int(first) - 1 if lines else int(first)
-    return start, start + lines
-
-
-def commits_touching(
-    repo: Repo, tip: str, stops: Iterable[str], paths: Iterable[str], most: int
-) -> list[str]:
-    """Commits with one parent that changed any of `paths`, newest first."""
-    revisions = (tip, *(f"^{stop}" for stop in stops))
-    options = ("--min-parents=1", "--max-parents=1", f"--max-count={most}")
-    return repo.text("rev-list", *options, *revisions, "--", *paths).split()
-
-
-def commits_touching_lines(
-    repo: Repo, tip: str, stop: str, path: str, spans: Iterable[tuple[int, int]]
-) -> list[str]:
-    """Commits after `stop` that changed these lines of `tip`'s file, newest first."""
-    ranges = [f"-L{start + 1},{end}:{path}" for start, end in spans]
-    plain = ("--no-show-signature", "--no-color", "--no-patch", "--format=%H")
-    command = ("-c", "log.follow=false", "log", *plain, *ranges, tip, f"^{stop}")
-    listed = repo.text(*command, ok=None)
-    return re.findall(r"^[0-9a-f]{40,64}$", listed, re.MULTILINE)
+def _bounds(first: int, length: int) -> tuple[int, int]:
+    """Turn a hunk header's range into a slice's. An empty range names the line before it."""
+    start = first - 1 if length else first
+    return start, start + length
 
 
 def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
@@ -84,3 +65,21 @@ def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
     # Without a blob that it needs, git pairs nothing, here or in a merge.
     fields = repo.text("diff-tree", *options, old, new, ok=None).split("\0")
     return list(zip(fields[1::3], fields[2::3], strict=True))
+
+
+def renamed_from(repo: Repo, old_tree: str, new_tree: str) -> dict[str, str]:
+    """Each renamed file's new path, with its old one."""
+    return {new: old for old, new in renames(repo, old_tree, new_tree)}
+
+
+def tree_patches(repo: Repo, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+    """Return the patch between each pair of trees, for people to read."""
+    if not pairs:
+        return {}
+    asked = "".join(f"{old} {new}\n" for old, new in dict.fromkeys(pairs))
+    options = ["--stdin", "-r", "-p", "-M", "--histogram", "--no-ext-diff", "--no-textconv"]
+    output = repo.text("-c", "core.quotePath=false", "diff-tree", *options, input=asked.encode())
+    # Git repeats each pair before its patch, in which every line of content has a prefix.
+    _, *parts = re.split(r"(?m)^([0-9a-f]{40,64}) ([0-9a-f]{40,64})$\n?", output)
+    found = dict(zip(zip(parts[::3], parts[1::3], strict=True), parts[2::3], strict=True))
+    return {pair: found.get(pair, "") for pair in pairs}

@@ -69,6 +69,15 @@ def shallow_commits(repo: Repo) -> set[str]:
 
 
 def people(repo: Repo, tip: str, most: int) -> set[str]:
-    """The authors' and committers' addresses in the latest `most` commits up to `tip`."""
+    """Return the authors' and committers' addresses in the latest `most` commits of `tip`."""
     form = ("--no-commit-header", "--format=%ae%n%ce")
     return set(repo.text("rev-list", f"--max-count={most}", *form, tip, "--").split("\n"))
+
+
+def commits_only_in(repo: Repo, tip: str, other: str) -> list[str]:
+    """The commits of `tip` that neither `other` nor upstream's branches hold, newest first."""
+    return repo.text("rev-list", tip, "--not", other, "--remotes=upstream", "--").split()
+
+
+def is_ancestor(repo: Repo, ancestor: str, descendant: str) -> bool:
+    return not repo.run("merge-base", "--is-ancestor", ancestor, descendant, ok=(0, 1)).returncode

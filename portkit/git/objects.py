@@ -12,8 +12,9 @@ from itertools import islice
 from typing import IO, cast
 
 from portkit.errors import GitError
-from portkit.git.process import run_git, to_text
+from portkit.git.process import run_git
 from portkit.model import Commit
+from portkit.text import to_bytes, to_text
 
 SUBMODULE = "160000"
 """The mode of a tree entry that names another repository's commit."""
@@ -29,8 +30,17 @@ class MissingObjectError(GitError):
     """The repository does not hold an object that its history names."""
 
 
+class ReaderStoppedError(MissingObjectError):
+    """`git cat-file` died of a request; `said` holds its complaint."""
+
+    def __init__(self, said: str) -> None:
+        hint = "A partial clone must be able to reach its remote; otherwise run `git fsck`."
+        super().__init__(f"git cat-file failed: {said}", hint)
+        self.said = said
+
+
 class Objects:
-    """Reads stream through one `git cat-file`; writes wait in memory for `flush`."""
+    """The object store. Reads share one `git cat-file`; writes wait in memory for `flush`."""
 
     def __init__(self, cwd: str, env: Mapping[str, str], hash_name: str) -> None:
         self._cwd = cwd
@@ -117,12 +127,10 @@ class Objects:
                 stderr=subprocess.DEVNULL,
                 bufsize=1 << 16,
             )
-        self._asked = names
+        self._asked = to_bytes("".join(f"{name}\n" for name in names))
         requests = cast(IO[bytes], self._reader.stdin)
         with suppress(BrokenPipeError):
-            requests.write(
-                "".join(f"{name}\n" for name in names).encode("utf-8", "surrogateescape")
-            )
+            requests.write(self._asked)
             requests.flush()
 
     def _answer(self) -> tuple[str, str, bytes] | None:
@@ -139,14 +147,12 @@ class Objects:
         raise self._reader_died()
 
     def _reader_died(self) -> GitError:
-        """Ask again where git's complaint can be heard."""
+        """Return the error for a dead reader, by asking again with git's stderr captured."""
         self.close()
-        names = "".join(f"{name}\n" for name in self._asked).encode("utf-8", "surrogateescape")
-        again = run_git(["cat-file", "--batch"], cwd=self._cwd, env=self._env, input=names, ok=None)
-        return MissingObjectError(
-            f"git cat-file failed: {to_text(again.stderr).strip() or 'it was stopped'}",
-            "A partial clone must be able to reach its remote; otherwise run `git fsck`.",
+        again = run_git(
+            ["cat-file", "--batch"], cwd=self._cwd, env=self._env, input=self._asked, ok=None
         )
+        return ReaderStoppedError(to_text(again.stderr).strip() or "it was stopped")
 
 
 def _content(oid: str, found: tuple[str, str, bytes] | None) -> bytes:

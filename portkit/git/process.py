@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import subprocess
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from portkit.errors import GitError
 from portkit.text import to_bytes as to_bytes
@@ -39,8 +40,18 @@ def user_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _INHERITED}
 
 
+@contextmanager
+def without_inherited_variables() -> Iterator[None]:
+    """Take them out of `os.environ` for a while: GitPython can add variables but not unset any."""
+    hidden = {name: os.environ.pop(name) for name in _INHERITED if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
+
+
 def git_environment() -> dict[str, str]:
-    """Paths are literal, messages are in English, and nothing prompts."""
+    """Return the environment for git: literal paths, English messages and no prompts."""
     return user_environment() | {
         "GIT_LITERAL_PATHSPECS": "1",
         "GIT_OPTIONAL_LOCKS": "0",
@@ -65,7 +76,9 @@ def run_git(
             raise
         raise GitError("git is not on PATH", _INSTALL) from None
     if ok is not None and done.returncode not in ok:
-        raise failure(args, done)
+        command = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
+        said = to_text(done.stderr or done.stdout).strip()
+        raise failure(command, said or f"exit status {done.returncode}")
     return done
 
 
@@ -73,7 +86,5 @@ def too_old() -> GitError:
     return GitError("the git on PATH is too old", _INSTALL)
 
 
-def failure(args: Sequence[str], done: subprocess.CompletedProcess[bytes]) -> GitError:
-    name = next((arg for arg in args if arg[0] != "-" and "=" not in arg), "")
-    said = to_text(done.stderr or done.stdout).strip() or f"exit status {done.returncode}"
-    return GitError(f"git {name} failed: {said}", "Fix what git reports, then run this again.")
+def failure(command: str, said: str) -> GitError:
+    return GitError(f"git {command} failed: {said}", "Fix what git reports, then run this again.")

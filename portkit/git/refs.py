@@ -8,8 +8,10 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from portkit.errors import PortkitError
-from portkit.git.objects import MissingObjectError
+from portkit.git.graph import is_ancestor as is_ancestor
+from portkit.git.objects import ReaderStoppedError
 from portkit.git.repo import Repo
+from portkit_runtime._format.errors import closest
 
 _BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
 
@@ -28,28 +30,27 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
     given = f"{flag} {name!r}".lstrip()
     try:
         oid = find_commit(repo, name)
-    except MissingObjectError as error:
+    except ReaderStoppedError as error:
         # Git dies of some names, such as `@{upstream}` on a branch that has none.
-        said = error.message.removeprefix("git cat-file failed: ")
         raise PortkitError(
-            f"{given} cannot be read: {said}", "Check the name, or `git fetch` it first."
+            f"{given} cannot be read: {error.said}", "Check the name, or `git fetch` it first."
         ) from None
     if oid:
         _refuse_ambiguous(repo, name, given)
         return oid
-    import difflib
-
     known = [short_ref(ref) for ref in list_refs(repo, *_BRANCHES_AND_TAGS)]
-    near = [ref for ref in known if ref.endswith(f"/{name}")]
-    near = near or difflib.get_close_matches(name, known, n=1)
+    near = next((ref for ref in known if ref.endswith(f"/{name}")), None) or closest(name, known)
     raise PortkitError(
         f"{given} is not a branch, tag or commit in this repository",
-        f"Did you mean {near[0]}?" if near else "Check the spelling, or `git fetch` it first.",
+        f"Did you mean {near}?" if near else "Check the spelling, or `git fetch` it first.",
     )
 
 
 def _refuse_ambiguous(repo: Repo, name: str, given: str) -> None:
-    """Git would take the tag, though a fork's branch is often named after the release it left."""
+    """Raise if `name` is both a branch and a tag.
+
+    Git would take the tag, though a fork's branch is often named after the release it left.
+    """
     ref = re.split(r"[~^:]|@\{", name)[0]
     tag, branch = (find_commit(repo, f"refs/{kind}/{ref}") for kind in ("tags", "heads"))
     if tag and branch and tag != branch:
@@ -114,10 +115,6 @@ def set_ref(repo: Repo, ref: str, new: str | None) -> None:
     repo.run("update-ref", *(["-d", ref] if new is None else [ref, new]))
 
 
-def is_ancestor(repo: Repo, ancestor: str, descendant: str) -> bool:
-    return not repo.run("merge-base", "--is-ancestor", ancestor, descendant, ok=(0, 1)).returncode
-
-
 def is_branch_name(repo: Repo, name: str) -> bool:
     if name.startswith("-") or name in ("HEAD", "@"):
         return False
@@ -139,6 +136,7 @@ def checked_out_at(repo: Repo, ref: str) -> str | None:
 
 
 def _busy(repo: Repo, worktree: str, ref: str) -> bool:
+    """Whether `worktree` is rebasing or bisecting `ref`."""
     if not os.path.isdir(worktree):
         return False
     git_dir = repo.text("rev-parse", "--absolute-git-dir", cwd=worktree, ok=None)
@@ -149,3 +147,15 @@ def _busy(repo: Repo, worktree: str, ref: str) -> bool:
                 if file.read().strip() in (ref, ref.removeprefix("refs/heads/")):
                     return True
     return False
+
+
+def current_branch(repo: Repo) -> str | None:
+    return repo.text("symbolic-ref", "--quiet", "--short", "HEAD", ok=None) or None
+
+
+def remote_default_branch(repo: Repo, remote: str) -> str | None:
+    """Return the remote's default branch, as far as the last fetch tells."""
+    prefix = f"refs/remotes/{remote}/"
+    head = repo.text("symbolic-ref", "--quiet", f"{prefix}HEAD", ok=None)
+    known = (name for name in ("main", "master") if repo.objects.find(prefix + name))
+    return head.removeprefix(prefix) or next(known, None)

@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import Objects
-from portkit.git.process import git_environment, run_git, to_text, too_old
+from portkit.git.process import git_environment, run_git, too_old
+from portkit.text import to_text
 
 T = TypeVar("T")
 
@@ -92,11 +93,11 @@ class Repo:
         return run_git(args, cwd=cwd or self.cwd, env={**base, **(env or {})}, input=input, ok=ok)
 
     def out(self, *args: str, **options: Any) -> bytes:
-        """What `run` printed."""
+        """Run git and return its output."""
         return self.run(*args, **options).stdout
 
     def text(self, *args: str, **options: Any) -> str:
-        """What `run` printed, as text, less the last newline."""
+        """Run git and return its output as text, less the last newline."""
         return to_text(self.out(*args, **options)).removesuffix("\n")
 
     @cached_property
@@ -115,3 +116,12 @@ class Repo:
     @cached_property
     def empty_tree(self) -> str:
         return self.objects.write("tree", b"")
+
+
+def create_repo(folder: str, env: Mapping[str, str]) -> Repo:
+    """Make a repository on the branch `main` in `folder`, in which git runs with `env` added."""
+    command = ["init", "--quiet", "--template=", "--initial-branch=main"]
+    run_git(command, cwd=folder, env={**git_environment(), **env})
+    repo = Repo(folder)
+    repo.env.update(env)
+    return repo

@@ -69,7 +69,7 @@ class Scratch:
 
 
 def make_git_dir(git_dir: str, common_dir: str) -> None:
-    """The least that git takes for a linked worktree's own directory, in either ref format."""
+    """Write the least that git accepts as a linked worktree's directory, in any ref format."""
     os.makedirs(os.path.join(git_dir, "reftable"), exist_ok=True)
     write_file(os.path.join(git_dir, "commondir"), os.fsencode(common_dir) + b"\n")
     write_file(os.path.join(git_dir, "HEAD"), b"ref: refs/heads/portkit-scratch\n")
@@ -99,7 +99,7 @@ def check_out(repo: Repo, worktree: str, tree: str, env: Mapping[str, str] | Non
 
 @contextmanager
 def scratch_checkout(repo: Repo, commit: str) -> Iterator[str]:
-    """The folder of a full checkout of `commit`, removed afterwards."""
+    """Yield the folder of a full checkout of `commit`, and remove it afterwards."""
     scratch = Scratch(repo)
     try:
         scratch.switch(commit)

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from portkit.errors import PortkitError
-from portkit.git.process import to_bytes, to_text
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
+from portkit.text import to_bytes, to_text
 
 Rows = dict[bytes, bytes]
 """A tree's names in git's order, each with its bytes in the tree object."""
@@ -17,7 +17,7 @@ _MOST_CACHED_ROWS = 500_000
 
 
 class _Trees:
-    """Parsed trees. An edited tree shares its unchanged rows with the original."""
+    """A cache of parsed trees. An edited tree shares its unchanged rows with the original."""
 
     def __init__(self, repo: Repo) -> None:
         self._objects = repo.objects
@@ -110,7 +110,7 @@ def _file_or_tree(entry: Entry | None) -> tuple[Entry | None, str | None]:
 
 
 def edit_tree(repo: Repo, tree: str | None, updates: Mapping[str, Entry | None]) -> str:
-    """`tree` with each path set or removed. Directories come and go as needed."""
+    """Return `tree` with each path set or removed. Directories come and go as needed."""
     by_bytes = {to_bytes(path): entry for path, entry in updates.items()}
     return _edit(repo.shared(_Trees), tree, by_bytes, b"") or repo.empty_tree
 
@@ -160,6 +160,6 @@ def _git_order(item: tuple[bytes, bytes]) -> bytes:
 
 
 def parent_folders(path: str) -> Iterator[str]:
-    """`a/b` then `a`, for `a/b/c`."""
+    """Yield the folders above `path`, innermost first: `a/b` then `a`, for `a/b/c`."""
     while path := path.rpartition("/")[0]:
         yield path

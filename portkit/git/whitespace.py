@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from portkit.git.process import to_bytes
 from portkit.git.repo import Repo
 from portkit.git.scratch import attribute_view
+from portkit.text import to_bytes
 
 # Git prints the path unquoted, and then the line itself for all but two kinds of fault.
 _FAULT = re.compile(
@@ -19,6 +19,8 @@ _FAULT = re.compile(
 
 
 class WhitespaceFault(NamedTuple):
+    """One complaint of `git diff --check`, with the text of the line."""
+
     path: str
     line: int
     message: str
@@ -26,6 +28,8 @@ class WhitespaceFault(NamedTuple):
 
 
 class WhitespaceRule(NamedTuple):
+    """Whether blanks at the end of a line, and of the file, are faults."""
+
     at_eol: bool
     at_eof: bool
 

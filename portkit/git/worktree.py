@@ -1,4 +1,4 @@
-"""The worktree in which a person resolves a conflict."""
+"""The worktree in which a person resolves a conflict, and the state of the user's checkout."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from portkit.git.merge.ort import parse_stages
-from portkit.git.process import to_bytes
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.scratch import (
     LFS_POINTERS,
@@ -21,6 +21,7 @@ from portkit.git.scratch import (
     write_file,
 )
 from portkit.model import Merge
+from portkit.text import to_bytes
 
 
 class Contents(NamedTuple):
@@ -59,7 +60,7 @@ class Worktree:
         return os.path.isfile(self._link) and os.path.isfile(self._index)
 
     def show(self, head: str, merge: Merge) -> None:
-        """Lay `merge` out on top of `head`. An open folder stays, as a shell may be in it."""
+        """Check out `merge` on top of `head`. The folder stays, as a shell may be in it."""
         if not self.exists() or any(name.endswith(".lock") for name in os.listdir(self._git_dir)):
             self._register()
         self._git("update-ref", "--no-deref", "HEAD", head)
@@ -67,17 +68,17 @@ class Worktree:
         self._add_stages(head, merge)
 
     def mend(self, head: str, merge: Merge) -> None:
-        """If files are left but git has lost its record of them, make that again around them."""
+        """Restore git's record of the worktree if it is lost, keeping the files."""
         if self.exists():
             self._point_back()
         elif os.path.isdir(self.path) and set(os.listdir(self.path)) - {".git"}:
             self._register()
             self._git("update-ref", "--no-deref", "HEAD", head)
             # The index appears whole or not at all, as it is what `exists` looks for.
-            draft = {"GIT_INDEX_FILE": f"{self._index}.new"}
-            self._git("read-tree", merge.tree, env=draft)
-            self._add_stages(head, merge, draft)
-            os.replace(draft["GIT_INDEX_FILE"], self._index)
+            env = {"GIT_INDEX_FILE": f"{self._index}.new"}
+            self._git("read-tree", merge.tree, env=env)
+            self._add_stages(head, merge, env)
+            os.replace(env["GIT_INDEX_FILE"], self._index)
 
     def _register(self) -> None:
         remove_folder(self._git_dir)
@@ -102,7 +103,7 @@ class Worktree:
         """Look at the worktree through a copy of its index, leaving the real one as it is."""
         stages = parse_stages(self._git("ls-files", "--unmerged", "-z").split("\0")[:-1])
         unmerged = [file.path for file in stages]
-        submodules = {f.path: f.ours for f in stages if f.ours and f.ours.mode == "160000"}
+        submodules = {f.path: f.ours for f in stages if f.ours and f.ours.mode == SUBMODULE}
         # `git mergetool` leaves *.orig behind, and running the tests leaves bytecode.
         ignored = ["--exclude-standard", "--exclude=*.orig", "--exclude=__pycache__/"]
         others = self._git("ls-files", "--others", "-z", *ignored).split("\0")[:-1]
@@ -147,3 +148,9 @@ class Worktree:
 
 def _terminated(rows: Collection[str]) -> bytes:
     return to_bytes("".join(f"{row}\0" for row in rows))
+
+
+def has_uncommitted(repo: Repo, path: str) -> bool:
+    """Whether `path` in the user's checkout differs from HEAD, bytecode aside."""
+    status = repo.text("status", "--porcelain", "-z", "--untracked-files=all", "--", path)
+    return any(line and "/__pycache__/" not in line for line in status.split("\0"))

@@ -7,6 +7,7 @@ import os
 
 from portkit.files import write_atomically
 from portkit.modules.folder import ATTRIBUTES
+from portkit.settings import find_settings
 from portkit_runtime._format.manifest import SERIES
 
 _SETTINGS = """\
@@ -26,22 +27,16 @@ patches = {patches}
 
 
 def fork_files(root: str, patches: str) -> dict[str, str]:
-    """Each file's text, by its path from `root`. `patches` is a path from there too."""
+    """Return each file's text, by its path from `root`. `patches` is a path from there too."""
     files = {
         os.path.join(patches, SERIES): "# The modules in this folder, in the order they apply.\n",
         os.path.join(patches, ".gitattributes"): ATTRIBUTES,
     }
-    if not _has_settings_table(os.path.join(root, "pyproject.toml")):
+    found = find_settings(root)
+    # A new portkit.toml would hide the settings in pyproject.toml.
+    if found is None or os.path.basename(found[0]) == "portkit.toml":
         files["portkit.toml"] = _SETTINGS.format(patches=json.dumps(patches, ensure_ascii=False))
     return files
-
-
-def _has_settings_table(pyproject: str) -> bool:
-    """A new portkit.toml would hide those settings."""
-    if not os.path.isfile(pyproject):
-        return False
-    with open(pyproject, "rb") as file:
-        return b"[tool.portkit" in file.read()
 
 
 def write_absent(root: str, files: dict[str, str]) -> list[str]:

@@ -7,8 +7,8 @@ import os
 import re
 
 from portkit.errors import PortkitError
+from portkit.git.refs import remote_default_branch
 from portkit.git.repo import Repo
-from portkit.git.transfer import remote_default_branch
 from portkit.text import printable
 
 WORKFLOW = ".github/workflows/portkit.yml"
@@ -39,7 +39,7 @@ def github_files(
 
 
 def _requirement() -> str | None:
-    """Where this portkit came from, unless that is somewhere only this machine can reach."""
+    """Return the URL that this portkit was installed from, unless it is a local one."""
     from importlib.metadata import PackageNotFoundError, distribution
 
     try:
@@ -54,7 +54,7 @@ def _requirement() -> str | None:
 
 
 def _anonymous(url: str) -> str:
-    """A URL that a runner can read and a repository may hold: no token, and no need of a key."""
+    """Return `url` without its token, and over https where ssh would need a key."""
     url = re.sub(r"^(?:ssh://)?git@github\.com[:/]", "https://github.com/", url)
     return re.sub(r"^(https?://)[^/]*@", r"\1", url)
 

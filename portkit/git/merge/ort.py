@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from portkit.git.attributes import attribute_files, names_merge_driver
 from portkit.git.commits import write_commit
 from portkit.git.merge.trees import changes_text_merges
-from portkit.git.process import failure, to_bytes, to_text, too_old
+from portkit.git.process import failure, too_old
 from portkit.git.repo import Repo
 from portkit.git.scratch import LFS_POINTERS, PLAIN_WORKTREE, attribute_view, kept_scratch
 from portkit.git.trees import edit_tree, lookup
 from portkit.model import ConflictFile, Entry, Merge
+from portkit.text import to_bytes, to_text
 
 _STAGES = {"1": "base", "2": "ours", "3": "theirs"}
 _LONGEST_NAME = 255
@@ -23,7 +24,7 @@ def merge_with_git(repo: Repo, base: str, ours: str, theirs: str, label: str) ->
     root = write_commit(repo, base, (), "base\n")
     head = write_commit(repo, ours, (root,), "ours\n")
     pick = write_commit(repo, theirs, (root,), "theirs\n")
-    drivers = [key[6:-7] for key in repo.config if re.fullmatch(r"merge\..+\.driver", key)]
+    drivers = [m[1] for key in repo.config if (m := re.fullmatch(r"merge\.(.+)\.driver", key))]
     # A driver may be a script in the tree, so it needs the files checked out.
     driven = bool(drivers) and names_merge_driver(repo, ours, drivers)
     if driven or repo.version < (2, 38) or changes_text_merges(repo):
@@ -39,7 +40,7 @@ def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
     command = ("-c", "core.abbrev=no", "merge-tree", "--write-tree", "-z", head, pick)
     done = repo.run(*command, cwd=attribute_view(repo, ours), ok=(0, 1))
     if not done.stdout:
-        raise failure(command, done)
+        raise failure("merge-tree", to_text(done.stderr).strip())
     stages, _, notes = to_text(done.stdout).partition("\0\0")
     tree, *rows = stages.rstrip("\0").split("\0")
     if not done.returncode:
@@ -50,13 +51,16 @@ def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
 
 
 def _cherry_pick(repo: Repo, head: str, pick: str, *, files: bool) -> Merge:
-    """Git takes a missing file for an unchanged one, so attributes are usually all it needs."""
+    """Merge by `git cherry-pick` in a scratch worktree, with its files only if `files`.
+
+    Git takes a missing file for an unchanged one, so attributes are usually all it needs.
+    """
     if repo.version < (2, 34):
         raise too_old()
     scratch = repo.shared(kept_scratch)
     scratch.clear()
     scratch.switch(head, files=files, env=LFS_POINTERS)
-    if not files and (attributes := attribute_files(repo, repo.objects.commit(head).tree)):
+    if not files and (attributes := attribute_files(repo, repo.objects.tree_of(head))):
         paths = to_bytes("".join(f"{path}\0" for path in attributes))
         write = (*PLAIN_WORKTREE, "checkout-index", "--index", "-z", "--stdin")
         repo.run(*write, input=paths, cwd=scratch.path)

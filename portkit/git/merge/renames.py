@@ -36,7 +36,7 @@ class _Files:
 
 
 class Renames:
-    """Keep one for a run of merges: each question costs only what changed since the last."""
+    """Finds renamed files over a run of merges, reading only what changed since the last."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
@@ -85,7 +85,10 @@ def _name(path: str) -> str:
 
 
 def _alike(old: bytes, new: bytes) -> bool:
-    """Git counts at least the whole lines that both have. A merge never pairs empty files."""
+    """Whether git is sure to find two files similar enough for a rename.
+
+    Git counts at least the whole lines that both have. A merge never pairs empty files.
+    """
     if old == new:
         return bool(old)
     if b"\r" in old or b"\r" in new:  # Whether git counts these depends on attributes.

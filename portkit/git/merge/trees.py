@@ -47,6 +47,7 @@ def merge_trees(
 def _plain_updates(
     repo: Repo, base: str, ours: str, theirs: str, edits: Sequence[Edit], renames: Renames | None
 ) -> dict[str, Entry | None] | None:
+    """Return the entries to change in `ours`, or None if git must do the merge."""
     updates: dict[str, Entry | None] = {}
     deletes = any(edit.new is None for edit in edits)
     for path, old, new in edits:
@@ -75,7 +76,7 @@ def _plain_updates(
 
 
 def _has_room(repo: Repo, base: str, ours: str, path: str) -> bool:
-    """No file is in the way, and no folder above `path` is gone: it might have been moved."""
+    """Whether `path` can be added: no file is in the way, and no folder above it has gone."""
     for folder in parent_folders(path):
         if entry := lookup(repo, ours, folder):
             return entry.is_tree
@@ -85,7 +86,7 @@ def _has_room(repo: Repo, base: str, ours: str, path: str) -> bool:
 
 
 def _empties_busy_folder(repo: Repo, base: str, ours: str, theirs: str, path: str) -> bool:
-    """The change removes, and so may have moved, a folder in which the target has done work."""
+    """Whether the change removes, and so may have moved, a folder that the target changed."""
     for folder in parent_folders(path):
         entry = lookup(repo, theirs, folder)
         if entry and entry.is_tree:

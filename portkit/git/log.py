@@ -1,0 +1,68 @@
+"""The history of files, lines and branches, from `git log` and `git blame`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from portkit.git.graph import shallow_commits
+from portkit.git.repo import Repo
+from portkit.text import to_text
+
+_BLAMED = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.M)
+
+
+def commits_touching(
+    repo: Repo, tip: str, stops: Iterable[str], paths: Iterable[str], most: int
+) -> list[str]:
+    """Commits with one parent that changed any of `paths`, newest first."""
+    revisions = (tip, *(f"^{stop}" for stop in stops))
+    options = ("--min-parents=1", "--max-parents=1", f"--max-count={most}")
+    return repo.text("rev-list", *options, *revisions, "--", *paths).split()
+
+
+def commits_touching_lines(
+    repo: Repo, tip: str, stop: str, path: str, lines: Iterable[tuple[int, int]]
+) -> list[str]:
+    """Commits after `stop` that changed these lines of `tip`'s file, newest first."""
+    ranges = [f"-L{start + 1},{end}:{path}" for start, end in lines]
+    plain = ("--no-show-signature", "--no-color", "--no-patch", "--format=%H")
+    command = ("-c", "log.follow=false", "log", *plain, *ranges, tip, f"^{stop}")
+    listed = repo.text(*command, ok=None)
+    return re.findall(r"^[0-9a-f]{40,64}$", listed, re.MULTILINE)
+
+
+def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
+    """Every line that `path` has had along `commit`'s first parents, under earlier names too.
+
+    None if the clone lacks some of that history.
+    """
+    if shallow_commits(repo):
+        return None
+    walk = ("--first-parent", "--diff-merges=first-parent", "--follow", "--root", "--format=")
+    plain = ("-p", "-U0", "--text", "--no-ext-diff", "--no-textconv", "--no-color")
+    # A mark of its own tells an added line from the `+++` of a header.
+    style = (*plain, "--no-show-signature", "--output-indicator-new=>")
+    done = repo.run("log", *walk, *style, commit, "--", path, ok=None)
+    if done.returncode:
+        return None
+    return [line[1:] for line in to_text(done.stdout).split("\n") if line.startswith(">")]
+
+
+def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
+    """The commit that wrote each line, counting from 1. Empty if git lacks a version it needs."""
+    options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
+    output = repo.out("blame", *options, head, f"^{base}", "--", path, ok=None)
+    return {
+        line: oid.decode()
+        for oid, first, count in _BLAMED.findall(output)
+        for line in range(int(first), int(first) + int(count))
+    }
+
+
+def reflog(repo: Repo, branch: str) -> dict[str, str]:
+    """Each commit that the local branch has pointed at, with the first reason logged for it."""
+    options = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
+    ref = "refs/heads/" + branch.removeprefix("refs/heads/")
+    lines = repo.text("log", *options, ref, "--", ok=None).splitlines()
+    return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines}
