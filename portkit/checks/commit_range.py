@@ -7,8 +7,9 @@ from collections.abc import Callable
 from functools import cached_property
 
 from portkit.git.commits import read_commits
+from portkit.git.diff import renamed_from
+from portkit.git.log import blame
 from portkit.git.repo import Repo
-from portkit.git.search import blame, renamed_from
 from portkit.git.trees import diff_trees, lookup
 from portkit.model import Commit, Edit, Finding
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from portkit.checks.commit_range import CommitRange
 from portkit.errors import GitError, PortkitError
-from portkit.git.partial_clone import prefetch
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
@@ -26,15 +26,15 @@ def run_checks(
     *,
     skip: bool = False,
     only: Collection[str] | None = None,
-    span: CommitRange | None = None,
+    commit_range: CommitRange | None = None,
 ) -> list[Check]:
     """Check `result.onto..result.head`. With `skip`, list the same checks as skipped.
 
     `hooks` is listed only when a selected module has hooks. A caller that wants the range's
-    `gaps` brings its own `span`.
+    `gaps` brings its own `commit_range`.
     """
     validate_check_settings(settings, only or ())
-    commit_range = span or CommitRange(repo, result.onto, result.head or result.onto)
+    commit_range = commit_range or CommitRange(repo, result.onto, result.head or result.onto)
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
     if not _has_hooks(result):
         names.remove("hooks")

@@ -20,7 +20,7 @@ from portkit.git.worktree import has_uncommitted
 from portkit.model import Progress, Result
 from portkit.port.journal import Operation, Options
 from portkit.port.operation import advance
-from portkit.report.engine import markdown_environment
+from portkit.report.jinja import markdown_environment
 from portkit.report.write import combined_markdown
 from portkit.settings import Settings
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from portkit.codec import DecodeError, decode, encode
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
-from portkit.report.saved import read_json
+from portkit.report.saved_results import read_json
 
 JOB = "portkit port job <port-job@portkit.invalid>"
 """The committer of all that the job makes. Any other committer is a person."""

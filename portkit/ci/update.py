@@ -16,7 +16,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry, Progress, Result
 from portkit.modules.folder import updating
-from portkit.modules.refresh.compare import BranchComparison, RefreshOptions
+from portkit.modules.refresh.compare_branch import BranchComparison, RefreshOptions
 from portkit.modules.refresh.write_back import refresh
 from portkit.text import short
 from portkit_runtime._format.files import read_text

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from portkit.git.diff import diff_blobs
+from portkit.git.diff import diff_blobs, renamed_from
 from portkit.git.repo import Repo
-from portkit.git.search import renamed_from
 from portkit.git.trees import diff_trees, lookup
 from portkit_runtime._format.lines import is_binary
 

@@ -10,9 +10,10 @@ from contextlib import suppress
 from itertools import accumulate
 
 from portkit.cleanup.file_versions import FileText, FileVersion
+from portkit.diff.align import Difference
 from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
-from portkit.git.diff import ChangedRange, diff_blobs
+from portkit.git.diff import diff_blobs
 from portkit.git.process import user_environment
 from portkit.git.repo import Repo
 from portkit.git.scratch import scratch_checkout
@@ -131,7 +132,7 @@ def _added_lines_only(repo: Repo, text: FileText, formatted: bytes) -> bytes | s
     return "its changes could not be kept apart from upstream's lines"
 
 
-def _split(hunk: ChangedRange, old: list[bytes], new: list[bytes]) -> Iterator[tuple[range, range]]:
+def _split(hunk: Difference, old: list[bytes], new: list[bytes]) -> Iterator[tuple[range, range]]:
     """Cut a hunk wherever both sides have got equally far, layout aside."""
     before, after = range(hunk.start, hunk.end), range(hunk.new_start, hunk.new_end)
     old_ends, new_ends = (

@@ -5,7 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 
 from portkit.errors import GitError
-from portkit.git.diff import commits_touching, commits_touching_lines, diff_blobs
+from portkit.git.diff import diff_blobs
+from portkit.git.log import commits_touching, commits_touching_lines
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from portkit.diff.align import Difference, clusters, differences
 from portkit.text import to_bytes, to_text
-from portkit_runtime._format.lines import split_lines as split_lines
+from portkit_runtime._format.lines import split_lines
 
 Lines = list[str]
 """Each with its line ending."""

@@ -100,7 +100,9 @@ class Attempt:
         commit_range = CommitRange(
             self._repo, self.onto, result.head, explain=self._explain, linear=True
         )
-        checks = run_checks(self._repo, result, self._settings, only=_CHECKS, span=commit_range)
+        checks = run_checks(
+            self._repo, result, self._settings, only=_CHECKS, commit_range=commit_range
+        )
         findings = [finding for check in checks for finding in check.findings]
         return self._by_item(findings), self._by_item(commit_range.gaps)
 

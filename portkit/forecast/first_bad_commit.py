@@ -15,8 +15,8 @@ from portkit.forecast.attempt import Attempt
 from portkit.forecast.dependencies import Dependencies
 from portkit.forecast.items import ForecastItem
 from portkit.git.commits import load_commits, read_edits
-from portkit.git.graph import first_parents
-from portkit.git.refs import find_commit, is_ancestor
+from portkit.git.graph import first_parents, is_ancestor
+from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
 from portkit.text import short

@@ -12,9 +12,9 @@ from portkit.forecast.attempt import Attempt
 from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
-from portkit.git.graph import latest_commit
+from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.merge.messages import remarks
-from portkit.git.refs import find_commit, is_ancestor, resolve_commit
+from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Merge, Progress, Result, no_progress
 from portkit.settings import Settings

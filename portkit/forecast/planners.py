@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Planner
-from portkit.git.graph import merge_bases
+from portkit.git.graph import is_ancestor, merge_bases
 from portkit.git.refs import (
     find_commit,
-    is_ancestor,
     is_glob,
     list_refs,
     matching_refs,

@@ -7,17 +7,12 @@ from collections.abc import Sequence
 from io import BytesIO
 
 from portkit.diff.align import Difference
-from portkit.git.log import commits_touching as commits_touching
-from portkit.git.log import commits_touching_lines as commits_touching_lines
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry
 from portkit.text import to_text
 
 _PLAIN_DIFF = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-
-
-ChangedRange = Difference
 
 
 def diff_blobs(

@@ -51,9 +51,6 @@ def independent(repo: Repo, commits: Sequence[str]) -> list[str]:
     return repo.text("merge-base", "--independent", *commits).split()
 
 
-newest = independent
-
-
 def latest_commit(repo: Repo, commits: Sequence[str]) -> str:
     """Return the latest by commit date of those that are not ancestors of another."""
     return repo.text("rev-list", "--no-walk", "--max-count=1", *independent(repo, commits), "--")

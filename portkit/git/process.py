@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from portkit.errors import GitError
-from portkit.text import to_bytes as to_bytes
-from portkit.text import to_text as to_text
+from portkit.text import to_text
 
 _INSTALL = "Install git 2.34 or newer."
 # Git sets several of these for hooks and aliases, where they describe some other operation.

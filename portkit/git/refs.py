@@ -8,7 +8,6 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from portkit.errors import PortkitError
-from portkit.git.graph import is_ancestor as is_ancestor
 from portkit.git.objects import ReaderStoppedError
 from portkit.git.repo import Repo
 from portkit_runtime._format.errors import closest

@@ -5,8 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Sequence
 
-from portkit.git.diff import renamed_from as renamed_from
-from portkit.git.log import blame as blame
 from portkit.git.repo import Repo
 from portkit.git.scratch import kept_scratch, write_file
 from portkit.git.trees import parent_folders, read_file

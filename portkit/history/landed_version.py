@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from portkit.git.diff import commits_touching
+from portkit.git.log import commits_touching
 from portkit.git.repo import Repo
 from portkit.history.fingerprints import Delta, delta
 from portkit.history.steps import Step, read_steps

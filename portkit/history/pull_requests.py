@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 
 from portkit.errors import GitError, PortkitError
-from portkit.git.graph import Graph, main_line, merge_bases, walk
-from portkit.git.refs import find_commit, is_ancestor, list_refs
+from portkit.git.graph import Graph, is_ancestor, main_line, merge_bases, walk
+from portkit.git.refs import find_commit, list_refs
 from portkit.git.remote import fetch_commits, remote_names, remote_refs
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees

@@ -11,9 +11,8 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property
 
 from portkit.git.diff import renames
-from portkit.git.graph import walk
+from portkit.git.graph import is_ancestor, walk
 from portkit.git.merge.trees import merge_trees
-from portkit.git.refs import is_ancestor
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.history.fingerprints import delta, size

@@ -7,7 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from portkit.git.commits import committer_identity
-from portkit.git.refs import is_ancestor, list_refs, resolve_commit
+from portkit.git.graph import is_ancestor
+from portkit.git.refs import list_refs, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import list_folder, lookup
 from portkit.history.upstream_refs import Upstream

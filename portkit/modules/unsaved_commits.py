@@ -7,7 +7,7 @@ from typing import NamedTuple
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
 from portkit.git.graph import walk
-from portkit.git.reflog import reflog
+from portkit.git.log import reflog
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.steps import already_contains
@@ -15,7 +15,7 @@ from portkit.model import Commit
 from portkit.modules.applied_branch import applied_commits
 from portkit.modules.drafts import Draft
 from portkit.modules.folder import updating
-from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict, RefreshOptions
+from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
 from portkit.modules.trailers import source_of
 from portkit.replay.loop import final_tree
 

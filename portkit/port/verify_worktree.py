@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from portkit.conflicts.file import read_conflict, text_of
 from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines
 from portkit.errors import PortkitError
+from portkit.git.graph import is_ancestor
 from portkit.git.objects import SUBMODULE
-from portkit.git.refs import is_ancestor
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.git.worktree import Contents

@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Sequence
 
+from portkit.git.diff import renamed_from
 from portkit.git.repo import Repo
-from portkit.git.search import files_matching, renamed_from
+from portkit.git.search import files_matching
 from portkit.git.trees import diff_trees, list_files, lookup
 from portkit.python.project import Project
 

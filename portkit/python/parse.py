@@ -6,7 +6,6 @@ import ast
 import warnings
 
 from portkit.python.compile_worker import first_error
-from portkit.python.pyflakes import find_problems as find_problems
 
 PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
 """Null bytes, bad encodings and deep nesting each raise something other than SyntaxError."""

@@ -11,7 +11,7 @@ from portkit.errors import PortkitError
 from portkit.git.commits import person, write_commit
 from portkit.git.merge.renames import Renames
 from portkit.git.merge.trees import merge_trees
-from portkit.git.partial_clone import prefetch
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, lookup
 from portkit.model import (
@@ -26,7 +26,6 @@ from portkit.model import (
     Record,
     Result,
 )
-from portkit.settings import Settings
 from portkit.text import printable
 
 RESOLVED_TRAILER = "Portkit-Resolved"
@@ -128,15 +127,6 @@ def replay_records(
             return Conflict(index, turn.merge, turn.before)
         accept(records[index], turn.merge, turn.before)
     return None
-
-
-def replay(
-    repo: Repo, result: Result, settings: Settings, progress: Progress, *, resolve: bool
-) -> None:
-    """Call `port.operation.replay_plan`, and set `result.conflict`."""
-    from portkit.port.operation import replay_plan
-
-    result.conflict = replay_plan(repo, result, settings, progress, resolve=resolve)
 
 
 def _versions_to_merge(

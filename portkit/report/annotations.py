@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from portkit.markdown import visible
-from portkit.report.cases import Case
+from portkit.report.ci_cases import Case
 
 
 def render_annotations(cases: Iterable[Case], warnings: Iterable[str] = ()) -> Iterator[str]:

@@ -9,7 +9,7 @@ from portkit.conflicts.excerpts import conflict_sides
 from portkit.forecast.model import Forecast
 from portkit.git.repo import Repo
 from portkit.model import Result
-from portkit.report.engine import html_environment
+from portkit.report.jinja import html_environment
 from portkit.report.source_comparison import compare_with_sources
 from portkit.report.template_variables import forecast_view, port_view
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from portkit.markdown import one_line, visible
-from portkit.report.cases import Case
+from portkit.report.ci_cases import Case
 
 
 def render_junit(cases: Iterable[Case]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from portkit.errors import PortkitError
 from portkit.forecast.model import Forecast
 from portkit.model import Check, Finding, Record, Resolution, Result
-from portkit.report.engine import markdown_environment
+from portkit.report.jinja import markdown_environment
 from portkit.report.template_variables import forecast_view, port_view
 from portkit.settings import Settings
 

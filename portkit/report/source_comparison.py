@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from portkit.diff.align import differences
 from portkit.diff.unified import with_context
+from portkit.git.diff import tree_patches
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
-from portkit.git.treepatches import tree_patches
 from portkit.model import Record
 
 _Trees = tuple[str, str]

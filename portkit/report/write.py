@@ -43,7 +43,7 @@ def write_combined(
 
         text = render_html(repo, ports, forecast)
     elif _format(path) == "junit":
-        from portkit.report.cases import cases
+        from portkit.report.ci_cases import cases
         from portkit.report.junit import render_junit
 
         text = render_junit(cases(ports, forecast))

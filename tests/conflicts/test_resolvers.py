@@ -13,7 +13,8 @@ from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, hunks_in, merge_lines
 from portkit.git.commits import write_commit
 from portkit.model import Change
-from portkit.python.parse import find_problems, parse
+from portkit.python.parse import parse
+from portkit.python.pyflakes import find_problems
 from tests.conflicts.helpers import Clash, files_of
 from tests.support import numbered
 

@@ -27,11 +27,11 @@ from portkit.cli.terminal import echo, styled
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
 from portkit.forecast.planners import modules_planner
-from portkit.git.refs import list_refs
-from portkit.git.transfer import current_branch, fetch_upstream
+from portkit.git.refs import current_branch, list_refs
+from portkit.git.remote import fetch_upstream
 from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.report.payload import result_payload
-from portkit.report.saved import forecast_payload
+from portkit.report.saved_results import forecast_payload
 from portkit.report.write import check_report, write_combined
 from portkit.text import plural, short
 

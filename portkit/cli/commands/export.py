@@ -15,7 +15,7 @@ from portkit.model import Result
 from portkit.modules.export import export_files, write_export
 from portkit.modules.folder import reading
 from portkit.modules.plan import plan_modules
-from portkit.replay.loop import replay
+from portkit.port.operation import replay_plan
 from portkit.report.payload import result_payload
 from portkit.text import plural
 
@@ -39,7 +39,7 @@ def command(session: Session, choice: SelectionArgs, onto: str, out: str, force:
     repo, settings = session.repo, session.settings
     with reading(choice.folder):
         result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
-    replay(repo, result, settings, session.progress, resolve=False)
+    result.conflict = replay_plan(repo, result, settings, session.progress)
     files: dict[str, bytes] = {}
     if result.conflict:
         result.status = "conflict"

@@ -21,7 +21,7 @@ from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
 from portkit.git.repo import Repo
 from portkit.history.sources import Sources
-from portkit.report.saved import forecast_payload
+from portkit.report.saved_results import forecast_payload
 from portkit.report.write import check_report, write_combined
 from portkit.text import plural, printable, short
 

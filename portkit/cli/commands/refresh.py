@@ -14,7 +14,7 @@ from portkit.cli.selection_options import (
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.modules.folder import updating
-from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict, RefreshOptions
+from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
 from portkit.modules.refresh.write_back import refresh
 from portkit.text import listed, plural
 from portkit_runtime._format.manifest import check_name
@@ -109,7 +109,7 @@ def _show(
     check: bool,
     advice: str,
 ) -> None:
-    branch, folder = comparison.request.branch, str(comparison.update.folder)
+    branch, folder = comparison.options.branch, str(comparison.update.folder)
     differing = [verdict for verdict in verdicts if verdict.state != "unchanged"]
     rows = []
     for verdict in differing:

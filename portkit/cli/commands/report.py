@@ -11,9 +11,9 @@ from portkit.cli.terminal import echo
 from portkit.errors import GitError
 from portkit.markdown import fit
 from portkit.report.annotations import render_annotations
-from portkit.report.cases import cases
+from portkit.report.ci_cases import cases
 from portkit.report.payload import result_payload
-from portkit.report.saved import forecast_payload, load_saved
+from portkit.report.saved_results import forecast_payload, load_saved
 from portkit.report.write import check_report, combined_markdown, write_combined
 
 _MOST_SUMMARY_BYTES = 1_000_000

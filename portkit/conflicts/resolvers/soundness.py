@@ -13,7 +13,8 @@ from typing import NamedTuple
 from portkit.conflicts.resolvers.edits import Site, alike, filled, indent_of
 from portkit.conflicts.resolvers.target import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
-from portkit.python.parse import compiles, find_problems, parse
+from portkit.python.parse import compiles, parse
+from portkit.python.pyflakes import find_problems
 from portkit.text import to_bytes, to_text
 
 _PROSE = (".md", ".rst")

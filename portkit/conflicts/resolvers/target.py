@@ -8,8 +8,8 @@ from os.path import splitext
 
 from portkit.conflicts.file import text_of
 from portkit.diff.three_way import Lines, decode_lines
-from portkit.git.filelog import past_lines
 from portkit.git.graph import merge_bases
+from portkit.git.log import past_lines
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, read_file
 from portkit.model import Change, Edit, Entry

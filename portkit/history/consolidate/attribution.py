@@ -11,8 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import zip_longest
 
+from portkit.diff.align import Difference
 from portkit.errors import GitError
-from portkit.git.diff import ChangedRange, diff_blobs, renames
+from portkit.git.diff import diff_blobs, renames
 from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
@@ -162,7 +163,7 @@ def _follow_renames(
     return moves
 
 
-def _carry(parent: Writers, hunks: list[ChangedRange], commit: str) -> Writers:
+def _carry(parent: Writers, hunks: list[Difference], commit: str) -> Writers:
     writers: Writers = []
     done = 0
     for hunk in hunks:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
-from portkit.git.partial_clone import prefetch
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
 from portkit.history.consolidate.attribution import attribute

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from portkit.git.diff import ChangedRange, diff_blobs, renames
+from portkit.diff.align import Difference
+from portkit.git.diff import diff_blobs, renames
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.history.fingerprints import read_blob
@@ -25,7 +26,7 @@ _NEAREST_PARTNERS = 8
 class Fragment:
     """A changed range of a file that goes into one patch whole."""
 
-    hunk: ChangedRange
+    hunk: Difference
     commits: Counter[str] = field(default_factory=Counter)
     """Who wrote it, with their number of lines."""
     owner: str = ""
@@ -74,7 +75,7 @@ def split_files(repo: Repo, edits: Sequence[Edit]) -> list[SplitFile]:
         old = [] if edit.old is None else _text_lines(repo, edit.old)
         new = None if edit.new is None else _text_lines(repo, edit.new)
         if old is None or new is None or old == new:
-            splits.append(SplitFile(edit, [], [], [Fragment(ChangedRange(0, 0, 0, 0))]))
+            splits.append(SplitFile(edit, [], [], [Fragment(Difference(0, 0, 0, 0))]))
             continue
         split = SplitFile(edit, old, new, [])
         splits.append(split)
@@ -82,7 +83,7 @@ def split_files(repo: Repo, edits: Sequence[Edit]) -> list[SplitFile]:
             modified.append(split)
             pairs.append((edit.old.oid, edit.new.oid))
         else:
-            split.fragments = list(_fragments(split, [ChangedRange(0, 0, 0, len(new))]))
+            split.fragments = list(_fragments(split, [Difference(0, 0, 0, len(new))]))
     for split, hunks in zip(modified, diff_blobs(repo, pairs), strict=True):
         split.fragments = list(_fragments(split, hunks))
     return splits
@@ -97,12 +98,12 @@ def _text_lines(repo: Repo, entry: Entry) -> list[bytes] | None:
     return None if data is None or is_binary(data) else split_lines(data)
 
 
-def _fragments(split: SplitFile, hunks: list[ChangedRange]) -> Iterator[Fragment]:
+def _fragments(split: SplitFile, hunks: list[Difference]) -> Iterator[Fragment]:
     """A fragment for each hunk, and in Python for each top-level definition that a hunk adds."""
     for start, end, new_start, new_end in hunks:
         seams = _seams(split.new, new_start, new_end) if is_python(split.edit.path) else []
         for first, last in pairwise([new_start, *seams, new_end]):
-            yield Fragment(ChangedRange(start, end, first, last))
+            yield Fragment(Difference(start, end, first, last))
             start = end
 
 

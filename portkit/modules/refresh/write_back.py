@@ -12,7 +12,7 @@ from portkit.modules.drafts import Draft, verify_module, write_patches
 from portkit.modules.folder import slug
 from portkit.modules.infer_requires import find_requires
 from portkit.modules.manifest_writer import set_keys, write_manifest
-from portkit.modules.refresh.compare import BranchComparison, ModuleVerdict
+from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
 from portkit.text import listed, short
 from portkit_runtime._format.diff import FileDiff

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.lines import split_lines as split_lines
+from portkit_runtime._format.lines import split_lines
 
 _PLUS, _MINUS = b"+-"
 _HEADING_STARTS = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_$")

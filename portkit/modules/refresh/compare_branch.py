@@ -10,7 +10,7 @@ from typing import Literal
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
 from portkit.git.graph import first_parents, merge_bases
-from portkit.git.reflog import reflog
+from portkit.git.log import reflog
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Change, Commit
@@ -83,7 +83,6 @@ class BranchComparison:
 
     def __init__(self, repo: Repo, update: Update, options: RefreshOptions) -> None:
         self.repo, self.update, self.options = repo, update, options
-        self.request = options
         self.tip = resolve_commit(repo, options.branch, "--branch")
         self.warnings: list[str] = []
         self.passed_over: list[Draft] = []

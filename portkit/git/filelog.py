@@ -1,1 +1,0 @@
-from portkit.git.log import past_lines as past_lines

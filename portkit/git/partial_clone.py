@@ -1,1 +1,0 @@
-from portkit.git.remote import prefetch as prefetch

@@ -1,1 +1,0 @@
-from portkit.git.log import reflog as reflog

@@ -1,1 +1,0 @@
-from portkit.git.diff import tree_patches as tree_patches
