@@ -16,10 +16,6 @@ Cause = Literal["plain-merge", "landed"]
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
 CheckOutcome = Literal["passed", "failed", "unavailable", "skipped"]
 
-# The journal stores a cause as these words of the reason, so they are part of its format.
-PLAIN_MERGE = "a merge"
-LANDED_AS = "; upstream landed another version as "
-
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the total (0 when unknown)."""
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from portkit.conflicts.file import TextConflict, entry_at, read_conflict, review_diff
+from portkit.conflicts.file import TextConflict, read_conflict, review_diff
 from portkit.conflicts.memory.reuse import (
     Memos,
     MisfitError,
@@ -24,12 +24,12 @@ from portkit.conflicts.resolvers.chain import (
     RESOLVERS,
     Resolvers,
 )
-from portkit.conflicts.resolvers.target import Target
+from portkit.conflicts.resolvers.target_history import Target
 from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
 from portkit.git.merge.messages import conflict_messages
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, edit_tree
+from portkit.git.trees import diff_trees, edit_tree, entry_at
 from portkit.model import Change, ConflictFile, Entry, Merge, Resolution
 from portkit.settings import Settings
 

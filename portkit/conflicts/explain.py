@@ -10,10 +10,10 @@ from portkit.git.log import commits_touching, commits_touching_lines
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
+from portkit.history.classified_commits import read_steps
 from portkit.history.dry_replay import replay_advice
 from portkit.history.fingerprints import read_blob
 from portkit.history.landed_version import find_landed
-from portkit.history.steps import read_steps
 from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
 from portkit.replay.loop import final_tree
 from portkit.text import short

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from portkit.diff.three_way import ConflictHunk, decode_lines, has_markers
 from portkit.diff.unified import unified_diff
 from portkit.git.repo import Repo
-from portkit.git.trees import lookup
+from portkit.git.trees import entry_at as entry_at
 from portkit.model import ConflictFile, Entry
 from portkit.text import to_text
 from portkit_runtime._format.lines import is_binary
@@ -23,12 +23,6 @@ class TextConflict(NamedTuple):
     """The three whole files."""
     marked: bytes
     mode: str
-
-
-def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
-    """What `tree` holds at `path`, unless that is a directory."""
-    entry = lookup(repo, tree, path)
-    return None if entry is None or entry.is_tree else entry
 
 
 def text_of(repo: Repo, entry: Entry | None) -> bytes | None:

@@ -64,6 +64,12 @@ def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
     return trees.entry(trees.rows(tree).get(name))
 
 
+def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
+    """What `tree` holds at `path`, unless that is a directory."""
+    entry = lookup(repo, tree, path)
+    return None if entry is None or entry.is_tree else entry
+
+
 def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
     """The content of the regular file at `path`."""
     entry = lookup(repo, tree, path)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from portkit.git.merge.trees import merge_trees
+from portkit.git.merge.trees import already_contains, merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
+from portkit.history.classified_commits import Step, squash, vendor_steps
 from portkit.history.fingerprints import Fingerprints, delta, lines_of, runs
-from portkit.history.steps import Step, already_contains, squash, vendor_steps
 from portkit.model import Change, Edit
 from portkit.replay.loop import change_edits, final_tree
 from portkit.text import plural, short

@@ -10,10 +10,10 @@ from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.history.already_upstream import find_copies, mark_held_groups
+from portkit.history.classified_commits import Step, commit_time, mark_excluded, read_steps
 from portkit.history.fingerprints import Fingerprints
 from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.reverts import mark_reverts
-from portkit.history.steps import Step, commit_time, mark_excluded, read_steps
 from portkit.history.true_base import BaseTracker
 from portkit.history.upstream_refs import Upstream
 from portkit.model import Progress

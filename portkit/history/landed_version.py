@@ -6,8 +6,8 @@ import re
 
 from portkit.git.log import commits_touching
 from portkit.git.repo import Repo
+from portkit.history.classified_commits import Step, read_steps
 from portkit.history.fingerprints import Delta, delta
-from portkit.history.steps import Step, read_steps
 from portkit.model import Culprit, Record
 from portkit.replay.loop import change_edits
 

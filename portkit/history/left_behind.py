@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
+from portkit.history.classified_commits import vendor_steps
 from portkit.history.fork import Fork
 from portkit.history.merge_edits import inspect_merges
-from portkit.history.steps import vendor_steps
 from portkit.model import Change, Progress
 from portkit.replay.loop import replay_changes
 

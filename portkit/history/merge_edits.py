@@ -9,7 +9,7 @@ from portkit.git.graph import merge_bases
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.history.steps import Step
+from portkit.history.classified_commits import Step
 from portkit.model import Merge, Progress
 from portkit.text import listed
 

@@ -8,8 +8,8 @@ from portkit.errors import PortkitError
 from portkit.git.graph import walk
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
+from portkit.history.classified_commits import Step, mark_excluded, read_steps
 from portkit.history.fork_point import refuse_cut_history
-from portkit.history.steps import Step, mark_excluded, read_steps
 
 
 def named_commits(repo: Repo, text: str, flag: str) -> list[str]:
@@ -26,11 +26,12 @@ def named_commits(repo: Repo, text: str, flag: str) -> list[str]:
 
 
 def read_picks(
-    repo: Repo, texts: Sequence[str], excluded: Collection[str], warnings: list[str]
-) -> list[Step]:
-    """Read the commits named, in order. A merge named alone is a change to its first parent."""
+    repo: Repo, texts: Sequence[str], excluded: Collection[str]
+) -> tuple[list[Step], list[str]]:
+    """Return the commits named, in order, and warnings. A merge named alone is one change."""
     oids: list[str] = []
     alone = set()
+    warnings = []
     for text in texts:
         found = named_commits(repo, text, "--pick")
         refuse_cut_history(repo, found, text)
@@ -44,7 +45,7 @@ def read_picks(
     for step in steps:
         if step.is_merge and step.oid in alone and step.oid not in excluded and step.edits:
             step.keep()
-    return steps
+    return steps, warnings
 
 
 def commits_or_branch(repo: Repo, text: str, flag: str) -> list[str]:

@@ -10,10 +10,16 @@ from portkit.git.refs import find_commit, list_refs
 from portkit.git.remote import fetch_commits, remote_names, remote_refs
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
+from portkit.history.classified_commits import (
+    Step,
+    mark_excluded,
+    read_steps,
+    undo_excluded,
+    vendor_steps,
+)
 from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.landed_version import find_landed
 from portkit.history.squash_message import squash_message
-from portkit.history.steps import Step, mark_excluded, read_steps, undo_excluded, vendor_steps
 from portkit.history.upstream_refs import Upstream
 from portkit.model import Change, Record, subject_of
 from portkit.text import short

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
+from portkit.history.classified_commits import Step, squash, vendor_steps
 from portkit.history.fingerprints import Fingerprints, runs
-from portkit.history.steps import Step, squash, vendor_steps
 from portkit.model import Entry
 from portkit.replay.loop import merge_change
 from portkit.text import plural, short

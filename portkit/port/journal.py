@@ -13,10 +13,10 @@ from portkit.codec import check_format, decode, encode
 from portkit.errors import PortkitError
 from portkit.files import lock_folder, write_atomically
 from portkit.git.repo import Repo
-from portkit.model import LANDED_AS, PLAIN_MERGE, Cause, Result
+from portkit.model import Result
 from portkit.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 CURRENT = "operation.json"
 LAST = "last.json"
 
@@ -63,10 +63,6 @@ def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
         if record.change is not None:
             record.change.edits = record.change.diffs = None
     document = {"format": FORMAT, **encode(operation)}
-    # Format 1 has no place for these.
-    del document["result"]["only_checked"]
-    for stored in document["result"]["commits"]:
-        stored.pop("cause", None)
     write_atomically(state_path(repo, name), json.dumps(document).encode())
 
 
@@ -77,7 +73,8 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
             document = json.load(file)
         version = document.pop("format", None) if isinstance(document, dict) else None
         hint = "Upgrade portkit, or finish the operation with the version that began it."
-        check_format(version, FORMAT, path, hint)
+        if version != 1:
+            check_format(version, FORMAT, path, hint)
         operation = decode(Operation, document)
     except FileNotFoundError:
         return None
@@ -87,15 +84,18 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
             f"Copy any edits you need from {state_path(repo, 'worktree')}, delete the damaged "
             "file and start again. No branch depends on it.",
         ) from None
-    for record in operation.result.commits:
-        record.cause = _stored_cause(record.reason or "")
+    if version == 1:
+        _migrate_format_1(operation.result)
     return operation
 
 
-def _stored_cause(reason: str) -> Cause | None:
-    if LANDED_AS in reason:
-        return "landed"
-    return "plain-merge" if reason == PLAIN_MERGE else None
+def _migrate_format_1(result: Result) -> None:
+    """Fill in each record's cause, which format 1 held only as these words of its reason."""
+    for record in result.commits:
+        if record.reason == "a merge":
+            record.cause = "plain-merge"
+        elif "; upstream landed another version as " in (record.reason or ""):
+            record.cause = "landed"
 
 
 def promote(repo: Repo) -> None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from portkit.conflicts.file import entry_at, review_diff
+from portkit.conflicts.file import review_diff
 from portkit.conflicts.memory.record import remember
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity, write_commit
 from portkit.git.refs import read_ref, update_ref
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees
+from portkit.git.trees import diff_trees, entry_at
 from portkit.git.worktree import Contents
-from portkit.model import LANDED_AS, Cause, Conflict, Progress, Resolution
+from portkit.model import Cause, Conflict, Progress, Resolution
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation
@@ -95,7 +95,7 @@ def skip(repo: Repo, progress: Progress) -> Operation:
         cause: Cause | None = None
         for culprit in conflict.culprits:
             if culprit.role == "landed":
-                reason += LANDED_AS + short(culprit.commit)
+                reason += f"; upstream landed another version as {short(culprit.commit)}"
                 cause = "landed"
         leave_out(operation.result.commits[conflict.index], "excluded", reason, cause)
         advance(repo, operation, committer, progress)

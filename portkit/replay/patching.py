@@ -10,7 +10,7 @@ from portkit.diff.three_way import ConflictHunk, mark_conflict
 from portkit.errors import PortkitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree, list_files, lookup, parent_folders
+from portkit.git.trees import edit_tree, entry_at, list_files, lookup, parent_folders
 from portkit.model import ConflictFile, Entry, Merge
 from portkit.text import to_bytes, to_text
 from portkit_runtime._format.diff import FileDiff
@@ -80,7 +80,7 @@ def _mode(repo: Repo, tree: str, diff: FileDiff) -> str:
     if diff.new_mode and diff.new_mode != diff.old_mode:
         return diff.new_mode
     for path in diff.paths:
-        if (entry := lookup(repo, tree, path)) and not entry.is_tree:
+        if entry := entry_at(repo, tree, path):
             return entry.mode
     return diff.new_mode or "100644"
 
@@ -109,8 +109,8 @@ def _conflict(
     repo: Repo, tree: str, diff: FileDiff, updates: dict[str, Entry | None], source: str
 ) -> ConflictFile:
     """Describe the conflict, and put a text file with markers in `updates`."""
-    found = ((path, lookup(repo, tree, path)) for path in diff.paths)
-    path, ours = next(((p, e) for p, e in found if e and not e.is_tree), (diff.path, None))
+    found = ((path, entry_at(repo, tree, path)) for path in diff.paths)
+    path, ours = next(((path, entry) for path, entry in found if entry), (diff.path, None))
     if diff.binary or not diff.new_path or not diff.hunks or (ours and not ours.is_file):
         return ConflictFile(path, ours=ours)
     lines = split_lines(content_of(repo, ours) or b"")

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portkit.conflicts.resolvers.chain import RESOLVERS, resolve_text
-from portkit.conflicts.resolvers.edits import Site
-from portkit.conflicts.resolvers.target import Target
+from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.target_history import Target
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, hunks_in, merge_lines
 from portkit.git.commits import write_commit

@@ -10,7 +10,7 @@ import pytest
 
 from portkit.errors import PortkitError
 from portkit.history.group_file import Group, load_groups, path_groups
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.settings import Settings
 from portkit_runtime import PatchError
 from tests.support import numbered

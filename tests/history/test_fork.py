@@ -7,7 +7,7 @@ import pytest
 from portkit.git import repo as repo_module
 from portkit.git.commits import write_commit
 from portkit.git.trees import diff_trees
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.settings import Settings
 from tests.conflicts.helpers import tree_with
 from tests.support import Git, numbered

@@ -7,7 +7,7 @@ import pytest
 from portkit.git.merge.trees import merge_trees
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.settings import Settings
 from tests.history.vllm_fork import FORKS, UPSTREAM
 

@@ -106,8 +106,36 @@ def test_a_stored_journal_of_format_1_opens_whole(git, repo):
 
 
 @pytest.mark.parametrize(
+    ("reason", "cause"),
+    [
+        ("a merge", "plain-merge"),
+        ("a merge, with changes of its own in a.py", None),
+        ("skipped at a conflict; upstream landed another version as 0123456789", "landed"),
+    ],
+)
+def test_a_journal_of_format_1_gets_its_causes_from_the_reasons(git, repo, reason, cause):
+    stored = json.loads(SAMPLE.read_text())
+    stored["result"]["commits"][0]["reason"] = reason
+    git.write({".git/portkit/operation.json": json.dumps(stored)})
+
+    assert journal.load(repo).result.commits[0].cause == cause
+
+
+@pytest.mark.parametrize(("reason", "cause"), [("reworded", "landed"), ("a merge", None)])
+def test_a_saved_cause_comes_back_whatever_the_reason_says(git, repo, reason, cause):
+    git.write({".git/portkit/operation.json": SAMPLE.read_text()})
+    operation = journal.load(repo)
+    record = operation.result.commits[0]
+    record.reason, record.cause = reason, cause
+
+    journal.save(repo, operation)
+
+    assert journal.load(repo).result.commits[0].cause == cause
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
-    [('{"format": 2}', "newer portkit"), ('{"form', "damaged"), ('{"format": 1}', "damaged")],
+    [('{"format": 3}', "newer portkit"), ('{"form', "damaged"), ('{"format": 1}', "damaged")],
 )
 def test_an_unreadable_journal_is_named_and_kept(fork, content, cause):
     fork.write({".git/portkit/operation.json": content})

@@ -10,7 +10,7 @@ import base64
 import time
 from collections.abc import Collection
 
-from portkit.conflicts.file import entry_at, read_conflict, stage_contents, text_of
+from portkit.conflicts.file import read_conflict, stage_contents, text_of
 from portkit.conflicts.memory.anchored_edits import find_splices
 from portkit.conflicts.memory.storage import (
     Memo,
@@ -22,7 +22,7 @@ from portkit.conflicts.memory.storage import (
 from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees
+from portkit.git.trees import diff_trees, entry_at
 from portkit.model import ConflictFile, Edit, Entry, Merge
 
 _MAX_CONTENT_BYTES = 16 << 20

@@ -6,7 +6,7 @@ import base64
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from portkit.conflicts.file import entry_at, text_of
+from portkit.conflicts.file import text_of
 from portkit.conflicts.memory.anchored_edits import apply_splices
 from portkit.conflicts.memory.storage import (
     Memo,
@@ -19,7 +19,7 @@ from portkit.diff.three_way import Piece, decode_lines, hunks_in, write_pieces
 from portkit.errors import PortkitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree, list_files, lookup
+from portkit.git.trees import edit_tree, entry_at, list_files, lookup
 from portkit.model import ConflictFile, Entry
 from portkit.settings import Settings
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Sequence
 
 from portkit.conflicts.file import text_of
 from portkit.conflicts.resolvers import imports, lines, words
-from portkit.conflicts.resolvers.edits import Site
+from portkit.conflicts.resolvers.site import Site
 from portkit.conflicts.resolvers.soundness import is_sound
-from portkit.conflicts.resolvers.target import Target
+from portkit.conflicts.resolvers.target_history import Target
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, Piece, decode_lines, hunks_in
 from portkit.git.repo import Repo

@@ -8,7 +8,8 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from portkit.conflicts.resolvers.edits import Site, indent_of
+from portkit.conflicts.resolvers.compare_lines import indent_of
+from portkit.conflicts.resolvers.site import Site
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, hunks_in
 from portkit.python.parse import parse
 from portkit.text import to_bytes

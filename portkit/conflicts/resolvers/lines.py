@@ -7,9 +7,8 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.edits import (
+from portkit.conflicts.resolvers.compare_lines import (
     WORD,
-    Site,
     alike,
     filled,
     indent_of,
@@ -18,7 +17,8 @@ from portkit.conflicts.resolvers.edits import (
     line_edits,
     words_of,
 )
-from portkit.conflicts.resolvers.target import distinctive_lines
+from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.align import Difference, differences
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
 

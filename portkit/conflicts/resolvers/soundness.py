@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.edits import Site, alike, filled, indent_of
-from portkit.conflicts.resolvers.target import distinctive_lines
+from portkit.conflicts.resolvers.compare_lines import alike, filled, indent_of
+from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
 from portkit.python.parse import compiles, parse
 from portkit.python.pyflakes import find_problems

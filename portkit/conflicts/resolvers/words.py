@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.edits import WORD, Site, filled
+from portkit.conflicts.resolvers.compare_lines import WORD, filled
+from portkit.conflicts.resolvers.site import Site
 from portkit.diff.align import clusters, differences
 from portkit.diff.three_way import ConflictHunk, Lines
 from portkit_runtime._format.lines import split_lines

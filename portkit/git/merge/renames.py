@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from io import BytesIO
 
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
+from portkit.git.trees import diff_trees, entry_at
 from portkit.model import Entry
 
 _LEAST_ALIKE = 0.8
@@ -71,10 +71,7 @@ class Renames:
         else:
             edits = diff_trees(repo, self._trees[0], base) + diff_trees(repo, self._trees[1], ours)
         for path in {edit.path for edit in edits}:
-            old, new = (
-                entry if (entry := lookup(repo, tree, path)) and not entry.is_tree else None
-                for tree in (base, ours)
-            )
+            old, new = entry_at(repo, base, path), entry_at(repo, ours, path)
             self._deleted.put(path, None if new else old)
             self._added.put(path, None if old else new)
         self._trees = base, ours

@@ -44,6 +44,12 @@ def merge_trees(
     return merge_with_git(repo, base, ours, theirs, label)
 
 
+def already_contains(repo: Repo, target: str, base: str, tree: str) -> bool:
+    """Whether merging the change from `base` to `tree` into `target` changes nothing."""
+    merge = merge_trees(repo, base, target, tree)
+    return merge.clean and merge.tree == target
+
+
 def _plain_updates(
     repo: Repo, base: str, ours: str, theirs: str, edits: Sequence[Edit], renames: Renames | None
 ) -> dict[str, Entry | None] | None:

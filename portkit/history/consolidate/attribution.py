@@ -17,10 +17,10 @@ from portkit.git.diff import diff_blobs, renames
 from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
+from portkit.history.classified_commits import Step
 from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.history.fingerprints import delta
 from portkit.history.fork import Fork
-from portkit.history.steps import Step
 from portkit.model import Edit, Entry, Progress
 
 PathBlob = tuple[str, str]

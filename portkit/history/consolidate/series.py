@@ -14,19 +14,14 @@ from portkit.errors import PortkitError
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree
+from portkit.history.classified_commits import Step, undo_excluded
 from portkit.history.consolidate.attribution import attribute
-from portkit.history.consolidate.split import (
-    SplitFile,
-    join_moves,
-    keep_merging,
-    keep_parsing,
-    split_files,
-)
+from portkit.history.consolidate.inseparable import join_moves, keep_merging, keep_parsing
+from portkit.history.consolidate.split import SplitFile, split_files
 from portkit.history.consolidate.topic_branches import description, find_topics
 from portkit.history.fork import Fork
 from portkit.history.group_file import Group, commit_groups, path_groups
 from portkit.history.squash_message import credit_lines
-from portkit.history.steps import Step, undo_excluded
 from portkit.model import Change, Commit, Progress, Record, subject_of
 from portkit.text import plural, short
 

@@ -5,28 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
-from portkit.conflicts.resolvers.target import Target
 from portkit.diff.align import Difference, differences
-from portkit.diff.three_way import ConflictHunk, Lines
+from portkit.diff.three_way import Lines
 
 # A version or a decimal is one word: half of each side's would be a number nobody wrote.
 WORD = re.compile(r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S")
 _MAX_PAIRS = 10_000
-
-
-class Site(NamedTuple):
-    """The file that a hunk is in."""
-
-    path: str
-    sides: ConflictHunk
-    """Its three whole versions."""
-    target: Target
-
-    @property
-    def is_python(self) -> bool:
-        return self.path.endswith((".py", ".pyi"))
 
 
 def line_edits(old: Lines, new: Lines) -> list[Difference]:

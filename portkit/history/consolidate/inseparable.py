@@ -1,0 +1,99 @@
+"""Putting fragments in one patch when they would not parse, merge or rename apart."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+
+from portkit.git.diff import renames
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree, lookup, parent_folders
+from portkit.history.consolidate.split import Fragment, SplitFile, is_python
+from portkit.model import Change, Entry
+from portkit.python.parse import compiles
+from portkit.replay.loop import final_tree
+
+_NEAREST_PARTNERS = 8
+
+
+def join(fragments: Iterable[Fragment]) -> None:
+    """Put the fragments in the patch that has most of their lines."""
+    fragments = list(fragments)
+    weights: Counter[int] = Counter()
+    for fragment in fragments:
+        weights[fragment.patch] += fragment.weight
+    for fragment in fragments:
+        fragment.patch = weights.most_common(1)[0][0]
+
+
+def join_moves(repo: Repo, base: str, tree: str, splits: Sequence[SplitFile]) -> None:
+    """Put both ends of a rename in one patch, and likewise a file and the folder replacing it."""
+    by_path = {split.edit.path: split for split in splits}
+    tied = {path: {path} for path in by_path}
+    for one, other in _moves(repo, base, tree, by_path):
+        both = tied[one] | tied[other]
+        tied.update(dict.fromkeys(both, both))
+    for path, paths in tied.items():
+        if len(paths) > 1 and path == min(paths):
+            join(fragment for other in sorted(paths) for fragment in by_path[other].fragments)
+
+
+def _moves(
+    repo: Repo, base: str, tree: str, splits: dict[str, SplitFile]
+) -> Iterator[tuple[str, str]]:
+    if any(split.edit.new is None for split in splits.values()):
+        yield from renames(repo, base, tree)
+        for path in splits:
+            yield from ((path, folder) for folder in parent_folders(path) if folder in splits)
+
+
+def keep_parsing(split: SplitFile) -> None:
+    """Join patches until a Python file parses after each; if it never does, join them all."""
+    waiting = split.patches
+    if len(waiting) < 2 or not is_python(split.edit.path):
+        return
+    if not compiles(b"".join(split.new)):
+        join(split.fragments)
+        return
+    while len(waiting) > 1:
+        first = waiting[0]
+        if compiles(split.text_after(first)):
+            del waiting[0]
+            continue
+        pair = (first, _partner(split, first))
+        join(fragment for fragment in split.fragments if fragment.patch in pair)
+        waiting = [patch for patch in split.patches if patch >= first]
+
+
+def _partner(split: SplitFile, patch: int) -> int:
+    """The later patch that completes this one's edits, or else the one that edits nearest."""
+    own = [fragment.hunk.new_start for fragment in split.fragments if fragment.patch == patch]
+    later = [fragment for fragment in split.fragments if fragment.patch > patch]
+    later.sort(key=lambda fragment: min(abs(fragment.hunk.new_start - line) for line in own))
+    nearest = list(dict.fromkeys(fragment.patch for fragment in later))[:_NEAREST_PARTNERS]
+
+    def completes(other: int) -> bool:
+        return compiles(split.text_after(patch, also=other))
+
+    return next(filter(completes, nearest), nearest[0])
+
+
+def keep_merging(repo: Repo, split: SplitFile, target: str) -> None:
+    """Join a file's fragments if apart they would merge into `target` otherwise than whole."""
+    path, old, new = split.edit
+    current = lookup(repo, target, path)
+    if len(split.patches) < 2 or current == old:
+        return
+    if old is None or current is None or not current.is_file:
+        join(split.fragments)
+        return
+
+    def change(before: Entry | None, after: Entry | None) -> Change:
+        base, tree = (edit_tree(repo, target, {path: entry}) for entry in (before, after))
+        return Change("", None, base, tree)
+
+    if whole := final_tree(repo, [change(old, new)], target):
+        versions = [old, *(split.entry_after(repo, patch) for patch in split.patches)]
+        if final_tree(repo, (change(*pair) for pair in pairwise(versions)), target) != whole:
+            join(split.fragments)
