@@ -1,4 +1,4 @@
-"""The pull options's commit: the new pin, and the modules refreshed on it."""
+"""The pull request's commit: the new pin, and the modules refreshed on it."""
 
 from __future__ import annotations
 

@@ -17,10 +17,9 @@ from portkit.settings import Settings
 def run_port(session: Session, make_plan: Callable[[], Result], options: Options) -> int:
     settings = session.settings
     if options.reports:
-        from portkit.report.write import check_report
+        from portkit.report.write import check_reports
 
-        for path in options.reports:
-            check_report(path, settings)
+        check_reports(options.reports, settings)
     result = start(session.repo, make_plan, options, settings, session.progress)
     return report_result(session, result, options, settings)
 
@@ -28,11 +27,11 @@ def run_port(session: Session, make_plan: Callable[[], Result], options: Options
 def report_result(session: Session, result: Result, options: Options, settings: Settings) -> int:
     """Write the reports, print the result and give its exit code."""
     for path in options.reports:
-        from portkit.report.write import write_report
+        from portkit.report.write import write_combined
 
         # The branch may have moved by now, so a failure here must not read as "nothing changed".
         try:
-            write_report(session.repo, result, path, settings)
+            write_combined(session.repo, [result], None, path, settings)
         except (OSError, PortkitError) as error:
             result.warnings.append(
                 f"the report was not written: {error}; `portkit status --report FILE` tries again"

@@ -29,7 +29,7 @@ tags_and_names = _completer(lambda catalog: catalog.tags() + catalog.names())
 
 
 def _catalog(ctx: click.Context) -> Catalog:
-    """The group's callback does not run during completion, so -C is followed here."""
+    """Return the modules on offer, following -C, which click does not act on while completing."""
     from portkit.settings import load_settings
 
     top = ctx.find_root().params

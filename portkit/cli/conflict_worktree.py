@@ -1,4 +1,4 @@
-"""Commands that end a conflict may be typed in its worktree, which they then remove."""
+"""Leaving the conflict worktree, for commands that are typed in it and then remove it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from portkit.port.journal import state_path
 
 
 def step_outside(session: Session) -> Repo:
-    """The repository, seen from outside the conflict worktree."""
+    """Leave the conflict worktree if the command runs in it, and return the repository."""
     repo = session.repo
     worktree = state_path(repo, "worktree")
     if repo.checkout != worktree:

@@ -16,7 +16,7 @@ from portkit.port.journal import Options
 Command = Callable[..., Any]
 
 
-def _with(options: Sequence[Callable[[Command], Command]], function: Command) -> Command:
+def with_options(options: Sequence[Callable[[Command], Command]], function: Command) -> Command:
     for option in reversed(options):
         function = option(function)
     return function
@@ -56,7 +56,7 @@ _SOURCES = [
 
 
 def source_options(function: Command) -> Command:
-    """Pass `sources: Sources`."""
+    """Add the options that name commits, and pass them as `sources`."""
 
     @functools.wraps(function)
     def command(*args: Any, pick: Sequence[str], pr: Sequence[int], **options: Any) -> Any:
@@ -64,11 +64,11 @@ def source_options(function: Command) -> Command:
         sources = Sources(picks=_in_given_order(pick, pr), **{n: options.pop(n) for n in names})
         return function(*args, sources=sources, **options)
 
-    return _with(_SOURCES, command)
+    return with_options(_SOURCES, command)
 
 
 def _in_given_order(picks: Sequence[str], pulls: Sequence[int]) -> list[Pick]:
-    """Click gathers values by option; only its parser knows how two were interleaved."""
+    """Interleave --pick and --pr as they were typed, which only click's parser knows."""
     ctx = click.get_current_context()
     _, _, given = ctx.command.make_parser(ctx).parse_args(list(ctx.meta["arguments"]))
     pick, pull = iter(picks), iter(pulls)
@@ -97,7 +97,7 @@ _PORT = [
 
 
 def port_options(function: Command) -> Command:
-    """Pass `options: Options`. It goes below `with_session`."""
+    """Add the options of a port, and pass them as `options`. It goes below `with_session`."""
 
     @functools.wraps(function)
     def command(
@@ -114,11 +114,11 @@ def port_options(function: Command) -> Command:
             reports=[os.path.abspath(path) for path in reports],
             **{name: others.pop(name) for name in names},
         )
-        session.settings.skip_resolvers += skip_resolver
+        session.override_settings(skip=skip_resolver)
         if session.settings.skip_resolvers:
             from portkit.conflicts.auto_resolve import validate_resolvers
 
             validate_resolvers(session.settings.skip_resolvers)
         return function(session, options=options, **others)
 
-    return _with(_PORT, command)
+    return with_options(_PORT, command)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
+from portkit.git.merge.messages import conflict_messages
 from portkit.model import Check, Conflict, Culprit, Finding, Record, Resolution, Result
 from portkit.text import plural, printable, short
 
@@ -18,7 +19,7 @@ _LAST_OUTPUT_LINES = 20
 
 
 def show_result(result: Result, drop: Sequence[str] = ()) -> None:
-    """The commits, then the conflict or the checks, then one line that sums it up."""
+    """Print the commits, then the conflict or the checks, then a summary line."""
     done = result.commits[: result.conflict.index] if result.conflict else result.commits
     echo_table([_record_row(record) for record in done], indent="  ")
     if done:
@@ -28,8 +29,7 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
     if drop:
         echo("\n".join(drop), "\n")
     show_left_behind(result)
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     if result.conflict:
         _show_conflict(result, result.conflict)
         return
@@ -40,16 +40,20 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
 
 
 def _record_row(record: Record) -> list[str]:
-    remarks = [record.reason] if record.reason and record.reason != "a merge" else []
+    remarks = [record.reason] if record.reason and record.cause != "plain-merge" else []
     remarks += _resolutions(record.resolved)
     remarks += record.notes
-    remark = styled(printable(f"  ({'; '.join(remarks)})", ""), dim=True) if remarks else ""
     outcome = styled(f"-> {short(record.ported)}", "green") if record.ported else None
     return [
         record.module or styled(short(record.source), "yellow"),
         outcome or styled("" if record.kind == "vendor" else record.kind, "cyan"),
-        Styled(printable(record.subject, "") + remark),
+        with_remarks(record.subject, remarks),
     ]
+
+
+def with_remarks(subject: str, remarks: Sequence[str]) -> Styled:
+    remark = styled(printable(f"  ({'; '.join(remarks)})", ""), dim=True) if remarks else ""
+    return Styled(printable(subject, "") + remark)
 
 
 def _resolutions(resolved: Sequence[Resolution]) -> list[str]:
@@ -145,17 +149,17 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
     echo(styled("Conflict", "red", bold=True), f": {name}")
     echo(f"does not apply to {_target(result)}" + (", in:" if conflict.merge.files else "."))
     echo_table([[file.path] for file in conflict.merge.files], indent="  ")
-    for message in conflict.merge.remarks:
-        if not message.startswith("CONFLICT (add/add)"):
-            _show_indented(message.splitlines(), "  ")
+    for message in conflict_messages(conflict.merge):
+        if message.type not in ("content", "add/add"):
+            _show_indented(message.text.splitlines(), "  ")
     _show_indented([f"({remark})" for remark in _resolutions(conflict.merge.resolved)], "  ")
     if touched := [culprit for culprit in conflict.culprits if culprit.role == "touched"]:
         echo("\nUpstream commits that touched those lines:")
         _show_culprits(touched)
-    others = [culprit for culprit in conflict.culprits if culprit.role != "touched"]
-    for advice in dict.fromkeys(conflict.advice + result.advice):
+    for number, advice in enumerate(dict.fromkeys(conflict.advice + result.advice)):
         echo(f"\n{advice}")
-        _show_culprits([culprit for culprit in others if short(culprit.commit) in advice])
+        if number == 0:  # A culprit with another role is always the subject of the first advice.
+            _show_culprits([culprit for culprit in conflict.culprits if culprit.role != "touched"])
     waiting = sum(later.change is not None for later in result.commits[conflict.index + 1 :])
     if waiting:
         echo(f"\n{plural(waiting, 'more change')} to go.")

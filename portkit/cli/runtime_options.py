@@ -1,4 +1,4 @@
-"""What `run`, `verify` and `test` share: choosing modules as the run time finds them."""
+"""What `verify` and `test` share: the interpreter, the time limit and colours."""
 
 from __future__ import annotations
 
@@ -9,28 +9,12 @@ import sys
 import click
 
 from portkit.checks.compile import interpreter as configured_interpreter
-from portkit.cli.selection_options import SelectionArgs
 from portkit.cli.session import Session
 from portkit.cli.terminal import Styled, styled
 from portkit.errors import PortkitError
-from portkit_runtime._format.installed import search_path
-from portkit_runtime._format.selection import Selection, select, split_selectors
+from portkit_runtime._format.states import APPLIED, FAILED, UPSTREAM
 
-_COLOURS = {"applied": "green", "passed": "green", "failed": "red", "already upstream": "cyan"}
-
-
-def select_as_at_run_time(choice: SelectionArgs) -> Selection:
-    """PORTKIT_PATH and installed packages are searched too, and `tag:NAME` is understood."""
-    names, tags = split_selectors(
-        [name for text in choice.names for name in text.split(",") if name]
-    )
-    folders = search_path(choice.folders)
-    selection = select(folders, names, [*tags, *choice.tags], choice.without, choice.everything)
-    if not selection.modules:
-        raise PortkitError(
-            "no module is selected", "Give NAME or --tag TAG, or --all and --patches DIR."
-        )
-    return selection
+_COLOURS = {APPLIED: "green", "passed": "green", FAILED: "red", UPSTREAM: "cyan"}
 
 
 python_option = click.option(
@@ -46,7 +30,7 @@ timeout_option = click.option(
 
 
 def interpreter(session: Session, given: str | None) -> str:
-    """As an absolute path, since tests run in another folder."""
+    """Return the Python to use, as an absolute path, since tests run in another folder."""
     name = given or configured_interpreter(session.settings) or sys.executable
     found = shutil.which(name)
     if found is None:

@@ -6,7 +6,6 @@ import functools
 import os
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -14,10 +13,9 @@ import click
 from portkit.cli.completion import module_names, tag_names, tags_and_names
 from portkit.cli.session import Session
 from portkit.errors import GitError, PortkitError
-from portkit.modules.folder import reading
-from portkit_runtime._format.errors import PatchError
+from portkit.modules.folder import shown
+from portkit.modules.selection import SelectionArgs
 from portkit_runtime._format.manifest import check_name
-from portkit_runtime._format.selection import Selection, select
 
 Command = Callable[..., Any]
 
@@ -44,7 +42,7 @@ give_tags_option = click.option(
 
 
 def patches_folder(session: Session, given: str | None, *, must_exist: bool = True) -> str:
-    """The default folder may be absent, since the bundled modules need none."""
+    """Return the absolute path of --patches, or of the default folder, which may be absent."""
     if given is None:
         return os.path.abspath(session.settings.path(session.settings.patches))
     if not os.path.isdir(given) and (must_exist or os.path.lexists(given) or not given):
@@ -66,49 +64,6 @@ def refresh_command(session: Session, branch: str, folder: str, onto: str | None
     words = ["portkit", "refresh", "--branch", branch]
     words += ["--patches", shown(folder)] if folder != patches_folder(session, None) else []
     return shlex.join(words + (["--onto", onto] if onto else []))
-
-
-def shown(path: str) -> str:
-    """From the current folder, if it is inside it."""
-    relative = os.path.relpath(path)
-    return path if relative.startswith("..") else relative
-
-
-@dataclass
-class SelectionArgs:
-    """A selection as it was typed."""
-
-    folder: str
-    names: Sequence[str]
-    tags: Sequence[str]
-    without: Sequence[str]
-    everything: bool
-
-    def __bool__(self) -> bool:
-        return bool(self.names or self.tags or self.without or self.everything)
-
-    @property
-    def folders(self) -> list[str]:
-        return [self.folder] if os.path.isdir(self.folder) else []
-
-    def select(self) -> Selection:
-        if not self:
-            raise PortkitError("no module was selected", "Give NAME, --tag TAG or --all.")
-        with reading(self.folder):
-            try:
-                selection = select(
-                    self.folders, self.names, self.tags, self.without, self.everything
-                )
-            except PatchError as error:
-                if not self.folders:
-                    error.hint += f" There is no folder {shown(self.folder)}; see --patches."
-                raise
-        if not selection.modules:
-            raise PortkitError(
-                f"no module in {shown(self.folder)} is selected",
-                "`portkit list` shows the modules; --all means your own, not the bundled ones.",
-            )
-        return selection
 
 
 _SELECTION = [
@@ -134,7 +89,7 @@ _SELECTION = [
 
 
 def selection_options(function: Command) -> Command:
-    """Pass `choice: Choice`. It goes below `with_session`."""
+    """Add the options that choose modules, as `choice`. It goes below `with_session`."""
 
     @functools.wraps(function)
     def command(session: Session, patches: str | None, **options: Any) -> Any:

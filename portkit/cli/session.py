@@ -6,7 +6,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
 _QUIET_SECONDS = 0.5
+
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object on stdout."
+)
 
 
 class Session:
@@ -40,7 +44,7 @@ class Session:
 
     @functools.cached_property
     def settings(self) -> Settings:
-        """From the user's checkout, or from the current folder outside any repository."""
+        """The settings of the user's checkout, or of the current folder outside a repository."""
         try:
             checkout = self.repo.checkout
         except GitError:
@@ -54,8 +58,17 @@ class Session:
                 return operation.settings
         return load_settings(checkout, self._config)
 
+    def override_settings(
+        self, *, no_files: bool = False, upstream: Sequence[str] = (), skip: Sequence[str] = ()
+    ) -> None:
+        """Put the command line over the settings. `skip` adds to `skip_resolvers`."""
+        if no_files:
+            self.settings = Settings(patches=os.devnull)
+        self.settings.upstream = list(upstream or self.settings.upstream)
+        self.settings.skip_resolvers += skip
+
     def progress(self, stage: str, done: int, total: int) -> None:
-        """A `model.Progress` that draws on a terminal once the work has taken a while."""
+        """Draw a progress bar on a terminal, once the work has taken a while."""
         if self._bar is None:
             # A stage of unknown length may not call again, so it shows at once.
             quick = total and time.monotonic() - self._started < _QUIET_SECONDS
@@ -99,7 +112,7 @@ def with_session(function: Callable[..., int | None]) -> Callable[..., None]:
     """Give a command --json, --config and a `Session` to begin with. It returns its exit code."""
 
     @click.option("--config", metavar="FILE", help="Read settings from FILE.")
-    @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+    @json_option
     @functools.wraps(function)
     def command(as_json: bool, config: str | None, **options: Any) -> None:
         ctx = click.get_current_context()

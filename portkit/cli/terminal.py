@@ -54,8 +54,9 @@ def _width(cell: str) -> int:
     return sum(0 if combining(c) else 1 + (east_asian_width(c) in "WF") for c in text)
 
 
-def warn(message: str) -> None:
-    echo(styled("warning: ", "yellow", bold=True), message, err=True)
+def warn(*messages: str) -> None:
+    for message in messages:
+        echo(styled("warning: ", "yellow", bold=True), message, err=True)
 
 
 def print_json(payload: dict[str, Any]) -> None:

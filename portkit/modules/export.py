@@ -13,16 +13,43 @@ from portkit.files import write_atomically
 from portkit.git.commits import committer_identity, person
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
-from portkit.model import Result
-from portkit.modules.folder import slug
+from portkit.model import Progress, Result
+from portkit.modules.folder import reading, slug
 from portkit.modules.patch_file import render_mail
+from portkit.modules.plan import plan_modules
+from portkit.modules.selection import SelectionArgs
 from portkit.modules.tree_diff import diff_files
+from portkit.port.operation import replay_plan
 from portkit.replay.patching import SYMLINK
+from portkit.settings import Settings
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.mail import MISREAD, Mail, plain_message
 
 _HEADER = b"# Written by portkit export.\n"
+
+
+def export(
+    repo: Repo,
+    choice: SelectionArgs,
+    onto: str,
+    out: str,
+    settings: Settings,
+    progress: Progress,
+    force: bool,
+) -> tuple[Result, list[str]]:
+    """Replay the modules and write them to `out`, unless one conflicts. Also return the names."""
+    if Path(out).resolve().is_relative_to(Path(choice.folder).resolve()):
+        raise PortkitError(f"--out {out} is in the patches folder", "Export to another folder.")
+    with reading(choice.folder):
+        result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
+    result.conflict = replay_plan(repo, result, settings, progress)
+    if result.conflict:
+        result.status = "conflict"
+        return result, []
+    files = export_files(repo, result)
+    write_export(out, files, force=force)
+    return result, list(files)
 
 
 def export_files(repo: Repo, result: Result) -> dict[str, bytes]:

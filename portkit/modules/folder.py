@@ -196,3 +196,9 @@ def slug(subject: str, fallback: str = "change") -> str:
     plain = normalize("NFKD", re.sub(r"\(#\d+\)\s*$", "", subject)).encode("ascii", "ignore")
     name = "-".join(re.findall(r"[a-z0-9]+", plain.decode().lower()))
     return (name if len(name) <= 48 else name[:49].rpartition("-")[0] or name[:48]) or fallback
+
+
+def shown(path: str) -> str:
+    """Return `path` for a message: relative if it is inside the current folder."""
+    relative = os.path.relpath(path)
+    return path if relative.startswith("..") else relative

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
 from portkit.git.graph import walk
@@ -11,33 +9,56 @@ from portkit.git.log import reflog
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.steps import already_contains
-from portkit.model import Commit
+from portkit.model import Commit, Result
 from portkit.modules.applied_branch import applied_commits
 from portkit.modules.drafts import Draft
 from portkit.modules.folder import updating
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
 from portkit.modules.trailers import source_of
+from portkit.port.branch import branch_ref
 from portkit.replay.loop import final_tree
+from portkit.text import plural, short
+
+_MOST_SHOWN = 10
 
 
-class UnsavedCommits(NamedTuple):
-    """What a branch holds that its modules do not."""
+def guard_unsaved(
+    repo: Repo, folder: str, branch: str, plan: Result, remedy: str, *, discard: bool
+) -> None:
+    """Refuse to replace `branch` if commits in no module would be lost; with `discard`, warn.
 
-    commits: list[Commit]
-    resolved: list[str]
-    """Modules that `apply` itself committed in another form than the folder's."""
+    `remedy` is the command that would save them.
+    """
+    lost, resolved = unsaved_commits(repo, folder, branch_ref(branch), plan.onto)
+    if resolved:
+        plan.warnings.append(
+            f"{branch} had conflicts resolved or clean-ups made in {', '.join(resolved)}, which "
+            "were never refreshed into the folder; `portkit undo` brings that branch back"
+        )
+    if not lost:
+        return
+    text = f"{branch} has {plural(len(lost), 'commit')} that no module holds:"
+    text += "".join(f"\n  {short(commit.oid)} {commit.subject}" for commit in lost[:_MOST_SHOWN])
+    if len(lost) > _MOST_SHOWN:
+        text += f"\n  and {len(lost) - _MOST_SHOWN} more"
+    if not discard:
+        raise PortkitError(text, f"Keep them with `{remedy}`, or give them up with --discard.")
+    plan.warnings.append(f"{text}\nThey are discarded; `portkit undo` brings them back.")
 
 
-def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedCommits:
+def unsaved_commits(
+    repo: Repo, folder: str, branch: str, onto: str
+) -> tuple[list[Commit], list[str]]:
     """Find the commits on `branch` that are neither in a module of `folder` nor in `onto`.
 
-    What `apply` itself committed counts as held, whatever has become of its module since.
+    What `apply` itself committed counts as held, whatever has become of its module since. Also
+    return the modules that it committed in another form than the folder's.
     """
     tip = resolve_commit(repo, branch, "--branch")
     target = repo.objects.commit(resolve_commit(repo, onto, "--onto"))
     beyond = walk(repo, [tip], [target.oid])
     if not beyond:
-        return UnsavedCommits([], [])
+        return [], []
     with updating(folder, dry_run=True) as update:
         try:
             options = RefreshOptions(branch, None if applied_commits(repo, tip) else target.oid)
@@ -47,7 +68,7 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedC
             # Such as a merge of upstream, which cannot be sorted into modules.
             commits = load_commits(repo, list(beyond))
             by_hand = [commit for commit in commits if not source_of(commit.message)]
-            return UnsavedCommits(by_hand, [])
+            return by_hand, []
         built = _built_by_apply(repo, branch, comparison.base)
         lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
         resolved: dict[str, None] = {}
@@ -60,9 +81,7 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> UnsavedC
                     resolved[verdict.module] = None
                 elif not already_contains(repo, target.tree, commit.base, commit.tree):
                     lost.append(commit)
-    return UnsavedCommits(
-        load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved)
-    )
+    return load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved)
 
 
 def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:

@@ -17,18 +17,19 @@ from portkit.settings import Settings
 _FORMATS = {".html": "html", ".htm": "html", ".xml": "junit"}
 
 
-def check_report(path: str, settings: Settings) -> None:
-    """Fail now, before any work, if the report could not be written afterwards."""
+def check_reports(paths: Sequence[str], settings: Settings) -> None:
+    """Fail now, before any work, if a report could not be written afterwards."""
+    for path in paths:
+        check_writable(path)
+        if settings.template and _format(path) == "markdown":
+            render_markdown(sample_result(), settings)
+
+
+def check_writable(path: str) -> None:
     if problem := _unwritable(path):
         raise PortkitError(
             f"cannot write the report {path!r}: {problem}", "Give --report another file."
         )
-    if settings.template and _format(path) == "markdown":
-        render_markdown(sample_result(), settings)
-
-
-def write_report(repo: Repo, result: Result, path: str, settings: Settings) -> None:
-    write_combined(repo, [result], None, path, settings)
 
 
 def write_combined(

@@ -14,10 +14,10 @@ from portkit.text import printable
 WORKFLOW = ".github/workflows/portkit.yml"
 
 
-def github_files(
+def github_workflow(
     repo: Repo, patches: str, upstream_url: str | None = None, upstream_branch: str | None = None
-) -> dict[str, str]:
-    """Each file's text, by its path in the checkout. What is not known is left to a variable."""
+) -> tuple[str, list[str]]:
+    """Return the workflow's text, and what the user must still do for it to run."""
     import jinja2
 
     url = upstream_url or repo.config.get("remote.upstream.url")
@@ -35,7 +35,16 @@ def github_files(
         branch=_quoted(upstream_branch or remote_default_branch(repo, "upstream") or "main"),
         patches=_quoted(patches),
     )
-    return {WORKFLOW: text}
+    variables = {"PORTKIT_REQUIREMENT": requirement, "UPSTREAM_URL": url}
+    unknown = [name for name, value in variables.items() if not value]
+    steps = [f"on GitHub, set the repository variable {name}" for name in unknown]
+    if url and url.startswith(("/", ".", "~", "file:")):
+        steps.append("replace UPSTREAM_URL in the workflow: a runner cannot reach a local path")
+    return text, [
+        *steps,
+        "allow Actions to create pull requests",
+        "if upstream has workflows of its own, add the secret PORTKIT_TOKEN (see docs/ci.md)",
+    ]
 
 
 def _requirement() -> str | None:

@@ -63,3 +63,12 @@ def failures(processes: Sequence[Process]) -> list[str]:
         if module["state"] == FAILED
     ]
     return list(dict.fromkeys(filter(None, reasons)))
+
+
+def unpatched_warnings(modules: Sequence[Module], processes: Sequence[Process]) -> list[str]:
+    """Say where a command that succeeded ran without its modules."""
+    if not processes:
+        return ["no Python process took the modules: -S or a cleared environment keeps them out"]
+    failed = [f"the command succeeded, but a module failed: {why}" for why in failures(processes)]
+    idle = [module.name for module in modules if overall_state(module.name, processes) == WAITING]
+    return failed + [f"{name} was never applied: no process imported its target" for name in idle]

@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from portkit.errors import PortkitError
-from portkit.scaffold.workflow import WORKFLOW, github_files
+from portkit.scaffold.workflow import WORKFLOW, github_workflow
 
 
 @pytest.fixture
 def workflow(git, repo):
     git("remote", "add", "upstream", "https://user:secret@example.com/up.git")
-    return github_files(repo, "my patches")[WORKFLOW]
+    return github_workflow(repo, "my patches")[0]
 
 
 def test_the_workflow_passes_actionlint(workflow):
@@ -43,7 +43,7 @@ def test_only_the_job_that_runs_no_ported_code_can_write(workflow):
 
 def test_a_name_cannot_become_an_expression(repo):
     with pytest.raises(PortkitError, match="plain text"):
-        github_files(repo, "patches", upstream_branch="${{ github.token }}")
+        github_workflow(repo, "patches", upstream_branch="${{ github.token }}")
 
 
 def test_the_workflows_own_shell_lines_do_the_job(tmp_path, team, requests):

@@ -20,7 +20,7 @@ from portkit.model import (
     Result,
 )
 from portkit.report.markdown import render_markdown
-from portkit.report.write import check_report
+from portkit.report.write import check_reports
 from portkit.settings import Settings
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -134,11 +134,11 @@ def test_a_template_can_extend_the_built_in_one(tmp_path):
 )
 def test_a_bad_template_is_refused_before_any_work(tmp_path, source, cause):
     with pytest.raises(PortkitError, match=cause):
-        check_report(str(tmp_path / "pr.md"), own(tmp_path, source))
+        check_reports([str(tmp_path / "pr.md")], own(tmp_path, source))
 
 
 @pytest.mark.parametrize("name", ["", "file/pr.md", "x" * 300])
 def test_an_unwritable_path_is_refused_before_any_work(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(PortkitError, match="cannot write the report"):
-        check_report(str(tmp_path / name), Settings())
+        check_reports([str(tmp_path / name)], Settings())

@@ -1,18 +1,15 @@
-"""`portkit check`: validate a range of commits."""
-
 from __future__ import annotations
 
 import click
 
-from portkit.checks.range_argument import plan_range
-from portkit.checks.runner import run_checks
+from portkit.checks.check_range import check_range
 from portkit.cli.options import report_option
 from portkit.cli.render import EXIT_CODES, show_checks
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled
 from portkit.model import Result
 from portkit.report.payload import result_payload
-from portkit.report.write import check_report, write_report
+from portkit.report.write import check_reports, write_combined
 from portkit.text import plural
 
 
@@ -26,15 +23,11 @@ def command(session: Session, span: str, only: tuple[str, ...], reports: tuple[s
 
     Faults that BASE already has are not reported. Exits 1 if a check fails.
     """
-    repo = session.repo
-    result = plan_range(repo, span)
+    repo, settings = session.repo, session.settings
+    check_reports(reports, settings)
+    result = check_range(repo, span, settings, session.progress, only)
     for path in reports:
-        check_report(path, session.settings)
-    result.checks = run_checks(repo, result, session.settings, session.progress, only=only or None)
-    if any(check.blocks for check in result.checks):
-        result.status = "checks-failed"
-    for path in reports:
-        write_report(repo, result, path, session.settings)
+        write_combined(repo, [result], None, path, settings)
     session.emit(result_payload(result), lambda: _show(result))
     return EXIT_CODES[result.status]
 

@@ -1,5 +1,3 @@
-"""`portkit ci`: the steps of the scheduled port job."""
-
 from __future__ import annotations
 
 import json
@@ -16,12 +14,7 @@ from portkit.ci.update import folder_in_checkout, update_title
 from portkit.cli.commands.forecast import show_forecast
 from portkit.cli.options import onto_option
 from portkit.cli.render import show_result
-from portkit.cli.selection_options import (
-    SelectionArgs,
-    patches_folder,
-    patches_option,
-    selection_options,
-)
+from portkit.cli.selection_options import patches_folder, patches_option, selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled
 from portkit.errors import PortkitError
@@ -30,9 +23,10 @@ from portkit.forecast.planners import modules_planner
 from portkit.git.refs import current_branch, list_refs
 from portkit.git.remote import fetch_upstream
 from portkit.history.upstream_refs import DEFAULT_REMOTE
+from portkit.modules.selection import SelectionArgs
 from portkit.report.payload import result_payload
 from portkit.report.saved_results import forecast_payload
-from portkit.report.write import check_report, write_combined
+from portkit.report.write import check_reports, write_combined
 from portkit.text import plural, short
 
 _branch_option = click.option(
@@ -55,7 +49,7 @@ def command() -> None:
 def fetch_step(session: Session, url: str) -> None:
     """Fetch upstream's branches and tags, as upstream/NAME."""
     session.progress("Fetching", 0, 0)
-    fetch_upstream(session.repo, url)
+    fetch_upstream(session.repo, url, session.progress)
     refs = list_refs(session.repo, DEFAULT_REMOTE, "refs/tags/upstream/")
     session.emit(
         {"status": "ok", "refs": refs}, lambda: echo(f"Fetched {plural(len(refs), 'ref')}.")
@@ -76,8 +70,7 @@ def prepare_step(session: Session, choice: SelectionArgs, onto: str, branch: str
     """
     repo, settings = session.repo, session.settings
     page = os.path.join(out, "port.html")
-    for path in (page, os.path.join(out, BODY)):
-        check_report(path, settings)
+    check_reports([page, os.path.join(out, BODY)], settings)
     planner = modules_planner(repo, choice.select(), settings)
     prepared = prepare(
         repo,
@@ -150,6 +143,7 @@ def publish_step(
         branch=branch,
         update_branch=update_branch,
         patches=folder_in_checkout(repo, patches_folder(session, patches, must_exist=False)),
+        progress=session.progress,
     )
     pushes = [generated, update] if update else [generated]
     request = None

@@ -3,11 +3,11 @@ from __future__ import annotations
 import click
 
 from portkit.cli.completion import own_names
-from portkit.cli.selection_options import backups_folder, patches_folder, patches_option, shown
+from portkit.cli.selection_options import backups_folder, patches_folder, patches_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo
 from portkit.modules.edit import drop_modules
-from portkit.modules.folder import updating
+from portkit.modules.folder import shown, updating
 
 
 @click.command("drop")

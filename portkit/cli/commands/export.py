@@ -1,21 +1,17 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 import click
 
 from portkit.cli.options import onto_option
 from portkit.cli.render import EXIT_CODES
-from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.errors import PortkitError
 from portkit.model import Result
-from portkit.modules.export import export_files, write_export
-from portkit.modules.folder import reading
-from portkit.modules.plan import plan_modules
-from portkit.port.operation import replay_plan
+from portkit.modules.export import export
+from portkit.modules.selection import SelectionArgs
 from portkit.report.payload import result_payload
 from portkit.text import plural
 
@@ -34,20 +30,11 @@ def command(session: Session, choice: SelectionArgs, onto: str, out: str, force:
     \b
       portkit export --tag kunlun --onto main --out outgoing
     """
-    if Path(out).resolve().is_relative_to(Path(choice.folder).resolve()):
-        raise PortkitError(f"--out {out} is in the patches folder", "Export to another folder.")
-    repo, settings = session.repo, session.settings
-    with reading(choice.folder):
-        result = plan_modules(repo, choice.select(), onto, upstream=settings.upstream, dated=False)
-    result.conflict = replay_plan(repo, result, settings, session.progress)
-    files: dict[str, bytes] = {}
-    if result.conflict:
-        result.status = "conflict"
-    else:
-        files = export_files(repo, result)
-        write_export(out, files, force=force)
-    payload = {**result_payload(result), "out": os.path.abspath(out), "files": list(files)}
-    session.emit(payload, lambda: _show(result, list(files), out))
+    result, files = export(
+        session.repo, choice, onto, out, session.settings, session.progress, force
+    )
+    payload = {**result_payload(result), "out": os.path.abspath(out), "files": files}
+    session.emit(payload, lambda: _show(result, files, out))
     return EXIT_CODES[result.status]
 
 
@@ -68,6 +55,5 @@ def _show(result: Result, names: list[str], out: str) -> None:
         for record in result.commits
     ]
     echo_table(rows, indent="  ")
-    for warning in result.warnings:
-        warn(warning)
+    warn(*result.warnings)
     echo(styled(f"Wrote {plural(len(names), 'file')} and a series in {out}.", "green", bold=True))

@@ -11,14 +11,13 @@ from portkit.cli.selection_options import (
     give_tags_option,
     patches_folder,
     patches_option,
-    shown,
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.history.sources import Sources, plan_sources
 from portkit.model import Conflict, Result
 from portkit.modules.extract import ExtractOptions, extract
-from portkit.modules.folder import updating
+from portkit.modules.folder import shown, updating
 from portkit.report.payload import result_payload
 from portkit.text import plural, short
 from portkit_runtime._format.manifest import check_name
@@ -55,7 +54,7 @@ def command(
       portkit extract --from kunlun --onto main --tag kunlun
     """
     folder = patches_folder(session, patches, must_exist=False)
-    request = ExtractOptions(sources.fork is not None, name, tags, force=force)
+    options = ExtractOptions(sources.fork is not None, name, tags, force=force)
     if name is not None:
         check_name(name, "--name")
     if group is not None:
@@ -63,12 +62,12 @@ def command(
             raise click.UsageError("--name and --group cannot both name the modules.")
         from portkit.history.group_file import load_groups
 
-        request.groups = {each.name: each for each in load_groups(group)}
-    repo, groups = session.repo, list(request.groups.values())
+        options.groups = {each.name: each for each in load_groups(group)}
+    repo, groups = session.repo, list(options.groups.values())
     plan = plan_sources(repo, sources, onto, session.settings, session.progress, groups=groups)
     plan.dry_run = dry_run
     with updating(folder, dry_run=dry_run) as update:
-        states = extract(repo, plan, update, request, session.progress)
+        states = extract(repo, plan, update, options, session.progress)
         if not dry_run:
             update.commit(backups_folder(session))
     modules = [{"name": module, "state": state} for module, state in states.items()]
@@ -78,8 +77,7 @@ def command(
 
 
 def _show(plan: Result, states: dict[str, str], folder: str) -> None:
-    for warning in plan.warnings:
-        warn(warning)
+    warn(*plan.warnings)
     if plan.conflict:
         _show_conflict(plan, plan.conflict)
         return

@@ -1,5 +1,3 @@
-"""`portkit forecast`: every change against several upstream refs."""
-
 from __future__ import annotations
 
 import re
@@ -11,7 +9,7 @@ from functools import partial
 import click
 
 from portkit.cli.options import report_option, source_options
-from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.errors import PortkitError
@@ -21,8 +19,9 @@ from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
 from portkit.git.repo import Repo
 from portkit.history.sources import Sources
+from portkit.modules.selection import SelectionArgs
 from portkit.report.saved_results import forecast_payload
-from portkit.report.write import check_report, write_combined
+from portkit.report.write import check_reports, write_combined
 from portkit.text import plural, printable, short
 
 _COLORS = {"clean": "green", "conflict": "red", "broken": "red", "upstream": "cyan"}
@@ -74,8 +73,7 @@ def command(
     repo, settings = session.repo, session.settings
     refs = expand_refs(repo, onto)
     planner = _planner(session, choice, sources, refs)
-    for path in reports:
-        check_report(path, settings)
+    check_reports(reports, settings)
     forecaster = Forecaster(repo, planner, settings, session.progress, resolve=resolve)
     forecast = forecaster.forecast(refs, search=not no_first_bad, shard=shard)
     if pin:
@@ -95,7 +93,7 @@ def _planner(
     if choice and (sources or sources.exclude or sources.base or sources.consolidate):
         raise PortkitError("a forecast is of modules or of sources, not both", hint)
     if choice:
-        settings.upstream = list(sources.upstream or settings.upstream)
+        session.override_settings(upstream=sources.upstream)
         return modules_planner(repo, choice.select(), settings)
     if not sources:
         raise PortkitError("there is nothing to forecast", hint)
@@ -127,8 +125,7 @@ def show_forecast(forecast: Forecast) -> None:
         echo()
     for trouble in grid.troubles(forecast):
         _show_trouble(trouble)
-    for warning in forecast.warnings:
-        warn(warning)
+    warn(*forecast.warnings)
     tally = ", ".join(f"{count} {word}" for word, count in forecast.tally.items())
     summary = f"{plural(len(rows), 'change')} on {plural(len(forecast.refs), 'ref')}"
     color = "red" if forecast.trouble else "yellow" if "unchecked" in forecast.tally else "green"

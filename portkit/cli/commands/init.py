@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import os
-import re
 import shlex
 
 import click
@@ -50,11 +49,12 @@ def command(
     if not (os.path.isdir(folder) and module_names(folder)):
         steps.append("portkit extract --from FORK --onto UPSTREAM, or portkit new NAME")
     if ci:
-        from portkit.scaffold.workflow import github_files
+        from portkit.scaffold.workflow import WORKFLOW, github_workflow
 
-        workflow = github_files(session.repo, relative, upstream_url, upstream_branch)
-        files |= workflow
-        steps += _ci_steps("".join(workflow.values()))
+        files[WORKFLOW], to_do = github_workflow(
+            session.repo, relative, upstream_url, upstream_branch
+        )
+        steps += to_do
     written = []
     if wheel:
         from portkit.scaffold.wheel import scaffold_wheel
@@ -74,17 +74,3 @@ def command(
             echo("Next: ", step)
 
     session.emit({"status": "ok", "written": written, "kept": kept, "next": steps}, show)
-
-
-def _ci_steps(workflow: str) -> list[str]:
-    unknown = [
-        name for name in ("PORTKIT_REQUIREMENT", "UPSTREAM_URL") if f"vars.{name}" in workflow
-    ]
-    steps = [f"on GitHub, set the repository variable {name}" for name in unknown]
-    if re.search(r'UPSTREAM_URL: "(?:[/.~]|file:)', workflow):
-        steps.append("replace UPSTREAM_URL in the workflow: a runner cannot reach a local path")
-    return [
-        *steps,
-        "allow Actions to create pull requests",
-        "if upstream has workflows of its own, add the secret PORTKIT_TOKEN (see docs/ci.md)",
-    ]

@@ -5,15 +5,15 @@ import textwrap
 
 import click
 
-from portkit.cli.selection_options import SelectionArgs, selection_options, shown
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled
 from portkit.errors import PortkitError
 from portkit.modules.describe import delivery, is_bundled, ledger_markdown, module_payload
-from portkit.modules.folder import reading
+from portkit.modules.folder import reading, shown
+from portkit.modules.selection import SelectionArgs
 from portkit.text import plural, printable
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._format.selection import Catalog
 
 
 @click.command("list")
@@ -30,7 +30,7 @@ def command(
     With no patches folder, it lists the bundled modules.
     """
     with reading(choice.folder):
-        modules = _checked(choice) if check else _listed(choice, bundled)
+        modules = _checked(choice) if check else choice.matching(bundled)
 
     def show() -> None:
         if check:
@@ -54,21 +54,9 @@ def _checked(choice: SelectionArgs) -> list[Module]:
     return check_folder(choice.folder)
 
 
-def _listed(choice: SelectionArgs, bundled: bool) -> list[Module]:
-    """A list shows what was asked for, even modules that could not be applied together."""
-    catalog = Catalog([] if bundled else choice.folders)
-    modules = catalog.bundled() if bundled or not choice.folders else catalog.own()
-    if (choice.names or choice.tags) and not choice.everything:
-        asked = {catalog.get(name).name for name in choice.names}
-        asked.update(module.name for tag in choice.tags for module in catalog.tagged(tag))
-        modules = [catalog.get(name) for name in catalog.names() if name in asked]
-    catalog.check_words(choice.without)
-    return [module for module in modules if not {module.name, *module.tags} & set(choice.without)]
-
-
 def _show_entry(module: Module) -> None:
     tags = f"  [{', '.join(module.tags)}]" if module.tags else ""
-    remark = f"  {'bundled; ' * is_bundled(module)}{delivery(module)}"
+    remark = f"  {'bundled; ' if is_bundled(module) else ''}{delivery(module)}"
     echo(styled(module.name, bold=True), styled(tags, "cyan"), styled(remark, dim=True))
     echo("  ", printable(module.summary, ""))
     fields = [("Reason", module.reason), ("Status", module.status)]
@@ -77,7 +65,7 @@ def _show_entry(module: Module) -> None:
 
 
 def show_fields(fields: list[tuple[str, str]]) -> None:
-    """Labelled text, wrapped between words. Empty fields are left out."""
+    """Print labelled text, wrapped between words. Empty fields are left out."""
     width = max(shutil.get_terminal_size((100, 0)).columns - 14, 40)
     for label, text in fields:
         lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)

@@ -9,13 +9,12 @@ from portkit.cli.selection_options import (
     give_tags_option,
     patches_folder,
     patches_option,
-    shown,
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo
 from portkit.git.refs import resolve_commit
 from portkit.modules.edit import adopt_series, new_module
-from portkit.modules.folder import updating
+from portkit.modules.folder import shown, updating
 
 
 @click.command("new")

@@ -9,11 +9,10 @@ from portkit.cli.selection_options import (
     patches_folder,
     patches_option,
     refresh_command,
-    shown,
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.modules.folder import updating
+from portkit.modules.folder import shown, updating
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
 from portkit.modules.refresh.write_back import refresh
 from portkit.text import listed, plural
@@ -66,8 +65,8 @@ def command(
     if into is not None:
         check_name(into, "--into")
     with updating(folder, dry_run=check) as update:
-        request = RefreshOptions(branch, onto, into, tags, flatten, force)
-        comparison = BranchComparison(session.repo, update, request)
+        options = RefreshOptions(branch, onto, into, tags, flatten, force)
+        comparison = BranchComparison(session.repo, update, options)
         verdicts = refresh(comparison, write=not check, progress=session.progress)
         if not check:
             update.commit(backups_folder(session))
@@ -97,7 +96,7 @@ def command(
 
 
 def _absent(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> list[str]:
-    """Nothing shows whether these were not selected, are upstream, or were taken off the branch."""
+    """Return the folder's modules that have source changes but no commit on the branch."""
     present = {verdict.module for verdict in verdicts}
     return [n for n in comparison.own if n not in present and comparison.modules[n].has_source]
 
@@ -120,8 +119,7 @@ def _show(
     echo_table(rows, indent="  ")
     if absent:
         echo(f"Not on {branch}, so not compared: {listed(absent, _MOST_SHOWN)}.")
-    for warning in comparison.warnings:
-        warn(warning)
+    warn(*comparison.warnings)
     if not differing:
         echo(styled(f"{shown(folder)} already matches {branch}.", "green", bold=True))
     elif check:

@@ -1,11 +1,10 @@
-"""`portkit report`: merge saved JSON results into one report."""
-
 from __future__ import annotations
 
 import os
 
 import click
 
+from portkit.cli.options import report_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo
 from portkit.errors import GitError
@@ -14,20 +13,14 @@ from portkit.report.annotations import render_annotations
 from portkit.report.ci_cases import cases
 from portkit.report.payload import result_payload
 from portkit.report.saved_results import forecast_payload, load_saved
-from portkit.report.write import check_report, combined_markdown, write_combined
+from portkit.report.write import check_reports, combined_markdown, write_combined
 
 _MOST_SUMMARY_BYTES = 1_000_000
 
 
 @click.command("report")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option(
-    "--report",
-    "reports",
-    multiple=True,
-    metavar="FILE",
-    help="Write Markdown, or HTML or JUnit XML by extension. Repeats.",
-)
+@report_option
 @click.option("--github", is_flag=True, help="Print annotations and add to the step summary.")
 @with_session
 def command(
@@ -38,8 +31,7 @@ def command(
     Prints Markdown unless told to write something else. Exits 1 if the results hold trouble.
     """
     settings = session.settings
-    for path in reports:
-        check_report(path, settings)
+    check_reports(reports, settings)
     ports, forecast = load_saved(files)
     try:
         repo = session.repo

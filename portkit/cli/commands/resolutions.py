@@ -1,36 +1,21 @@
-"""`portkit resolutions`: the remembered resolutions of conflicts."""
-
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import click
 
-from portkit.cli.session import Session, with_session
+from portkit.cli.session import Session, json_option, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.conflicts.memory.storage import (
-    Replacement,
-    Stored,
-    TextEdit,
-    forget_memo,
-    load_memo,
-    share_memo,
-    stored_memos,
-)
-from portkit.diff.three_way import ConflictHunk, Piece
-from portkit.errors import PortkitError
+from portkit.conflicts.memory.listing import Row, memo_diff, memo_row, select_memos
+from portkit.conflicts.memory.storage import forget_memo, load_memo, share_memo
 from portkit.text import plural
 
 _names_argument = click.argument("names", nargs=-1, metavar="[ID|PATH]...")
-_SHORTEST_ID = 4
-
-Row = dict[str, Any]
 
 
 @click.group("resolutions", invoke_without_command=True)
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+@json_option
 @click.pass_context
 def command(ctx: click.Context, as_json: bool) -> None:
     """List, share or forget remembered resolutions.
@@ -47,7 +32,7 @@ def command(ctx: click.Context, as_json: bool) -> None:
 @with_session
 def list_resolutions(session: Session) -> None:
     """List this clone's resolutions and the team's, oldest first."""
-    rows = [_row(stored) for stored in _select(session, ())]
+    rows = [memo_row(stored) for stored in select_memos(session.repo, session.settings)]
     _answer(session, rows, "" if rows else "No resolutions are remembered.")
 
 
@@ -57,14 +42,9 @@ def list_resolutions(session: Session) -> None:
 def show_resolutions(session: Session, names: Sequence[str]) -> None:
     """Show what resolutions do; by default all of them."""
     rows = []
-    for stored in _select(session, names):
-        row = _row(stored)
-        if row["error"] and not names:
-            rows.append(row | {"diff": ""})
-            continue
-        memo = load_memo(stored)
-        lines = (line for edit in (memo.resolution, *memo.elsewhere) for line in _describe(edit))
-        rows.append(row | {"diff": "\n".join(lines)})
+    for stored in select_memos(session.repo, session.settings, names):
+        row = memo_row(stored)
+        rows.append(row | {"diff": "" if row["error"] and not names else memo_diff(stored)})
 
     def show() -> None:
         for row in rows:
@@ -84,10 +64,14 @@ def show_resolutions(session: Session, names: Sequence[str]) -> None:
 @_names_argument
 def share_resolutions(session: Session, names: Sequence[str]) -> None:
     """Move resolutions, by default all, to the folder that the team commits."""
-    chosen = [stored for stored in _select(session, names) if not stored.shared]
+    chosen = [
+        stored
+        for stored in select_memos(session.repo, session.settings, names)
+        if not stored.shared
+    ]
     for stored in chosen:
         load_memo(stored)
-    rows = [_row(share_memo(stored, session.settings)) for stored in chosen]
+    rows = [memo_row(share_memo(stored, session.settings)) for stored in chosen]
     folder = os.path.relpath(session.settings.path(session.settings.resolutions))
     done = f"Moved {plural(len(rows), 'resolution')} to {folder}. Commit that folder."
     _answer(session, rows, done if rows else "There is nothing new to share.")
@@ -101,47 +85,12 @@ def forget_resolutions(session: Session, names: Sequence[str], everything: bool)
     """Delete resolutions, shared ones too, so that their conflicts stop a port again."""
     if bool(names) == everything:
         raise click.UsageError("Give ids or paths, or else --all.")
-    chosen = _select(session, names)
-    rows = [_row(stored) for stored in chosen]
+    chosen = select_memos(session.repo, session.settings, names)
+    rows = [memo_row(stored) for stored in chosen]
     for stored in chosen:
         forget_memo(stored)
     commit = " Commit the removal of the shared ones." if any(s.shared for s in chosen) else ""
     _answer(session, rows, f"Forgot {plural(len(rows), 'resolution')}.{commit}")
-
-
-def _select(session: Session, names: Sequence[str]) -> list[Stored]:
-    """The memos that `names` mean, or all of them if there are no names."""
-    rows = {stored: _row(stored) for stored in stored_memos(session.repo, session.settings)}
-    everything = sorted(rows, key=lambda stored: rows[stored]["saved"] or "")
-    if not names:
-        return everything
-    paths = {stored: row["path"] for stored, row in rows.items()}
-    chosen = []
-    for name in names:
-        from_here = os.path.relpath(name or ".", session.repo.cwd)
-        path = from_here if from_here in paths.values() else name
-        found = [stored for stored in everything if paths[stored] == path]
-        if not found and len(name) >= _SHORTEST_ID:
-            found = [stored for stored in everything if stored.id.startswith(name)]
-            if len({stored.id for stored in found}) > 1:
-                raise PortkitError(f"several resolutions start with {name}", "Give the whole id.")
-        if not found:
-            raise PortkitError(
-                f"no resolution is remembered for {name!r}",
-                "`portkit resolutions list` shows their ids and paths.",
-            )
-        chosen += found
-    return list(dict.fromkeys(chosen))
-
-
-def _row(stored: Stored) -> Row:
-    row: Row = stored._asdict() | dict.fromkeys(("path", "subject", "saved", "error"))
-    try:
-        memo = load_memo(stored)
-    except PortkitError as error:
-        return row | {"also_edits": [], "error": f"{error.message}. {error.hint}"}
-    row.update(path=memo.resolution.path, subject=memo.subject, saved=memo.saved)
-    return row | {"also_edits": [edit.path for edit in memo.elsewhere]}
 
 
 def _answer(session: Session, rows: list[Row], summary: str) -> None:
@@ -160,37 +109,3 @@ def _cells(row: Row) -> list[str]:
     others = f" (and {plural(len(row['also_edits']), 'other file')})" if row["also_edits"] else ""
     where = "shared" if row["shared"] else "local"
     return [styled(row["id"], "yellow"), where, row["saved"], row["path"] + others, row["subject"]]
-
-
-def _describe(edit: TextEdit | Replacement) -> Iterator[str]:
-    if isinstance(edit, Replacement):
-        yield f"{edit.path}: {_outcome(edit)}"
-        return
-    yield f"{edit.path}:" + (f" mode {edit.mode}" if edit.mode else "")
-    for splice in edit.splices:
-        yield "@@"
-        parts: list[Sequence[Piece]] = [
-            splice.before[-2:],
-            splice.old,
-            splice.new,
-            splice.after[:2],
-        ]
-        for sign, pieces in zip(" -+ ", parts, strict=True):
-            text = "".join(map(_marked, pieces)).replace("\0", "")
-            yield from (sign + line for line in text.splitlines())
-
-
-def _marked(piece: Piece) -> str:
-    if not isinstance(piece, ConflictHunk):
-        return piece
-    _, ours, theirs = ("".join(f"{line.rstrip()}\n" for line in side) for side in piece.lines())
-    return f"<<<<<<< target\n{ours}=======\n{theirs}>>>>>>> change\n"
-
-
-def _outcome(edit: Replacement) -> str:
-    if edit.entry is None:
-        return "deleted"
-    sides = dict(zip(edit.when[1:], ("target's", "change's"), strict=False))
-    if edit.entry in sides:
-        return f"the {sides[edit.entry]} version"
-    return f"set to {edit.entry.mode} {edit.entry.oid}"

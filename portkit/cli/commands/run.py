@@ -1,5 +1,3 @@
-"""`portkit run`"""
-
 from __future__ import annotations
 
 import functools
@@ -10,15 +8,14 @@ from typing import Any
 
 import click
 
-from portkit.cli.runtime_options import select_as_at_run_time
-from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import warn
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
-from portkit.settings import Settings
-from portkit.trial.evidence import failures, overall_state
-from portkit.trial.launch import Run, launch
+from portkit.modules.selection import SelectionArgs
+from portkit.trial.evidence import overall_state, unpatched_warnings
+from portkit.trial.launch import launch
 from portkit_runtime import PatchError
 
 
@@ -30,7 +27,7 @@ class _TakesACommand(click.Command):
                 option.help = "A folder of modules. There is no default."
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Click would run the module names and the command together."""
+        """Set aside what follows `--`, which click would take for more module names."""
         split = args.index("--") if "--" in args else len(args)
         ctx.meta["command"] = args[split + 1 :]
         return super().parse_args(ctx, args[:split])
@@ -40,11 +37,11 @@ class _TakesACommand(click.Command):
 
 
 def _without_settings(function: Callable[..., int]) -> Callable[..., int]:
-    """The working directory has no say in what runs: no settings, and no default `patches`."""
+    """Ignore settings and the default `patches`, so the working directory cannot add code."""
 
     @functools.wraps(function)
     def command(session: Session, **options: Any) -> int:
-        session.settings = Settings(patches=os.devnull)
+        session.override_settings(no_files=True)
         return function(session, **options)
 
     return command
@@ -67,13 +64,15 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
             "no command to run", "Put it after `--`: portkit run NAME -- python x.py"
         )
     try:
-        modules = select_as_at_run_time(choice).modules
+        modules = choice.select_at_run_time().modules
     except (PatchError, PortkitError) as error:
         if not choice.folders and os.path.isdir("patches"):
             error.hint += " For those in the working directory, add `--patches patches`."
         raise
     if report is not None:
-        _check_writable(report)
+        from portkit.report.write import check_writable
+
+        check_writable(report)
     run = launch(modules, words, need_report=bool(report), keep_stdout=session.as_json)
     payload = {
         "status": "ok" if run.exit_code == 0 else "failed",
@@ -84,32 +83,7 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
     }
     if report is not None:
         write_atomically(report, json.dumps({"format": 1, **payload}, indent=2).encode() + b"\n")
-    _warn_of_silence(run, [module.name for module in modules])
+    if run.exit_code == 0 and run.processes is not None:
+        warn(*unpatched_warnings(modules, run.processes))
     session.emit(payload, lambda: None)
     return run.exit_code
-
-
-def _check_writable(path: str) -> None:
-    """Said before a run that may take days."""
-    existing = os.path.abspath(path)
-    while not os.path.exists(existing):
-        existing = os.path.dirname(existing)
-    is_itself = existing == os.path.abspath(path)
-    if is_itself == os.path.isdir(existing) or not os.access(existing, os.W_OK):
-        raise PortkitError(
-            f"cannot write a report to {path!r}", "Name a file in a writable folder."
-        )
-
-
-def _warn_of_silence(run: Run, names: list[str]) -> None:
-    """A command that succeeded must not be taken for one that was patched."""
-    if run.exit_code or run.processes is None:
-        return
-    if not run.processes:
-        warn("no Python process took the modules: -S or a cleared environment keeps them out")
-        return
-    for reason in failures(run.processes):
-        warn(f"the command succeeded, but a module failed: {reason}")
-    for name in names:
-        if overall_state(name, run.processes) == "waiting":
-            warn(f"{name} was never applied: no process imported its target")

@@ -5,14 +5,14 @@ from collections import Counter
 import click
 
 from portkit.cli.options import onto_option, source_options
-from portkit.cli.render import show_base, show_left_behind
+from portkit.cli.render import show_base, show_left_behind, with_remarks
 from portkit.cli.session import Session, with_session
-from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
+from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.history.dry_replay import dry_replay, replay_advice
 from portkit.history.sources import Sources, plan_sources
 from portkit.model import Record, Result
 from portkit.report.payload import result_payload
-from portkit.text import plural, printable, short
+from portkit.text import plural, short
 
 
 @click.command("scan")
@@ -39,8 +39,7 @@ def _show(plan: Result) -> None:
     if plan.base:
         show_base(plan)
     show_left_behind(plan)
-    for warning in plan.warnings:
-        warn(warning)
+    warn(*plan.warnings)
     kinds = Counter(record.kind for record in plan.commits)
     summary = f"{plural(kinds.pop('vendor', 0), 'commit')} to port onto {plan.onto_name}"
     others = ", ".join(f"{number} {kind}" for kind, number in kinds.most_common())
@@ -53,9 +52,8 @@ def _row(record: Record) -> list[str]:
     remarks = [*filter(None, [record.reason]), *record.notes]
     if len(record.sources) > 1:
         remarks.append(f"from {len(record.sources)} commits")
-    remark = styled(printable(f"  ({'; '.join(remarks)})", ""), dim=True) if remarks else ""
     return [
         styled(short(record.source), "yellow"),
         styled(record.kind, "green" if record.kind == "vendor" else "cyan"),
-        Styled(printable(record.subject, "") + remark),
+        with_remarks(record.subject, remarks),
     ]

@@ -6,12 +6,12 @@ import click
 
 from portkit.cli.commands.list_ import show_fields
 from portkit.cli.completion import module_names
-from portkit.cli.selection_options import patches_folder, patches_option, shown
+from portkit.cli.selection_options import patches_folder, patches_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.describe import delivery, module_payload, source_summary
-from portkit.modules.folder import reading
+from portkit.modules.folder import reading, shown
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Catalog
@@ -26,21 +26,21 @@ def command(session: Session, name: str, patches: str | None) -> None:
     folder = patches_folder(session, patches)
     with reading(folder):
         module = Catalog([folder] if os.path.isdir(folder) else []).get(name)
-        pieces = read_module_commits(module)
+        parts = read_module_commits(module)
     commits = [
         {
-            "file": piece.file,
-            "subject": piece.subject,
-            "author": piece.mail.author,
-            "paths": [path for diff in piece.mail.files for path in diff.paths],
+            "file": part.file,
+            "subject": part.subject,
+            "author": part.mail.author,
+            "paths": [path for diff in part.mail.files for path in diff.paths],
         }
-        for piece in pieces
+        for part in parts
     ]
     payload = {"status": "ok", "module": {**module_payload(module), "commits": commits}}
-    session.emit(payload, lambda: _show(module, pieces))
+    session.emit(payload, lambda: _show(module, parts))
 
 
-def _show(module: Module, pieces: list[ModuleCommit]) -> None:
+def _show(module: Module, parts: list[ModuleCommit]) -> None:
     echo(styled(module.name, bold=True), ": ", module.summary)
     if module.reference_only:
         echo(styled("  Reference logic only: nothing calls it, so it adds no support.", "yellow"))
@@ -67,9 +67,9 @@ def _show(module: Module, pieces: list[ModuleCommit]) -> None:
             ("Folder", shown(module.path)),
         ]
     )
-    for piece in pieces:
-        echo("\n  ", styled(piece.file, "yellow"), "  ", piece.subject)
-        rows = _rule_rows(module) if piece.is_rules else [_diff_row(d) for d in piece.mail.files]
+    for part in parts:
+        echo("\n  ", styled(part.file, "yellow"), "  ", part.subject)
+        rows = _rule_rows(module) if part.is_rules else [_diff_row(d) for d in part.mail.files]
         echo_table(rows, indent="    ")
 
 

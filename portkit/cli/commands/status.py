@@ -28,9 +28,9 @@ def command(session: Session, reports: Sequence[str]) -> None:
         return
     operation, in_progress = found
     for path in reports:
-        from portkit.report.write import write_report
+        from portkit.report.write import write_combined
 
-        write_report(session.repo, operation.result, path, operation.settings)
+        write_combined(session.repo, [operation.result], None, path, operation.settings)
     unresolved = unresolved_paths(session.repo, operation)
     state = {
         "operation": operation.options.command,

@@ -1,5 +1,3 @@
-"""`portkit test`"""
-
 from __future__ import annotations
 
 from dataclasses import asdict
@@ -7,16 +5,11 @@ from dataclasses import asdict
 import click
 
 from portkit.cli.options import onto_option
-from portkit.cli.runtime_options import (
-    coloured,
-    interpreter,
-    python_option,
-    select_as_at_run_time,
-    timeout_option,
-)
-from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.runtime_options import coloured, interpreter, python_option, timeout_option
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled
+from portkit.modules.selection import SelectionArgs
 from portkit.trial.module_tests import ModuleTester, Trial
 
 _SHOWN_LINES = 40
@@ -36,15 +29,15 @@ def command(
     Unpatched, some must fail; as commits and at run time, all must pass. Tests that could not
     run are unavailable, which exits 1 as a failure does.
     """
-    selection = select_as_at_run_time(choice)
-    bench = ModuleTester(
+    selection = choice.select_at_run_time()
+    tester = ModuleTester(
         session.repo, session.settings, selection, onto, interpreter(session, python), timeout
     )
-    trials = bench.try_all(session.progress)
+    trials = tester.try_all(session.progress)
     passed = {trial.result for trial in trials} - {"skipped"} == {"passed"}
     payload = {
         "status": "ok" if passed else "checks-failed",
-        "onto": bench.onto,
+        "onto": tester.onto,
         "modules": [
             {"name": trial.module, "result": trial.result, "ways": list(map(asdict, trial.ways))}
             for trial in trials

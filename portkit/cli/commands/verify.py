@@ -1,21 +1,14 @@
-"""`portkit verify`"""
-
 from __future__ import annotations
 
 from typing import Any
 
 import click
 
-from portkit.cli.runtime_options import (
-    coloured,
-    interpreter,
-    python_option,
-    select_as_at_run_time,
-    timeout_option,
-)
-from portkit.cli.selection_options import SelectionArgs, selection_options
+from portkit.cli.runtime_options import coloured, interpreter, python_option, timeout_option
+from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
+from portkit.modules.selection import SelectionArgs
 from portkit.trial.verify import verify
 
 
@@ -29,12 +22,11 @@ def command(session: Session, python: str | None, timeout: float, choice: Select
 
     With no selection, it checks what PORTKIT_PATCHES and installed packages make active.
     """
-    selection = select_as_at_run_time(choice) if choice else None
+    selection = choice.select_at_run_time() if choice else None
     modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
     session.progress("Importing the targets", 0, 0)
     found = verify(modules, by_tag, interpreter(session, python), timeout)
-    for warning in found.warnings:
-        warn(warning)
+    warn(*found.warnings)
     payload = {"status": "ok" if found.passed else "checks-failed", **found._asdict()}
     session.emit(payload, lambda: _show(found.modules))
     return 0 if found.passed else 1
@@ -46,4 +38,4 @@ def _show(modules: list[dict[str, Any]]) -> None:
         rows = [(coloured(t["state"]), t["by"], t["target"]) for t in module["targets"]]
         echo_table(rows, "  ")
         if module["reason"]:
-            echo("  ", module["reason"].removeprefix(f"{module['name']}: "))
+            echo("  ", module["reason"])
