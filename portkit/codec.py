@@ -22,7 +22,7 @@ class DecodeError(ValueError):
 
 
 def encode(value: Any) -> Any:
-    """Plain data for `json.dump`, leaving out fields that are None by default."""
+    """Return plain data for `json.dump`, without the fields that are at their default of None."""
     if dataclasses.is_dataclass(value):
         pairs = ((field, getattr(value, field.name)) for field in dataclasses.fields(value))
         return {f.name: encode(v) for f, v in pairs if v is not None or f.default is not None}

@@ -14,7 +14,7 @@ def cherry_pick_line(commit: str) -> str:
 
 
 def trailer_block(message: str) -> list[str]:
-    """The lines of the last paragraph, if git would read it as trailers."""
+    """Return the lines of the last paragraph, if git would read it as trailers."""
     _, *paragraphs = re.split(r"\n(?:[ \t\r]*\n)+", message.strip())
     lines = paragraphs[-1].split("\n") if paragraphs else []
     own = [line for line in lines if not line.startswith((" ", "\t", "#"))]

@@ -20,16 +20,17 @@ class Markdown(str):
 
 
 def visible(text: str) -> str:
-    """`text` with everything unprintable spelt out, but for tabs and newlines."""
+    """Return `text` with unprintable characters escaped, except tabs and newlines."""
     return printable(text.replace("\r\n", "\n")).translate(_NOT_TEXT)
 
 
 def one_line(text: str) -> str:
+    """Like `visible`, with tabs and newlines escaped too."""
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def escape(value: object) -> Markdown:
-    """Inline Markdown that shows `value`. What needs no escape is left alone, to stay legible."""
+    """Return inline Markdown that shows `value`, escaping only what needs it."""
     if isinstance(value, Markdown):
         return value
     text = "" if value is None else one_line(str(value).strip())
@@ -39,6 +40,7 @@ def escape(value: object) -> Markdown:
 
 
 def code(value: object) -> Markdown:
+    """Return `value` as an inline code span."""
     text = one_line(str(value))
     ticks = _more_ticks(text, 1)
     pad = " " if text.strip() and (text[0] in "` " or text[-1] in "` ") else ""
@@ -46,7 +48,7 @@ def code(value: object) -> Markdown:
 
 
 def fence(text: str, language: str = "", indent: int = 0, limit: int = 200) -> Markdown:
-    """A code block of at most `limit` lines, indented to sit in a list item."""
+    """Return a code block of at most `limit` lines, indented to sit in a list item."""
     lines = visible(clip(text, limit)).split("\n")
     ticks = _more_ticks("\n".join(lines), 3)
     return Markdown("\n".join(" " * indent + line for line in [ticks + language, *lines, ticks]))
@@ -65,7 +67,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def fit(markdown: str, most_bytes: int) -> str:
-    """`markdown` within a size limit, cut before a list item or table row and saying so."""
+    """Cut `markdown` to a size limit, before a list item or table row, and add a notice."""
     data = markdown.encode()
     if len(data) <= most_bytes:
         return markdown

@@ -21,7 +21,7 @@ Progress = Callable[[str, int, int], None]
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
-    """The `Progress` of a caller with nothing to show."""
+    """Ignore a progress report."""
 
 
 class Entry(NamedTuple):
@@ -63,7 +63,7 @@ class Commit(NamedTuple):
 
 
 def subject_of(message: str) -> str:
-    """The first paragraph on one line, as `git log --format=%s` gives it."""
+    """Return the first paragraph on one line, as `git log --format=%s` does."""
     lines = []
     for line in message.lstrip("\n").split("\n"):
         if not line.strip():

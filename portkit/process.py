@@ -83,7 +83,7 @@ def show_command(command: str | list[str]) -> str:
 def fill_in(
     command: str | list[str], files: Iterable[str], commits: Mapping[str, str] | None = None
 ) -> list[str]:
-    """The arguments to run. File names never pass through a shell, nor look like options."""
+    """Return the arguments to run, with file names that no shell reads and no option resembles."""
     paths = [f"./{path}" if path.startswith(("-", "@")) else path for path in files]
     words = [command] if isinstance(command, str) else command
     for placeholder, commit in (commits or {}).items():
@@ -95,7 +95,7 @@ def fill_in(
 
 
 def missing_dependencies(errors: Iterable[str], is_own: Callable[[str], bool]) -> list[str]:
-    """The Python modules that are not installed, if each of `errors` comes down to one.
+    """Return the Python modules that are not installed, if that explains all of `errors`.
 
     Empty if any error has another cause, or names a package of the code under test.
     """
@@ -167,7 +167,7 @@ def _ran_no_tests(last_line: str) -> bool:
 
 
 def _collection_errors(output: str) -> list[str]:
-    """The errors that stopped pytest before any test ran."""
+    """Return the errors that stopped pytest before any test ran."""
     if not _COLLECTION_ERROR.search(output):
         return output.rstrip().split("\n")[-1:] if _START_UP_ERROR.search(output) else []
     if not (_COLLECTION_STOPPED.search(output) or _only_errors(output)):

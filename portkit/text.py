@@ -10,7 +10,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def printable(text: str, keep: str = "\n\t") -> str:
-    """`text` with what a terminal would obey spelt out as escapes, except for `keep`."""
+    """Return `text` with control characters escaped, except those in `keep`."""
     return _UNPRINTABLE.sub(lambda m: m[0] if m[0] in keep else _escape(ord(m[0])), text)
 
 
@@ -21,6 +21,7 @@ def _escape(code: int) -> str:
 
 
 def short(oid: str | None) -> str:
+    """Abbreviate an object id."""
     return (oid or "")[:10]
 
 
@@ -29,7 +30,7 @@ def plural(count: int, noun: str) -> str:
 
 
 def listed(items: Sequence[str], most: int) -> str:
-    """The first `most` with commas, and a count of the rest."""
+    """Join the first `most` items with commas, and count the rest."""
     rest = f" and {len(items) - most} more" if items[most:] else ""
     return ", ".join(items[:most]) + rest
 

@@ -1,4 +1,4 @@
-"""Settle what git could not merge: from memory, then by the resolvers when asked."""
+"""Resolve what git could not merge: from memory, then by the resolvers when asked."""
 
 from __future__ import annotations
 
@@ -35,6 +35,7 @@ from portkit.settings import Settings
 
 
 def validate_resolvers(names: Iterable[str]) -> None:
+    """Raise if a name is not a resolver's."""
     for name in names:
         if name not in RESOLVERS:
             raise PortkitError(
@@ -53,7 +54,7 @@ def auto_resolve(
     resolve: bool,
     onto: str,
 ) -> Merge:
-    """Return `merge`, of `change` into `onto_tree`, less the conflicts that need no person.
+    """Resolve the conflicts of `merge` that need no person, and return the merge that is left.
 
     `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
     """
@@ -77,6 +78,8 @@ def auto_resolve(
 
 @dataclass
 class _Resolving:
+    """One pass over a merge's conflicted files, which updates `tree` as each is resolved."""
+
     repo: Repo
     merge: Merge
     memos: Memos
@@ -142,7 +145,7 @@ class _Resolving:
     def _keep_known_hunks(
         self, file: ConflictFile, conflict: TextConflict, recalled: Recalled
     ) -> None:
-        """Leave the person only the new hunks."""
+        """Resolve the remembered hunks of a file, and leave markers around the others."""
         if not recalled.used or not hunks_in(recalled.only_hunks):
             return
         blob = self.repo.objects.write("blob", write_pieces(recalled.only_hunks, conflict.marked))

@@ -120,7 +120,7 @@ def _joined(regions: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _excerpt(lines: list[str], edits: list[Difference], start: int, end: int) -> Excerpt:
-    """What became of the base's lines `start:end` on one side, with some context."""
+    """Return what became of the base's lines `start:end` on one side, with some context."""
     start += sum(_growth(edit) for edit in edits if edit.end < start)
     end += sum(_growth(edit) for edit in edits if edit.start <= end)
     first = max(start - _CONTEXT, 0)

@@ -68,7 +68,7 @@ def _find_culprits(
 
 
 def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
-    """The commits in `stop..tip` that changed the lines in conflict, or else the whole file."""
+    """Return the commits in `stop..tip` that changed the conflicting lines, or else the file."""
     entry = lookup(repo, repo.objects.tree_of(tip), file.path)
     ranges = _contested_lines(repo, file, entry)
     if ranges is None:
@@ -82,7 +82,7 @@ def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
 def _contested_lines(
     repo: Repo, file: ConflictFile, entry: Entry | None
 ) -> list[tuple[int, int]] | None:
-    """Lines of `entry` that differ from the base where the change edits it. None: not text."""
+    """Return the line ranges of `entry` that both sides edited; None if it is not text."""
     if not (file.base and file.theirs and entry):
         return None
     texts = [read_blob(repo, side) for side in (file.base, file.theirs, entry)]
@@ -104,7 +104,7 @@ def _contested_lines(
 def _unblocker(
     repo: Repo, result: Result, conflict: Conflict, record: Record, parent: str
 ) -> Culprit | None:
-    """An ancestor of the change that is not in the port, after which it merges cleanly."""
+    """Find an ancestor of the change that the port lacks, after which it merges cleanly."""
     change = record.change
     if change is None or change.base is None or change.tree is None:
         return None

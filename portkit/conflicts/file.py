@@ -34,6 +34,7 @@ def text_of(repo: Repo, entry: Entry | None) -> bytes | None:
 
 
 def stage_contents(repo: Repo, file: ConflictFile) -> list[bytes]:
+    """Return the content of each side of the conflict that is a regular file."""
     stages = (file.base, file.ours, file.theirs)
     return [repo.objects.read(entry.oid) for entry in stages if entry and entry.is_file]
 

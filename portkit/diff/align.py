@@ -32,7 +32,7 @@ class Cluster(NamedTuple):
 def differences(
     old: Sequence[Hashable], new: Sequence[Hashable], *, coarse: bool = False
 ) -> list[Difference]:
-    """A patience diff. With `coarse`, only items that are unique on both sides split a region."""
+    """Return a patience diff. With `coarse`, only items unique on both sides split a region."""
     found = []
     todo = [Difference(0, len(old), 0, len(new))]
     while todo:
@@ -95,7 +95,7 @@ def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], region: Differenc
 
 
 def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
-    """The longest ordered run of items that occur once on each side."""
+    """Return the index pairs of the longest ordered run of items that occur once on each side."""
     in_old, in_new = Counter(old), Counter(new)
     place = {item: j for j, item in enumerate(new) if in_new[item] == in_old[item] == 1}
     pairs = [(i, place[item]) for i, item in enumerate(old) if item in place]

@@ -25,7 +25,7 @@ class _UnsureError(Exception):
 
 
 def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Git's clean merge of the three, or None when git must be asked."""
+    """Return git's clean merge of the three versions, or None when git must be asked."""
     if any(is_binary(data, GIT_PROBE) for data in (base, ours, theirs)):
         return None
     old, *sides = (split_lines(data) for data in (base, ours, theirs))
@@ -63,7 +63,7 @@ def _hunks(old: list[bytes], new: list[bytes]) -> list[Difference]:
 
 
 def _rarest_run(old: list[bytes], new: list[bytes], region: Difference) -> Difference | None:
-    """The run of shared lines at which the histogram algorithm splits `region`."""
+    """Return the run of shared lines at which the histogram algorithm splits `region`."""
     start, end, new_start, new_end = region
     places: dict[bytes, list[int]] = {}
     for index in range(start, end):

@@ -46,7 +46,7 @@ def merge_lines(
     *,
     touching: bool = True,
 ) -> list[Piece]:
-    """A three-way merge. As in git, edits that only meet conflict too, unless not `touching`."""
+    """Merge three versions into lines and conflicts. With `touching`, adjacent edits conflict."""
     base, ours, theirs = whole.lines()
     pieces: list[Piece] = []
     at = 0

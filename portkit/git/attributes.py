@@ -60,7 +60,7 @@ def names_merge_driver(repo: Repo, tree: str, drivers: list[str]) -> bool:
 
 
 def _merge_patterns(data: bytes) -> list[str]:
-    """File name globs that cover, generously, every line that could set `merge`."""
+    """Return file name globs that cover at least every line that could set `merge`."""
     patterns = []
     for line in to_text(data).lower().split("\n"):
         pattern, *attributes = line.split() or ["#"]

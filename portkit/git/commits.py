@@ -20,7 +20,7 @@ def load_commits(repo: Repo, oids: Sequence[str]) -> list[Commit]:
 
 
 def read_commits(repo: Repo, rev_list_args: Sequence[str]) -> list[tuple[Commit, list[Edit]]]:
-    """The commits that `git rev-list` gives, each with its edits against its first parent."""
+    """Return the commits that `git rev-list` gives, each with its edits to its first parent."""
     commits = load_commits(repo, repo.text("rev-list", *rev_list_args, "--").split())
     return list(zip(commits, read_edits(repo, commits), strict=True))
 
@@ -74,6 +74,7 @@ def write_commit(
     committer: str = NOBODY,
     sign: bool = False,
 ) -> str:
+    """Store a commit and return its id. Only signing starts a git process."""
     if sign:
         env = identity_variables("AUTHOR", author) | identity_variables("COMMITTER", committer)
         options = [word for parent in parents for word in ("-p", parent)]

@@ -55,7 +55,7 @@ def _bounds(first: int, length: int) -> tuple[int, int]:
 
 
 def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
-    """The old and new paths that a merge would pair between two trees."""
+    """Return the old and new paths that a merge would pair between two trees."""
     options = ("-r", "-z", "-M", "-l0", "--name-status", "--diff-filter=R")
     # Without a blob that it needs, git pairs nothing, here or in a merge.
     fields = repo.text("diff-tree", *options, old, new, ok=None).split("\0")
@@ -63,7 +63,7 @@ def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
 
 
 def renamed_from(repo: Repo, old_tree: str, new_tree: str) -> dict[str, str]:
-    """Each renamed file's new path, with its old one."""
+    """Map each renamed file's new path to its old one."""
     return {new: old for old, new in renames(repo, old_tree, new_tree)}
 
 

@@ -12,7 +12,7 @@ Graph = dict[str, list[str]]
 
 
 def walk(repo: Repo, tips: Iterable[str], stops: Iterable[str] = (), *options: str) -> Graph:
-    """The commits reachable from `tips` and from none of `stops`."""
+    """Return the commits reachable from `tips` and from none of `stops`."""
     revisions = "".join([*(f"{tip}\n" for tip in tips), *(f"^{stop}\n" for stop in stops)])
     command = ("rev-list", "--topo-order", "--reverse", "--parents", *options, "--stdin")
     rows = map(str.split, repo.text(*command, input=revisions.encode()).splitlines())
@@ -20,17 +20,17 @@ def walk(repo: Repo, tips: Iterable[str], stops: Iterable[str] = (), *options: s
 
 
 def boundary(graph: Graph) -> list[str]:
-    """The parents that lie outside `graph`."""
+    """Return the parents that lie outside `graph`."""
     return list({parent: 0 for row in graph.values() for parent in row if parent not in graph})
 
 
 def merge_bases(repo: Repo, *commits: str) -> list[str]:
-    """The best ancestors that all of `commits` share."""
+    """Return the best ancestors that all of `commits` share."""
     return repo.text("merge-base", "--all", "--octopus", *commits, ok=(0, 1)).split()
 
 
 def first_parents(repo: Repo, tip: str, base: str | None, most: int | None = None) -> list[str]:
-    """The first-parent commits of `tip` that `base` does not hold, oldest first."""
+    """Return the first-parent commits of `tip` that `base` does not hold, oldest first."""
     limits = [*([f"^{base}"] if base else []), *([f"--max-count={most}"] if most else [])]
     return repo.text("rev-list", "--first-parent", "--reverse", tip, *limits, "--").split()
 
@@ -57,7 +57,7 @@ def latest_commit(repo: Repo, commits: Sequence[str]) -> str:
 
 
 def shallow_commits(repo: Repo) -> set[str]:
-    """Where a shallow clone's history is cut off. Git shows these as having no parents."""
+    """Return the commits at a shallow clone's edge, which git shows without parents."""
     try:
         with open(os.path.join(repo.common_dir, "shallow"), encoding="ascii") as file:
             return set(file.read().split())
@@ -72,7 +72,7 @@ def people(repo: Repo, tip: str, most: int) -> set[str]:
 
 
 def commits_only_in(repo: Repo, tip: str, other: str) -> list[str]:
-    """The commits of `tip` that neither `other` nor upstream's branches hold, newest first."""
+    """Return the commits of `tip` that neither `other` nor upstream holds, newest first."""
     return repo.text("rev-list", tip, "--not", other, "--remotes=upstream", "--").split()
 
 

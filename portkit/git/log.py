@@ -15,7 +15,7 @@ _BLAMED = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.M)
 def commits_touching(
     repo: Repo, tip: str, stops: Iterable[str], paths: Iterable[str], most: int
 ) -> list[str]:
-    """Commits with one parent that changed any of `paths`, newest first."""
+    """Return the commits with one parent that changed any of `paths`, newest first."""
     revisions = (tip, *(f"^{stop}" for stop in stops))
     options = ("--min-parents=1", "--max-parents=1", f"--max-count={most}")
     return repo.text("rev-list", *options, *revisions, "--", *paths).split()
@@ -24,7 +24,7 @@ def commits_touching(
 def commits_touching_lines(
     repo: Repo, tip: str, stop: str, path: str, lines: Iterable[tuple[int, int]]
 ) -> list[str]:
-    """Commits after `stop` that changed these lines of `tip`'s file, newest first."""
+    """Return the commits after `stop` that changed these lines of `tip`'s file, newest first."""
     ranges = [f"-L{start + 1},{end}:{path}" for start, end in lines]
     plain = ("--no-show-signature", "--no-color", "--no-patch", "--format=%H")
     command = ("-c", "log.follow=false", "log", *plain, *ranges, tip, f"^{stop}")
@@ -33,7 +33,7 @@ def commits_touching_lines(
 
 
 def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
-    """Every line that `path` has had along `commit`'s first parents, under earlier names too.
+    """Return every line that `path` has had along `commit`'s first parents, across renames.
 
     None if the clone lacks some of that history.
     """
@@ -50,7 +50,7 @@ def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
 
 
 def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
-    """The commit that wrote each line, counting from 1. Empty if git lacks a version it needs."""
+    """Map each line, from 1, to the commit that wrote it; empty if git lacks a version."""
     options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
     output = repo.out("blame", *options, head, f"^{base}", "--", path, ok=None)
     return {
@@ -61,7 +61,7 @@ def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
 
 
 def reflog(repo: Repo, branch: str) -> dict[str, str]:
-    """Each commit that the local branch has pointed at, with the first reason logged for it."""
+    """Map each commit that a local branch has pointed at to the first reason logged for it."""
     options = ("--walk-reflogs", "--no-show-signature", "--format=%H %gs")
     ref = "refs/heads/" + branch.removeprefix("refs/heads/")
     lines = repo.text("log", *options, ref, "--", ok=None).splitlines()

@@ -52,7 +52,7 @@ class Objects:
         self._pending_bytes = 0
 
     def find(self, name: str) -> tuple[str, str, bytes] | None:
-        """The id, type and content of what `name` means to git, or None."""
+        """Return the id, type and content of the object that `name` means to git, or None."""
         if name in self._pending:
             return (name, *self._pending[name])
         if not name or "\n" in name or "\0" in name:
@@ -61,6 +61,7 @@ class Objects:
         return self._answer()
 
     def read(self, oid: str) -> bytes:
+        """Return an object's content, or raise MissingObjectError."""
         return _content(oid, self.find(oid))
 
     def read_many(self, oids: Iterable[str]) -> Iterator[bytes]:
@@ -79,12 +80,13 @@ class Objects:
         return self.commit(commit).tree
 
     def hash(self, kind: str, data: bytes) -> str:
-        """The id that `data` would have, without storing it."""
+        """Return the id that `data` would have, without storing it."""
         digest = self._hash(b"%s %d\0" % (kind.encode(), len(data)), usedforsecurity=False)
         digest.update(data)
         return str(digest.hexdigest())
 
     def write(self, kind: str, data: bytes) -> str:
+        """Queue an object for the next `flush`, and return its id."""
         oid = self.hash(kind, data)
         if oid not in self._pending:
             self._pending[oid] = (kind, data)

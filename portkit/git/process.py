@@ -35,13 +35,13 @@ _INHERITED = frozenset(
 
 
 def user_environment() -> dict[str, str]:
-    """The environment for a user's command, less what would aim git at another repository."""
+    """Return the environment without the variables that aim git at another repository."""
     return {name: value for name, value in os.environ.items() if name not in _INHERITED}
 
 
 @contextmanager
 def without_inherited_variables() -> Iterator[None]:
-    """Take them out of `os.environ` for a while: GitPython can add variables but not unset any."""
+    """Hide git's inherited variables from `os.environ`, as GitPython cannot unset any."""
     hidden = {name: os.environ.pop(name) for name in _INHERITED if name in os.environ}
     try:
         yield

@@ -16,7 +16,7 @@ _BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
 
 
 def find_commit(repo: Repo, name: str) -> str | None:
-    """The commit that `name` means, or None. A name is never read as an option."""
+    """Return the commit that `name` means, or None. A name is never read as an option."""
     # Peeling is a second step, because a suffix would become part of a `:/text` search.
     found = repo.objects.find(name)
     if found and found[1] == "tag":
@@ -60,7 +60,7 @@ def _refuse_ambiguous(repo: Repo, name: str, given: str) -> None:
 
 
 def list_refs(repo: Repo, *patterns: str) -> dict[str, str]:
-    """Full ref names with the objects they point at; annotated tags are peeled."""
+    """Map full ref names to the objects that they point at; annotated tags are peeled."""
     form = "--format=%(refname) %(objectname) %(*objectname)"
     rows = (
         line.split(" ") for line in repo.text("for-each-ref", form, "--", *patterns).split("\n")
@@ -121,7 +121,7 @@ def is_branch_name(repo: Repo, name: str) -> bool:
 
 
 def checked_out_at(repo: Repo, ref: str) -> str | None:
-    """The worktree that has `ref` checked out, or is rebasing or bisecting it."""
+    """Return the worktree that has `ref` checked out, or is rebasing or bisecting it."""
     path = None
     for line in repo.text("worktree", "list", "--porcelain").split("\n"):
         key, _, value = line.partition(" ")

@@ -23,7 +23,7 @@ def remote_names(repo: Repo) -> list[str]:
 
 
 def remote_refs(repo: Repo, remote: str, patterns: Iterable[str]) -> dict[str, str]:
-    """The refs that `remote` has now. It may be a name or a URL."""
+    """Return the refs that a remote, given by name or URL, has now."""
     rows = map(str.split, repo.text("ls-remote", "--refs", "--", remote, *patterns).splitlines())
     return {row[1]: row[0] for row in rows}
 

@@ -73,7 +73,7 @@ class Repo:
         self.cleanup.close()
 
     def shared(self, factory: Callable[[Repo], T]) -> T:
-        """`factory(self)`, made once and kept while the repository is open."""
+        """Return `factory(self)`, made once and kept while the repository is open."""
         if factory not in self._shared:
             self._shared[factory] = factory(self)
         value: T = self._shared[factory]
@@ -107,6 +107,7 @@ class Repo:
         return {key: value if found else "true" for key, found, value in pairs if key}
 
     def flag(self, key: str) -> bool:
+        """Whether a boolean key of git's configuration is true."""
         return self.config.get(key, "").lower() not in ("", "0", "false", "no", "off")
 
     @cached_property

@@ -109,7 +109,7 @@ def scratch_checkout(repo: Repo, commit: str) -> Iterator[str]:
 
 
 def kept_scratch(repo: Repo) -> Scratch:
-    """A `Scratch` that is removed when the repository closes."""
+    """Return a `Scratch` that is removed when the repository closes."""
     scratch = Scratch(repo)
     repo.cleanup.callback(scratch.remove)
     return scratch
@@ -122,7 +122,7 @@ class _AttributeView:
 
 
 def attribute_view(repo: Repo, tree: str) -> str:
-    """A folder in which git takes `.gitattributes` from `tree`; valid until the next call."""
+    """Return a folder in which git takes `.gitattributes` from `tree`, until the next call."""
     view = repo.shared(_AttributeView)
     files = attribute_files(repo, tree)
     if files != view.files:

@@ -16,7 +16,7 @@ _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 def files_matching(
     repo: Repo, tree: str, patterns: Collection[str], globs: Sequence[str], *, words: bool = False
 ) -> list[str]:
-    """The files under `globs` that match an extended regular expression, or hold a whole word."""
+    """Return the files under `globs` that match an extended regex, or hold one of the `words`."""
     if not patterns:
         return []
     options = ["-l", "-z", "-a", "--no-color", "--no-recurse-submodules", "--no-textconv"]

@@ -53,7 +53,7 @@ class _Trees:
 
 
 def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
-    """The file, link, submodule or directory at `path`."""
+    """Return the entry of the file, link, submodule or directory at `path`."""
     trees = repo.shared(_Trees)
     *folders, name = to_bytes(path).split(b"/")
     for folder in folders:
@@ -65,19 +65,19 @@ def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
 
 
 def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:
-    """What `tree` holds at `path`, unless that is a directory."""
+    """Like `lookup`, but a directory counts as absent."""
     entry = lookup(repo, tree, path)
     return None if entry is None or entry.is_tree else entry
 
 
 def read_file(repo: Repo, tree: str, path: str) -> bytes | None:
-    """The content of the regular file at `path`."""
+    """Return the content of the regular file at `path`, or None."""
     entry = lookup(repo, tree, path)
     return repo.objects.read(entry.oid) if entry and entry.is_file else None
 
 
 def list_folder(repo: Repo, tree: str) -> Iterator[tuple[str, Entry]]:
-    """The names directly in `tree`."""
+    """Yield each name directly in `tree`, with its entry."""
     trees = repo.shared(_Trees)
     for name, row in trees.rows(tree).items():
         if entry := trees.entry(row):
@@ -85,7 +85,7 @@ def list_folder(repo: Repo, tree: str) -> Iterator[tuple[str, Entry]]:
 
 
 def list_files(repo: Repo, tree: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
-    """Every path below `tree` that is not a directory."""
+    """Yield every path below `tree` that is not a directory, with its entry."""
     for name, entry in list_folder(repo, tree):
         if entry.is_tree:
             yield from list_files(repo, entry.oid, f"{prefix}{name}/")
@@ -94,7 +94,7 @@ def list_files(repo: Repo, tree: str, prefix: str = "") -> Iterator[tuple[str, E
 
 
 def diff_trees(repo: Repo, old: str | None, new: str | None, prefix: str = "") -> list[Edit]:
-    """Every path that differs, without pairing renames. None is the empty tree."""
+    """Return an edit for each path that differs, pairing no renames. None is the empty tree."""
     if old == new:
         return []
     trees = repo.shared(_Trees)

@@ -35,7 +35,7 @@ class WhitespaceRule(NamedTuple):
 
 
 def whitespace_faults(repo: Repo, old_tree: str, new_tree: str) -> list[WhitespaceFault]:
-    """What `git diff --check` reports."""
+    """Return what `git diff --check` reports between two trees."""
     command = ["diff-tree", "-r", "-M", "--check", "--no-color", old_tree, new_tree, "--"]
     output = repo.text(*command, ok=(0, 2), cwd=attribute_view(repo, new_tree))
     return [
@@ -45,7 +45,7 @@ def whitespace_faults(repo: Repo, old_tree: str, new_tree: str) -> list[Whitespa
 
 
 def whitespace_rules(repo: Repo, tree: str, paths: Collection[str]) -> dict[str, WhitespaceRule]:
-    """Which trailing whitespace is a fault in each path. In a binary or filtered file, none is."""
+    """Return each path's rule for trailing whitespace; a binary or filtered file allows any."""
     fields = repo.text(
         *("check-attr", "-z", "--stdin", "whitespace", "diff", "filter"),
         input=b"".join(to_bytes(path) + b"\0" for path in paths),

@@ -25,7 +25,7 @@ from portkit.text import to_bytes
 
 
 class Contents(NamedTuple):
-    """What a person has made of the worktree."""
+    """The state in which a person has left the conflict worktree."""
 
     head: str
     tree: str
@@ -56,6 +56,7 @@ class Worktree:
         return self._repo.text(*PLAIN_WORKTREE, *args, cwd=self.path, **options)
 
     def exists(self) -> bool:
+        """Whether the worktree has both its link to git and its index."""
         # Without its own .git file, git would find the repository around it.
         return os.path.isfile(self._link) and os.path.isfile(self._index)
 
@@ -121,7 +122,7 @@ class Worktree:
         return Contents(head, tree, everything, unmerged, untracked, missing)
 
     def _edited(self) -> list[str]:
-        """Files that differ from the index. Line-ending rules make git list untouched ones too."""
+        """List the files that differ from the index. Line-ending rules make git list more."""
         fields = self._git("diff-files", "-z", "--ignore-submodules").split("\0")[:-1]
         edited = []
         for header, path in zip(fields[::2], fields[1::2], strict=True):

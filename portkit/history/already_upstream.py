@@ -25,7 +25,7 @@ def find_copies(
     target: str,
     fingerprints: Fingerprints,
 ) -> Iterator[tuple[list[Step], Step]]:
-    """Runs of vendor commits that make the same change as one upstream commit, with that commit.
+    """Yield each run of vendor commits that equals one upstream commit, with that commit.
 
     A change that upstream has since taken out again is not among them.
     """
@@ -51,6 +51,7 @@ def find_copies(
 def _matches(
     ours: list[Step], upstream: Sequence[Step], fingerprints: Fingerprints
 ) -> Iterator[tuple[list[Step], Step]]:
+    """Yield the runs of `ours` whose fingerprint is an upstream commit's, with that commit."""
     twins: dict[frozenset[str], list[Step]] = defaultdict(list)
     for step in vendor_steps(upstream):
         twins[step.paths].append(step)
@@ -123,6 +124,7 @@ def _chains(changes: list[list[Edit]]) -> list[list[int]]:
 
 
 def _may_hold(repo: Repo, target: str, edits: list[Edit]) -> bool:
+    """Whether `target` has touched every edited file and has the added lines; a quick filter."""
     entries = []
     for edit in edits:
         entry = lookup(repo, target, edit.path)
@@ -138,7 +140,7 @@ def _may_hold(repo: Repo, target: str, edits: list[Edit]) -> bool:
 
 
 def _net(changes: Iterable[list[Edit]]) -> list[Edit]:
-    """Each path's first and last entry."""
+    """Combine successive edits into one for each path, from its first entry to its last."""
     net: dict[str, Edit] = {}
     for edits in changes:
         for edit in edits:

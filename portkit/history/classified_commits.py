@@ -1,4 +1,4 @@
-"""Reading commits together with their edits, for the rest of `history` to classify."""
+"""Commits read together with their edits, each marked as the vendor's or as left out."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _FEWEST_TO_SHARE = 100
 
 @dataclass(eq=False)
 class Step:
-    """A commit of the history being read, with its edits and what it has been found to be."""
+    """A commit with its edits, and its kind as classified so far."""
 
     commit: Commit
     base: str
@@ -48,6 +48,7 @@ class Step:
 
     @property
     def change(self) -> Change:
+        """The commit as a change to replay."""
         commit = self.commit
         return Change(
             commit.message,
@@ -66,13 +67,15 @@ class Step:
         return Change("", None, self.commit.tree, self.base, edits=edits)
 
     def leave_out(self, kind: Kind, reason: str, cause: Cause | None = None) -> None:
+        """Mark the commit as one that is not replayed."""
         self.kind, self.reason, self.cause = kind, reason, cause
 
     def keep(self) -> None:
-        """Take the commit for the vendor's after all."""
+        """Mark the commit as the vendor's again."""
         self.kind, self.reason, self.cause = "vendor", None, None
 
     def record(self) -> Record:
+        """Return the commit's row in a plan."""
         change = self.change if self.kind == "vendor" else None
         subject = self.commit.subject
         return Record(self.oid, subject, self.kind, self.reason, change=change, cause=self.cause)
@@ -104,7 +107,7 @@ def read_steps(repo: Repo, oids: Iterable[str]) -> list[Step]:
 
 
 def _edits_of(repo: Repo, commits: list[Commit]) -> list[list[Edit]]:
-    """Read each commit's edits. This is most of a plain port's time, so two gits share many."""
+    """Read each commit's edits, in two git processes at once if there are many commits."""
     if len(commits) < _FEWEST_TO_SHARE:
         return read_edits(repo, commits)
     half = len(commits) // 2

@@ -1,4 +1,4 @@
-"""Replaying a plan for information only: what is upstream, and whether replay can work at all."""
+"""Replaying a plan without keeping the result, to see what is upstream and what conflicts."""
 
 from __future__ import annotations
 

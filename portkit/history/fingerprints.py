@@ -46,17 +46,19 @@ def delta(repo: Repo, edits: Iterable[Edit]) -> Delta:
 
 
 def size(change: Delta) -> int:
+    """Return the number of lines added and removed."""
     return sum(map(abs, change.values()))
 
 
 class Fingerprints:
-    """Numbers that add up: a revert's is the negative of its change's, a squash's the sum."""
+    """Hashes changes so that a revert gives the negative number, and a squash the sum."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._known: dict[Entry | None, int] = {}
 
     def of(self, edits: Iterable[Edit]) -> int:
+        """Return the fingerprint of a change."""
         return sum(hash(e.path) * (self._entry(e.new) - self._entry(e.old)) for e in edits)
 
     def _entry(self, entry: Entry | None) -> int:

@@ -1,4 +1,4 @@
-"""Saying what each of a fork's commits is."""
+"""Reading a fork: classifying each of its commits, and finding its base."""
 
 from __future__ import annotations
 
@@ -137,6 +137,7 @@ def _classify(
     onto: str,
     progress: Progress,
 ) -> None:
+    """Mark the fork's reverts, its copies of upstream's commits, and its syncs."""
     steps, fingerprints = fork.steps, Fingerprints(repo)
     target = repo.objects.tree_of(onto)
     fork.undone = mark_reverts(repo, steps, fingerprints)

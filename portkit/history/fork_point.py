@@ -1,4 +1,4 @@
-"""The commits that a tip has and upstream lacks, and where they leave upstream."""
+"""Finding where a branch left upstream, and refusing a history that cannot tell."""
 
 from __future__ import annotations
 

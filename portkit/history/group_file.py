@@ -20,7 +20,7 @@ _LONGEST_PATH = 1000
 
 @dataclass
 class Group:
-    """One future module."""
+    """A `[[group]]` table: the changes that are to become one module."""
 
     name: str
     summary: str = ""

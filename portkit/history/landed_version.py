@@ -18,7 +18,7 @@ _Lines = set[tuple[str, bytes, bool]]
 
 
 def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | None:
-    """The commit after `since` that makes most of the same edits.
+    """Find the upstream commit after `since` that makes most of the record's edits.
 
     A matching title or pull request number lowers the bar, but proves nothing by itself.
     """
@@ -42,7 +42,7 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
 
 
 def _changed_code(change: Delta) -> _Lines:
-    """The added and removed lines that hold a word, whatever their spacing."""
+    """Return the added and removed lines that hold a word, without their spaces."""
     return {
         (path, b"".join(line.split()), more > 0)
         for (path, line), more in change.items()
@@ -58,6 +58,7 @@ def _likeness(ours: _Lines, theirs: _Lines) -> float:
 
 
 def _names_change(record: Record, step: Step) -> bool:
+    """Whether a commit has the record's title, pull request number or commit id."""
     subject = step.commit.subject
     return (
         _NUMBERS.sub("", subject).casefold() == _NUMBERS.sub("", record.subject).casefold()

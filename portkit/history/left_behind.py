@@ -14,7 +14,7 @@ from portkit.replay.loop import replay_changes
 
 
 def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
-    """Paths with changes that only a merge or a sync holds.
+    """Return the paths with changes that only a merge or a sync holds.
 
     A revert that turns out to undo more than its partner becomes the vendor's again.
     """
@@ -39,7 +39,7 @@ def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> s
 
 
 def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
-    """Return where the fork's commits merge cleanly on its base, yet give another file."""
+    """Return the paths where the commits replay cleanly on the base, yet differ from the fork."""
     tree, unknown = repo.objects.tree_of(fork.base), set(explained)
 
     def replayable() -> Iterator[Change]:

@@ -1,4 +1,4 @@
-"""Changes that exist only inside merge commits, and so in no commit that can be replayed."""
+"""Finding the changes that exist only inside merge commits, which a replay would lose."""
 
 from __future__ import annotations
 
@@ -39,6 +39,7 @@ def hand_made(repo: Repo, automatic: Merge, tree: str) -> set[str]:
 
 
 def _own_paths(repo: Repo, step: Step) -> set[str]:
+    """Return the paths where a merge commit differs from git's automatic merge."""
     head, *others, last = step.commit.parents
     tree = step.base
     for other in others:

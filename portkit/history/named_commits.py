@@ -1,4 +1,4 @@
-"""Commits and ranges that the user names."""
+"""Reading the commits and ranges that the user names."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from portkit.history.fork_point import refuse_cut_history
 
 
 def named_commits(repo: Repo, text: str, flag: str) -> list[str]:
-    """The commit that `text` names, or those in `A..B`, parents first."""
+    """Return the commit that `text` names, or those in `A..B`, parents first."""
     start, dots, end = text.partition("..")
     if not dots or find_commit(repo, text):
         return [resolve_commit(repo, text, flag)]

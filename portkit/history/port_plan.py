@@ -1,4 +1,4 @@
-"""From the sources on the command line to a plan: every commit, and what to replay."""
+"""Planning a port from `--from`, `--pick` and `--pr`: every commit, and which to replay."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ def plan_sources(
     *,
     groups: Sequence[Group] = (),
 ) -> Result:
-    """Read `sources` against the target. `groups` consolidate the fork into named patches."""
+    """Return the plan for porting `sources`. `groups` consolidate the fork into named patches."""
     _check(sources, bool(groups))
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(sources))
     base = None if sources.base is None else resolve_commit(repo, sources.base, "--base")

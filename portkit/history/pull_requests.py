@@ -57,7 +57,7 @@ class PullRequests:
     def read(
         self, number: int, base: str | None, excluded: Collection[str]
     ) -> tuple[list[Record], str]:
-        """Return records for its excluded commits and for the rest as one change, and its base."""
+        """Return a pull request's records (each excluded commit, then the rest) and its base."""
         repo, head, name = self._repo, self._heads[number], f"PR {number}"
         graph = walk(repo, [head], [base]) if base else self._own_commits(head)
         refuse_cut_history(repo, graph, name)
@@ -115,6 +115,7 @@ class PullRequests:
         self._branches.update(branches)
 
     def _is_aimed_at(self, remote: str, ref: str) -> bool:
+        """Whether pull requests may have been aimed at this ref of the remote."""
         if not ref.startswith("refs/heads/"):
             return False
         tips, name = self._upstream.tips, ref.removeprefix("refs/heads/")
@@ -155,6 +156,7 @@ class PullRequests:
             self._branches.update(list_refs(self._repo, f"refs/remotes/{remote}/", *own).values())
 
     def _own_commits(self, head: str) -> Graph:
+        """Return the commits up to `head` that the branch it was aimed at did not have."""
         repo = self._repo
         tips = self._branches or set(filter(None, [find_commit(repo, "HEAD")]))
         # One that is stacked on another brings only its own commits.

@@ -35,7 +35,7 @@ def mark_reverts(repo: Repo, steps: Sequence[Step], fingerprints: Fingerprints) 
 
 
 def _mark_groups(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> Iterator[list[Step]]:
-    """Several commits that one takes back, as the revert of a merged branch does."""
+    """Leave out and yield each run of commits that one commit reverts, with that commit."""
     replaced: set[tuple[str, Entry | None]] = set()
     for index, step in enumerate(steps):
         # Only a commit that brings some file back to an earlier state is worth reading.
@@ -53,6 +53,7 @@ def _mark_groups(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> I
 def _undone_by(
     repo: Repo, later: Step, steps: list[Step], fingerprints: Fingerprints
 ) -> list[Step]:
+    """Return the last run of `steps` that `later` reverts, or an empty list."""
     if len(steps) < 2 or later.paths != {path for step in steps for path in step.paths}:
         return []
     numbers = [fingerprints.of(step.edits) for step in steps]
@@ -66,6 +67,7 @@ def _undone_by(
 
 
 def _pair(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> None:
+    """Leave out each commit and its revert, among commits that touch the same paths."""
     standing: dict[int, list[Step]] = defaultdict(list)
     undone: dict[int, tuple[Step, Step]] = {}
     for step in steps:
@@ -98,7 +100,7 @@ def _reverts(repo: Repo, later: Step, change: Step) -> bool:
 
 
 def _restores(later: Step, change: Step, revert: Step) -> bool:
-    """Whether the original can stand for `later`: nothing else touched its files meanwhile."""
+    """Whether `later` repeats `change`, with no other edit to its files in between."""
     return later.edits == change.edits and all(
         a.new == b.old for a, b in zip(change.edits, revert.edits, strict=True)
     )

@@ -13,7 +13,7 @@ _CREDIT = re.compile(r"(?:signed-off-by|co-authored-by):.*<.*>", re.IGNORECASE)
 
 
 def squash_message(commits: Sequence[Commit]) -> str:
-    """The first commit's message, then each other's as an item, then all their credits."""
+    """Return the first commit's message, each other's as an item, and then all their credits."""
     if len(commits) == 1:
         return commits[0].message
     first, *others = (_without_credits(commit.message) for commit in commits)
@@ -24,7 +24,7 @@ def squash_message(commits: Sequence[Commit]) -> str:
 
 
 def credit_lines(commits: Sequence[Commit], message: str, lead: Commit) -> list[str]:
-    """What `message` needs to credit all of `commits`, and to keep the sign-offs of `lead`."""
+    """Return the trailers that `message` lacks to credit `commits` and keep `lead`'s sign-offs."""
     stated = [line for commit in commits for line in trailer_block(commit.message)]
     lines = _authors(commits, lead.author)
     lines += (line for line in stated if line.lower().startswith("co-authored-by:"))

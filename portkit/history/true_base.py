@@ -43,6 +43,7 @@ class BaseTracker:
             self._stand_on(base)
 
     def follows_a_base(self, upstream: Step) -> bool:
+        """Whether this upstream commit comes directly after one of the fork's bases."""
         return upstream.parent in self._bases
 
     def note_copy(self, upstream: Step) -> None:
@@ -83,7 +84,7 @@ class BaseTracker:
         self._stand_on(new)
 
     def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
-        """The base of the fork's `tree`, with the evidence if it is not `merge_base`."""
+        """Return the base of the fork's `tree`, with the evidence if it is not `merge_base`."""
         if merge_base not in self._bases or len(self._bases) < 2:
             return merge_base, []
         base = self._distances.nearest(tree, [merge_base, *reversed(self._bases)], only=True)
@@ -143,6 +144,7 @@ class BaseTracker:
         return False
 
     def _mostly_upstream(self, step: Step, merge: Merge) -> bool:
+        """Whether at least half of the lines that `step` changes come from upstream."""
         conflicted = {file.path for file in merge.files}
         own = delta(self._repo, diff_trees(self._repo, merge.tree, step.commit.tree))
         # Resolving a conflict removes markers and one side, which is no new work.

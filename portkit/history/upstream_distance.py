@@ -14,7 +14,7 @@ from portkit.model import Edit, Entry
 
 
 class Distances:
-    """How many files differ between one tree and each upstream commit.
+    """Counts the files that differ between a tree and each upstream commit.
 
     Each commit is a known number of files nearer or farther than its first parent, and moving to
     another tree changes those numbers only where the two trees differ.
@@ -40,6 +40,7 @@ class Distances:
         self._lines = cache(lambda edit: size(delta(repo, [edit])))
 
     def files(self, tree: str) -> dict[str, int]:
+        """Map each upstream commit to the number of files in which it differs from `tree`."""
         for path, old, new in diff_trees(self._repo, self._tree, tree):
             self._count(path, old, -1)
             self._count(path, new, 1)
@@ -53,7 +54,7 @@ class Distances:
         return files
 
     def nearest(self, tree: str, preferred: Collection[str], *, only: bool = False) -> str:
-        """The commit with the fewest differing files, and then lines. `preferred` win a tie."""
+        """Return the commit that differs least in files, then in lines. `preferred` win a tie."""
         repo, files = self._repo, self.files(tree)
         commits = dict.fromkeys([*preferred, *([] if only else files)])
         least = min(files[commit] for commit in commits)

@@ -1,4 +1,4 @@
-"""Which refs are upstream's."""
+"""Deciding which refs are upstream's."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Upstream:
                     self.tips[ref] = oid
 
     def adopt_releases(self, graph: Graph, tip: str, onto: str, onto_name: str) -> list[str]:
-        """Deal with release tags among a fork's commits that nobody named. Returns warnings.
+        """Add an upstream release tag found among the fork's commits to `tips`; return warnings.
 
         One is taken for upstream's when it is named like the target tag and upstream's people
         made its commits. A vendor may tag releases too, so any other is only pointed out.
@@ -63,7 +63,7 @@ class Upstream:
         ]
 
     def _by_upstream(self, tag: str, onto: str) -> int:
-        """How many commits the tag has that `onto` lacks, if upstream's people made them."""
+        """Count the tag's commits that `onto` lacks; 0 unless upstream's people made them."""
         own = walk(self._repo, [self._tags[tag]], [onto, *self.tips.values()])
         commits = load_commits(self._repo, list(own))
         known = people(self._repo, onto, _RECENT_COMMITS)

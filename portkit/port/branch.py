@@ -1,4 +1,4 @@
-"""Whether a branch may be written, and moving it."""
+"""Checking that a branch may be written, and moving it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def branch_ref(branch: str) -> str:
 
 
 def claim_branch(repo: Repo, branch: str, *, force: bool) -> str | None:
-    """Refuse a branch that cannot be written. Return what it holds now."""
+    """Return the commit that a branch holds now, or raise if it may not be written."""
     if not is_branch_name(repo, branch):
         raise PortkitError(
             f"{branch!r} is not a valid branch name", "Choose a name that `git branch` accepts."
@@ -36,7 +36,7 @@ def claim_branch(repo: Repo, branch: str, *, force: bool) -> str | None:
 
 
 def move_branch(repo: Repo, branch: str, new: str | None, old: str | None, reason: str) -> None:
-    """Move the branch unless someone else has since it held `old`."""
+    """Move the branch from `old` to `new`, or raise if it no longer holds `old`."""
     _refuse_checked_out(repo, branch)
     try:
         update_ref(repo, branch_ref(branch), new, old, f"portkit: {reason}")

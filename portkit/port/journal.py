@@ -23,7 +23,7 @@ LAST = "last.json"
 
 @dataclass
 class Options:
-    """How a port or an apply was asked for."""
+    """The flags that a port or an apply was started with."""
 
     command: str = "port"
     branch: str | None = None
@@ -54,10 +54,12 @@ class Operation:
 
 
 def state_path(repo: Repo, name: str) -> str:
+    """Return the path of a file in `.git/portkit/`."""
     return os.path.join(repo.common_dir, "portkit", name)
 
 
 def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
+    """Write the operation to the journal, after the objects that it names."""
     repo.objects.flush()
     for record in operation.result.commits:
         if record.change is not None:
@@ -67,6 +69,7 @@ def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
 
 
 def load(repo: Repo, name: str = CURRENT) -> Operation | None:
+    """Read an operation from the journal; None if there is none."""
     path = state_path(repo, name)
     try:
         with open(path, "rb") as file:
@@ -104,6 +107,7 @@ def promote(repo: Repo) -> None:
 
 
 def discard(repo: Repo) -> None:
+    """Delete the record of the operation in progress."""
     with suppress(FileNotFoundError):
         os.remove(state_path(repo, CURRENT))
 

@@ -25,7 +25,7 @@ def start(
     settings: Settings,
     progress: Progress = no_progress,
 ) -> Result:
-    """Port what `make_plan` gives. It is called once nothing else stands in the way."""
+    """Check that a port can begin, then call `make_plan` and port its result."""
     if options.branch is None and not options.dry_run:
         raise PortkitError(
             "no branch to put the result on", "Name one with --branch, or use --dry-run."
@@ -77,6 +77,7 @@ def replay_plan(
 
 
 def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:
+    """Clean up the replayed trees, write the commits and run the checks."""
     options, settings, result = operation.options, operation.settings, operation.result
     if options.fix_whitespace or settings.formatter:
         from portkit.cleanup.tidy import tidy
@@ -132,6 +133,7 @@ def _release(repo: Repo, operation: Operation) -> None:
 
 
 def has_landed(repo: Repo, operation: Operation) -> bool:
+    """Whether the operation has already moved its branch."""
     result = operation.result
     return (
         operation.phase == "landing"
@@ -140,7 +142,7 @@ def has_landed(repo: Repo, operation: Operation) -> bool:
 
 
 def under_way(repo: Repo) -> Operation | None:
-    """Return the unfinished operation, after tidying up a killed one. Needs the lock."""
+    """Return the unfinished operation, after tidying up a killed one. Hold the lock to call it."""
     operation = journal.load(repo)
     if operation is None:
         return None

@@ -1,4 +1,4 @@
-"""What a person can do with a stopped or finished operation."""
+"""Continuing, skipping, aborting, undoing and showing an operation."""
 
 from __future__ import annotations
 
@@ -103,7 +103,7 @@ def skip(repo: Repo, progress: Progress) -> Operation:
 
 
 def abort(repo: Repo) -> tuple[Operation, str | None]:
-    """Give the operation up. Returns it, and the commit that keeps any work done by hand."""
+    """Give the operation up, and return it with the commit that keeps any work done by hand."""
     with journal.locked(repo):
         operation = _stopped(repo, "abort")
         result = operation.result
@@ -150,6 +150,7 @@ def undo(repo: Repo) -> Operation:
 
 
 def _stopped(repo: Repo, verb: str) -> Operation:
+    """Return the stopped operation with its worktree repaired, or raise if there is none."""
     operation = under_way(repo)
     if operation is None:
         raise PortkitError(
@@ -175,7 +176,7 @@ def _read_worktree(repo: Repo, operation: Operation) -> Contents | None:
 
 
 def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
-    """The files that still need a person, or None if the worktree is gone."""
+    """Return the files that still need a person, or None if the worktree is gone."""
     conflict, contents = operation.result.conflict, _read_worktree(repo, operation)
     if conflict is None or contents is None:
         return None
@@ -187,6 +188,7 @@ def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
 def _take_resolution(
     repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
 ) -> None:
+    """Accept the worktree as the conflicting change's result, and remember the resolution."""
     merge, result = conflict.merge, operation.result
     if saved := _save_unless(repo, operation, contents, contents.tree):
         untracked = ", ".join(contents.untracked)

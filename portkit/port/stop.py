@@ -33,12 +33,13 @@ def stop(repo: Repo, operation: Operation, committer: str) -> None:
 
 
 def replayed_head(operation: Operation) -> str:
-    """The last commit made so far."""
+    """Return the last commit made so far, or the target if there is none."""
     made = [record.ported for record in operation.result.commits if record.ported]
     return made[-1] if made else operation.result.onto
 
 
 def open_worktree(repo: Repo, operation: Operation) -> None:
+    """Save the operation, and check its conflict out in the worktree."""
     conflict = operation.result.conflict
     assert conflict is not None
     worktree = conflict_worktree(repo)
@@ -74,6 +75,6 @@ def protect_from_gc(repo: Repo, operation: Operation) -> None:
 
 
 def release(repo: Repo) -> None:
-    """Remove the conflict worktree, and let `git gc` have the objects."""
+    """Remove the conflict worktree, and the ref that protects the operation's objects."""
     conflict_worktree(repo).remove()
     set_ref(repo, KEEP_REF, None)

@@ -1,4 +1,4 @@
-"""Judging what a person has left in the conflict worktree."""
+"""Checking whether the conflict in the worktree has been resolved."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class UnresolvedError(PortkitError):
 
 
 def marked_paths(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
-    """Files that hold conflict markers which neither side had."""
+    """Return the files that hold conflict markers which neither side had."""
     sides = {file.path: [file.ours, file.theirs] for file in conflict.merge.files}
     for edit in diff_trees(repo, conflict.merge.tree, contents.tree):
         sides.setdefault(edit.path, [edit.old])
@@ -44,6 +44,7 @@ def marked_paths(repo: Repo, conflict: Conflict, contents: Contents) -> list[str
 
 
 def untouched_paths(repo: Repo, conflict: Conflict, contents: Contents) -> list[str]:
+    """Return the unmerged files that are still as git left them."""
     return [
         path
         for path in contents.unmerged
@@ -54,7 +55,7 @@ def untouched_paths(repo: Repo, conflict: Conflict, contents: Contents) -> list[
 def worktree_problem(
     repo: Repo, operation: Operation, contents: Contents
 ) -> tuple[str, str] | None:
-    """A message and a hint, if the worktree holds something other than work on the conflict."""
+    """Return a message and a hint if the worktree's HEAD has moved away or files are missing."""
     head = replayed_head(operation)
     if contents.head != head and not is_ancestor(repo, head, contents.head):
         return (
@@ -74,6 +75,7 @@ def worktree_problem(
 def refuse_unresolved(
     repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
 ) -> None:
+    """Raise UnresolvedError unless the worktree holds a finished resolution."""
     change = operation.result.commits[conflict.index].change
     unstaged = not any(file.base or file.ours or file.theirs for file in conflict.merge.files)
     if problem := worktree_problem(repo, operation, contents):
@@ -98,7 +100,7 @@ def refuse_unresolved(
 
 
 def undone_work(repo: Repo, merge: Merge, resolved: str) -> Iterator[str]:
-    """Edits that had merged cleanly and that tree `resolved` takes back, a sentence for each file.
+    """Yield a warning for each file in which `resolved` takes back edits that merged cleanly.
 
     `git checkout --ours` and `--theirs` do that: they take one side's whole file.
     """

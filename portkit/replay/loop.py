@@ -37,7 +37,7 @@ Resolve = Callable[[Merge, Change, str], Merge]
 
 
 class Replayed(NamedTuple):
-    """One change's turn in a replay."""
+    """The outcome of one change in a replay."""
 
     position: int
     change: Change

@@ -40,7 +40,7 @@ def rules_recipe(module: Module) -> dict[str, Any]:
 
 
 def with_parent_folders(repo: Repo, recipe: dict[str, Any], base: str) -> dict[str, Any]:
-    """Note the folder of tree `base` that each file goes in, so that its loss is reported."""
+    """Return the recipe with each file's folder in tree `base`, so that its loss is reported."""
     homes = {}
     for path in recipe["files"]:
         if folder := next((f for f in parent_folders(path) if lookup(repo, base, f)), None):
@@ -49,6 +49,7 @@ def with_parent_folders(repo: Repo, recipe: dict[str, Any], base: str) -> dict[s
 
 
 def added_mode(module: Module, path: str) -> str:
+    """Return git's mode for a file that the module adds."""
     kept = module.file_path(path)
     if os.path.islink(kept):
         return SYMLINK
@@ -56,7 +57,7 @@ def added_mode(module: Module, path: str) -> str:
 
 
 def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
-    """Work a change's recipe out against `tree`."""
+    """Apply a change's patch, or its rules and added files, to `tree`."""
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
@@ -110,6 +111,7 @@ def rule_results(repo: Repo, tree: str, rule: Rule, source: str) -> dict[str, Re
 
 
 def rewritten_entries(repo: Repo, tree: str, results: dict[str, Rewritten]) -> dict[str, Entry]:
+    """Store the files that a rule changed, and return their entries."""
     return {
         path: entry_for(repo, entry.mode, result.data)
         for path, result in results.items()
@@ -118,7 +120,7 @@ def rewritten_entries(repo: Repo, tree: str, results: dict[str, Rewritten]) -> d
 
 
 def _candidates(repo: Repo, tree: str, rule: Rule) -> Iterator[tuple[str, Entry]]:
-    """The regular files at or under the part of each glob that has no wildcard."""
+    """Yield the regular files at or under the part of each glob that has no wildcard."""
     for glob in rule.paths:
         fixed = glob.replace("?", "*").partition("*")[0]
         path = glob if fixed == glob else fixed.rpartition("/")[0]

@@ -15,7 +15,7 @@ _LEAST_CONTEXT = 2
 
 @dataclass
 class Splice:
-    """Replace `old`, which may hold conflict hunks, with `new`.
+    """An edit that replaces `old`, which may hold conflict hunks, with `new`.
 
     `before` and `after` are each long enough to have told the place apart from any other.
     """
@@ -29,6 +29,7 @@ class Splice:
 
     @property
     def settles(self) -> bool:
+        """Whether the edit resolves a conflict hunk."""
         return bool(hunks_in(self.old))
 
 
@@ -40,7 +41,7 @@ class _Finder:
         self._text = self._spell(whole)
 
     def find(self, part: Sequence[str | ConflictHunk]) -> list[int]:
-        """Where `part` starts, up to the second place."""
+        """Return the first two indexes at which `part` starts."""
         word = self._spell(part)
         first = self._text.find(word)
         return [at for at in (first, self._text.find(word, first + 1)) if at >= 0]
@@ -50,7 +51,7 @@ class _Finder:
 
 
 def find_splices(pieces: Sequence[str | ConflictHunk], result: Lines) -> list[Splice]:
-    """The edits that turn `pieces` into `result`."""
+    """Return the edits that turn `pieces` into `result`."""
     whole = [_START, *pieces, _END]
     finder = _Finder(whole)
     splices = []
@@ -72,7 +73,7 @@ def find_splices(pieces: Sequence[str | ConflictHunk], result: Lines) -> list[Sp
 def apply_splices(
     pieces: Sequence[str | ConflictHunk], splices: Sequence[Splice]
 ) -> tuple[list[str | ConflictHunk], list[Splice]]:
-    """The edited pieces, and the splices that found no place. One already made counts as placed."""
+    """Return the edited pieces, and the splices that neither fit nor were already made."""
     whole = [_START, *pieces, _END]
     finder = _Finder(whole)
     placed: list[tuple[int, int, Splice]] = []
@@ -97,7 +98,7 @@ def apply_splices(
 
 
 def _place(splice: Splice, finder: _Finder) -> int | None:
-    """The one place with all of the context, or else with one side of it, or else with none."""
+    """Find a splice's one place: by all of its context, else by one side, else by `old` alone."""
     before, old, after = splice.before, splice.old, splice.after
     exact = {at + len(before) for at in finder.find(before + old + after)}
     half = {at + len(before) for at in finder.find(before + old)} | {*finder.find(old + after)}

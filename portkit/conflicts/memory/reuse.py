@@ -36,7 +36,7 @@ class MisfitError(Exception):
 
 @dataclass
 class Recalled:
-    """A text file with the hunks that the memory knows put right."""
+    """A conflicted text file with its remembered hunks resolved."""
 
     pieces: list[Piece]
     only_hunks: list[Piece]
@@ -48,7 +48,7 @@ class Recalled:
 
 
 def load_memos(repo: Repo, settings: Settings) -> tuple[Memos, list[str]]:
-    """The memos, and a complaint about each that cannot be read."""
+    """Return the stored memos, and a warning for each that cannot be read."""
     found: dict[str, Memo] = {}
     complaints = []
     for stored in stored_memos(repo, settings):
@@ -63,7 +63,7 @@ def load_memos(repo: Repo, settings: Settings) -> tuple[Memos, list[str]]:
 
 
 def recall_whole(memos: Memos, file: ConflictFile) -> tuple[str, Replacement] | None:
-    """The memo for exactly these three stages."""
+    """Return the id and replacement remembered for exactly this file's three stages."""
     for name, memo in memos.items():
         edit = memo.resolution
         stages = [file.base, file.ours, file.theirs]
@@ -73,7 +73,7 @@ def recall_whole(memos: Memos, file: ConflictFile) -> tuple[str, Replacement] | 
 
 
 def recall_hunks(repo: Repo, tree: str, memos: Memos, path: str, pieces: list[Piece]) -> Recalled:
-    """Use the memos of `path`, and of paths that `tree` has lost, as the file may have moved."""
+    """Resolve the hunks remembered for `path`, or for a path that it may have moved from."""
     hunks = set(hunks_in(pieces))
     candidates = []
     for name, memo in memos.items():
@@ -97,7 +97,7 @@ def recall_hunks(repo: Repo, tree: str, memos: Memos, path: str, pieces: list[Pi
 
 
 def stored_entry(repo: Repo, edit: Replacement) -> Entry | None:
-    """The entry that `edit` sets, with its content in the repository."""
+    """Return the entry that `edit` sets, after writing its content to the repository."""
     entry = edit.entry
     if entry and edit.content is not None:
         return Entry(entry.mode, repo.objects.write("blob", base64.b64decode(edit.content)))
@@ -113,7 +113,7 @@ def redo(
     edits: Sequence[TextEdit | Replacement],
     conflicted: Collection[str],
 ) -> str:
-    """`tree` with `updates` and with the person's `edits` to files that are not `conflicted`."""
+    """Return `tree` with `updates` and the remembered `edits`; raise if one does not fit."""
     updates = dict(updates)
     for edit in edits:
         if edit.path in conflicted:

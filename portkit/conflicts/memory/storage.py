@@ -88,6 +88,7 @@ def stored_memos(repo: Repo, settings: Settings) -> list[Stored]:
 
 
 def save_memo(repo: Repo, name: str, memo: Memo) -> None:
+    """Write a memo to this clone's own folder."""
     text = json.dumps({"format": FORMAT, **encode(memo)}, indent=1, ensure_ascii=False) + "\n"
     # Bytes that were not UTF-8 are lone surrogates by now, and come out as JSON's own escapes.
     data = text.encode("utf-8", "backslashreplace")
@@ -108,6 +109,7 @@ def forget_memo(stored: Stored) -> None:
 
 
 def load_memo(stored: Stored) -> Memo:
+    """Read a memo, and raise PortkitError if it is damaged."""
     hint = f"Restore the file, or run `portkit resolutions forget {stored.id}`."
     try:
         data = json.loads(read_bytes(stored.file, _MAX_BYTES))

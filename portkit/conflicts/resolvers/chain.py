@@ -37,7 +37,7 @@ _BLENDING, _MOST_LINES = ("neighbours", "words", "additions"), 50
 
 
 class Resolvers:
-    """The chain, for one merge into `target`."""
+    """The resolvers that are switched on, for one merge into `target`."""
 
     def __init__(self, repo: Repo, target: Target, skip: Collection[str]) -> None:
         self._repo = repo
@@ -47,6 +47,7 @@ class Resolvers:
     def merge(
         self, file: ConflictFile, sides: ConflictHunk, pieces: Sequence[Piece]
     ) -> tuple[list[Piece], list[str]] | None:
+        """Resolve a text file as `resolve_text` does, unless both sides added it in two modes."""
         if not file.base and file.ours and file.theirs and file.ours.mode != file.theirs.mode:
             return None
         return resolve_text(pieces, Site(file.path, sides, self._target), self._skip)
@@ -78,7 +79,7 @@ class Resolvers:
 def resolve_text(
     pieces: Sequence[Piece], site: Site, skip: Collection[str] = ()
 ) -> tuple[list[Piece], list[str]] | None:
-    """The file's lines and the resolvers that took part, if they leave it whole and sound."""
+    """Return the resolved lines and the resolvers used; None if a hunk is left or it is unsound."""
     base, _, theirs = site.sides.lines()
     if len({*base} ^ {*theirs}) > _MOST_LINES:
         skip = [*skip, *_BLENDING]

@@ -1,4 +1,4 @@
-"""What each side did to a hunk's base, and where those edits collide."""
+"""Comparing lines by their words and indentation, for the resolvers."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MAX_PAIRS = 10_000
 
 
 def line_edits(old: Lines, new: Lines) -> list[Difference]:
-    """A diff in which a line that was only reworded is an edit of its own."""
+    """Return a diff in which each reworded line is an edit of its own."""
     found = []
     for edit in differences(old, new):
         at, new_at = edit.start, edit.new_start
@@ -28,15 +28,17 @@ def line_edits(old: Lines, new: Lines) -> list[Difference]:
 
 
 def words_of(lines: Iterable[str]) -> Counter[str]:
+    """Count the words in `lines`, splitting names at underscores."""
     return Counter(word for line in lines for word in re.findall(r"[^\W_]+", line))
 
 
 def likeness(one: Counter[str], other: Counter[str]) -> float:
-    """The share of their words that two texts have in common, from 0 to 1."""
+    """Return the share of their words that two texts have in common, from 0 to 1."""
     return 2 * (one & other).total() / (one.total() + other.total() or 1)
 
 
 def filled(lines: Sequence[str]) -> Lines:
+    """Return the lines that are not blank."""
     return [line for line in lines if line.strip()]
 
 
@@ -50,7 +52,7 @@ def is_subsequence(part: Iterable[str], whole: Iterable[str]) -> bool:
 
 
 def _pair(old: Lines, new: Lines) -> list[tuple[int, int]]:
-    """The ordered pairing of alike lines that has the most in common."""
+    """Pair similar old and new lines, in order, so that they have the most in common."""
     if len(old) * len(new) > _MAX_PAIRS:
         return []
     left, right = ([words_of([line]) for line in lines] for lines in (old, new))
@@ -74,4 +76,5 @@ def _pair(old: Lines, new: Lines) -> list[tuple[int, int]]:
 
 
 def alike(one: Lines, other: Lines) -> bool:
+    """Whether two texts share most of their words."""
     return likeness(words_of(one), words_of(other)) >= 0.6

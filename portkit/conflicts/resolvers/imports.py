@@ -107,7 +107,7 @@ def _read(lines: Lines) -> _Block | None:
 
 
 def _ordered(ours: list[T], theirs: list[T], rank: Callable[[T], tuple[int, str]]) -> list[T]:
-    """The target's order, with each new item after the one that it follows in the change."""
+    """Merge two lists in the target's order, each new item after its neighbour in the change."""
     merged = list(ours)
     at = 0
     for item in theirs:
@@ -123,12 +123,12 @@ def _ordered(ours: list[T], theirs: list[T], rank: Callable[[T], tuple[int, str]
 
 
 def _statement_order(key: _Key) -> tuple[int, str]:
-    """`import x`, then `from x`; a comment or a blank line ends the group."""
+    """Return a sort key: `import x`, then `from x`, then a comment or blank line."""
     return {"import": 0, "from": 1}.get(key.head.partition(" ")[0], 2), key.head.lower()
 
 
 def _name_order(name: str) -> tuple[int, str]:
-    """As isort has it: constants, classes, then the rest."""
+    """Return isort's sort key: constants, classes, then the rest."""
     return (0 if name.isupper() else 1 if name[0].isupper() else 2), name.lower()
 
 
@@ -158,7 +158,7 @@ def _merge_item(
 
 
 def _write(head: str, names: list[str], models: list[Lines]) -> Lines:
-    """Lay the statement out as its `models` are."""
+    """Format an import statement in the layout of the statements `models`."""
     first = models[0][0]
     indent, ending = indent_of(first), "\r\n" if first.endswith("\r\n") else "\n"
     width = max(_LINE_LENGTH, *(len(line.rstrip()) for model in models for line in model))

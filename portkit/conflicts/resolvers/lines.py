@@ -42,7 +42,7 @@ class _Effect(NamedTuple):
 
 
 def neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
-    """Merge edits that touch without overlapping. Git wants an unchanged line between them."""
+    """Merge edits that touch without overlapping, which git refuses to do."""
     return _split(hunk, differences)
 
 
@@ -125,7 +125,7 @@ def _effect(base: Lines, side: Lines) -> _Effect:
 
 
 def _new_lines(base: Lines, side: Lines) -> bool:
-    """Whether `side` has code of its own, beyond rewording `base` and adding inside its blocks."""
+    """Whether `side` adds code other than rewordings of `base` and lines inside its blocks."""
     base, side = filled(base), filled(side)
     for start, end, new_start, new_end in line_edits(base, side):
         written = side[new_start:new_end]
@@ -174,6 +174,6 @@ def additions(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 
 def _outline(lines: Lines) -> Lines:
-    """The first line, and those that are indented no further."""
+    """Return the first line, and those that are indented no further."""
     lines = filled(lines)
     return [line for line in lines if len(indent_of(line)) <= len(indent_of(lines[0]))]

@@ -24,7 +24,7 @@ _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 class _Block(NamedTuple):
-    """The block that a statement is in. One side's new `def` or `if` can capture the other's."""
+    """The block that a statement is in, which the other side's new `def` or `if` may change."""
 
     header: str
     branch: str
@@ -37,7 +37,7 @@ class _Block(NamedTuple):
 
 
 def is_sound(lines: Lines, site: Site) -> bool:
-    """Whether the resolved `lines` keep all that both sides had right."""
+    """Whether the resolved `lines` are free of faults that neither side had."""
     text = "".join(lines)
     # A side whose last line has no ending would be run into the line put after it.
     if any(not line.endswith("\n") for line in lines[:-1]) or _doubles_a_line(lines, site):
@@ -64,7 +64,7 @@ def _doubles_a_line(lines: Lines, site: Site) -> bool:
 
 
 def _keeps_a_retired_name(text: str, site: Site) -> bool:
-    """Whether the result uses a name, such as an option, that one side rid the file of."""
+    """Whether the result uses a name, such as an option, that one side removed everywhere."""
     merged, base, ours, theirs = (
         {word for word in set(re.findall(r"\w+", version)) if _COMPOUND.search(word)}
         for version in (text, *site.sides)
@@ -130,7 +130,7 @@ def _problems(tree: ast.Module, source: bytes, path: str) -> set[tuple[str, str]
 
 
 def _unset_attributes(text: str) -> set[str]:
-    """What is read from `self` but not defined in the file, as is usual for what is inherited."""
+    """Return the attributes that are read from `self` but not defined in the file."""
     defined = re.findall(r"(?:self\.|^[ \t]+)(\w+) ?(?::|=(?!=))|\bdef (\w+)", text, re.MULTILINE)
     return set(re.findall(r"\bself\.(\w+)", text)).difference(*defined)
 
@@ -146,7 +146,7 @@ def _count_dead_code(tree: ast.Module) -> int:
 
 
 def _blocks(tree: ast.Module) -> Iterator[tuple[ast.AST, str, list[ast.stmt]]]:
-    """Each list of statements, with the node and the field that hold it."""
+    """Yield each list of statements, with the node and the field that hold it."""
     todo: list[ast.AST] = [tree]
     while todo:
         node = todo.pop()
@@ -158,7 +158,7 @@ def _blocks(tree: ast.Module) -> Iterator[tuple[ast.AST, str, list[ast.stmt]]]:
 
 
 def _enclosing_blocks(tree: ast.Module, source: bytes) -> dict[str, _Block]:
-    """Where each statement stands, for those that their first line identifies."""
+    """Map the first line of each statement to its block, where that line is unique."""
     lines = ["", *(to_text(line.strip()) for line in source.splitlines())]
     counts = Counter(lines)
     return {

@@ -16,7 +16,7 @@ from portkit.model import Change, Edit, Entry
 
 
 def distinctive_lines(lines: Iterable[str]) -> set[str]:
-    """The lines that are unlikely to be written twice by chance, without their indentation."""
+    """Return the stripped lines that are unlikely to be written twice by chance."""
     return {
         line
         for line in _stripped(lines)
@@ -29,7 +29,7 @@ def _stripped(lines: Iterable[str]) -> set[str]:
 
 
 class Target:
-    """The `tree` that `change` is merged into, and the history of the `commit` under that tree."""
+    """Answers what the tree that a change is merged into holds, and what its history held."""
 
     def __init__(self, repo: Repo, change: Change, tree: str, commit: str) -> None:
         self._repo, self._change, self._tree, self._commit = repo, change, tree, commit
@@ -43,10 +43,11 @@ class Target:
         return past is not None and 4 * len(wanted & past) < len(wanted)
 
     def never_had_file(self, path: str) -> bool:
+        """Whether `path` had no content anywhere in the target's history."""
         return self._own_past(path) == set()
 
     def is_behind(self, path: str, old: Lines, new: Lines) -> bool:
-        """Whether the change's branch went from the target's lines `old` to `new` on its own."""
+        """Whether the target's lines `old` are an earlier version of the change's lines `new`."""
         if not self._change.parent or not self.never_had(path, _stripped(new) - _stripped(old)):
             return False
         past = self._past(self._change.parent, path)
@@ -67,7 +68,7 @@ class Target:
 
     @cached_property
     def _forks(self) -> list[str]:
-        """Where the change's branch and the target parted."""
+        """The merge bases of the change's branch and the target."""
         parent = self._change.parent
         return merge_bases(self._repo, parent, self._commit) if parent else []
 

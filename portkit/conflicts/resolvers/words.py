@@ -79,13 +79,13 @@ def _respaced(base: _Word, ours: _Word, theirs: _Word) -> _Word:
 
 
 def _scan(text: str, pattern: re.Pattern[str]) -> list[_Word]:
-    """The words of `text`, then an empty one that carries the last spaces."""
+    """Split `text` into words, with an empty last one that carries the trailing spaces."""
     body = text.rstrip()
     return [*map(_Word._make, pattern.findall(body)), _Word(text[len(body) :], "")]
 
 
 def _meaning(lines: Lines, site: Site) -> list[str]:
-    """What is left of `lines` when the layout that a formatter may change is taken away."""
+    """Return the words of `lines` without the layout that a formatter may change."""
     if not site.is_python:
         return [re.sub(r"(?<=\S)\s+", " ", line.rstrip()) for line in filled(lines)]
     found = _scan("".join(["\n", *lines]), _CODE)[:-1]

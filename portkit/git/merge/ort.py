@@ -20,6 +20,7 @@ _LONGEST_NAME = 255
 
 
 def merge_with_git(repo: Repo, base: str, ours: str, theirs: str, label: str) -> Merge:
+    """Have git merge the step from tree `base` to tree `theirs` into tree `ours`."""
     # Git merges commits, so the trees get a throwaway history whose merge base is `base`.
     root = write_commit(repo, base, (), "base\n")
     head = write_commit(repo, ours, (root,), "ours\n")

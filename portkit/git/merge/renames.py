@@ -44,7 +44,7 @@ class Renames:
         self._deleted, self._added = _Files(), _Files()
 
     def follow(self, base: str, ours: str, path: str) -> str | None:
-        """Where tree `ours` keeps the file `path` of tree `base`, or None if git must say."""
+        """Return where tree `ours` keeps the file `path` of tree `base`; None if git must say."""
         repo, deleted, added = self._repo, self._deleted, self._added
         key = "merge.renames" if "merge.renames" in repo.config else "diff.renames"
         if key in repo.config and not repo.flag(key):

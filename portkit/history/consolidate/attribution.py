@@ -52,7 +52,7 @@ def attribute(repo: Repo, fork: Fork, splits: Sequence[SplitFile], progress: Pro
 
 
 class _History:
-    """The commits that touched one path, for what blame cannot tell: who removed a line."""
+    """The commits that touched one path, searched for what blame cannot tell."""
 
     def __init__(self, repo: Repo, touches: list[tuple[Step, Edit]], tip: str) -> None:
         plain = [pair for pair in touches if pair[0].kind in ("vendor", "upstream")]
@@ -82,6 +82,7 @@ def _credit(
     history: _History,
     order: dict[str, int],
 ) -> None:
+    """Set a fragment's commits and owner, from who added its lines or else removed the old ones."""
     start, end, new_start, new_end = fragment.hunk
     added = _nonblank(split.new, new_start, new_end)
     writers = [
@@ -98,12 +99,12 @@ def _credit(
 
 
 def _nonblank(lines: list[bytes], start: int, end: int) -> Sequence[int]:
-    """The lines that are not blank, if there are any."""
+    """Return the indexes of the lines that are not blank, or all of them if every line is."""
     return [n for n in range(start, end) if not lines[n].isspace()] or range(start, end)
 
 
 def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[PathBlob, Writers]:
-    """The writers of every version of `paths`. A version that comes back keeps its first ones."""
+    """Return who wrote each line of every version of `paths`, as of its first appearance."""
     versions = list(_new_versions(repo, fork, set(paths)))
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
     diffs = iter(diff_blobs(repo, pairs))
@@ -119,6 +120,7 @@ def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[PathBlob, Writer
 def _new_versions(
     repo: Repo, fork: Fork, paths: set[str]
 ) -> Iterator[tuple[Step, PathBlob, list[PathBlob]]]:
+    """Yield each new version of `paths`, with its commit and the versions it was made from."""
     moves = _follow_renames(repo, fork.steps, paths)
     on_main_line = set(main_line(fork.graph, fork.tip))
     seen: set[PathBlob] = set()
@@ -150,7 +152,7 @@ def _parent_entries(repo: Repo, step: Step, edit: Edit) -> list[Entry | None]:
 def _follow_renames(
     repo: Repo, steps: Sequence[Step], paths: set[str]
 ) -> dict[tuple[str, str], str]:
-    """The former name for each commit and new name. `paths` gains the former names."""
+    """Map each commit and new name to the former name, and add the former names to `paths`."""
     moves = {}
     for step in reversed(steps):
         added = [edit for edit in step.edits if edit.old is None and edit.path in paths]
@@ -164,6 +166,7 @@ def _follow_renames(
 
 
 def _carry(parent: Writers, hunks: list[Difference], commit: str) -> Writers:
+    """Return a version's writers: its parent's, with `commit` for the lines in `hunks`."""
     writers: Writers = []
     done = 0
     for hunk in hunks:
@@ -175,7 +178,7 @@ def _carry(parent: Writers, hunks: list[Difference], commit: str) -> Writers:
 
 
 def _combine(views: list[Writers], merge: str) -> Writers:
-    """A merge wrote only the lines that no parent had."""
+    """Combine the writers seen from each parent; `merge` keeps only the lines that none had."""
     writers, *others = views
     for other in others:
         writers = [b if a == merge else a for a, b in zip_longest(writers, other)]

@@ -42,6 +42,7 @@ def join_moves(repo: Repo, base: str, tree: str, splits: Sequence[SplitFile]) ->
 def _moves(
     repo: Repo, base: str, tree: str, splits: dict[str, SplitFile]
 ) -> Iterator[tuple[str, str]]:
+    """Yield the pairs of paths that must change together."""
     if any(split.edit.new is None for split in splits.values()):
         yield from renames(repo, base, tree)
         for path in splits:
@@ -67,7 +68,7 @@ def keep_parsing(split: SplitFile) -> None:
 
 
 def _partner(split: SplitFile, patch: int) -> int:
-    """The later patch that completes this one's edits, or else the one that edits nearest."""
+    """Return the later patch that makes the file parse again, or else the nearest one."""
     own = [fragment.hunk.new_start for fragment in split.fragments if fragment.patch == patch]
     later = [fragment for fragment in split.fragments if fragment.patch > patch]
     later.sort(key=lambda fragment: min(abs(fragment.hunk.new_start - line) for line in own))
@@ -80,7 +81,7 @@ def _partner(split: SplitFile, patch: int) -> int:
 
 
 def keep_merging(repo: Repo, split: SplitFile, target: str) -> None:
-    """Join a file's fragments if apart they would merge into `target` otherwise than whole."""
+    """Join a file's fragments if they merge into `target` differently apart than together."""
     path, old, new = split.edit
     current = lookup(repo, target, path)
     if len(split.patches) < 2 or current == old:

@@ -75,7 +75,7 @@ def consolidate(
 
 
 class _Series:
-    """Places 0 and up are the groups; after them comes a place for each of the fork's commits."""
+    """Sorts fragments into numbered patches: first the groups, then one for each commit."""
 
     def __init__(self, repo: Repo, fork: Fork, groups: list[Group]) -> None:
         self._repo = repo
@@ -101,7 +101,7 @@ class _Series:
         return warnings
 
     def build(self, tree: str, splits: Sequence[SplitFile]) -> tuple[list[Record], str]:
-        """The patches on top of `tree`, and the tree that they end in."""
+        """Return the patches on top of `tree`, and the tree that they end in."""
         files: dict[int, list[SplitFile]] = defaultdict(list)
         lines: dict[int, Counter[str]] = defaultdict(Counter)
         for split in splits:
@@ -142,7 +142,7 @@ class _Series:
         )
 
     def _message(self, lead: Commit) -> str:
-        """A topic's description, unless its one commit says as much; or else the lead's own."""
+        """Return the description of `lead`'s topic branch if it has several commits, or its own."""
         merge = self._topics.get(lead.oid)
         if merge and self._sizes[merge] > 1 and (text := description(self._steps[merge].commit)):
             return text
@@ -153,6 +153,7 @@ class _Series:
 
 
 def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
+    """Return a record for each commit that no patch stands for."""
     held = {oid for patch in patches for oid in patch.sources}
     leads = {patch.source for patch in patches}
     records = []
@@ -167,6 +168,7 @@ def _left_out(steps: Sequence[Step], patches: Sequence[Record]) -> list[Record]:
 def _group_warnings(
     groups: Sequence[Group], splits: Sequence[SplitFile], asked: Sequence[Sequence[int]]
 ) -> list[str]:
+    """Warn of empty groups, fragments moved out of their group, and files in no group."""
     names = dict(enumerate(group.name for group in groups))
     wanted = {place for places in asked for place in places}
     warnings = [f"group {name} takes no change" for n, name in names.items() if n not in wanted]

@@ -32,6 +32,7 @@ class Fragment:
 
     @property
     def weight(self) -> int:
+        """The number of lines that it is credited with."""
         return self.commits.total()
 
 
@@ -46,6 +47,7 @@ class SplitFile:
 
     @property
     def patches(self) -> list[int]:
+        """The patches that hold its fragments, in order."""
         return sorted({fragment.patch for fragment in self.fragments})
 
     def text_after(self, patch: int, also: int | None = None) -> bytes:
@@ -59,6 +61,7 @@ class SplitFile:
         return b"".join(lines + self.old[done:])
 
     def entry_after(self, repo: Repo, patch: int) -> Entry | None:
+        """Store the file as it is after `patch`, and return its entry."""
         if not self.old and not self.new:
             return self.edit.new
         assert self.edit.new is not None
@@ -66,6 +69,7 @@ class SplitFile:
 
 
 def split_files(repo: Repo, edits: Sequence[Edit]) -> list[SplitFile]:
+    """Split each edit into fragments, which have no owner or patch yet."""
     splits, modified, pairs = [], [], []
     for edit in edits:
         old = [] if edit.old is None else _text_lines(repo, edit.old)
@@ -95,7 +99,7 @@ def _text_lines(repo: Repo, entry: Entry) -> list[bytes] | None:
 
 
 def _fragments(split: SplitFile, hunks: list[Difference]) -> Iterator[Fragment]:
-    """A fragment for each hunk, and in Python for each top-level definition that a hunk adds."""
+    """Yield a fragment for each hunk, and for each top-level Python definition that one adds."""
     for start, end, new_start, new_end in hunks:
         seams = _seams(split.new, new_start, new_end) if is_python(split.edit.path) else []
         for first, last in pairwise([new_start, *seams, new_end]):
@@ -104,7 +108,7 @@ def _fragments(split: SplitFile, hunks: list[Difference]) -> Iterator[Fragment]:
 
 
 def _seams(lines: list[bytes], start: int, end: int) -> list[int]:
-    """Where the blank lines and comments before each definition begin."""
+    """Return the indexes at which the blank lines and comments before each definition begin."""
     seams = []
     for index in range(start + 1, end):
         if _DEFINITION.match(lines[index]):

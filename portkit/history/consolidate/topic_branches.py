@@ -1,4 +1,4 @@
-"""Merged branches that read best as one patch, as their pull request did.
+"""Finding the merged branches that should become one patch each.
 
 Only the presentation depends on this, so here a commit's title may count.
 """
@@ -19,7 +19,7 @@ _PULL_REQUEST = re.compile(r"\(#\d+\)$")
 
 
 def description(merge: Commit) -> str | None:
-    """What a person wrote of the merged branch; None for git's stock message."""
+    """Return what a person wrote in a merge's message; None for git's stock message."""
     if merge.subject.startswith("Merge pull request "):
         return merge.message.partition("\n\n")[2].lstrip() or None
     return None if merge.subject.startswith("Merge ") else merge.message
@@ -44,7 +44,7 @@ def find_topics(fork: Fork) -> dict[str, str]:
 
 
 def _take(graph: Graph, tip: str) -> Graph:
-    """Move what `tip` reaches out of `graph`."""
+    """Remove from `graph` the commits that `tip` reaches, and return them."""
     taken, waiting = {}, [tip]
     while waiting:
         if (oid := waiting.pop()) in graph:
