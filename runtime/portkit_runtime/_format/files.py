@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 import sys
 from typing import Any
 
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.lines import is_binary
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
 MAX_PATH_DEPTH = 200
 BOM = b"\xef\xbb\xbf"
+_LONG_KEY = r"""(?:\.[ \t]*(?:[\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')[ \t]*){64}"""
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -35,15 +36,12 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
 
 def read_text(path: str) -> str:
     """A small UTF-8 file, without its byte-order mark and with LF line ends."""
-    data = read_bytes(path, MAX_TEXT_BYTES)
-    if is_binary(data):
-        raise PatchError(f"{path}: saved as UTF-16, or not text", "Save it as UTF-8.")
-    data = data.removeprefix(BOM)
     try:
-        return data.decode().replace("\r\n", "\n").replace("\r", "\n")
+        text = read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise PatchError(f"{path}: line {line} is not UTF-8", "Save it as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: str) -> dict[str, Any]:
@@ -54,6 +52,9 @@ def read_toml(path: str) -> dict[str, Any]:
         import tomli as tomllib
 
     text = read_text(path)
+    # The parser takes quadratic time and memory over the parts of a dotted key.
+    if text.count(".") >= 64 and re.search(_LONG_KEY, text):
+        raise PatchError(f"{path}: a dotted key has more than 64 parts", "Flatten it.")
     try:
         document: dict[str, Any] = tomllib.loads(text)
     except RecursionError:
