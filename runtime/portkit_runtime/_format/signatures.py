@@ -58,13 +58,13 @@ def misfits(
         target = target._replace(required={*target.positional, *target.keywords})
     return [
         *_misplaced(hook, target, at_base),
-        *_untaken(hook, target, strict),
+        *untaken(hook, target, strict),
         *_ungiven(hook, target),
     ]
 
 
 def _misplaced(hook: Signature, target: Signature, at_base: Signature | None) -> Iterator[str]:
-    """A hook may name a positional parameter as it likes, unless upstream moved or renamed it."""
+    """A clause for the first positional parameter that upstream has moved or renamed."""
     for index, (ours, theirs) in enumerate(zip(hook.positional, target.positional, strict=False)):
         renamed = at_base is not None and at_base.positional[index : index + 1] == [ours]
         if ours != theirs and (renamed or ours in (*target.positional, *target.keywords)):
@@ -72,7 +72,15 @@ def _misplaced(hook: Signature, target: Signature, at_base: Signature | None) ->
             return
 
 
-def _untaken(hook: Signature, target: Signature, strict: bool) -> Iterator[str]:
+def reordered(hook: Signature, target: Signature) -> Iterator[str]:
+    """A clause if the positional parameters that both name come in different orders."""
+    ours = [name for name in hook.positional if name in target.positional]
+    theirs = [name for name in target.positional if name in ours]
+    return _misplaced(hook._replace(positional=ours), target._replace(positional=theirs), None)
+
+
+def untaken(hook: Signature, target: Signature, strict: bool = False) -> Iterator[str]:
+    """Clauses for the target's parameters that the hook does not take."""
     extra = [] if hook.more_positional else target.positional[len(hook.positional) :]
     names = [n for n in (*extra, *target.keywords) if n not in (*hook.positional, *hook.keywords)]
     if hook.more_keywords:
@@ -88,6 +96,7 @@ def _untaken(hook: Signature, target: Signature, strict: bool) -> Iterator[str]:
 
 
 def _ungiven(hook: Signature, target: Signature) -> Iterator[str]:
+    """Clauses for the parameters that the hook requires and callers may not give."""
     known = (*target.positional, *target.keywords)
     counterparts = dict(zip(hook.positional, target.positional, strict=False))
     for name in (*hook.positional, *hook.keywords):

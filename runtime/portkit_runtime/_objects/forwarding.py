@@ -7,8 +7,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from portkit_runtime._compat import drop_shortcuts
+from portkit_runtime._format.signatures import live_signature
 
-VARARGS, VARKEYWORDS = 0x04, 0x08
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
 _KIND = GENERATOR | COROUTINE | ASYNC_GENERATOR
 _DESCRIPTION = tuple({*functools.WRAPPER_ASSIGNMENTS, "__annotations__"} - {"__annotate__"})
@@ -53,11 +53,9 @@ def fixed_parameters(body: object, skip: int) -> tuple[str, str] | None:
     if not isinstance(body, FunctionType):
         return None
     code = body.__code__
-    count = code.co_argcount
-    if code.co_flags & (VARARGS | VARKEYWORDS) or count - len(body.__defaults__ or ()) < skip:
+    positional, keywords, _, *starred = live_signature(body, skip)
+    if any(starred) or code.co_argcount - len(body.__defaults__ or ()) < skip:
         return None
-    positional = list(code.co_varnames[skip:count])
-    keywords = code.co_varnames[count : count + code.co_kwonlyargcount]
     arguments = [*positional, *(f"{name}={name}" for name in keywords)]
     if code.co_posonlyargcount > skip:
         positional.insert(code.co_posonlyargcount - skip, "/")
@@ -92,10 +90,10 @@ def _compiled(source: str) -> CodeType:
     """The inner function's code. `exec` is used, as `compile` first builds all of `ast`'s types."""
     namespace: dict[str, Any] = {}
     exec(source, namespace)
-    return only_code(namespace["outer"].__code__)
+    return inner_code(namespace["outer"].__code__)
 
 
-def only_code(code: CodeType) -> CodeType:
+def inner_code(code: CodeType) -> CodeType:
     """The code of the last function that `code` defines."""
     return [value for value in code.co_consts if isinstance(value, CodeType)][-1]
 

@@ -9,10 +9,16 @@ from typing import Any
 
 from portkit_runtime._compat import BEFORE_SCRIPTING, drop_shortcuts, forget_parameters
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.signatures import Signature, live_signature, misfits
+from portkit_runtime._format.signatures import (
+    Signature,
+    live_signature,
+    misfits,
+    reordered,
+    untaken,
+)
 from portkit_runtime._objects import forwarding
-from portkit_runtime._objects.forwarding import ASYNC_GENERATOR, COROUTINE, VARARGS, kind_of
-from portkit_runtime._state.registry import Hook, Undo, when_imported
+from portkit_runtime._objects.forwarding import ASYNC_GENERATOR, COROUTINE, kind_of
+from portkit_runtime._state.registry import Hook, Undo, in_order, when_imported
 
 _patched: dict[FunctionType, _PatchedFunction] = {}
 _numbers = itertools.count()
@@ -108,7 +114,7 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
             if other.kind == "replace":
                 raise other.clash()
     if isinstance(body, FunctionType):
-        _check_parameters(body, hook.kind == "wrap", patched.original, _unwrapped(patched.original))
+        _check_parameters(hook, body, patched.original)
     patched.hooks[hook] = body
     _patched[function] = patched
     patched.rebuild()
@@ -138,7 +144,7 @@ def hooks_on(function: object) -> list[Hook]:
 def _unwrapped(function: FunctionType) -> FunctionType:
     """The function whose parameters callers see: past decorators that pass everything on."""
     seen = set()
-    while function not in seen and function.__code__.co_flags & VARARGS:
+    while function not in seen and live_signature(function).more_positional:
         seen.add(function)
         inner = getattr(function, "__wrapped__", None)
         if isinstance(inner, FunctionType):
@@ -146,32 +152,30 @@ def _unwrapped(function: FunctionType) -> FunctionType:
     return function
 
 
-def _check_parameters(
-    body: FunctionType, wraps: bool, outer: FunctionType, inner: FunctionType
-) -> None:
-    """Raise unless `body` can stand for `outer`, which is `inner` or a decorator round it."""
-    hook, target = live_signature(body, skip=wraps), live_signature(inner)
-    if outer is not inner:
-        # A decorator, or the binding of a method, may supply leading arguments or use them up.
-        shift = _shift(hook, target)
-        used_up = min(max(-shift, 0), outer.__code__.co_argcount)
-        hook = live_signature(body, skip=wraps + used_up)
-        target = live_signature(inner, skip=max(shift, 0))._replace(required=set())
-    if wraps:
-        target = _without_unused(target, hook)
-    if problems := misfits(hook, target, strict=False):
+def _check_parameters(hook: Hook, body: FunctionType, original: FunctionType) -> None:
+    """Raise if a call that suits `original` would fail in `body`, or swap its arguments."""
+    wraps, inner = hook.kind == "wrap", _unwrapped(original)
+    ours, theirs = live_signature(body, skip=wraps), live_signature(inner)
+    if inner is original and not _has_outer_wrapper(hook):
+        problems = misfits(ours, _without_unused(theirs, ours) if wraps else theirs, strict=False)
+    else:
+        # A decorator, a wrapper or the binding of a method may add arguments or use them up.
+        problems = [*reordered(ours, theirs), *(() if wraps else untaken(ours, theirs))]
+    if problems:
         raise PatchError(
             f"the hook does not fit its target: {'; '.join(problems)}",
             "Upstream's signature may have changed. Bring the hook up to date.",
         )
 
 
-def _shift(hook: Signature, target: Signature) -> int:
-    """How many places later the target has the first positional parameter that both name."""
-    for index, name in enumerate(hook.positional):
-        if name in target.positional:
-            return target.positional.index(name) - index
-    return 0
+def _has_outer_wrapper(hook: Hook) -> bool:
+    """Whether a wrapper is declared that will stand between the callers and this hook."""
+    return any(
+        other.path == hook.path and (hook.kind == "replace" or other.rank > hook.rank)
+        for active in in_order()
+        if active.live
+        for other in active.hooks_on(hook.import_name, "wrap")
+    )
 
 
 def _without_unused(target: Signature, hook: Signature) -> Signature:

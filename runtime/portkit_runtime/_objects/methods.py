@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._objects.forwarding import copy_function, only_code
+from portkit_runtime._objects.forwarding import copy_function, inner_code
 
 
 def as_method(body: Any, owner: type, skip: int) -> Any:
-    """Give `hook` a bare `super()` and `self.__private` names. `self` follows `skip` arguments."""
+    """Give `body` a bare `super()` and `self.__private` names. `self` follows `skip` arguments."""
     if not isinstance(body, FunctionType):
         return body
     code = body.__code__
@@ -85,19 +86,11 @@ def _with_explicit_super(body: FunctionType, skip: int) -> CodeType:
     outer = ast.parse(f"def outer({', '.join({'_portkit_class', *code.co_freevars})}): {own}")
     assert isinstance(outer.body[0], ast.FunctionDef)
     outer.body[0].body.append(definition)
-    return only_code(only_code(compile(outer, code.co_filename, "exec")))
+    return inner_code(inner_code(compile(outer, code.co_filename, "exec")))
 
 
 def _calls_bare_super(code: CodeType) -> bool:
     import dis
-    import itertools
 
-    instructions = (
-        instruction
-        for instruction in dis.get_instructions(code)
-        if instruction.opname != "PUSH_NULL"
-    )
-    return any(
-        load.argval == "super" and "CALL" in after.opname
-        for load, after in itertools.pairwise(instructions)
-    )
+    steps = (step for step in dis.get_instructions(code) if step.opname != "PUSH_NULL")
+    return any(load.argval == "super" and "CALL" in after.opname for load, after in pairwise(steps))
