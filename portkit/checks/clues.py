@@ -14,11 +14,13 @@ _MOST_PATHS = 3
 
 
 def name_clue(project: Project, name: str, *, near: str, besides: str = "") -> str:
+    """Say which files define `name`, those nearest to the path `near` first."""
     paths = [path for path in files_defining(project, name, near=near) if path != besides]
     return _clause("it is defined in", paths, near)
 
 
 def module_clue(project: Project, earlier: Sequence[Project], stem: str) -> str:
+    """Say where the missing Python module at `stem` has gone."""
     if paths := renamed_to(project, earlier, stem):
         return _clause("it moved to", paths, stem)
     return _clause("that name is now", namesakes(project, stem), stem)

@@ -25,10 +25,8 @@ def check_command(commit_range: CommitRange, configured: CommandCheck) -> Check:
     if FILES in configured.command and not files:
         check.reason = "no file was added or changed"
         return check
-    projects = [
-        Project(commit_range.repo, tree)
-        for tree in (commit_range.head_tree, commit_range.base_tree)
-    ]
+    trees = commit_range.head_tree, commit_range.base_tree
+    projects = [Project(commit_range.repo, tree) for tree in trees]
     # A fresh checkout each time, because tools such as pre-commit edit the files they check.
     with scratch_checkout(commit_range.repo, commit_range.head) as folder:
         outcome = run_command(

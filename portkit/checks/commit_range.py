@@ -129,9 +129,9 @@ class CommitRange:
 
 
 def _last_faulty(chain: list[str], faulty: Callable[[str], bool]) -> str:
-    """The end of the faulty run that starts `chain`.
+    """The oldest of the faulty commits that start `chain`, which is newest first.
 
-    Stepping finds a fault's latest return; in a long chain, bisecting finds one of its arrivals.
+    A long chain is bisected, so a fault that came more than once may be blamed on any arrival.
     """
     bad, good = 0, len(chain)
     while good - bad > 1:

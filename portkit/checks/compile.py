@@ -61,21 +61,19 @@ def interpreter(settings: Settings) -> str | None:
 def _new_error(
     commit_range: CommitRange, compiler: _Compiler, path: str, oid: str, error: Error
 ) -> list[Finding]:
+    """The finding for a file's error, or none if the base had that error too."""
+    repo = commit_range.repo
     line, message = error
     fault = compiler.fault(oid)
 
     def has_fault(tree: str, path: str) -> bool:
-        entry = lookup(commit_range.repo, tree, path)
+        entry = lookup(repo, tree, path)
         return entry is not None and compiler.fault(entry.oid) == fault
 
     old_path = commit_range.path_in(commit_range.base_tree, path)
-    old = lookup(commit_range.repo, commit_range.base_tree, old_path) if old_path else None
+    old = lookup(repo, commit_range.base_tree, old_path) if old_path else None
     # Only a file's first error shows, so mending one of upstream's can uncover the next.
-    if (
-        old
-        and compiler.error(old.oid)
-        and _line(commit_range.repo, oid, line) in _lines(commit_range.repo, old.oid)
-    ):
+    if old and compiler.error(old.oid) and _line(repo, oid, line) in _lines(repo, old.oid):
         return []
     return [Finding(path, line, message, commit_range.introduced(path, has_fault))]
 
@@ -89,7 +87,7 @@ def _line(repo: Repo, oid: str, number: int) -> bytes:
 
 
 def _compilers(repo: Repo) -> dict[str | None, _Compiler]:
-    """By interpreter, for as long as the repository is open."""
+    """Make the table of compilers by interpreter, which `repo.shared` keeps."""
     return {}
 
 
@@ -99,6 +97,8 @@ def _compiler(repo: Repo, settings: Settings) -> _Compiler:
 
 
 class _Compiler:
+    """Compiles blobs with one interpreter, and remembers each one's first error."""
+
     def __init__(self, repo: Repo, python: str | None) -> None:
         self._repo = repo
         self._python = python

@@ -24,10 +24,8 @@ _MOST_REASONS = 4
 
 def check_hooks(commit_range: CommitRange, result: Result) -> Check:
     check = Check("hooks", "passed", command="static analysis of each hook and its target")
-    projects = [
-        Project(commit_range.repo, tree)
-        for tree in dict.fromkeys((commit_range.base_tree, commit_range.head_tree))
-    ]
+    trees = dict.fromkeys((commit_range.base_tree, commit_range.head_tree))
+    projects = [Project(commit_range.repo, tree) for tree in trees]
     modules = [_ModuleCheck(m, projects) for m in map(load_module, result.modules) if m.hooks]
     for module in modules:
         check.findings += module.run()
@@ -114,19 +112,15 @@ class _ModuleCheck:
     def _compare(self, hook: DeclaredHook, found: Found, then: Lookup | None) -> Iterator[Finding]:
         old = then if isinstance(then, Found) else None
         problems = _signature_problems(hook, found.node, old and old.node)
-        changed = old is not None and _meaning(old.node) != _meaning(found.node)
+        changed = old is not None and _code_of(old.node) != _code_of(found.node)
         if hook.verb == "replace" and changed:
             problems.append(f"has changed upstream since the base, {short(self.module.base)}")
         elif hook.verb == "replace" and not self.module.base:
             self.gaps.append("set a base in patch.toml, to see if what it replaces has changed")
         elif hook.verb == "replace" and self._base is None:
             self.gaps.append(f"fetch its base, {short(self.module.base)}, to see what has changed")
-        if (
-            hook.key is not None
-            and old
-            and _has_key(old.node, hook.key)
-            and (_has_key(found.node, hook.key) is False)
-        ):
+        had_key = old is not None and _has_key(old.node, hook.key)
+        if hook.key is not None and had_key and _has_key(found.node, hook.key) is False:
             problems.append(f"no longer has the key {hook.key!r}")
         if problems:
             detail = self._diff(old, found) if old and changed else None
@@ -161,10 +155,8 @@ class _ModuleCheck:
         if not isinstance(node := found.node, ast.stmt):
             return []
         first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-        lines = self._repo.objects.read(found.location.oid).splitlines()[
-            first - 1 : node.end_lineno
-        ]
-        return [line.decode(errors="replace") + "\n" for line in lines]
+        lines = self._repo.objects.read(found.location.oid).splitlines()
+        return [line.decode(errors="replace") + "\n" for line in lines[first - 1 : node.end_lineno]]
 
 
 def _find(project: Project, module: str, names: list[str]) -> Lookup:
@@ -192,16 +184,16 @@ def _signature_problems(hook: DeclaredHook, node: ast.AST | None, old: ast.AST |
     return [f"does not fit the hook at {where} ({'; '.join(clauses)})"] if clauses else []
 
 
-def _meaning(node: ast.AST | None) -> str:
-    """A definition's syntax tree, less its docstring."""
+def _code_of(node: ast.AST | None) -> str:
+    """A dump of a definition's syntax tree, without its docstring."""
     if isinstance(node, DEFINITIONS) and ast.get_docstring(node) is not None:
         node = copy.copy(node)
         node.body = node.body[1:]
     return ast.dump(node) if node else ""
 
 
-def _has_key(statement: ast.AST | None, key: str) -> bool | None:
-    """None unless the statement assigns a dict whose keys are all literals."""
+def _has_key(statement: ast.AST | None, key: str | None) -> bool | None:
+    """Whether the dict that a statement assigns has the key; None unless its keys are literals."""
     table = getattr(statement, "value", None)
     if not isinstance(table, ast.Dict) or not all(isinstance(k, ast.Constant) for k in table.keys):
         return None

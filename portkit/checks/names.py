@@ -35,7 +35,7 @@ class Fault(NamedTuple):
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """The same for one fault in any version of its file."""
+        """What identifies the fault in any version of its file."""
         return self.kind, self.name, self.module
 
 
@@ -61,6 +61,8 @@ def check_names(
 
 
 class _Analysis:
+    """Lists a file's faults at the base and at the head, and describes the new ones."""
+
     def __init__(self, commit_range: CommitRange, result: Result) -> None:
         self.commit_range = commit_range
         self.base = Project(commit_range.repo, commit_range.base_tree)
@@ -160,12 +162,7 @@ class _Analysis:
                 location = project.find(module, path)
             if location.kind == "outside" and (was := self._found_earlier(module, path)):
                 location = ModuleLocation("absent", was.stem)
-        elif (
-            location.kind != "absent"
-            and name
-            and name != "*"
-            and not project.offers(location, name)
-        ):
+        elif name and name != "*" and not project.offers(location, name):
             return Fault("import", name, wanted.line, module, location)
         if location.kind == "absent":
             return Fault("module", "", wanted.statement_line, module, location)

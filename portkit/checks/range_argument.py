@@ -7,7 +7,7 @@ from portkit.git.commits import load_commits
 from portkit.git.graph import merge_bases, shallow_commits, walk
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
-from portkit.model import Record, Result
+from portkit.model import Kind, Record, Result
 
 
 def plan_range(repo: Repo, text: str) -> Result:
@@ -25,28 +25,19 @@ def plan_range(repo: Repo, text: str) -> Result:
     base, head = resolve_commit(repo, base_name), resolve_commit(repo, head_name)
     starts = merge_bases(repo, base, head)
     if not starts:
-        shallow = (
-            "This clone is shallow: run `git fetch --unshallow`." if shallow_commits(repo) else ""
-        )
-        raise PortkitError(
-            f"{base_name} and {head_name} share no history",
-            shallow or "Name a base that the head was built on.",
-        )
+        hint = "Name a base that the head was built on."
+        if shallow_commits(repo):
+            hint = "This clone is shallow: run `git fetch --unshallow`."
+        raise PortkitError(f"{base_name} and {head_name} share no history", hint)
     if starts[0] == head != base:
         raise PortkitError(
             f"{head_name} has no commits that {base_name} lacks",
             f"The base comes first: did you mean {head_name}..{base_name}?",
         )
-    commits = load_commits(repo, list(walk(repo, [head], [base])))
-    records = [
-        Record(
-            commit.oid,
-            commit.subject,
-            "merge" if len(commit.parents) > 1 else "vendor",
-            ported=commit.oid,
-        )
-        for commit in commits
-    ]
+    records = []
+    for commit in load_commits(repo, list(walk(repo, [head], [base]))):
+        kind: Kind = "merge" if len(commit.parents) > 1 else "vendor"
+        records.append(Record(commit.oid, commit.subject, kind, ported=commit.oid))
     origin = f"{base_name}..{head_name}"
     base = starts[0]
     return Result(base, base_name, origin, base=base, commits=records, head=head, only_checked=True)

@@ -36,22 +36,17 @@ def run_checks(
     validate_check_settings(settings, only or ())
     commit_range = commit_range or CommitRange(repo, result.onto, result.head or result.onto)
     names = [*BUILT_IN, *(command.name for command in settings.checks)]
-    if not _has_hooks(result):
+    if not any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules):
         names.remove("hooks")
     names = [name for name in names if only is None or name in only]
-    checks = {
-        name: Check(name, "skipped", reason)
-        for name in names
-        if (
-            reason := "--no-check was given" if skip else _why_skipped(name, commit_range, settings)
-        )
-    }
+    checks: dict[str, Check] = {}
+    for name in names:
+        reason = "--no-check was given" if skip else _why_skipped(name, commit_range, settings)
+        if reason:
+            checks[name] = Check(name, "skipped", reason)
     due = [name for name in names if name not in checks]
     if due:
-        prefetch(
-            commit_range.repo,
-            (entry for edit in commit_range.edits for entry in (edit.old, edit.new)),
-        )
+        prefetch(repo, (entry for edit in commit_range.edits for entry in (edit.old, edit.new)))
     if "compile" in due and "names" in due:
         from portkit.checks.compile import start_compiling
 
@@ -91,18 +86,12 @@ def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> N
             )
 
 
-def _has_hooks(result: Result) -> bool:
-    return any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules)
-
-
 def _why_skipped(name: str, commit_range: CommitRange, settings: Settings) -> str | None:
     if name in settings.skip_checks:
         return "listed in the skip_checks setting"
-    return (
-        "there are no commits to check"
-        if name != "hooks" and commit_range.head == commit_range.base
-        else None
-    )
+    if name != "hooks" and commit_range.head == commit_range.base:
+        return "there are no commits to check"
+    return None
 
 
 def _run(

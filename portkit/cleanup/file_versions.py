@@ -53,6 +53,7 @@ def read_texts(repo: Repo, onto_tree: str, versions: Iterable[FileVersion]) -> I
 
 
 def list_versions(repo: Repo, onto_tree: str, trees: Sequence[str]) -> list[FileVersion]:
+    """Each content that the successive `trees` give a file, once."""
     found: dict[tuple[str, str], FileVersion] = {}
     for before, tree in zip([onto_tree, *trees], trees, strict=False):
         for path, _, new in diff_trees(repo, before, tree):

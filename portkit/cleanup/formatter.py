@@ -48,6 +48,8 @@ def format_texts(
 
 
 class _Formatter:
+    """Runs the command in a checkout. `done` has each file's new content, or why it failed."""
+
     def __init__(self, folder: str, command: str | list[str]) -> None:
         self._folder = folder
         self._shown = show_command(command)
@@ -127,7 +129,7 @@ def _added_lines_only(repo: Repo, text: FileText, formatted: bytes) -> bytes | s
     for before, after in reversed(pieces):
         if not text.added.isdisjoint(before or (before.start - 1, before.start)):
             old[before.start : before.stop] = new[after.start : after.stop]
-    if _is_sound(text, part := b"".join(old), formatted):
+    if _loses_nothing(text, part := b"".join(old), formatted):
         return part
     return "its changes could not be kept apart from upstream's lines"
 
@@ -159,7 +161,7 @@ def _split(hunk: Difference, old: list[bytes], new: list[bytes]) -> Iterator[tup
         start = cut
 
 
-def _is_sound(text: FileText, part: bytes, formatted: bytes) -> bool:
+def _loses_nothing(text: FileText, part: bytes, formatted: bytes) -> bool:
     """Whether taking only part of the formatter's work lost nothing, as half of a move would."""
     if part in (text.data, formatted):
         return True

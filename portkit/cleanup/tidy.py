@@ -70,6 +70,7 @@ def _strip_whitespace(repo: Repo, onto_tree: str, trees: list[str]) -> Iterator[
 def _fold(
     repo: Repo, onto_tree: str, records: Sequence[Record], cleaned: Iterable[Cleaned], verb: str
 ) -> None:
+    """Put the cleaned contents into each record's tree, and note the files that it had cleaned."""
     blobs: dict[tuple[str, str], str] = {}
     refusals: dict[tuple[str, str], str] = {}
     for (path, oid, _), outcome in cleaned:

@@ -18,9 +18,8 @@ _PATCHES = (".patch", ".diff")
 
 def has_trailing_whitespace(data: bytes) -> bool:
     """Whether a line ends in a blank, or the file in a blank line. Cheaper than a diff."""
-    return any(ending in data for ending in _ENDINGS) or data.endswith(
-        (b" ", b"\t", b"\n\n", b"\n\r\n")
-    )
+    last = (b" ", b"\t", b"\n\n", b"\n\r\n")
+    return data.endswith(last) or any(ending in data for ending in _ENDINGS)
 
 
 def strip_lines(

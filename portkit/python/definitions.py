@@ -91,9 +91,9 @@ class _Finder:
             return Missing(location, "")
         if location.kind == "outside":
             return Unknown(f"{name.partition('.')[0]} is not in this repository")
-        return (
-            Unknown(f"{name} has no source") if location.kind == "opaque" else Found(location, None)
-        )
+        if location.kind == "opaque":
+            return Unknown(f"{name} has no source")
+        return Found(location, None)
 
     def _in_module(self, location: ModuleLocation, name: str, before: int | None = None) -> Lookup:
         body = _statements(self._project.repo.objects.read(location.oid)) if location.oid else []
@@ -126,9 +126,8 @@ class _Finder:
         for base in owner.bases:
             base = base.value if isinstance(base, ast.Subscript) else base
             if last_name(base) not in _EMPTY_BASES:
-                found = self.attribute(
-                    self._expression(location, base, owner.lineno), name, accessor
-                )
+                base_class = self._expression(location, base, owner.lineno)
+                found = self.attribute(base_class, name, accessor)
                 if isinstance(found, Found):
                     return found
                 if isinstance(found, Unknown) or found.owner is None:
@@ -145,9 +144,8 @@ class _Finder:
             if isinstance(statement, ast.Import):
                 found = self.module(alias.name if alias.asname else name, location.path)
             else:
-                found = self.attribute(
-                    self.module(source_module(statement), location.path), alias.name
-                )
+                source = self.module(source_module(statement), location.path)
+                found = self.attribute(source, alias.name)
         elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
             found = self._expression(location, statement.value, statement.lineno)
         return found if isinstance(found, Found) else Found(location, statement)

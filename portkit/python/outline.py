@@ -117,7 +117,7 @@ def source_module(statement: ast.ImportFrom) -> str:
 
 
 def last_name(node: ast.AST | None) -> str:
-    """`c` for the expressions `c`, `a.b.c` and `a.b.c(...)`; otherwise empty."""
+    """The last name in an expression, such as `c` in `a.b.c(...)`; empty if it has none."""
     if isinstance(node, ast.Call):
         node = node.func
     if isinstance(node, ast.Attribute):

@@ -7,9 +7,6 @@ import warnings
 
 from portkit.python.compile_worker import first_error
 
-PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError)
-"""Null bytes, bad encodings and deep nesting each raise something other than SyntaxError."""
-
 
 def parse(source: bytes | str) -> ast.Module | None:
     """The syntax tree, or None if this interpreter cannot parse the source."""
@@ -17,7 +14,8 @@ def parse(source: bytes | str) -> ast.Module | None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return ast.parse(source)
-    except PARSE_ERRORS:
+    # Null bytes, bad encodings and deep nesting each raise something other than SyntaxError.
+    except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         return None
 
 

@@ -49,7 +49,7 @@ class Project:
         self._locations: dict[str, ModuleLocation] = {}
 
     def find(self, module: str, importer: str = "") -> ModuleLocation:
-        """What `module`, which may be relative, means to the file at `importer`."""
+        """Locate `module`, which may be relative, as the file at `importer` would import it."""
         name = module.lstrip(".")
         parts = name.split(".") if name else []
         if dots := len(module) - len(name):
@@ -79,6 +79,7 @@ class Project:
         return location
 
     def at(self, stem: str) -> ModuleLocation:
+        """The module at a path given without `.py` or `/__init__.py`."""
         if stem not in self._locations:
             self._locations[stem] = self._look(stem)
         return self._locations[stem]

@@ -15,7 +15,7 @@ __all__ = ["from_environment", "use_by_default"]
 
 _pending: list[str] = []
 _seen: set[str] = set()
-"""A .pth file is read twice in a virtual environment."""
+"""What has been requested already, as a virtual environment reads each .pth file twice."""
 
 
 def from_environment() -> None:

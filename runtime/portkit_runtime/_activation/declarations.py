@@ -101,11 +101,8 @@ def _declare(kind: str, target: str, value: object, **options: Any) -> None:
     if not immediate:
         return
     module = sys.modules.get(hook.import_name)
-    if (
-        module is not None
-        and kind in registry.HOOKS
-        and active.seen.get(hook.import_name) is module
-    ):
+    delivered = active.seen.get(hook.import_name) is module
+    if module is not None and delivered and kind in registry.HOOKS:
         delivery.apply(hook, module)
     elif imported is not None and kind != "stand_in":
         already_imported.deliver_if_imported(active, hook.import_name)

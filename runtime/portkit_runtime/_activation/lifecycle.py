@@ -41,13 +41,8 @@ def deactivate(*selectors: str) -> None:
         for word in words:
             if word not in _known:
                 raise PatchError(f"{word!r} has not been activated", nearest(word, sorted(_known)))
-        _remove(
-            [
-                active
-                for active in active_modules.values()
-                if not selectors or _matches(active, words)
-            ]
-        )
+        actives = active_modules.values()
+        _remove([active for active in actives if not selectors or _matches(active, words)])
 
 
 class activated:
@@ -121,8 +116,7 @@ def _matches(active: ActiveModule, words: list[str]) -> bool:
 
 def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str]]:
     """The modules in order, and the names of those that are wanted for their own sake."""
-    active = [active.module for active in registry.in_order() if active.module and active.hooked]
-    folders = folders + [os.path.dirname(module.path) for module in active]
+    folders = folders + [os.path.dirname(module.path) for module in _hooked_modules()]
     folders = [folder for folder in dict.fromkeys(folders) if folder != bundled_folder()]
     _folders.extend(folder for folder in folders if folder not in _folders)
     warns = failure.only_warns()
@@ -159,7 +153,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
             already_imported.catch_up(active)
             if not fatal:
                 _check_package_now(active)
-        _export()
+        child_processes.export(_hooked_modules())
     except BaseException:
         _take_back(added)
         raise
@@ -247,7 +241,8 @@ def _take_back(added: list[ActiveModule]) -> None:
 
 def _remove(chosen: list[ActiveModule]) -> None:
     """Deactivate these modules, and those that only they required."""
-    staying = [p for p in active_modules.values() if p not in chosen and p.requested and p.hooked]
+    others = [active for active in active_modules.values() if active not in chosen]
+    staying = [active for active in others if active.requested and active.hooked]
     for active in staying:
         for name in active.module.requires if active.module and not active.error else ():
             if active_modules.get(name) in chosen:
@@ -274,8 +269,8 @@ def _drop(active: ActiveModule) -> None:
 def _after_removal() -> None:
     if not any(active.hooked or active.overlay for active in active_modules.values()):
         finder.uninstall()
-    _export()
+    child_processes.export(_hooked_modules())
 
 
-def _export() -> None:
-    child_processes.export([p.module for p in registry.in_order() if p.module and p.hooked])
+def _hooked_modules() -> list[Module]:
+    return [active.module for active in registry.in_order() if active.module and active.hooked]

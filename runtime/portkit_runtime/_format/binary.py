@@ -21,7 +21,7 @@ class Binary(NamedTuple):
 
 
 def read_binary(lines: list[bytes], at: int, source: str) -> tuple[Binary, int]:
-    """The forward half that starts at line `at`, and the number of the line after it."""
+    """The new content or delta that starts at line `at`, and the index of the line after it."""
     import base64
     import zlib
 

@@ -207,7 +207,7 @@ class _Reader:
         body: list[bytes] = []
         lines, last = self.lines, len(self.lines) - 1
         while old or new:
-            if self.at < last:
+            if self.at < last:  # Only the last line can lack its newline, and `_take` is slower.
                 line = lines[self.at]
                 self.at += 1
             else:

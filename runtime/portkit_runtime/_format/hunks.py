@@ -88,7 +88,7 @@ def place(lines: list[bytes], hunk: Hunk, start: int, trust_numbers: bool) -> in
 
 
 def apply_hunks(data: bytes, hunks: Sequence[Hunk], trust_numbers: bool = False) -> bytes:
-    """With `trust_numbers`, a hunk that fits at the line it states goes there."""
+    """The patched data. With `trust_numbers`, a hunk that fits at its stated line goes there."""
     lines = split_lines(data)
     result: list[bytes] = []
     done = 0
@@ -99,13 +99,8 @@ def apply_hunks(data: bytes, hunks: Sequence[Hunk], trust_numbers: bool = False)
     return b"".join(result + lines[done:])
 
 
-def already_applied(data: bytes, hunks: Sequence[Hunk]) -> bool:
-    """Whether every hunk's result is there, and no likelier place still awaits the hunk."""
-    lines = split_lines(data)
-    return all(hunk_is_applied(lines, hunk) for hunk in hunks)
-
-
 def hunk_is_applied(lines: list[bytes], hunk: Hunk) -> bool:
+    """Whether the hunk's result is there, and no likelier place still awaits the hunk."""
     after = places(lines, hunk.reversed())
     if not after:
         return False

@@ -6,6 +6,7 @@ for the start of the diff is quoted with `>`, so the first `---` line always end
 
 from __future__ import annotations
 
+import binascii
 import re
 from itertools import pairwise
 from typing import NamedTuple
@@ -67,7 +68,7 @@ def _parse_mail(data: bytes, source: str, strip: int | None, alone: bool) -> Mai
         data = data.replace(b"\r\n", b"\n")
     origin, fields, body = _split_headers(data)
     if "x-portkit-format" in fields:
-        return _own_mail(origin, fields, body, source, converted)
+        return _parse_own_mail(origin, fields, body, source, converted)
     body = _decode_body(body, fields, source)
     text, diff = _split_body(body)
     files = parse_diff(diff, source, strip)
@@ -77,7 +78,7 @@ def _parse_mail(data: bytes, source: str, strip: int | None, alone: bool) -> Mai
     if not files:
         raise PatchError(
             f"{source}: holds no unified diff, or is cut off before it",
-            "Make it with `git format-patch`, `git diff` or `diff -u`, in UTF-8 and not UTF-16.",
+            "Make it with `git format-patch`, `git diff` or `diff -u`, and save it as UTF-8.",
         )
     if not signed:
         _check_diffstat(body, files, source)
@@ -93,8 +94,9 @@ def _parse_mail(data: bytes, source: str, strip: int | None, alone: bool) -> Mai
 
 
 def _split_headers(data: bytes) -> tuple[str | None, dict[str, str], bytes]:
-    envelope = re.match(_ENVELOPE + rb"|From \S+ .*\d{4}\n|From .*\n(?=From: )", data.lstrip(b"\n"))
+    """A mail's original commit, its header fields by lower-case name, and its body."""
     data = data.lstrip(b"\n")
+    envelope = re.match(_ENVELOPE + rb"|From \S+ .*\d{4}\n|From .*\n(?=From: )", data)
     at = envelope.end() if envelope else 0
     fields = {}
     while field := _FIELD.match(data, at):
@@ -110,7 +112,7 @@ def _split_headers(data: bytes) -> tuple[str | None, dict[str, str], bytes]:
     return origin, fields, data[at:].removeprefix(b"\n")
 
 
-def _own_mail(
+def _parse_own_mail(
     origin: str | None, fields: dict[str, str], body: bytes, source: str, converted: bool
 ) -> Mail:
     if fields["x-portkit-format"].strip() != MAIL_FORMAT:
@@ -144,12 +146,10 @@ def plain_message(message: str) -> str:
 
 
 def _unpack(value: str | None, source: str) -> str | None:
-    import binascii
-
+    if value is None:
+        return None
     try:
-        return (
-            None if value is None else binascii.a2b_base64(value).decode(errors="surrogateescape")
-        )
+        return binascii.a2b_base64(value).decode(errors="surrogateescape")
     except ValueError:
         raise PatchError(f"{source}: an X-Portkit header is damaged", DAMAGED) from None
 
@@ -193,8 +193,6 @@ def _decode_body(body: bytes, fields: dict[str, str], source: str) -> bytes:
     encoding = fields.get("content-transfer-encoding", "").strip().lower()
     if encoding not in ("base64", "quoted-printable"):
         return body
-    import binascii
-
     try:
         return binascii.a2b_base64(body) if encoding == "base64" else binascii.a2b_qp(body)
     except ValueError:
@@ -210,10 +208,7 @@ def _decode(text: bytes, content_type: str) -> str:
 
 
 def _decode_words(value: str) -> str:
-    """RFC 2047's `=?UTF-8?q?...?=`, beside text that may already be UTF-8."""
-    if "=?" not in value:
-        return value
-    import binascii
+    """Decode RFC 2047's `=?UTF-8?q?...?=` words, and keep the text between them."""
 
     def decode(word: re.Match[str]) -> str:
         try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
@@ -179,6 +180,7 @@ def module_names(folder: str) -> list[str]:
 
 
 def series_name(line: str) -> str:
+    """The module that a line of `series` names; empty for a comment or a blank line."""
     return line.partition("#")[0].strip().removesuffix("/").rstrip()
 
 
@@ -244,7 +246,7 @@ def _check_values(module: Module) -> None:
         problem = "needs a `summary`"
     elif not isinstance(module.reference_only, bool):
         problem = "`reference_only` must be true or false"
-    elif module.base and not (7 <= len(module.base) <= 64 and _is_hex(module.base)):
+    elif module.base and not re.fullmatch("[0-9a-f]{7,64}", module.base):
         problem = "`base` must be a commit id"
     elif module.package and not all(part.isidentifier() for part in module.package.split(".")):
         problem = "`package` must be an import name, such as vllm_gaudi"
@@ -255,10 +257,6 @@ def _check_values(module: Module) -> None:
     else:
         return
     raise PatchError(f"{module.manifest}: {problem}", _HINT)
-
-
-def _is_hex(text: str) -> bool:
-    return not text.strip("0123456789abcdef")
 
 
 def _runtime(module: Module, stated: str) -> str:

@@ -32,8 +32,8 @@ _SUFFIXES = {
     "yaml": ".yml .yaml",
 }
 _LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_STAND_IN = "\N{MICRO SIGN}"
-"""For `$`, so that a pattern parses as code."""
+_DOLLAR = "\N{MICRO SIGN}"
+"""A letter that takes the place of `$`, so that a pattern parses as code."""
 _HINT = "Rules are described in docs/modules.md."
 
 
@@ -104,7 +104,7 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
     new = rewrite_matches(text, matches, rule.rewrite)
     if matches and done and _find(_parse(new, language), rule.match, source):
         # The rewrite keeps what it matched, as an insertion does, so a match proves nothing.
-        matches = [node for node in matches if not _settled(rule, node, done, len(matches))]
+        matches = [node for node in matches if not _is_in_result(rule, node, done, len(matches))]
         new = rewrite_matches(text, matches, rule.rewrite)
     alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
     try:
@@ -132,7 +132,7 @@ def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]
     pattern = rule.match.get("pattern")
     if not isinstance(pattern, str) or not (words := set(re.findall(r"(?<![$\w])\w+", pattern))):
         return []
-    node = _parse(pattern.replace("$", _STAND_IN), language)
+    node = _parse(pattern.replace("$", _DOLLAR), language)
     while len(node.children()) == 1:
         node = node.children()[0]
     if node.kind() == "ERROR":
@@ -142,7 +142,7 @@ def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]
     return [node for node in nodes if words.issubset(re.findall(r"\w+", node.text()))]
 
 
-def _settled(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
+def _is_in_result(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
     """Whether this match is part of a result that is already there."""
     start, end = span(node)
     if rule.done is None:
@@ -214,26 +214,26 @@ def _statement_runs(
 ) -> list[tuple[int, int]]:
     """Where the rewrite's statements stand in a row. A pattern is one node, so each is sought."""
     code = rule.rewrite.strip().replace("\\$", "$")
-    parsed = _parse(code.replace("$", _STAND_IN), language)
-    pieces = [node.text().replace(_STAND_IN, "$") for node in _code(parsed.children())]
+    parsed = _parse(code.replace("$", _DOLLAR), language)
+    pieces = [node.text().replace(_DOLLAR, "$") for node in _without_comments(parsed.children())]
     if len(pieces) < 2 or any(node.kind() == "ERROR" for node in parsed.children()):
         pieces = [pieces[0] if len(pieces) == 1 else code]
     runs = []
     try:
         for first in _find(root, {"pattern": pieces[0], **scope}, ""):
-            later = _code(whole_statement(first).next_all())[: len(pieces) - 1]
-            if len(later) == len(pieces) - 1 and all(map(_is, later, pieces[1:])):
+            later = _without_comments(whole_statement(first).next_all())[: len(pieces) - 1]
+            if len(later) == len(pieces) - 1 and all(map(_matches_whole, later, pieces[1:])):
                 runs.append((span(first)[0], span([first, *later][-1])[1]))
     except PatchError:
         return []  # The rewrite is a fragment that is no pattern on its own.
     return runs
 
 
-def _code(nodes: list[SgNode]) -> list[SgNode]:
+def _without_comments(nodes: list[SgNode]) -> list[SgNode]:
     return [node for node in nodes if node.kind() != "comment"]
 
 
-def _is(statement: SgNode, pattern: str) -> bool:
+def _matches_whole(statement: SgNode, pattern: str) -> bool:
     return any(span(node) == span(statement) for node in _find(statement, {"pattern": pattern}, ""))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
@@ -36,7 +37,7 @@ def bundled_folder() -> str:
 
 
 class Catalog:
-    """The user's folders, of which the first to hold a name wins, and then the bundled modules.
+    """The modules on offer: the user's, from the first folder with the name, then bundled ones.
 
     A manifest is read when it is first needed.
     """
@@ -46,7 +47,6 @@ class Catalog:
         for folder in folders:
             for name in module_names(folder):
                 self._own.setdefault(name, os.path.join(folder, name))
-        self._bundled: dict[str, str] | None = None
         self._loaded: dict[str, Module] = {}
 
     def own(self) -> list[Module]:
@@ -57,20 +57,20 @@ class Catalog:
 
     def bundled(self) -> list[Module]:
         """The bundled modules that no module of the user's hides."""
-        return [self.get(name) for name in self._bundled_paths()]
+        return [self.get(name) for name in self._bundled]
 
     def names(self) -> list[str]:
         """Every module's name, bundled first, since the user's modules may build on them."""
-        return [*self._bundled_paths(), *self._own]
+        return [*self._bundled, *self._own]
 
     def names_in(self, folders: set[str]) -> list[str]:
         """The names of the modules in these folders, which are given as absolute paths."""
-        paths = {**self._bundled_paths(), **self._own}
+        paths = {**self._bundled, **self._own}
         return [name for name in paths if os.path.dirname(os.path.abspath(paths[name])) in folders]
 
     def get(self, name: str, wanted_by: Module | None = None) -> Module:
         if name not in self._loaded:
-            path = self._own.get(name) or self._bundled_paths().get(name)
+            path = self._own.get(name) or self._bundled.get(name)
             if path is None:
                 where = f"{wanted_by.manifest}: requires an " if wanted_by else ""
                 raise PatchError(f"{where}unknown module {name!r}", self._module_hint(name))
@@ -78,6 +78,7 @@ class Catalog:
         return self._loaded[name]
 
     def tagged(self, tag: str) -> list[Module]:
+        """The user's modules with the tag, or if there are none, the bundled ones."""
         for modules in (self.own, self.bundled):
             if found := [module for module in modules() if tag in module.tags]:
                 return found
@@ -109,14 +110,11 @@ class Catalog:
             return "That is a tag, not a module's name."
         return nearest(os.path.basename(name.rstrip("/")), self.names()) or _LIST
 
-    def _bundled_paths(self) -> dict[str, str]:
-        if self._bundled is None:
-            folder = bundled_folder()
-            names = module_names(folder) if os.path.isdir(folder) else []
-            self._bundled = {
-                name: os.path.join(folder, name) for name in names if name not in self._own
-            }
-        return self._bundled
+    @cached_property
+    def _bundled(self) -> dict[str, str]:
+        folder = bundled_folder()
+        names = module_names(folder) if os.path.isdir(folder) else []
+        return {name: os.path.join(folder, name) for name in names if name not in self._own}
 
 
 def select(

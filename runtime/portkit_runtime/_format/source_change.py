@@ -9,7 +9,8 @@ from portkit_runtime._format.binary import apply_binary
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.files import read_bytes
-from portkit_runtime._format.hunks import already_applied, apply_hunks
+from portkit_runtime._format.hunks import apply_hunks, hunk_is_applied
+from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import read_patch
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.rules import apply_rule, check_count, check_rule, covers
@@ -17,7 +18,7 @@ from portkit_runtime._format.rules import apply_rule, check_count, check_rule, c
 Read = Callable[[str], "bytes | None"]
 """Gives the content at a repository path, or None if no file is there."""
 Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
-"""A stand-in for `apply_diff`."""
+"""A function to use in place of `apply_diff`."""
 
 
 class SourceChange:
@@ -92,7 +93,7 @@ def _apply_commits(commits: list[list[FileDiff]], read: Read) -> dict[str, bytes
 
 
 def all_applied(commits: list[list[FileDiff]], read: Read) -> bool:
-    """Whether patches that build on each other are there as a whole: undone, they redo it."""
+    """Whether a series is already applied: undoing and redoing it gives the same files."""
     undone: dict[str, bytes | None] = {}
 
     def before(path: str) -> bytes | None:
@@ -176,7 +177,10 @@ def _new_content(diff: FileDiff, old: bytes) -> bytes:
 
 
 def _is_applied(diff: FileDiff, data: bytes) -> bool:
-    return has_id(data, diff.new_id) or (not diff.binary and already_applied(data, diff.hunks))
+    if has_id(data, diff.new_id):
+        return True
+    lines = split_lines(data)
+    return not diff.binary and all(hunk_is_applied(lines, hunk) for hunk in diff.hunks)
 
 
 def has_id(data: bytes, oid: str) -> bool:

@@ -13,10 +13,8 @@ from portkit_runtime._state.registry import ActiveModule, watched
 
 def catch_up(active: ActiveModule) -> None:
     """Do for everything already imported what the finder would have done."""
-    tops = {
-        preflight.package_of(active),
-        *(hook.import_name.split(".")[0] for hook in active.hooks),
-    }
+    tops = {hook.import_name.partition(".")[0] for hook in active.hooks}
+    tops.add(preflight.package_of(active))
     for top in sorted(tops):
         if active.overlay and top in active.overlay.prefixes and active.overlay.creates(top):
             spec = None if top in sys.modules else find_installed(top)

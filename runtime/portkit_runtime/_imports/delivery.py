@@ -73,7 +73,7 @@ def deliver_early(
 
 
 def _can_go_early(hook: Hook, module: ModuleType) -> bool:
-    """Whether the target is complete: a table may yet be filled, a foreign class extended."""
+    """Whether the target is complete. A container or another module's class may yet change."""
     if hook.unless is not None or hook.new or hook.path[0] not in vars(module):
         return False
     found = hook.look_up(module)
@@ -186,9 +186,8 @@ def _ask_upstream(active: ActiveModule, name: str, module: ModuleType) -> None:
 def forget(name: str, module: object) -> None:
     """Undo the hooks on a module that is about to be reloaded, or whose import has failed."""
     for active in reversed(registry.in_order()):
-        if active.seen.get(name) is module or any(
-            hook.import_name == name for hook in active.early
-        ):
+        hooked_early = any(hook.import_name == name for hook in active.early)
+        if hooked_early or active.seen.get(name) is module:
             active.seen.pop(name, None)
             active.undo_early(name)
             active.undo(module)

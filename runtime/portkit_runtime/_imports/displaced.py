@@ -16,8 +16,8 @@ from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ABSENT, CHANGES, ActiveModule, Hook, is_within
 
-_DEPTH = 6
-_MOST = 10_000
+_MOST_LEVELS = 6
+_MOST_OBJECTS = 10_000
 _REBOUND = "was rebound after it was patched, so the hook no longer runs"
 _HOOK_THE_NEW = "Hook what it is now bound to, or declare the hook after_import of the rebinder."
 
@@ -95,8 +95,8 @@ def _leads_to(new: object, hook: Hook, module: object) -> bool:
     owners = [module, vars(module).get(hook.path[0])]
     level = [new]
     seen: set[int] = set()
-    for _ in range(_DEPTH):
-        level = [value for value in level if id(value) not in seen][:_MOST]
+    for _ in range(_MOST_LEVELS):
+        level = [value for value in level if id(value) not in seen][:_MOST_OBJECTS]
         seen.update(map(id, level))
         names = (it.__code__.co_names for it in level if isinstance(it, FunctionType))
         if wanted & seen or (len(hook.path) > 1 and any("super" in used for used in names)):

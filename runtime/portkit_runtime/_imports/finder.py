@@ -17,7 +17,7 @@ from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import HOOKS, Hook, is_within, pending_overlays, watched
 
 _searching: set[tuple[int, str]] = set()
-"""Other finders that delegate as this one does would otherwise call it back without end."""
+"""The searches under way, by thread and name, so that a finder cannot call this one back."""
 
 
 class Finder:
@@ -28,9 +28,8 @@ class Finder:
         if sys.meta_path[0] is not cls and cls in sys.meta_path:
             install()
         search = (_thread.get_ident(), name)
-        if (
-            name not in watched and name.partition(".")[0] not in pending_overlays
-        ) or search in _searching:
+        wanted = name in watched or name.partition(".")[0] in pending_overlays
+        if not wanted or search in _searching:
             return None
         _searching.add(search)
         try:
@@ -94,7 +93,8 @@ def _added(name: str, path: Any) -> ModuleSpec | None:
     if path is None and any(preflight.package_of(active) == name for active in actives):
         return None
     supplied = [other for active in actives for other in active.added]
-    supplied += [s.import_name for p in actives if p.ready for s in p.hooks if s.kind == "stand_in"]
+    hooks = [hook for active in actives if active.ready for hook in active.hooks]
+    supplied += [hook.import_name for hook in hooks if hook.kind == "stand_in"]
     added = any(is_within(other, name) for other in supplied)
     if not added and any(active.overlay for active in actives):
         from portkit_runtime._imports import overlay

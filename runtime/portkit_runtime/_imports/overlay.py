@@ -21,7 +21,7 @@ from portkit_runtime._format.manifest import Module, Rule
 from portkit_runtime._format.source_change import SourceChange, added_content
 from portkit_runtime._format.states import APPLIED, REMOVED, UPSTREAM
 from portkit_runtime._imports.cache import cached
-from portkit_runtime._state.registry import ActiveModule, Hook, pending_overlays, watch
+from portkit_runtime._state.registry import ActiveModule, Hook, is_within, pending_overlays, watch
 
 _NOWHERE = "/portkit-overlay"
 """Stands for the folder of a package that exists only in an overlay."""
@@ -129,10 +129,11 @@ class Overlay:
 
     def _list_hooks(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
         active = self.active
-        stale = [
-            s for s in active.hooks if s.kind == "overlay" and s.import_name.split(".")[0] == top
+        active.hooks = [
+            hook
+            for hook in active.hooks
+            if hook.kind != "overlay" or not is_within(hook.import_name, top)
         ]
-        active.hooks = [hook for hook in active.hooks if hook not in stale]
         if not files:
             active.add(Hook(active, "overlay", top)).state = UPSTREAM
         for path, name in names.items():
@@ -220,6 +221,7 @@ def adds_below(name: str) -> bool:
 
 
 def mark_loaded(name: str) -> None:
+    """Record that an overlaid Python module has run, so its overlays can no longer be removed."""
     for layer in _layers:
         if name in map(import_name, layer.files) and layer.active.overlay:
             layer.active.overlay.loaded = True

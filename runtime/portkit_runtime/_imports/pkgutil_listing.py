@@ -43,7 +43,7 @@ def _changed_in(folders: list[Any]) -> set[str]:
     return {
         name
         for active in registry.in_order()
-        for name in (*active.added, *(s.import_name for s in active.hooks if s.kind == "overlay"))
+        for name in (*active.added, *(h.import_name for h in active.hooks if h.kind == "overlay"))
         for folder in getattr(sys.modules.get(name.rpartition(".")[0]), "__path__", ())
         if os.path.abspath(folder) in wanted
     }

@@ -127,7 +127,7 @@ def _is_supplied(name: str) -> bool:
     """Whether it is imported already, or some module adds it, overlays it or stands in for it."""
     return name in sys.modules or any(
         name in active.added
-        or any(s.kind == "stand_in" and is_within(name, s.import_name) for s in active.hooks)
+        or any(h.kind == "stand_in" and is_within(name, h.import_name) for h in active.hooks)
         or active.hooks_on(name, "overlay")
         for active in registry.in_order()
     )

@@ -233,8 +233,8 @@ def _assign_entry(hook: Hook, table: Any) -> Undo | None:
 
 
 def _already_there(hook: Hook, slot: tuple[int, Any, bool], found: object) -> Undo | None:
-    for other in _claims.get(slot, ()):
-        raise other.clash()
+    if slot in _claims:
+        raise _claims[slot][0].clash()
     if rebind.same(found, hook.value):
         return None
     raise PatchError(

@@ -33,7 +33,7 @@ watched: set[str] = set()
 pending_overlays: set[str] = set()
 """Packages with an overlay still to work out. The first import from one of them does that."""
 awaited: dict[str, list[Callable[[Any], None]]] = {}
-"""What to do with a library, too slow to import for our own sake, should the program import it."""
+"""The callbacks of `when_imported`, by the import name that they wait for."""
 _order = itertools.count()
 
 
@@ -125,7 +125,7 @@ class ActiveModule:
 
     def unanswered(self) -> list[Hook]:
         """The `already_upstream` tests that have not run yet."""
-        return [s for s in self.hooks if s.kind == "already_upstream" and s.state == WAITING]
+        return [h for h in self.hooks if h.kind == "already_upstream" and h.state == WAITING]
 
     def add(self, hook: Hook) -> Hook:
         self.hooks.append(hook)
@@ -149,11 +149,12 @@ class ActiveModule:
             for hook in self.early[::-1]:
                 if hook.import_name == name and attribute in (None, hook.path[0]):
                     self.early.remove(hook)
-                    for index in [n for n, it in enumerate(self.undos) if it[0] is hook][-1:]:
-                        self.undos.pop(index)[2]()
+                    if own := [n for n, entry in enumerate(self.undos) if entry[0] is hook]:
+                        _, _, undo = self.undos.pop(own[-1])
+                        undo()
 
     def describe(self) -> dict[str, Any]:
-        """Its entry in `status()`."""
+        """The module's entry in `status()`."""
         hooks = [hook for hook in self.hooks if hook.kind != "already_upstream"]
         states = {hook.state for hook in hooks}
         reason = None

@@ -11,7 +11,7 @@ from portkit_runtime._state import registry
 
 _warnings: list[str] = []
 _tokens: dict[int, str] = {}
-"""By process id, which the system may give to several processes of one run."""
+"""The random name of each process's report file. A process id alone may be used twice."""
 
 
 def describe() -> dict[str, dict[str, Any]]:

@@ -25,7 +25,7 @@ def _start() -> None:
     from_environment()
 
 
-def _run_the_one_that_this_hides() -> None:
+def _run_next_sitecustomize() -> None:
     sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
     this = sys.modules.pop(__name__)
     try:
@@ -49,4 +49,4 @@ if os.environ.get("PORTKIT_PATCHES"):
         sys.stderr.flush()
         if not _warns:
             os._exit(2)
-_run_the_one_that_this_hides()
+_run_next_sitecustomize()
