@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from portkit.cli.session import Session
-from portkit.history.sources import Pick, Sources
+from portkit.history.port_plan import Pick, Sources
 from portkit.port.journal import Options
 
 Command = Callable[..., Any]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from portkit.diff.three_way import ConflictHunk, decode_lines, has_markers
 from portkit.diff.unified import unified_diff
 from portkit.git.repo import Repo
-from portkit.git.trees import entry_at as entry_at
+from portkit.git.trees import entry_at
 from portkit.model import ConflictFile, Entry
 from portkit.text import to_text
 from portkit_runtime._format.lines import is_binary

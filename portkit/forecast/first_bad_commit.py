@@ -74,7 +74,7 @@ class FirstBadSearch:
     def first_alike(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt, first: str
     ) -> str:
-        """The commit that brought the trouble in `seen`, which may differ from that at `first`."""
+        """The commit, from `first` on, that brought the same kind of trouble as `seen` has."""
         needed = self._needed(item, items, seen)
         files = set(seen.files(item))
 

@@ -1,4 +1,4 @@
-"""Answering "what breaks if we move?" without stopping at a conflict or touching a ref."""
+"""Trying every change on upstream refs, without stopping at a conflict or moving a ref."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
 from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import is_ancestor, latest_commit
-from portkit.git.merge.messages import remarks
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Merge, Progress, Result, no_progress
@@ -112,7 +111,7 @@ class Forecaster:
         return self._plan_attempts[onto]
 
     def _replayable(self, planned: _PlanAttempt) -> list[ForecastItem]:
-        """The trial's changes, for older commits, which may lack what its target has taken."""
+        """The changes to try on older commits, including those that the target has taken."""
         items = planned.attempt.items
         bases = [item.base or planned.plan.base for item in items if item.taken]
         earlier = {
@@ -137,7 +136,7 @@ class Forecaster:
         if item in attempt.conflicts:
             merge = attempt.own_conflicts.get(item) or Merge("", messages=[_ONLY_BLOCKED])
             cell.files = [file.path for file in merge.files]
-            cell.messages = remarks(merge)
+            cell.messages = merge.remarks
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(item):
             # The commit that the checks name is a throwaway.

@@ -48,7 +48,7 @@ def rows(forecast: Forecast) -> list[Row]:
 
 
 def troubles(forecast: Forecast) -> list[Trouble]:
-    """All that needs telling, in the order of the grid."""
+    """Each cell that needs explaining, grouped by refs that agree, in the order of the grid."""
     found: dict[object, Trouble] = {}
     for row in rows(forecast):
         for ref, cell in zip(forecast.refs, row.cells, strict=True):

@@ -29,6 +29,7 @@ class ForecastItem:
 
 
 def items_of(plan: Result) -> list[ForecastItem]:
+    """Group a plan's records by module, and give each other change an item of its own."""
     folders = {os.path.basename(folder): folder for folder in plan.modules}
     items: dict[str, ForecastItem] = {}
     seen: Counter[str] = Counter()

@@ -14,7 +14,7 @@ from portkit.replay.loop import merge_change
 
 
 class MergeCache:
-    """`merge_change`, answered from an earlier merge of the change into the same files."""
+    """Merges a change, reusing an earlier merge of it into the same files."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo

@@ -18,7 +18,7 @@ from portkit.git.refs import (
     short_ref,
 )
 from portkit.git.repo import Repo
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.model import Progress, Result
 from portkit.modules.plan import date_authors, plan_modules
@@ -56,6 +56,7 @@ def modules_planner(repo: Repo, selection: Selection, settings: Settings) -> Pla
 def sources_planner(
     repo: Repo, sources: Sources, refs: Sequence[str], settings: Settings, progress: Progress
 ) -> Planner:
+    """Return a planner for a fork, picks or pull requests."""
     shared: set[str] = set()
     if sources.fork is not None:
         fork = resolve_commit(repo, sources.fork, "--from")

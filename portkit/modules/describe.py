@@ -93,21 +93,9 @@ def ledger_markdown(modules: Sequence[Module]) -> str:
     rows = [_LEDGER_COLUMNS, ["---"] * len(_LEDGER_COLUMNS)]
     for module in modules:
         links = [f"<{link}>" if _is_plain_url(link) else escape(link) for link in module.links]
-        texts = [
-            module.summary,
-            ", ".join(module.tags),
-            delivery(module),
-            module.reason,
-            module.status,
-        ]
-        rows.append(
-            [
-                markdown.code(module.name),
-                *map(escape, texts),
-                " ".join(links),
-                escape(module.drop_when),
-            ]
-        )
+        tags = ", ".join(module.tags)
+        texts = map(escape, (module.summary, tags, delivery(module), module.reason, module.status))
+        rows.append([markdown.code(module.name), *texts, " ".join(links), escape(module.drop_when)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 

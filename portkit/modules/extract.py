@@ -169,7 +169,7 @@ def _replay_somewhere(
 
 
 def _applied(repo: Repo, modules: list[Module], base: str) -> dict[str, list[Draft]]:
-    """Each of the modules that applies, as one step."""
+    """Apply the modules to `base`, and return one draft for each that is clean."""
     tree = repo.objects.tree_of(base)
     starting_trees = StartingTrees(repo, modules, tree)
     steps = {}
@@ -185,7 +185,7 @@ def _replay(
     repo: Repo, plan: Result, base: str, under: dict[str, list[Draft]], progress: Progress
 ) -> _Replayed | Conflict | None:
     """Make drafts on `base`. None if a change does nothing there but might on the target."""
-    tree = [repo.objects.tree_of(base), *(steps[0].tree for steps in under.values())][-1]
+    tree = list(under.values())[-1][0].tree if under else repo.objects.tree_of(base)
     drafts, idle = [], []
     changes = {index: record.change for index, record in enumerate(plan.commits) if record.change}
     for index, turn in zip(changes, replay_changes(repo, changes.values(), tree), strict=True):
@@ -219,7 +219,7 @@ class _ExtractWriter:
         self, name: str, drafts: list[Draft], records: list[Record], requires: list[str]
     ) -> str:
         folder = self.update.create(name)
-        more = f" (and {len(drafts) - 1} more)" if drafts[1:] else ""
+        more = f" (and {len(drafts) - 1} more)" if len(drafts) > 1 else ""
         values = {
             "summary": (drafts[0].subject.strip() or name) + more,
             "tags": self._tags(name),
@@ -283,13 +283,11 @@ class _ExtractWriter:
 
 
 def _origins(records: list[Record]) -> list[str]:
+    """The pull requests and commits that the records were made from."""
     origins = []
     for record in records:
         origins += [f"PR {record.pull_request}"] if record.pull_request else []
-        origins += filter(None, [record.source, *_parts(record)])
+        origins += [record.source] if record.source else []
+        if not (record.pull_request and record.source):  # Its head stands for all its commits.
+            origins += record.sources[:_MOST_ORIGINS]
     return list(dict.fromkeys(origins))
-
-
-def _parts(record: Record) -> list[str]:
-    """The commits that a record was made from, unless a pull request's head stands for them."""
-    return [] if record.pull_request and record.source else record.sources[:_MOST_ORIGINS]

@@ -102,7 +102,7 @@ class Update:
         skipped = {*names, *self._removed}
         unlisted = [name for name in module_names(str(self.folder)) if name not in skipped]
         kept += [name.encode() for name in (*unlisted, *self._added)]
-        return BOM * data.startswith(BOM) + b"".join(line + end for line in kept)
+        return (BOM if data.startswith(BOM) else b"") + b"".join(line + end for line in kept)
 
 
 @contextmanager

@@ -83,7 +83,7 @@ class _LineOwners:
         """Who removed files from below the folder."""
 
     def write(self, drafts: Sequence[Draft], index: int) -> tuple[set[int], set[int]]:
-        """Note a module's changes. Gives those who wrote what it touches, and what it may."""
+        """Record a module's changes. Return the modules that wrote its lines, and nearby ones."""
         touched: set[int] = set()
         near: set[int] = set()
         for draft in drafts:

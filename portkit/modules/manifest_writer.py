@@ -37,6 +37,8 @@ def _toml(value: str | Sequence[str]) -> str:
 
 
 def set_keys(module: Path, values: Values) -> None:
+    """Set keys in the manifest of the folder `module`."""
+
     def change(document: TOMLDocument) -> str:
         for key, value in values.items():
             if key in document:
@@ -92,7 +94,7 @@ def _rewrite(module: Path, change: Callable[[TOMLDocument], str]) -> None:
     text = change(tomlkit.parse(read_text(str(path))))
     if b"\r\n" in saved:
         text = text.replace("\n", "\r\n")
-    replace_file(path, BOM * saved.startswith(BOM) + text.encode())
+    replace_file(path, (BOM if saved.startswith(BOM) else b"") + text.encode())
 
 
 def replace_file(path: Path, data: bytes) -> None:

@@ -57,7 +57,7 @@ def _date(when: str) -> str:
     if not found:
         return ""
     seconds, sign, hours, minutes = found.groups()
-    zone = timezone(int(sign + "1") * timedelta(hours=int(hours), minutes=int(minutes)))
+    zone = timezone((-1 if sign == "-" else 1) * timedelta(hours=int(hours), minutes=int(minutes)))
     at = datetime.fromtimestamp(int(seconds), zone)
     day = f"{_DAYS[at.weekday()]}, {at.day} {_MONTHS[at.month - 1]} {at.year}"
     return f"{day} {at:%H:%M:%S} {sign}{hours}{minutes}"
@@ -119,7 +119,7 @@ def _hunk_lines(hunk: Hunk) -> Iterator[bytes]:
 
 def _label(side: str, path: str | None) -> bytes:
     """The name on a `---` or `+++` line. A tab tells `patch` where a name with spaces ends."""
-    return NO_FILE if path is None else _quoted(f"{side}/{path}") + b"\t" * (" " in path)
+    return NO_FILE if path is None else _quoted(f"{side}/{path}") + (b"\t" if " " in path else b"")
 
 
 def _quoted(path: str) -> bytes:

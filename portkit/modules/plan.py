@@ -219,6 +219,7 @@ def _earlier_port(
 def _already_there(
     starting_trees: StartingTrees, selection: Selection, plan: Result, commits: list[Commit]
 ) -> dict[str, str]:
+    """Say why to leave out each module that an earlier port put on the target."""
     if not commits:
         return {}
     finder = ModuleFinder(

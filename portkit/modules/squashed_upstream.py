@@ -21,6 +21,7 @@ PlannedPatch = tuple[Record, list[FileDiff]]
 
 
 def mark_squashed(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> None:
+    """Leave out each group of patches whose joint result is already in `tree`."""
     records = [record for record, _ in patches if record.change]
     changes = [record.change for record in records if record.change]
     for group in held_groups(repo, changes, tree):
@@ -38,7 +39,7 @@ def mark_squashed(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> Non
 
 
 def _held_by_context(repo: Repo, patches: Sequence[PlannedPatch], tree: str) -> list[Record]:
-    """The first patch, if it does not fit, with those that build on it up to the target's text."""
+    """The first patch and those that build on it, if the target has only their joint result."""
 
     def read(path: str) -> bytes | None:
         return content_of(repo, lookup(repo, tree, path))

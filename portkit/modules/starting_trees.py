@@ -12,12 +12,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
-from portkit.conflicts.file import entry_at
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree, lookup, parent_folders
+from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.replay.loop import replay_changes
@@ -132,12 +131,10 @@ class StartingTrees:
         if not diff.old_id and self._base(module.base)[0] is None:
             return None
         near = []
-        for entry in self._versions(module, diff, path, state):
-            if entry and diff.old_id and entry.oid.startswith(diff.old_id):
+        for entry in filter(None, self._versions(module, diff, path, state)):
+            if entry.oid.startswith(diff.old_id) if diff.old_id else self._fits(diff, entry):
                 return Entry(diff.old_mode or entry.mode, entry.oid)
-            if entry and not diff.old_id and self._fits(diff, entry):
-                return Entry(diff.old_mode or entry.mode, entry.oid)
-            near += [entry] if entry else []
+            near.append(entry)
         if self._base(module.base)[0] is None:
             return None
         versions = chain(near, filter(None, self._on_other_bases(module, path)))

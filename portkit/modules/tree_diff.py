@@ -22,6 +22,7 @@ _MOST_HUNKS_TO_WIDEN = 200
 
 
 def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
+    """Return a diff for each file that differs between two trees, following renames."""
     edits = diff_trees(repo, old_tree, new_tree)
     sources = _renames(repo, edits)
     moved = {source.path for source in sources.values()}
@@ -55,7 +56,7 @@ def _file_diff(repo: Repo, source: Edit, target: Edit) -> FileDiff:
 
 
 def make_hunks(old: list[bytes], new: list[bytes]) -> tuple[Hunk, ...]:
-    """Three lines of context, or more where three would fit elsewhere in the file as well."""
+    """Return hunks with three lines of context, or more if a hunk would fit in two places."""
     found = differences(old, new)
     for context in _CONTEXTS if len(found) < _MOST_HUNKS_TO_WIDEN else ():
         hunks = _hunks(old, new, found, context)

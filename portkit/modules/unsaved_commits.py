@@ -6,9 +6,9 @@ from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
 from portkit.git.graph import walk
 from portkit.git.log import reflog
+from portkit.git.merge.trees import already_contains
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
-from portkit.history.steps import already_contains
 from portkit.model import Commit, Result
 from portkit.modules.applied_branch import applied_commits
 from portkit.modules.drafts import Draft

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from portkit import markdown
 from portkit.forecast.grid import label
-from portkit.report.template_variables import culprit_role, why_left_out
+from portkit.report.template_variables import CULPRIT_ROLES, why_left_out
 from portkit.text import plural, short
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def _environment(**options: Any) -> Environment:
         **options,
     )
     environment.filters.update(
-        short=short, counted=plural, label=label, why=why_left_out, role=culprit_role
+        short=short, counted=plural, label=label, why=why_left_out, role=CULPRIT_ROLES.get
     )
     return environment
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from portkit.codec import encode
-from portkit.model import Check, Conflict, Record, Result
+from portkit.model import Conflict, Record, Result
 
 
 def result_payload(result: Result) -> dict[str, Any]:
@@ -23,7 +23,7 @@ def result_payload(result: Result) -> dict[str, Any]:
         "commits": [_record(record) for record in result.commits],
         "left_behind": result.left_behind,
         "conflict": _conflict(result, result.conflict) if result.conflict else None,
-        "checks": [check_payload(check) for check in result.checks],
+        "checks": [asdict(check) for check in result.checks],
         "warnings": result.warnings,
         "advice": result.advice,
     }
@@ -58,17 +58,4 @@ def _conflict(result: Result, conflict: Conflict) -> dict[str, Any]:
         "resolved": encode(conflict.merge.resolved),
         "culprits": encode(conflict.culprits),
         "advice": list(dict.fromkeys(conflict.advice + result.advice)),
-    }
-
-
-def check_payload(check: Check) -> dict[str, Any]:
-    return {
-        "name": check.name,
-        "result": check.result,
-        "reason": check.reason,
-        "command": check.command,
-        "required": check.required,
-        "output": check.output,
-        "findings": [asdict(finding) for finding in check.findings],
-        "waived": [asdict(finding) for finding in check.waived],
     }

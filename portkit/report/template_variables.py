@@ -6,7 +6,6 @@ from typing import Any
 
 from portkit.forecast import grid
 from portkit.forecast.model import Forecast
-from portkit.git.merge.messages import remarks
 from portkit.model import Record, Result
 
 _LEFT_OUT = {
@@ -18,7 +17,7 @@ _LEFT_OUT = {
     "empty": "changes nothing",
     "excluded": "excluded",
 }
-_CULPRITS = {
+CULPRIT_ROLES = {
     "touched": "changed the same lines",
     "landed": "is upstream's version of this change",
     "unblocks": "would let it apply, if picked first",
@@ -54,7 +53,7 @@ def port_view(result: Result) -> dict[str, Any]:
         "left_behind": result.left_behind,
         "warnings": result.warnings,
         "conflict": result.conflict,
-        "git_said": "\n".join(remarks(result.conflict.merge)) if result.conflict else "",
+        "git_said": "\n".join(result.conflict.merge.remarks) if result.conflict else "",
         "stopped_at": result.commits[stop] if result.conflict else None,
         "checks": result.checks,
     }
@@ -73,10 +72,6 @@ def forecast_view(forecast: Forecast) -> dict[str, Any]:
 
 def why_left_out(record: Record) -> str:
     return record.reason or _LEFT_OUT[record.kind]
-
-
-def culprit_role(role: str) -> str:
-    return _CULPRITS[role]
 
 
 def _makes_commit(record: Record) -> bool:

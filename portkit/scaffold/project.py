@@ -40,7 +40,7 @@ def fork_files(root: str, patches: str) -> dict[str, str]:
 
 
 def write_absent(root: str, files: dict[str, str]) -> list[str]:
-    """Write those that do not exist, and give their paths."""
+    """Write the files that do not exist yet, and return their paths."""
     absent = [path for path in files if not os.path.lexists(os.path.join(root, path))]
     for path in absent:
         write_atomically(os.path.join(root, path), files[path].encode(errors="surrogateescape"))

@@ -18,7 +18,7 @@ Process = dict[str, Any]
 def environment(
     modules: Sequence[Module], folder: str | None, base: Mapping[str, str] = os.environ
 ) -> dict[str, str]:
-    """`base`, with these modules added to any that it selects, reporting to `folder`."""
+    """Return the environment `base` with these modules also active, reporting to `folder`."""
     env = {**base, **variables_for(modules, base, boot=True)}
     env["PORTKIT_PATCHES"] = ",".join(
         filter(None, [env["PORTKIT_PATCHES"], base.get("PORTKIT_PATCHES")])

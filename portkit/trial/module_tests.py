@@ -101,7 +101,7 @@ class ModuleTester:
         return judge_patched("runtime", outcome, tally, self._is_own(module))
 
     def _commit(self, modules: list[Module]) -> tuple[str | None, str]:
-        """What `apply` would make of these modules, with no ref; or else why it would stop."""
+        """Return the commit that `apply` would make of these modules, or None and the reason."""
         modules = [module for module in modules if module.has_source]
         if not modules:
             return self.onto, ""

@@ -13,7 +13,7 @@ from portkit.text import plural
 
 @dataclass
 class Way:
-    """One of the three ways of running the tests. Unpatched, `passed` means that they failed."""
+    """The result of one way of running the tests. Unpatched, `passed` means that they failed."""
 
     way: str
     result: CheckOutcome

@@ -14,7 +14,7 @@ from portkit.cli.selection_options import (
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.model import Conflict, Result
 from portkit.modules.extract import ExtractOptions, extract
 from portkit.modules.folder import shown, updating

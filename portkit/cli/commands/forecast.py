@@ -18,7 +18,7 @@ from portkit.forecast.forecaster import Forecaster, Planner, Shard
 from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
 from portkit.git.repo import Repo
-from portkit.history.sources import Sources
+from portkit.history.port_plan import Sources
 from portkit.modules.selection import SelectionArgs
 from portkit.report.saved_results import forecast_payload
 from portkit.report.write import check_reports, write_combined

@@ -5,7 +5,7 @@ import click
 from portkit.cli.build_branch import run_port
 from portkit.cli.options import onto_option, port_options, source_options
 from portkit.cli.session import Session, with_session
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.port.journal import Options
 
 

@@ -9,7 +9,7 @@ from portkit.cli.render import show_base, show_left_behind, with_remarks
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.history.dry_replay import dry_replay, replay_advice
-from portkit.history.sources import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources
 from portkit.model import Record, Result
 from portkit.report.payload import result_payload
 from portkit.text import plural, short

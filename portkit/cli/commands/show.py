@@ -76,7 +76,7 @@ def _show(module: Module, parts: list[ModuleCommit]) -> None:
 def _rule_rows(module: Module) -> list[list[str]]:
     rows = [["add", path] for path in module.files]
     for number, rule in enumerate(module.rules, 1):
-        count = f"{rule.expected}{'+' * rule.or_more}"
+        count = f"{rule.expected}{'+' if rule.or_more else ''}"
         rows.append([f"rule {number}", f"{', '.join(rule.paths)}  (count {count})"])
     return rows
 

@@ -30,10 +30,5 @@ def conflict_messages(merge: Merge) -> list[ConflictMessage]:
     return messages
 
 
-def remarks(merge: Merge) -> list[str]:
-    """Return the messages, less those that only say that a file's lines conflict."""
-    return [message.text for message in conflict_messages(merge) if message.type != "content"]
-
-
 def _mentions(text: str, path: str) -> bool:
     return path in text and bool(re.search(rf"(?<!\S){re.escape(path)}[.,;]?(?!\S)", text))

@@ -66,7 +66,7 @@ def _draft(repo: Repo, commit: Commit) -> Draft:
 
 
 def rebased(repo: Repo, drafts: list[Draft], start: str, end: str = "") -> list[Draft] | None:
-    """The drafts one after another from `start`, if that is clean and arrives at any `end`."""
+    """Replay drafts on the tree `start`. None if one conflicts, or they miss a given `end`."""
     moved = []
     for turn in replay_changes(repo, drafts, start):
         if not turn.merge.clean:
@@ -157,7 +157,7 @@ class CommitGrouper:
         return moved is not None
 
     def _move(self, draft: Draft, index: int) -> Draft | None:
-        """Make room for `draft` before `placed[index]`, if everything after it still applies."""
+        """Make room for `draft` before `assigned[index]`, if everything after it still applies."""
         later = self.assigned[index:]
         if not later:
             return draft

@@ -1,4 +1,4 @@
-"""Setting a branch beside a folder, to see which modules no longer make its commits."""
+"""Comparing a branch with a folder, to see which modules no longer make its commits."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class ModuleVerdict:
 
 
 class BranchComparison:
-    """A branch set beside a folder, module by module. It changes neither."""
+    """A branch compared with a folder, module by module. It changes neither."""
 
     def __init__(self, repo: Repo, update: Update, options: RefreshOptions) -> None:
         self.repo, self.update, self.options = repo, update, options
@@ -147,7 +147,7 @@ class BranchComparison:
             grouper.add(named, replace(draft, source=None) if foreign else draft)
         self.warnings += grouper.warnings
         for commit in self.commits:
-            if (names := list(dict.fromkeys(modules_of(commit.message))))[1:]:
+            if len(names := list(dict.fromkeys(modules_of(commit.message)))) > 1:
                 self.warnings.append(
                     f"{short(commit.oid)} ({commit.subject}) names {' and '.join(names)}; all of "
                     f"it goes to {module_of(commit.message)}, so drop what that replaces"

@@ -22,7 +22,7 @@ from portkit_runtime._format.source_change import added_content
 
 
 def split_rules_commit(repo: Repo, draft: Draft, tree: str) -> list[Draft]:
-    """The step as far as `tree`, which the rules and added files make, and a patch for the rest."""
+    """Split a draft at `tree`, which the rules and added files make. The rest becomes a patch."""
     rest = replace(draft, message=f"Adjust: {draft.subject}\n", base=tree, source=None, origin=None)
     return [replace(draft, tree=tree), *([rest] if tree != draft.tree else [])]
 
