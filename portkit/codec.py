@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any, Literal, TypeVar, Union
 
 from portkit.errors import PortkitError
-from portkit_runtime._format.errors import closest
 
 T = TypeVar("T")
 
@@ -67,6 +66,8 @@ def _record(kind: Any, data: Any, where: str, lenient: bool, hidden: Collection[
     if lenient:
         data = {key: item for key, item in data.items() if key in hints}
     for key in data.keys() - hints.keys():
+        from portkit_runtime._format.errors import closest
+
         near = closest(key, hints)
         advice = f"did you mean {near!r}?" if near else f"the keys are {', '.join(hints)}"
         raise DecodeError(f"unknown key {prefix + key!r}; {advice}")

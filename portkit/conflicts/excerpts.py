@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from portkit.conflicts.file import MAX_TEXT_BYTES
 from portkit.diff.align import Difference, clusters, differences
 from portkit.git.objects import SUBMODULE, MissingObjectError
 from portkit.git.repo import Repo
@@ -18,7 +19,6 @@ _MOST_FILES = 30
 _MOST_PLACES = 5
 _MOST_LINES = 80
 _MOST_COLUMNS = 400
-_MOST_BYTES = 4 << 20
 
 
 @dataclass
@@ -55,7 +55,7 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
         contents = [_content(repo, entry) for entry in entries]
     except MissingObjectError:  # A saved result, in another clone.
         return [Sides(file.path, note="its versions are not in this repository")]
-    if any(len(data) > _MOST_BYTES or is_binary(data, GIT_PROBE) for data in contents):
+    if any(len(data) > MAX_TEXT_BYTES or is_binary(data, GIT_PROBE) for data in contents):
         return [Sides(file.path, note="binary, or too large to show")]
     base, ours, theirs = (_lines(data) for data in contents)
     edits = differences(base, ours), differences(base, theirs)

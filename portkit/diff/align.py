@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 # difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
@@ -115,5 +114,7 @@ def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[i
 def _longest_run(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
     if len(old) * len(new) > _MAX_CELLS:
         return []
+    from difflib import SequenceMatcher
+
     i, j, size = SequenceMatcher(None, old, new, autojunk=False).find_longest_match()
     return [(i + step, j + step) for step in range(size)]

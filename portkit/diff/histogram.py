@@ -10,9 +10,9 @@ matter. Anything else is left to git.
 from __future__ import annotations
 
 from collections import Counter
+from io import BytesIO
 
 from portkit.diff.align import Difference
-from portkit_runtime._format.lines import GIT_PROBE, is_binary, split_lines
 
 # Git switches to another algorithm when every shared line occurs more often than this.
 _MOST_OCCURRENCES = 64
@@ -26,9 +26,10 @@ class _UnsureError(Exception):
 
 def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """Return git's clean merge of the three versions, or None when git must be asked."""
-    if any(is_binary(data, GIT_PROBE) for data in (base, ours, theirs)):
+    # Not by `_format.lines`: every port comes here, and importing that loads the whole run time.
+    if any(b"\0" in data for data in (base, ours, theirs)):
         return None
-    old, *sides = (split_lines(data) for data in (base, ours, theirs))
+    old, *sides = (BytesIO(data).readlines() for data in (base, ours, theirs))
     try:
         hunks = sorted((hunk, side) for side in (0, 1) for hunk in _hunks(old, sides[side]))
     except _UnsureError:

@@ -10,7 +10,6 @@ from fnmatch import fnmatchcase
 from portkit.errors import PortkitError
 from portkit.git.objects import ReaderStoppedError
 from portkit.git.repo import Repo
-from portkit_runtime._format.errors import closest
 
 _BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
 
@@ -37,6 +36,8 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
     if oid:
         _refuse_ambiguous(repo, name, given)
         return oid
+    from portkit_runtime._format.errors import closest
+
     known = [short_ref(ref) for ref in list_refs(repo, *_BRANCHES_AND_TAGS)]
     near = next((ref for ref in known if ref.endswith(f"/{name}")), None) or closest(name, known)
     raise PortkitError(

@@ -66,9 +66,6 @@ class Repo:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
         """Stop helper processes. Objects that were never flushed are dropped."""
         self.cleanup.close()
 

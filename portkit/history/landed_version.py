@@ -31,9 +31,9 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
     candidates = commits_touching(repo, onto, [since], sorted(paths), _MOST_CANDIDATES)
     for step in read_steps(repo, candidates):
         theirs = _changed_code(delta(repo, [edit for edit in step.edits if edit.path in paths]))
-        score = _likeness(ours, theirs) + (
-            0.5 if ours & theirs and _names_change(record, step) else 0
-        )
+        score = _likeness(ours, theirs)
+        if ours & theirs and _names_change(record, step):
+            score += 0.5
         if score >= max(best_score, 0.5):
             best, best_score = step, score
     if best is None:

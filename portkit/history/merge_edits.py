@@ -51,9 +51,8 @@ def _own_paths(repo: Repo, step: Step) -> set[str]:
 
 
 def _bases(repo: Repo, one: str, other: str) -> list[str]:
-    return [repo.objects.tree_of(base) for base in merge_bases(repo, one, other)] or [
-        repo.empty_tree
-    ]
+    trees = [repo.objects.tree_of(base) for base in merge_bases(repo, one, other)]
+    return trees or [repo.empty_tree]
 
 
 def _merge(repo: Repo, tree: str, commit: str, base: str) -> Merge:

@@ -110,9 +110,9 @@ def _describe(sources: Sources) -> str:
     words = [] if sources.fork is None else [sources.fork]
     words += (f"PR {value}" if kind == "pr" else str(value) for kind, value in sources.picks)
     names = [short(word) if len(word) in (40, 64) and word.isalnum() else word for word in words]
-    return (
-        ", ".join(names) if len(names) <= 5 else f"{names[0]} and {plural(len(names) - 1, 'other')}"
-    )
+    if len(names) > 5:
+        return f"{names[0]} and {plural(len(names) - 1, 'other')}"
+    return ", ".join(names)
 
 
 def _plan_picks(

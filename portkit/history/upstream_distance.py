@@ -72,9 +72,8 @@ class Distances:
 
     def lacks(self, tree: str, older: str, newer: str) -> bool:
         """Whether `tree` is without upstream's changes between the two, in nine files of ten."""
-        edits = diff_trees(
-            self._repo, self._repo.objects.tree_of(older), self._repo.objects.tree_of(newer)
-        )
+        objects = self._repo.objects
+        edits = diff_trees(self._repo, objects.tree_of(older), objects.tree_of(newer))
         sides = [self._nearer_side(tree, edit) for edit in edits]
         return sum(side < 0 for side in sides) * 10 < sum(side > 0 for side in sides)
 

@@ -191,9 +191,9 @@ def _take_resolution(
     """Accept the worktree as the conflicting change's result, and remember the resolution."""
     merge, result = conflict.merge, operation.result
     if saved := _save_unless(repo, operation, contents, contents.tree):
-        untracked = ", ".join(contents.untracked)
-        what = f"untracked files were left out ({untracked})"
-        what = what if untracked else "commits made in the worktree were folded into one"
+        what = "commits made in the worktree were folded into one"
+        if contents.untracked:
+            what = f"untracked files were left out ({', '.join(contents.untracked)})"
         result.warnings.append(f"{what}; the originals are saved as {saved}")
     subject = result.commits[conflict.index].subject
     result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
