@@ -64,7 +64,7 @@ def test_show_does_not_present_reference_logic_as_support(git):
         ({"m/x.patch": "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n"}, "x.patch"),
         ({"m/hooks.py": "", "m/files/x": ""}, "runtime"),
         ({"m/patch.toml": "format = 1\nsummary = 'x'\n" + RULE.replace("new($A", "new($B")}, "$B"),
-        ({"m/patch.toml": "format = 1\nsummary = 'é'".encode("utf-16")}, "UTF-16"),
+        ({"m/patch.toml": "format = 1\nsummary = 'é'".encode("utf-16")}, "Save it as UTF-8"),
         ({"m/patch.toml": "format = 1\nsummary = 'é'".encode("latin-1")}, "line 2"),
         ({"series": "m\nm\n"}, "twice"),
         ({"series": "../m\n"}, "series"),

@@ -174,7 +174,7 @@ def test_a_series_and_a_manifest_take_any_line_end(git, end):
         ({"series": "m\n" + "#" * 2**20}, "limit of 1 MiB"),
         ({"series": "<<<<<<< HEAD\nm\n"}, "conflict markers"),
         ({"series": "0001-fix.patch -p1\n"}, "--from-series"),
-        ({"series": "m\n".encode("utf-16")}, "UTF-16"),
+        ({"series": "m\n".encode("utf-16")}, "Save it as UTF-8"),
         ({"m/patch.toml": b"format = 1\nsummary = '\xe9'"}, "line 2 is not UTF-8"),
         ({"m/x.diff": f"--- /dev/null\n+++ {'a/' * 300}b\n@@ -0,0 +1 @@\n+x\n"}, "folders deep"),
         ({"m/x.diff": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y"}, "lacks the newline"),
