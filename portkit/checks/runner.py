@@ -13,7 +13,6 @@ from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
-from portkit_runtime._format.globs import matches_group_glob
 
 BUILT_IN = ("diff", "compile", "names", "hooks")
 
@@ -122,6 +121,10 @@ def _name_modules(check: Check, result: Result) -> None:
 
 
 def _waive(check: Check, settings: Settings) -> None:
+    """Move the findings that a waiver covers to `check.waived`."""
+    # Imported here so that a port with --no-check does not load the run time.
+    from portkit_runtime._format.globs import matches_group_glob
+
     kept: list[Finding] = []
     reasons: dict[str, None] = {}
     for finding in check.findings:
