@@ -78,8 +78,9 @@ def _table(path: str) -> dict[str, Any] | None:
     shared = os.path.basename(path) == "pyproject.toml"
     if shared:
         # Upstream's own pyproject.toml is not ours to judge, nor worth parsing.
+        # Without NULs the word is found in UTF-16 too, so such settings are refused, not ignored.
         with open(path, "rb") as file:
-            if b"portkit" not in file.read():
+            if b"portkit" not in file.read().replace(b"\0", b""):
                 return None
     from portkit_runtime._format.files import read_toml
 

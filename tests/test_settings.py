@@ -50,7 +50,7 @@ def test_pyproject_holds_the_same_settings(tmp_path):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("utf-16"), "Save it as UTF-8"),
         (CLEAN.encode("latin-1"), "line 2 is not UTF-8"),
         ("upstrem = []", "did you mean 'upstream'"),
         ('upstream = "main"', "upstream must be a list"),
@@ -104,3 +104,10 @@ def test_init_takes_no_comment_for_settings(fork):
     fork.write({"pyproject.toml": "# [tool.portkit] may go here\n"})
 
     assert "portkit.toml" in fork.portkit("init", "--json").json["written"]
+
+
+def test_settings_in_a_utf_16_pyproject_are_refused_not_ignored(tmp_path):
+    (tmp_path / "pyproject.toml").write_text("[tool.portkit]\npatches = 'p'\n", "utf-16")
+
+    with pytest.raises(PatchError, match="UTF-8"):
+        load_settings(str(tmp_path))

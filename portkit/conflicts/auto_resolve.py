@@ -24,7 +24,7 @@ from portkit.conflicts.resolvers.chain import (
     RESOLVERS,
     Resolvers,
 )
-from portkit.conflicts.resolvers.target_history import Target
+from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
 from portkit.git.merge.messages import conflict_messages
@@ -66,7 +66,7 @@ def auto_resolve(
     resolvers = None
     if resolve:
         validate_resolvers(settings.skip_resolvers)
-        target = Target(repo, change, onto_tree, onto)
+        target = TargetHistory(repo, change, onto_tree, onto)
         resolvers = Resolvers(repo, target, settings.skip_resolvers)
     settled = _Resolving(repo, merge, memos, resolvers, merge.tree, complaints).run()
     dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)

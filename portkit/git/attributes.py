@@ -1,4 +1,4 @@
-"""Finding a tree's `.gitattributes`, and whether any could change how a file merges."""
+"""Finding a tree's `.gitattributes`, and whether they or git's settings change a merge."""
 
 from __future__ import annotations
 
@@ -50,6 +50,16 @@ def may_merge_specially(repo: Repo, tree: str, path: str) -> bool:
             patterns += cache.patterns[entry.oid]
     name = path.rpartition("/")[2].lower()
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def changes_text_merges(repo: Repo) -> bool:
+    """Whether the configuration gives `git cherry-pick` another text merge than its usual one."""
+    algorithm = repo.config.get("diff.algorithm", "histogram").lower()
+    return (
+        "merge.default" in repo.config
+        or repo.flag("merge.renormalize")
+        or (algorithm != "histogram" and repo.version >= (2, 47))
+    )
 
 
 def names_merge_driver(repo: Repo, tree: str, drivers: list[str]) -> bool:

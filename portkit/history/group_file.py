@@ -72,10 +72,9 @@ def load_groups(path: str) -> list[Group]:
     return groups
 
 
-def path_groups(
-    groups: Sequence[Group], paths: Sequence[str], warnings: list[str]
-) -> dict[str, int]:
-    """Map each of `paths` that a group covers to the index of the first such group."""
+def path_groups(groups: Sequence[Group], paths: Sequence[str]) -> tuple[dict[str, int], list[str]]:
+    """Map each covered path to the index of its first group, and warn of unused globs."""
+    warnings = []
     places: dict[str, int] = {}
     for place, group in enumerate(groups):
         for glob in group.paths:
@@ -84,7 +83,7 @@ def path_groups(
                 warnings.append(f"in group {group.name}, path {glob!r} matches no changed file")
             for path in covered:
                 places.setdefault(path, place)
-    return places
+    return places, warnings
 
 
 def commit_groups(repo: Repo, groups: Sequence[Group]) -> dict[str, int]:

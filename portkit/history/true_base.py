@@ -40,7 +40,7 @@ class BaseTracker:
         self.syncs: dict[Step, set[str]] = {}
         """The squashed syncs and their reverts, with the paths that each changed by itself."""
         for base in bases:
-            self._stand_on(base)
+            self._add_base(base)
 
     def follows_a_base(self, upstream: Step) -> bool:
         """Whether this upstream commit comes directly after one of the fork's bases."""
@@ -49,11 +49,11 @@ class BaseTracker:
     def note_copy(self, upstream: Step) -> None:
         """Record that the fork holds a copy of this upstream commit."""
         if self.follows_a_base(upstream):
-            self._stand_on(upstream.oid)
+            self._add_base(upstream.oid)
 
     def inspect(self, step: Step, onto: str) -> None:
         """Leave `step` out if it squashes upstream's work, or takes a sync back."""
-        if not self._suspect(step):
+        if not self._may_be_sync(step):
             return
         old, new = (self._distances.nearest(t, self._bases) for t in (step.base, step.commit.tree))
         if old == new:
@@ -81,7 +81,7 @@ class BaseTracker:
         else:
             step.leave_out("sync", f"squashes {counted}, up to {short(new)}{extra}")
         self.syncs[step] = own
-        self._stand_on(new)
+        self._add_base(new)
 
     def true_base(self, tree: str, merge_base: str) -> tuple[str, list[str]]:
         """Return the base of the fork's `tree`, with the evidence if it is not `merge_base`."""
@@ -115,7 +115,7 @@ class BaseTracker:
         stood_on_both = old in self._bases and new in self._bases
         return stood_on_both and self._distances.lacks(step.commit.tree, new, old)
 
-    def _stand_on(self, base: str) -> None:
+    def _add_base(self, base: str) -> None:
         self._bases[base] = None
         for step in (*self._children[base], self._upstream.get(base)):
             if step and step.edits:
@@ -130,7 +130,7 @@ class BaseTracker:
         edits = [edit for step in self._upstream.values() for edit in step.edits]
         return {(edit.path, entry) for edit in edits for entry in (edit.old, edit.new)}
 
-    def _suspect(self, step: Step) -> bool:
+    def _may_be_sync(self, step: Step) -> bool:
         """Whether `step` may be a sync: it writes upstream's blobs, or lines next to a base."""
         copied = sum((edit.path, edit.new) in self._versions for edit in step.edits)
         if copied * 2 >= len(step.edits):

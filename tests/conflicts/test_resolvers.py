@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from portkit.conflicts.resolvers.chain import RESOLVERS, resolve_text
 from portkit.conflicts.resolvers.site import Site
-from portkit.conflicts.resolvers.target_history import Target
+from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, hunks_in, merge_lines
 from portkit.git.commits import write_commit
@@ -301,7 +301,7 @@ def undefined_names(source):
 
 
 def test_any_resolution_is_whole_and_has_no_new_undefined_name(repo):
-    unrelated = Target(repo, Change("", None), repo.empty_tree, "HEAD")
+    unrelated = TargetHistory(repo, Change("", None), repo.empty_tree, "HEAD")
     resolved = Counter()
 
     @settings(max_examples=600)

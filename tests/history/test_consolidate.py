@@ -323,8 +323,7 @@ def test_groups_take_commits_before_paths_and_keep_the_proof(tangled, repo, tmp_
     ],
 )
 def test_a_groups_paths_read_as_people_write_them(glob, covered):
-    warnings = []
-    found = path_groups([Group("a", paths=[glob])], ["ops/[x]/a.py", "opsx.py"], warnings)
+    found, warnings = path_groups([Group("a", paths=[glob])], ["ops/[x]/a.py", "opsx.py"])
     assert (list(found), bool(warnings)) == (covered, not covered)
 
 
@@ -357,7 +356,7 @@ def test_a_damaged_group_file_loads_or_is_refused(tmp_path):
         noise = bytes(rng.choices(b"[]'=*-\\.\n\0\xff1a", k=rng.randrange(3)))
         path.write_bytes(good[:place] + noise + good[place + rng.randrange(4) :])
         try:
-            outcomes.add("x/a" in path_groups(load_groups(str(path)), ["x/a"], []))
+            outcomes.add("x/a" in path_groups(load_groups(str(path)), ["x/a"])[0])
         except (PortkitError, PatchError):
             outcomes.add("refused")
     assert outcomes == {True, False, "refused"}

@@ -8,7 +8,7 @@ from portkit.conflicts.file import text_of
 from portkit.conflicts.resolvers import imports, lines, words
 from portkit.conflicts.resolvers.site import Site
 from portkit.conflicts.resolvers.soundness import is_sound
-from portkit.conflicts.resolvers.target_history import Target
+from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, Piece, decode_lines, hunks_in
 from portkit.git.repo import Repo
@@ -39,7 +39,7 @@ _BLENDING, _MOST_LINES = ("neighbours", "words", "additions"), 50
 class Resolvers:
     """The resolvers that are switched on, for one merge into `target`."""
 
-    def __init__(self, repo: Repo, target: Target, skip: Collection[str]) -> None:
+    def __init__(self, repo: Repo, target: TargetHistory, skip: Collection[str]) -> None:
         self._repo = repo
         self._target = target
         self._skip = skip
@@ -73,7 +73,9 @@ class Resolvers:
             old[max(0, edit.start - _CONTEXT) : edit.end + _CONTEXT]
             for edit in differences(old, decode_lines(theirs))
         ]
-        return bool(edited) and not any(self._target.holds(part, file.path) for part in edited)
+        return bool(edited) and not any(
+            self._target.gained_elsewhere(part, file.path) for part in edited
+        )
 
 
 def resolve_text(

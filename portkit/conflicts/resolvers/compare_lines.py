@@ -37,7 +37,7 @@ def likeness(one: Counter[str], other: Counter[str]) -> float:
     return 2 * (one & other).total() / (one.total() + other.total() or 1)
 
 
-def filled(lines: Sequence[str]) -> Lines:
+def nonblank(lines: Sequence[str]) -> Lines:
     """Return the lines that are not blank."""
     return [line for line in lines if line.strip()]
 

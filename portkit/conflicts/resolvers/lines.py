@@ -10,11 +10,11 @@ from typing import NamedTuple
 from portkit.conflicts.resolvers.compare_lines import (
     WORD,
     alike,
-    filled,
     indent_of,
     is_subsequence,
     likeness,
     line_edits,
+    nonblank,
     words_of,
 )
 from portkit.conflicts.resolvers.site import Site
@@ -54,7 +54,7 @@ def reworded_neighbours(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
 def included(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Take the side that made every edit that the other did."""
     base, *sides = hunk.lines()
-    ours, theirs = (_effect(filled(base), filled(side)) for side in sides)
+    ours, theirs = (_effect(nonblank(base), nonblank(side)) for side in sides)
     for side, more, less in ((sides[0], ours, theirs), (sides[1], theirs, ours)):
         covers = less.gone <= more.gone and less.deleted <= more.deleted
         if covers and is_subsequence(less.written, more.written):
@@ -65,7 +65,7 @@ def included(hunk: ConflictHunk, site: Site) -> Lines | None:
 def outdated(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Take the change's lines where the target only has an earlier wording of them."""
     base, ours, theirs = hunk.lines()
-    if not alike(base, ours) or _new_lines(base, ours):
+    if not alike(base, ours) or _adds_code(base, ours):
         return None
     if _moved_within([line for line in base if line not in theirs], site.sides.theirs, site):
         return None
@@ -79,12 +79,14 @@ def outdated(hunk: ConflictHunk, site: Site) -> Lines | None:
 def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Drop edits to lines that the target never had, there or anywhere else."""
     base, ours, theirs = hunk.lines()
-    if filled(ours) or not filled(base) or _new_lines(base, theirs):
+    if nonblank(ours) or not nonblank(base) or _adds_code(base, theirs):
         return None
     if _moved_within(base, site.sides.ours, site):
         return None
     lacked = {*map(str.strip, base)}.difference(map(str.strip, site.sides.lines()[1]))
-    if not site.target.never_had(site.path, lacked) or site.target.holds(base, site.path):
+    if not site.target.never_had(site.path, lacked) or site.target.gained_elsewhere(
+        base, site.path
+    ):
         return None
     return ours
 
@@ -94,7 +96,9 @@ def _split(
 ) -> list[Piece] | None:
     if _related(hunk):
         return None
-    pieces = merge_lines(hunk, lambda old, new: _outward(old, new, diff(old, new)), touching=False)
+    pieces = merge_lines(
+        hunk, lambda old, new: _slide_to_start(old, new, diff(old, new)), touching=False
+    )
     return None if hunk in pieces else pieces
 
 
@@ -105,7 +109,7 @@ def _related(hunk: ConflictHunk) -> bool:
     return len(mine & yours) >= 4 and likeness(mine, yours) >= 0.25
 
 
-def _outward(old: Lines, new: Lines, edits: list[Difference]) -> list[Difference]:
+def _slide_to_start(old: Lines, new: Lines, edits: list[Difference]) -> list[Difference]:
     """Move a lone insertion that could as well stand at the hunk's start there."""
     if len(edits) == 1:
         start, end, _, new_end = edits[0]
@@ -124,9 +128,9 @@ def _effect(base: Lines, side: Lines) -> _Effect:
     return effect
 
 
-def _new_lines(base: Lines, side: Lines) -> bool:
+def _adds_code(base: Lines, side: Lines) -> bool:
     """Whether `side` adds code other than rewordings of `base` and lines inside its blocks."""
-    base, side = filled(base), filled(side)
+    base, side = nonblank(base), nonblank(side)
     for start, end, new_start, new_end in line_edits(base, side):
         written = side[new_start:new_end]
         depth = min(len(indent_of(line)) for line in base[: end or 1])
@@ -175,5 +179,5 @@ def additions(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 def _outline(lines: Lines) -> Lines:
     """Return the first line, and those that are indented no further."""
-    lines = filled(lines)
+    lines = nonblank(lines)
     return [line for line in lines if len(indent_of(line)) <= len(indent_of(lines[0]))]

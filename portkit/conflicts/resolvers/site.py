@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.target_history import Target
+from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.three_way import ConflictHunk
 
 
@@ -14,7 +14,7 @@ class Site(NamedTuple):
     path: str
     sides: ConflictHunk
     """Its three whole versions."""
-    target: Target
+    target: TargetHistory
 
     @property
     def is_python(self) -> bool:

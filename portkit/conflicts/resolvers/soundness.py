@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.compare_lines import alike, filled, indent_of
+from portkit.conflicts.resolvers.compare_lines import alike, indent_of, nonblank
 from portkit.conflicts.resolvers.site import Site
 from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
@@ -174,7 +174,7 @@ def _indented_blocks(lines: Lines) -> dict[str, _Block]:
     counts = Counter(map(str.strip, lines))
     places = {}
     above = [(-1, "")]
-    for line in filled(lines):
+    for line in nonblank(lines):
         depth, text = len(indent_of(line)), line.strip()
         if text.startswith(("#", "//")):
             continue

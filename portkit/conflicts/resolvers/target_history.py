@@ -28,7 +28,7 @@ def _stripped(lines: Iterable[str]) -> set[str]:
     return {line.strip() for line in lines} - {""}
 
 
-class Target:
+class TargetHistory:
     """Answers what the tree that a change is merged into holds, and what its history held."""
 
     def __init__(self, repo: Repo, change: Change, tree: str, commit: str) -> None:
@@ -53,7 +53,7 @@ class Target:
         past = self._past(self._change.parent, path)
         return past is not None and _stripped(old) <= past
 
-    def holds(self, lines: Iterable[str], source: str) -> bool:
+    def gained_elsewhere(self, lines: Iterable[str], source: str) -> bool:
         """Whether another file of the same type as `source` has gained half of `lines`."""
         wanted = distinctive_lines(lines)
         return bool(wanted) and any(
@@ -67,18 +67,18 @@ class Target:
         return diff_trees(self._repo, self._change.base, self._tree)
 
     @cached_property
-    def _forks(self) -> list[str]:
+    def _merge_bases(self) -> list[str]:
         """The merge bases of the change's branch and the target."""
         parent = self._change.parent
         return merge_bases(self._repo, parent, self._commit) if parent else []
 
     def _own_past(self, path: str) -> set[str] | None:
         """Return the lines that the target's `path` ever had; None without a shared history."""
-        past = self._past(self._commit, path) if self._forks else None
+        past = self._past(self._commit, path) if self._merge_bases else None
         if past is None:
             return None
         # The target may have come by these through a merge, off its first parents.
-        trees = (self._repo.objects.tree_of(fork) for fork in self._forks)
+        trees = (self._repo.objects.tree_of(fork) for fork in self._merge_bases)
         files = (read_file(self._repo, tree, path) or b"" for tree in trees)
         return past.union(*(_stripped(decode_lines(file)) for file in files))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.compare_lines import WORD, filled
+from portkit.conflicts.resolvers.compare_lines import WORD, nonblank
 from portkit.conflicts.resolvers.site import Site
 from portkit.diff.align import clusters, differences
 from portkit.diff.three_way import ConflictHunk, Lines
@@ -28,7 +28,7 @@ class _Word(NamedTuple):
 
 def formatting(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Take the other side where one only rewrapped or respaced the lines."""
-    base, ours, theirs = (_meaning(lines, site) for lines in hunk.lines())
+    base, ours, theirs = (_without_layout(lines, site) for lines in hunk.lines())
     if theirs in (base, ours):
         return split_lines(hunk.ours)
     return split_lines(hunk.theirs) if ours == base else None
@@ -84,10 +84,10 @@ def _scan(text: str, pattern: re.Pattern[str]) -> list[_Word]:
     return [*map(_Word._make, pattern.findall(body)), _Word(text[len(body) :], "")]
 
 
-def _meaning(lines: Lines, site: Site) -> list[str]:
+def _without_layout(lines: Lines, site: Site) -> list[str]:
     """Return the words of `lines` without the layout that a formatter may change."""
     if not site.is_python:
-        return [re.sub(r"(?<=\S)\s+", " ", line.rstrip()) for line in filled(lines)]
+        return [re.sub(r"(?<=\S)\s+", " ", line.rstrip()) for line in nonblank(lines)]
     found = _scan("".join(["\n", *lines]), _CODE)[:-1]
     depths = [0]
     for word in found:

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from portkit.git.attributes import attribute_files, names_merge_driver
+from portkit.git.attributes import attribute_files, changes_text_merges, names_merge_driver
 from portkit.git.commits import write_commit
-from portkit.git.merge.trees import changes_text_merges
 from portkit.git.process import failure, too_old
 from portkit.git.repo import Repo
 from portkit.git.scratch import LFS_POINTERS, PLAIN_WORKTREE, attribute_view, kept_scratch

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from portkit.diff.histogram import merge_text
-from portkit.git.attributes import may_merge_specially
+from portkit.git.attributes import changes_text_merges, may_merge_specially
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, lookup, parent_folders
@@ -116,13 +116,3 @@ def _merge_file(
         return None
     merged = merge_text(*repo.objects.read_many((base.oid, ours.oid, theirs.oid)))
     return None if merged is None else Entry(mode, repo.objects.write("blob", merged))
-
-
-def changes_text_merges(repo: Repo) -> bool:
-    """Whether the configuration gives `git cherry-pick` another text merge than its usual one."""
-    algorithm = repo.config.get("diff.algorithm", "histogram").lower()
-    return (
-        "merge.default" in repo.config
-        or repo.flag("merge.renormalize")
-        or (algorithm != "histogram" and repo.version >= (2, 47))
-    )

@@ -91,9 +91,8 @@ class _Series:
 
         A group that names its commit comes first, then a group's paths, then the commit alone.
         """
-        warnings: list[str] = []
         named = commit_groups(self._repo, self._groups)
-        covered = path_groups(self._groups, [split.edit.path for split in splits], warnings)
+        covered, warnings = path_groups(self._groups, [split.edit.path for split in splits])
         for split in splits:
             for fragment in split.fragments:
                 by_path = covered.get(split.edit.path, self._place_of(fragment.owner))
