@@ -6,8 +6,8 @@ import ast
 import copy
 from collections.abc import Iterator
 
-from portkit.checks.clues import module_clue, name_clue, spelling_clue
 from portkit.checks.commit_range import CommitRange
+from portkit.checks.finding_hints import module_clue, name_clue, spelling_clue
 from portkit.diff.unified import unified_diff
 from portkit.git.refs import find_commit
 from portkit.model import Check, Finding, Result

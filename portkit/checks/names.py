@@ -9,8 +9,8 @@ import sys
 from collections import defaultdict
 from typing import Literal, NamedTuple
 
-from portkit.checks.clues import module_clue, name_clue, spelling_clue
 from portkit.checks.commit_range import CommitRange
+from portkit.checks.finding_hints import module_clue, name_clue, spelling_clue
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE

@@ -97,7 +97,7 @@ def _run(
     name: str, commit_range: CommitRange, result: Result, settings: Settings, progress: Progress
 ) -> Check:
     # Imported here so that a port with --no-check pays for none of them.
-    from portkit.checks import commands, compile, diff, hooks, names
+    from portkit.checks import compile, configured_commands, diff, hooks, names
 
     runs = {
         "diff": partial(diff.check_diff, commit_range),
@@ -105,7 +105,9 @@ def _run(
         "names": partial(names.check_names, commit_range, result, progress),
         "hooks": partial(hooks.check_hooks, commit_range, result),
     }
-    runs |= {c.name: partial(commands.check_command, commit_range, c) for c in settings.checks}
+    runs |= {
+        c.name: partial(configured_commands.check_command, commit_range, c) for c in settings.checks
+    }
     try:
         return runs[name]()
     except GitError as error:  # Such as a blob that a partial clone cannot fetch.

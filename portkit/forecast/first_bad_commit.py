@@ -12,8 +12,8 @@ from functools import partial
 from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
-from portkit.forecast.dependencies import Dependencies
 from portkit.forecast.items import ForecastItem
+from portkit.forecast.relevant_commits import Dependencies
 from portkit.git.commits import load_commits, read_edits
 from portkit.git.graph import first_parents, is_ancestor
 from portkit.git.refs import find_commit

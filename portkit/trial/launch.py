@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
-from portkit.trial.evidence import Process, environment, gather
+from portkit.trial.process_reports import Process, environment, gather
 from portkit_runtime._format.manifest import Module
 
 _FROM_KEYBOARD = {signal.SIGINT, signal.SIGQUIT}

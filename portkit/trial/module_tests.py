@@ -18,7 +18,7 @@ from portkit.port.operation import replay_plan
 from portkit.process import CommandResult, run_command
 from portkit.replay.loop import write_commits
 from portkit.settings import Settings
-from portkit.trial.evidence import environment, failures, gather
+from portkit.trial.process_reports import environment, failures, gather
 from portkit.trial.verdict import Tally, Way, judge_patched, judge_unpatched, read_tally
 from portkit_runtime._format.layout import SOURCE_ROOTS, import_name, installed_path
 from portkit_runtime._format.manifest import Module

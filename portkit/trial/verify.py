@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.process import CommandResult, run_command
-from portkit.trial.evidence import environment, gather_warnings
+from portkit.trial.process_reports import environment, gather_warnings
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.states import FAILED, NOT_APPLICABLE, REMOVED, UPSTREAM, WAITING
 from portkit_runtime._format.variables import ON_ERROR

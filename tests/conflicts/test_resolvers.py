@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from portkit.conflicts.resolvers.chain import RESOLVERS, resolve_text
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, hunks_in, merge_lines

@@ -5,7 +5,7 @@ import click
 from portkit.cli.conflict_worktree import step_outside
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo
-from portkit.port.resume import SAVED, abort
+from portkit.port.user_actions import SAVED, abort
 
 
 @click.command("abort")

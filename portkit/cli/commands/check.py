@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from portkit.checks.check_range import check_range
+from portkit.checks.existing_commits import check_range
 from portkit.cli.options import report_option
 from portkit.cli.render import EXIT_CODES, show_checks
 from portkit.cli.session import Session, with_session

@@ -7,8 +7,8 @@ from portkit.cli.conflict_worktree import step_outside
 from portkit.cli.render import EXIT_CODES
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import print_error
-from portkit.port.resume import resume
-from portkit.port.verify_worktree import UnresolvedError
+from portkit.port.unresolved_conflicts import UnresolvedError
+from portkit.port.user_actions import resume
 from portkit.report.payload import result_payload
 
 

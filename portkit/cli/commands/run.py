@@ -14,8 +14,8 @@ from portkit.cli.terminal import warn
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
 from portkit.modules.selection import SelectionArgs
-from portkit.trial.evidence import overall_state, unpatched_warnings
 from portkit.trial.launch import launch
+from portkit.trial.process_reports import overall_state, unpatched_warnings
 from portkit_runtime import PatchError
 
 

@@ -5,7 +5,7 @@ import click
 from portkit.cli.build_branch import report_result
 from portkit.cli.conflict_worktree import step_outside
 from portkit.cli.session import Session, with_session
-from portkit.port.resume import skip
+from portkit.port.user_actions import skip
 
 
 @click.command("skip")

@@ -10,7 +10,7 @@ from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled
 from portkit.errors import PortkitError
 from portkit.port.journal import Operation
-from portkit.port.resume import latest, unresolved_paths
+from portkit.port.user_actions import latest, unresolved_paths
 from portkit.report.payload import result_payload
 
 

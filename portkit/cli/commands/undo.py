@@ -4,7 +4,7 @@ import click
 
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo
-from portkit.port.resume import undo
+from portkit.port.user_actions import undo
 from portkit.text import short
 
 

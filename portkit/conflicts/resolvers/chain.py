@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 
 from portkit.conflicts.file import text_of
 from portkit.conflicts.resolvers import imports, lines, words
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.soundness import is_sound
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.align import differences

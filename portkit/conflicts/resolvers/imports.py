@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from portkit.conflicts.resolvers.compare_lines import indent_of
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, hunks_in
 from portkit.python.parse import parse
 from portkit.text import to_bytes

@@ -17,7 +17,7 @@ from portkit.conflicts.resolvers.compare_lines import (
     nonblank,
     words_of,
 )
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.align import Difference, differences
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from portkit.conflicts.resolvers.compare_lines import alike, indent_of, nonblank
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
 from portkit.python.parse import compiles, parse

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from portkit.conflicts.resolvers.compare_lines import WORD, nonblank
-from portkit.conflicts.resolvers.site import Site
+from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.diff.align import clusters, differences
 from portkit.diff.three_way import ConflictHunk, Lines
 from portkit_runtime._format.lines import split_lines

@@ -25,7 +25,7 @@ from portkit.port.operation import (
     under_way,
 )
 from portkit.port.stop import conflict_worktree, open_worktree, replayed_head
-from portkit.port.verify_worktree import (
+from portkit.port.unresolved_conflicts import (
     UnresolvedError,
     marked_paths,
     refuse_unresolved,
