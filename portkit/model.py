@@ -15,6 +15,8 @@ Cause = Literal["plain-merge", "landed"]
 """A merge with no change of its own; a change skipped because upstream landed another version."""
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
 CheckOutcome = Literal["passed", "failed", "unavailable", "skipped"]
+ResolveMode = bool | Literal["safe"]
+"""Which resolvers to try: none, all, or only those that are rarely wrong."""
 
 Progress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the total (0 when unknown)."""

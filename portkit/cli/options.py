@@ -81,13 +81,31 @@ def _in_given_order(picks: Sequence[str], pulls: Sequence[int]) -> list[Pick]:
     return ordered
 
 
+_RESOLVE = [
+    click.option("--resolve", is_flag=True, help="Try all the resolvers on conflicts."),
+    click.option("--resolve-safe", is_flag=True, help="Try only those that are rarely wrong."),
+]
+
+
+def resolve_options(function: Command) -> Command:
+    """Add --resolve and --resolve-safe, and pass them as `resolve`, a `ResolveMode`."""
+
+    @functools.wraps(function)
+    def command(*args: Any, resolve: bool, resolve_safe: bool, **others: Any) -> Any:
+        if resolve and resolve_safe:
+            raise click.UsageError("Give --resolve or --resolve-safe, not both.")
+        return function(*args, resolve="safe" if resolve_safe else resolve, **others)
+
+    return with_options(_RESOLVE, command)
+
+
 _PORT = [
     click.option("--branch", metavar="NAME", help="The branch to create."),
     click.option("--force", is_flag=True, help="Replace the branch if it exists."),
     click.option("--dry-run", is_flag=True, help="Leave no branch, worktree or state."),
     click.option("--no-check", is_flag=True, help="Skip validation."),
     click.option("--fix-whitespace", is_flag=True, help="Strip the ends of added lines."),
-    click.option("--resolve", is_flag=True, help="Try the resolvers on conflicts."),
+    resolve_options,
     click.option(
         "--skip-resolver", multiple=True, metavar="NAME", help="Switch one resolver off. Repeats."
     ),

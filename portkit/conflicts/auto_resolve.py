@@ -23,6 +23,7 @@ from portkit.conflicts.resolvers.chain import (
     OUTDATED,
     RESOLVERS,
     Resolvers,
+    switched_off,
 )
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
@@ -30,7 +31,7 @@ from portkit.errors import PortkitError
 from portkit.git.merge.messages import conflict_messages
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, entry_at
-from portkit.model import Change, ConflictFile, Entry, Merge, Resolution
+from portkit.model import Change, ConflictFile, Entry, Merge, Resolution, ResolveMode
 from portkit.settings import Settings
 
 
@@ -51,12 +52,14 @@ def auto_resolve(
     onto_tree: str,
     settings: Settings,
     *,
-    resolve: bool,
+    resolve: ResolveMode,
     onto: str,
+    base: str | None = None,
 ) -> Merge:
     """Resolve the conflicts of `merge` that need no person, and return the merge that is left.
 
     `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
+    `base` is the commit that the series was made on, for a change with no parent of its own.
     """
     if not merge.files:
         return merge
@@ -66,8 +69,8 @@ def auto_resolve(
     resolvers = None
     if resolve:
         validate_resolvers(settings.skip_resolvers)
-        target = TargetHistory(repo, change, onto_tree, onto)
-        resolvers = Resolvers(repo, target, settings.skip_resolvers)
+        target = TargetHistory(repo, change, onto_tree, onto, base)
+        resolvers = Resolvers(repo, target, switched_off(resolve, settings.skip_resolvers))
     settled = _Resolving(repo, merge, memos, resolvers, merge.tree, complaints).run()
     dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)
     if dropped and settled.tree == onto_tree:

@@ -15,7 +15,7 @@ from portkit.git.commits import NOBODY
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, Result
+from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
 from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
 from portkit.settings import Settings
 
@@ -33,7 +33,7 @@ class Attempt:
         onto: str,
         settings: Settings,
         *,
-        resolve: bool,
+        resolve: ResolveMode,
         explain: bool,
     ) -> None:
         self.items = items

@@ -15,7 +15,7 @@ from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
-from portkit.model import Merge, Progress, Result, no_progress
+from portkit.model import Merge, Progress, ResolveMode, Result, no_progress
 from portkit.settings import Settings
 from portkit.text import plural, short
 
@@ -49,7 +49,7 @@ class Forecaster:
         settings: Settings,
         progress: Progress = no_progress,
         *,
-        resolve: bool = False,
+        resolve: ResolveMode = False,
     ) -> None:
         self._repo = repo
         self._planner = planner

@@ -13,7 +13,7 @@ from portkit.codec import check_format, decode, encode
 from portkit.errors import PortkitError
 from portkit.files import lock_folder, write_atomically
 from portkit.git.repo import Repo
-from portkit.model import Result
+from portkit.model import ResolveMode, Result
 from portkit.settings import Settings
 
 FORMAT = 2
@@ -31,7 +31,7 @@ class Options:
     dry_run: bool = False
     check: bool = True
     fix_whitespace: bool = False
-    resolve: bool = False
+    resolve: ResolveMode = False
     signoff: bool = False
     reports: list[str] = field(default_factory=list)
     """Absolute paths."""

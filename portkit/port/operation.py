@@ -10,7 +10,7 @@ from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity
 from portkit.git.refs import read_ref
 from portkit.git.repo import Repo
-from portkit.model import Change, Conflict, Merge, Progress, Result, no_progress
+from portkit.model import Change, Conflict, Merge, Progress, ResolveMode, Result, no_progress
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
@@ -61,7 +61,12 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
 
 
 def replay_plan(
-    repo: Repo, plan: Result, settings: Settings, progress: Progress, *, resolve: bool = False
+    repo: Repo,
+    plan: Result,
+    settings: Settings,
+    progress: Progress,
+    *,
+    resolve: ResolveMode = False,
 ) -> Conflict | None:
     """Replay a plan's waiting records, and return the first conflict that needs a person.
 
@@ -71,7 +76,9 @@ def replay_plan(
     def resolver(merge: Merge, change: Change, tree: str) -> Merge:
         from portkit.conflicts.auto_resolve import auto_resolve
 
-        return auto_resolve(repo, merge, change, tree, settings, resolve=resolve, onto=plan.onto)
+        return auto_resolve(
+            repo, merge, change, tree, settings, resolve=resolve, onto=plan.onto, base=plan.base
+        )
 
     return replay_records(repo, plan.commits, plan.onto, progress, resolver)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import click
 
-from portkit.cli.options import report_option, source_options
+from portkit.cli.options import report_option, resolve_options, source_options
 from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
@@ -19,6 +19,7 @@ from portkit.forecast.model import Forecast
 from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
 from portkit.git.repo import Repo
 from portkit.history.port_plan import Sources
+from portkit.model import ResolveMode
 from portkit.modules.selection import SelectionArgs
 from portkit.report.saved_results import forecast_payload
 from portkit.report.write import check_reports, write_combined
@@ -50,7 +51,7 @@ def _shard(ctx: click.Context, parameter: click.Parameter, text: str) -> Shard:
 )
 @click.option("--pin", is_flag=True, help="Print the newest commit on which all is good.")
 @click.option("--no-first-bad", is_flag=True, help="Do not search for the commits at fault.")
-@click.option("--resolve", is_flag=True, help="Try the resolvers on conflicts.")
+@resolve_options
 @click.option(
     "--shard", default="1/1", callback=_shard, metavar="I/N", help="Report one share of N."
 )
@@ -62,7 +63,7 @@ def command(
     onto: Sequence[str],
     pin: bool,
     no_first_bad: bool,
-    resolve: bool,
+    resolve: ResolveMode,
     shard: Shard,
     reports: Sequence[str],
 ) -> int:

@@ -12,7 +12,7 @@ from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, Piece, decode_lines, hunks_in
 from portkit.git.repo import Repo
-from portkit.model import ConflictFile
+from portkit.model import ConflictFile, ResolveMode
 
 Resolver = Callable[[ConflictHunk, Site], Sequence[Piece] | None]
 """Gives merged lines and smaller hunks for the chain to go on with, or None to pass."""
@@ -30,10 +30,16 @@ CHAIN: list[tuple[str, Resolver]] = [
     ("additions", lines.additions),
 ]
 RESOLVERS = (*dict(CHAIN), ABSENT_FILE)
+SAFE = ("imports", "included", "formatting")
 
 _CONTEXT = 3
 # These interleave two sides' work, which a large change to a file rarely survives unadapted.
 _BLENDING, _MOST_LINES = ("neighbours", "words", "additions"), 50
+
+
+def switched_off(mode: ResolveMode, skip: Collection[str]) -> set[str]:
+    """Return the resolvers not to try: those in `skip`, and in the safe mode all but `SAFE`."""
+    return {*skip, *(name for name in RESOLVERS if mode == "safe" and name not in SAFE)}
 
 
 class Resolvers:

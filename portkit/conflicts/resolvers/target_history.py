@@ -31,8 +31,11 @@ def _stripped(lines: Iterable[str]) -> set[str]:
 class TargetHistory:
     """Answers what the tree that a change is merged into holds, and what its history held."""
 
-    def __init__(self, repo: Repo, change: Change, tree: str, commit: str) -> None:
+    def __init__(
+        self, repo: Repo, change: Change, tree: str, commit: str, base: str | None = None
+    ) -> None:
         self._repo, self._change, self._tree, self._commit = repo, change, tree, commit
+        self._start = change.parent or base
         self._gains: dict[str, set[str]] = {}
         self._pasts: dict[tuple[str, str], set[str] | None] = {}
 
