@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["vendor", "merge", "sync", "reverted", "upstream", "empty", "excluded"]
-Cause = Literal["plain-merge", "landed"]
-"""A merge with no change of its own; a change skipped because upstream landed another version."""
+Cause = Literal["plain-merge", "landed", "resolved-away"]
+"""A merge with no change of its own; a change skipped because upstream landed another version; a
+change of which the resolution of an `--at-once` stop left nothing."""
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
 CheckOutcome = Literal["passed", "failed", "unavailable", "skipped"]
 ResolveMode = bool | Literal["safe"]
@@ -184,6 +185,12 @@ class Conflict:
     worktree: str | None = None
     culprits: list[Culprit] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
+    at_once: bool = False
+    """Whether it is the merge of all the changes; `index` is then the first that conflicts."""
+    owners: dict[str, list[int]] = field(default_factory=dict)
+    """With `at_once`, the indexes of the records that edit each conflicted file."""
+    stops_ahead: int = 0
+    """How many later changes would conflict too, if the vendor's side were taken each time."""
 
 
 @dataclass
@@ -237,6 +244,8 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
     """Said again at a conflict, such as that the fork needs `--consolidate`."""
+    net_change: Change | None = None
+    """For a fork with merges, whose commits may not add up to it: from `base` to its tip."""
     modules: list[str] = field(default_factory=list)
     """The folders of the selected modules, for the `hooks` check."""
     status: Status = "ok"

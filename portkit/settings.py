@@ -46,6 +46,7 @@ class Settings:
     template: str | None = None
     resolutions: str = ".portkit/resolutions"
     reuse_resolutions: bool = True
+    at_once: bool = False
     skip_resolvers: list[str] = field(default_factory=list)
     skip_checks: list[str] = field(default_factory=list)
     checks: list[CommandCheck] = field(default_factory=list)
