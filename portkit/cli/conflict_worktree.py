@@ -20,7 +20,7 @@ def step_outside(session: Session) -> Repo:
     # `safe.directory` names a checkout, not the .git folder inside it.
     home = repo.common_dir.removesuffix("/.git")
     os.chdir(home)
-    session.repo = session.cleanup.enter_context(Repo())
+    session.repo = session.cleanup.enter_context(Repo(named=repo.common_dir))
 
     def show_the_way_back() -> None:
         if not session.as_json and not os.path.isdir(worktree):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from portkit.errors import PortkitError
-from portkit.git.objects import parse_commit
 from portkit.git.repo import Repo
 from portkit.model import Commit, Edit, Entry
 from portkit.text import to_bytes, to_text
@@ -16,7 +15,7 @@ NOBODY = "portkit <portkit@invalid> 0 +0000"
 
 def load_commits(repo: Repo, oids: Sequence[str]) -> list[Commit]:
     contents = repo.objects.read_many(oids)
-    return [parse_commit(oid, data) for oid, data in zip(oids, contents, strict=True)]
+    return [repo.objects.parse_commit(*pair) for pair in zip(oids, contents, strict=True)]
 
 
 def read_commits(repo: Repo, rev_list_args: Sequence[str]) -> list[tuple[Commit, list[Edit]]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import struct
 import subprocess
 import zlib
@@ -19,6 +20,7 @@ from portkit.text import to_bytes, to_text
 SUBMODULE = "160000"
 """The mode of a tree entry that names another repository's commit."""
 
+_GRAFT = re.compile(r"[0-9a-f]{40,64}(\s[0-9a-f]{40,64})*", re.IGNORECASE)
 _PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _MOST_PENDING_BYTES = 32 << 20
 _FEWEST_FOR_A_PACK = 100
@@ -42,7 +44,8 @@ class ReaderStoppedError(MissingObjectError):
 class Objects:
     """The object store. Reads share one `git cat-file`; writes wait in memory for `flush`."""
 
-    def __init__(self, cwd: str, env: Mapping[str, str], hash_name: str) -> None:
+    def __init__(self, cwd: str, env: Mapping[str, str], hash_name: str, graft_file: str) -> None:
+        self._grafts = _read_grafts(graft_file)
         self._cwd = cwd
         self._env = env
         self._hash = getattr(hashlib, hash_name)
@@ -74,7 +77,12 @@ class Objects:
             yield from [_content(oid, answers.get(oid) or self.find(oid)) for oid in batch]
 
     def commit(self, oid: str) -> Commit:
-        return parse_commit(oid, self.read(oid))
+        return self.parse_commit(oid, self.read(oid))
+
+    def parse_commit(self, oid: str, data: bytes) -> Commit:
+        """Parse a commit, with the parents that git's walks give it if it is grafted."""
+        commit = _parse_commit(oid, data)
+        return commit._replace(parents=self._grafts[oid]) if oid in self._grafts else commit
 
     def tree_of(self, commit: str) -> str:
         return self.commit(commit).tree
@@ -176,7 +184,18 @@ def _pack_header(type_number: int, size: int) -> bytearray:
     return header
 
 
-def parse_commit(oid: str, data: bytes) -> Commit:
+def _read_grafts(path: str) -> dict[str, tuple[str, ...]]:
+    """Return the parents that a grafts file gives; `cat-file` follows only replace refs."""
+    try:
+        with open(path, encoding="latin-1") as file:
+            rows = [line.lower().split() for line in file if _GRAFT.fullmatch(line.rstrip())]
+    except OSError:
+        return {}
+    # Of two lines for one commit, git takes the first.
+    return {row[0]: tuple(row[1:]) for row in reversed(rows)}
+
+
+def _parse_commit(oid: str, data: bytes) -> Commit:
     head, _, message = _commit_text(data).partition("\n\n")
     fields: dict[str, str] = {}
     parents = []

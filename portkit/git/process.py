@@ -17,6 +17,7 @@ _INHERITED = frozenset(
     for name in (
         "ATTR_SOURCE",
         "COMMON_DIR",
+        "CONFIG",
         "DIFF_OPTS",
         "DIR",
         "EXTERNAL_DIFF",
@@ -24,11 +25,13 @@ _INHERITED = frozenset(
         "ICASE_PATHSPECS",
         "IMPLICIT_WORK_TREE",
         "INDEX_FILE",
+        "INTERNAL_SUPER_PREFIX",
         "LITERAL_PATHSPECS",
         "NAMESPACE",
         "NOGLOB_PATHSPECS",
         "OBJECT_DIRECTORY",
         "PREFIX",
+        "SHALLOW_FILE",
         "WORK_TREE",
     )
 )
@@ -51,7 +54,10 @@ def without_inherited_variables() -> Iterator[None]:
 
 def git_environment() -> dict[str, str]:
     """Return the environment for git: literal paths, English messages and no prompts."""
-    return user_environment() | {
+    env = user_environment()
+    if grafts := env.get("GIT_GRAFT_FILE"):  # Git is run in several folders.
+        env["GIT_GRAFT_FILE"] = os.path.abspath(grafts)
+    return env | {
         "GIT_LITERAL_PATHSPECS": "1",
         "GIT_OPTIONAL_LOCKS": "0",
         "GIT_TERMINAL_PROMPT": "0",

@@ -12,10 +12,20 @@ from portkit.git.objects import ReaderStoppedError
 from portkit.git.repo import Repo
 
 _BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")
+_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def find_commit(repo: Repo, name: str) -> str | None:
-    """Return the commit that `name` means, or None. A name is never read as an option."""
+def find_commit(repo: Repo, name: str, given: str = "") -> str | None:
+    """Return the commit that `name` means, or None. A name is never read as an option.
+
+    Raise if it is both a branch and a tag; `given` is how the error quotes it.
+    """
+    if not _FULL_ID.fullmatch(name):
+        _refuse_ambiguous(repo, name, given or repr(name))
+    return _peel(repo, name)
+
+
+def _peel(repo: Repo, name: str) -> str | None:
     # Peeling is a second step, because a suffix would become part of a `:/text` search.
     found = repo.objects.find(name)
     if found and found[1] == "tag":
@@ -27,14 +37,13 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
     """Like `find_commit`, but an unknown name is an error that suggests the nearest."""
     given = f"{flag} {name!r}".lstrip()
     try:
-        oid = find_commit(repo, name)
+        oid = find_commit(repo, name, given)
     except ReaderStoppedError as error:
         # Git dies of some names, such as `@{upstream}` on a branch that has none.
         raise PortkitError(
             f"{given} cannot be read: {error.said}", "Check the name, or `git fetch` it first."
         ) from None
     if oid:
-        _refuse_ambiguous(repo, name, given)
         return oid
     from portkit_runtime._format.errors import closest
 
@@ -47,16 +56,20 @@ def resolve_commit(repo: Repo, name: str, flag: str = "") -> str:
 
 
 def _refuse_ambiguous(repo: Repo, name: str, given: str) -> None:
-    """Raise if `name` is both a branch and a tag.
+    """Raise if `name` is both a tag and a branch, ours or a remote's.
 
     Git would take the tag, though a fork's branch is often named after the release it left.
     """
     ref = re.split(r"[~^:]|@\{", name)[0]
-    tag, branch = (find_commit(repo, f"refs/{kind}/{ref}") for kind in ("tags", "heads"))
-    if tag and branch and tag != branch:
+    meanings = (f"refs/{kind}{ref}" for kind in ("", "heads/", "remotes/", "tags/"))
+    found = {full: oid for full in meanings if (oid := _peel(repo, full))}
+    if len(set(found.values())) > 1 and any(full.startswith("refs/tags/") for full in found):
+        # `heads/NAME` is shorter, but no way out when that is the name in doubt.
+        prefix = "" if f"refs/{ref}" in found else "refs/"
+        choices = (full.removeprefix(prefix) + name[len(ref) :] for full in found)
         raise PortkitError(
             f"{given} is ambiguous: {ref} is both a branch and a tag, on different commits",
-            f"Write heads/{name} or tags/{name}.",
+            f"Write {' or '.join(choices)}.",
         )
 
 
@@ -150,7 +163,8 @@ def _busy(repo: Repo, worktree: str, ref: str) -> bool:
 
 
 def current_branch(repo: Repo) -> str | None:
-    return repo.text("symbolic-ref", "--quiet", "--short", "HEAD", ok=None) or None
+    # `--short` would answer `heads/main` when a tag is called `main` too.
+    return short_ref(repo.text("symbolic-ref", "--quiet", "HEAD", ok=None)) or None
 
 
 def remote_default_branch(repo: Repo, remote: str) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
@@ -13,6 +14,7 @@ from typing import Any, TypeVar
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import Objects
 from portkit.git.process import git_environment, run_git, too_old
+from portkit.git.sharing import STATE_FOLDER, share_state
 from portkit.text import to_text
 
 T = TypeVar("T")
@@ -21,10 +23,11 @@ T = TypeVar("T")
 class Repo:
     """Open the repository around `path`. Use it in a `with` block.
 
-    Git runs at the top of `checkout`, or in `git_dir` when there is none.
+    Git runs at the top of `checkout`, or in `git_dir` when there is none. Where git finds no
+    repository, or `safe.bareRepository` forbids it to, `named` or else GIT_DIR may name one.
     """
 
-    def __init__(self, path: str = ".") -> None:
+    def __init__(self, path: str = ".", named: str | None = None) -> None:
         try:
             path = os.path.abspath(path)
         except FileNotFoundError:
@@ -35,30 +38,22 @@ class Repo:
         if not os.path.isdir(path):
             raise PortkitError(f"{path} is not a directory", "Give -C the repository's folder.")
         self.env = git_environment()
-        questions = ["--show-object-format", "--absolute-git-dir", "--git-common-dir"]
-        found = run_git(
-            ["rev-parse", "--path-format=absolute", *questions, "--show-toplevel"],
-            cwd=path,
-            env=self.env,
-            ok=None,
-        )
-        # Without a checkout only the last question fails.
-        answers = os.fsdecode(found.stdout).split("\n")[:-1]
-        if len(answers) < len(questions):
-            raise GitError(
-                f"cannot open a repository at {path}: {to_text(found.stderr).strip()}",
-                "Run portkit inside a git repository, or name one with -C DIR.",
-            )
-        if answers[0].startswith("--"):  # Git repeats an option that it does not know.
-            raise too_old()
+        try:
+            answers = _locate(path, self.env)
+        except GitError:
+            if not (named := named or os.environ.get("GIT_DIR")):
+                raise
+            answers = _locate(path, self.env | {"GIT_DIR": named, "GIT_IMPLICIT_WORK_TREE": "0"})
         self.hash_name, self.git_dir, self.common_dir, *top = answers
         self.checkout = top[0] if top else None
         self.cwd = self.checkout or self.git_dir
         self.env["GIT_DIR"] = self.git_dir
         if self.checkout:
             self.env["GIT_WORK_TREE"] = self.checkout
-        self.objects = Objects(self.cwd, self.env, self.hash_name)
+        grafts = self.env.get("GIT_GRAFT_FILE", os.path.join(self.common_dir, "info", "grafts"))
+        self.objects = Objects(self.cwd, self.env, self.hash_name, grafts)
         self.cleanup = ExitStack()
+        self.cleanup.callback(self._share_state)
         self.cleanup.callback(self.objects.close)
         self._shared: dict[Callable[[Repo], Any], Any] = {}
 
@@ -68,6 +63,11 @@ class Repo:
     def __exit__(self, *exception: object) -> None:
         """Stop helper processes. Objects that were never flushed are dropped."""
         self.cleanup.close()
+
+    def _share_state(self) -> None:
+        # The folder is gone if it was the worktree of a conflict that has now ended.
+        if os.path.isdir(self.cwd) and os.path.isdir(os.path.join(self.common_dir, STATE_FOLDER)):
+            share_state(self.common_dir, self.config.get("core.sharedrepository", ""))
 
     def shared(self, factory: Callable[[Repo], T]) -> T:
         """Return `factory(self)`, made once and kept while the repository is open."""
@@ -86,7 +86,10 @@ class Repo:
     ) -> subprocess.CompletedProcess[bytes]:
         """Run git, which sees every object written so far. With `cwd`, run in that worktree."""
         self.objects.flush()
-        base = self.env if cwd is None else git_environment()
+        base = self.env
+        if cwd is not None:
+            # These outrank every setting, such as `core.worktree`, and git searches no further.
+            base = git_environment() | {"GIT_DIR": os.path.join(cwd, ".git"), "GIT_WORK_TREE": cwd}
         return run_git(args, cwd=cwd or self.cwd, env={**base, **(env or {})}, input=input, ok=ok)
 
     def out(self, *args: str, **options: Any) -> bytes:
@@ -114,6 +117,24 @@ class Repo:
     @cached_property
     def empty_tree(self) -> str:
         return self.objects.write("tree", b"")
+
+
+def _locate(path: str, env: Mapping[str, str]) -> list[str]:
+    """Return the hash's name, the git directory, the common one, and the checkout if any."""
+    questions = ["--show-object-format", "--absolute-git-dir", "--git-common-dir"]
+    command = ["rev-parse", "--path-format=absolute", *questions, "--show-toplevel"]
+    found = run_git(command, cwd=path, env=env, ok=None)
+    # Without a checkout only the last question fails.
+    answers = os.fsdecode(found.stdout).split("\n")[:-1]
+    if len(answers) < len(questions):
+        said = to_text(found.stderr).strip()
+        hint = "Run portkit inside a git repository, or name one with -C DIR."
+        if "safe.bareRepository" in said:
+            hint = f"If you trust it, name it as git asks: GIT_DIR={shlex.quote(path)} portkit ..."
+        raise GitError(f"cannot open a repository at {path}: {said}", hint)
+    if answers[0].startswith("--"):  # Git repeats an option that it does not know.
+        raise too_old()
+    return answers
 
 
 def create_repo(folder: str, env: Mapping[str, str]) -> Repo:

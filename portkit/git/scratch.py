@@ -23,6 +23,10 @@ PLAIN_WORKTREE = tuple(
         "core.sparseCheckout=false",
         "core.splitIndex=false",
         "core.fsmonitor=",
+        "core.ignoreStat=false",
+        "core.trustctime=true",
+        "core.checkStat=default",
+        "core.untrackedCache=false",
         f"core.hooksPath={os.devnull}",
         "rerere.enabled=false",
         "submodule.recurse=false",
@@ -44,6 +48,7 @@ class Scratch:
         self._git_dir = os.path.join(self._root, "git")
         self.path = os.path.join(self._root, "work")
         make_git_dir(self._git_dir, repo.common_dir)
+        tie_to_worktree(self._git_dir, "../work")
         self.clear()
 
     def clear(self) -> None:
@@ -73,6 +78,16 @@ def make_git_dir(git_dir: str, common_dir: str) -> None:
     os.makedirs(os.path.join(git_dir, "reftable"), exist_ok=True)
     write_file(os.path.join(git_dir, "commondir"), os.fsencode(common_dir) + b"\n")
     write_file(os.path.join(git_dir, "HEAD"), b"ref: refs/heads/portkit-scratch\n")
+
+
+def tie_to_worktree(git_dir: str, worktree: str) -> None:
+    """Keep the git of people and of their tools in `worktree`, a path from `git_dir`.
+
+    With `extensions.worktreeConfig`, the repository's `core.worktree` and `core.bare` hold for
+    every worktree that does not set its own.
+    """
+    settings = f"[core]\n\tbare = false\n\tworktree = {worktree}\n"
+    write_file(os.path.join(git_dir, "config.worktree"), settings.encode())
 
 
 def check_out(repo: Repo, worktree: str, tree: str, env: Mapping[str, str] | None = None) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -18,8 +18,11 @@ from portkit.git.scratch import (
     check_out,
     make_git_dir,
     remove_folder,
+    tie_to_worktree,
     write_file,
 )
+from portkit.git.sharing import CONFLICT_GIT_DIR
+from portkit.git.stray_files import find_strays
 from portkit.model import Merge
 from portkit.text import to_bytes
 
@@ -36,6 +39,10 @@ class Contents(NamedTuple):
     untracked: list[str]
     missing: list[str]
     """Files without a conflict that are gone from the disk but not from the index."""
+    unfit: list[str]
+    """What `everything` lacks: other repositories, and ignored files in bulk."""
+    made_executable: list[str]
+    """Files whose new mode `core.fileMode` keeps out of `tree`."""
 
 
 class Worktree:
@@ -49,7 +56,7 @@ class Worktree:
         self._repo = repo
         self.path = path
         self._link = os.path.join(path, ".git")
-        self._git_dir = os.path.join(repo.common_dir, "worktrees", "portkit-conflict")
+        self._git_dir = os.path.join(repo.common_dir, CONFLICT_GIT_DIR)
         self._index = os.path.join(self._git_dir, "index")
 
     def _git(self, *args: str, **options: Any) -> str:
@@ -87,6 +94,7 @@ class Worktree:
         self._point_back()
         target = os.path.relpath(os.path.realpath(self._git_dir), os.path.realpath(self.path))
         write_file(self._link, b"gitdir: %s\n" % os.fsencode(target))
+        tie_to_worktree(self._git_dir, os.path.relpath(self.path, self._git_dir))
 
     def _point_back(self) -> None:
         write_file(os.path.join(self._git_dir, "gitdir"), os.fsencode(self._link) + b"\n")
@@ -105,28 +113,58 @@ class Worktree:
         stages = parse_stages(self._git("ls-files", "--unmerged", "-z").split("\0")[:-1])
         unmerged = [file.path for file in stages]
         submodules = {f.path: f.ours for f in stages if f.ours and f.ours.mode == SUBMODULE}
-        # `git mergetool` leaves *.orig behind, and running the tests leaves bytecode.
-        ignored = ["--exclude-standard", "--exclude=*.orig", "--exclude=__pycache__/"]
-        others = self._git("ls-files", "--others", "-z", *ignored).split("\0")[:-1]
-        untracked = [path for path in others if not path.endswith("/")]
-        edited = set(self._edited()).difference(unmerged)
-        missing = sorted(p for p in edited if not os.path.lexists(os.path.join(self.path, p)))
+        modes, hidden = self._tracked()
+        untracked, unfit = find_strays(self._git, self.path, modes)
         with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
             index = shutil.copy2(self._index, folder)
             env = {"GIT_INDEX_FILE": index}
             rows = [f"{entry.mode} {entry.oid}\t{path}" for path, entry in submodules.items()]
-            self._git("update-index", "-z", "--index-info", input=_terminated(rows), env=env)
+            # Entering a file anew clears its flags, and what git knows of it on disk.
+            entries = _terminated([*rows, *hidden])
+            self._git("update-index", "-z", "--index-info", input=entries, env=env)
+            edited = set(self._edited(env)).difference(unmerged)
+            executable = self._made_executable(env)
             tree = self._stage({*unmerged, *edited} - submodules.keys(), env)
             everything = self._stage(untracked, env) if untracked else tree
         head = self._git("rev-parse", "HEAD")
-        return Contents(head, tree, everything, unmerged, untracked, missing)
+        missing = sorted(path for path in edited if not self._has(path))
+        return Contents(head, tree, everything, unmerged, untracked, missing, unfit, executable)
 
-    def _edited(self) -> list[str]:
-        """List the files that differ from the index. Line-ending rules make git list more."""
-        fields = self._git("diff-files", "-z", "--ignore-submodules").split("\0")[:-1]
-        edited = []
+    def _has(self, path: str) -> bool:
+        return os.path.lexists(os.path.join(self.path, path))
+
+    def _tracked(self) -> tuple[dict[str, str], list[str]]:
+        """Return each path's mode, and the index rows of the files that git would not look at.
+
+        Those are marked assume-unchanged, or marked skip-worktree and yet on disk.
+        """
+        modes, hidden = {}, []
+        for row in self._git("ls-files", "-v", "--stage", "-z").split("\0")[:-1]:
+            tag, path = row[0], row.partition("\t")[2]
+            modes[path] = row.split(" ", 2)[1]
+            if tag == "h" or (tag in "Ss" and self._has(path)):
+                hidden.append(row[2:])
+        return modes, hidden
+
+    def _differences(self, env: dict[str, str], *settings: str) -> Iterator[list[str]]:
+        """Yield the path, both modes and the staged id of each file that git takes for changed."""
+        output = self._git(*settings, "diff-files", "-z", "--ignore-submodules", env=env)
+        fields = output.split("\0")[:-1]
         for header, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, oid, *_ = header[1:].split(" ")
+            yield [path, *header[1:].split(" ")[:3]]
+
+    def _made_executable(self, env: dict[str, str]) -> list[str]:
+        # On a file system without modes, every file is executable.
+        trusted = "core.filemode" not in self._repo.config or self._repo.flag("core.filemode")
+        if trusted or os.access(self._link, os.X_OK):
+            return []
+        staged = self._differences(env, "-c", "core.fileMode=true")
+        return [path for path, old, new, _ in staged if (old, new) == ("100644", "100755")]
+
+    def _edited(self, env: dict[str, str]) -> list[str]:
+        """List the files that differ from the index. Line-ending rules make git list more."""
+        edited = []
+        for path, old_mode, new_mode, oid in self._differences(env):
             if old_mode == new_mode and new_mode.startswith("100"):
                 with open(os.path.join(self.path, path), "rb") as file:
                     if self._repo.objects.hash("blob", file.read()) == oid:
@@ -138,6 +176,18 @@ class Worktree:
         options = ["--add", "--remove", "--replace", "-z", "--stdin"]
         self._git("update-index", *options, input=_terminated(paths), env=env)
         return self._git("write-tree", "--missing-ok", env=env)
+
+    def move_out(self, paths: Collection[str]) -> str:
+        """Move these paths to a new folder beside the worktree, and return it."""
+        folder = tempfile.mkdtemp(prefix="kept-", dir=os.path.dirname(self.path))
+        moves = {os.path.join(self.path, path): path for path in paths}
+        # A submodule's commits are in the worktree's git directory, which is removed with it.
+        moves[os.path.join(self._git_dir, "modules")] = ".git-modules"
+        for source, path in moves.items():
+            if os.path.lexists(source):
+                os.makedirs(os.path.dirname(os.path.join(folder, path)), exist_ok=True)
+                os.rename(source, os.path.join(folder, path))
+        return folder
 
     def remove(self) -> None:
         """Remove the folder and git's record of it, however little of either is left."""
@@ -153,5 +203,6 @@ def _terminated(rows: Collection[str]) -> bytes:
 
 def has_uncommitted(repo: Repo, path: str) -> bool:
     """Whether `path` in the user's checkout differs from HEAD, bytecode aside."""
-    status = repo.text("status", "--porcelain", "-z", "--untracked-files=all", "--", path)
+    options = ("--porcelain", "-z", "--untracked-files=all")
+    status = repo.text("-c", "core.fsmonitor=", "status", *options, "--", path)
     return any(line and "/__pycache__/" not in line for line in status.split("\0"))

@@ -34,9 +34,10 @@ from portkit.port.unresolved_conflicts import (
     worktree_problem,
 )
 from portkit.replay.loop import accept, leave_out
-from portkit.text import short
+from portkit.text import listed, short
 
 SAVED = "refs/portkit/saved"
+_MOST_NAMED = 20
 
 
 def latest(repo: Repo) -> tuple[Operation, bool] | None:
@@ -108,6 +109,7 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
         operation = _stopped(repo, "abort")
         result = operation.result
         saved = None
+        result.warnings = []  # Those so far were about a port that will not be made.
         if result.conflict and (contents := _read_worktree(repo, operation)):
             merge = result.conflict.merge
             # `git reset --hard` before giving up is a habit, not a resolution.
@@ -193,8 +195,13 @@ def _take_resolution(
     if saved := _save_unless(repo, operation, contents, contents.tree):
         what = "commits made in the worktree were folded into one"
         if contents.untracked:
-            what = f"untracked files were left out ({', '.join(contents.untracked)})"
+            what = f"untracked files were left out ({listed(contents.untracked, _MOST_NAMED)})"
         result.warnings.append(f"{what}; the originals are saved as {saved}")
+    if contents.made_executable:
+        result.warnings.append(
+            "core.fileMode is false, so these files were not made executable in the port: "
+            + listed(contents.made_executable, _MOST_NAMED)
+        )
     subject = result.commits[conflict.index].subject
     result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
     remember(repo, merge, contents.tree, subject)
@@ -209,7 +216,16 @@ def _take_resolution(
 
 
 def _save_unless(repo: Repo, operation: Operation, contents: Contents, known: str) -> str | None:
-    """Keep the worktree as a commit, unless all it holds is the tree `known`."""
+    """Keep the worktree as a commit, unless all it holds is the tree `known`.
+
+    What no commit should hold is moved out of it, with a warning.
+    """
+    if contents.unfit:
+        folder = conflict_worktree(repo).move_out(contents.unfit)
+        operation.result.warnings.append(
+            f"left out, and moved from the worktree to {folder}: "
+            + listed(contents.unfit, _MOST_NAMED)
+        )
     if contents.everything == known and contents.head == replayed_head(operation):
         return None
     me = committer_identity(repo)
