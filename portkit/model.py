@@ -107,6 +107,8 @@ class Resolution:
     by: str
     diff: str = ""
     """From the file with git's markers to the settled file."""
+    note: str | None = None
+    """What a reviewer must know, such as that an edit was dropped."""
 
 
 @dataclass

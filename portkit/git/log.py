@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from portkit.git.graph import shallow_commits
 from portkit.git.repo import Repo
+from portkit.model import Entry
 from portkit.text import to_text
 
 _BLAMED = re.compile(rb"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)$", re.M)
@@ -47,6 +48,14 @@ def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
     if done.returncode:
         return None
     return [line[1:] for line in to_text(done.stdout).split("\n") if line.startswith(">")]
+
+
+def past_entries(repo: Repo, tip: str, stops: Iterable[str], path: str) -> list[Entry]:
+    """Return the versions of `path` along `tip`'s first parents after `stops`, newest first."""
+    walk = ("--first-parent", "--diff-merges=first-parent", "--follow", "--format=")
+    style = ("--raw", "--no-abbrev", "--no-color", "--no-show-signature")
+    listed = repo.text("log", *walk, *style, tip, *(f"^{s}" for s in stops), "--", path, ok=None)
+    return [Entry(*pair) for pair in re.findall(r"^:\d+ (100\d+) \w+ (\w+) ", listed, re.M)]
 
 
 def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
