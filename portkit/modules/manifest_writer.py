@@ -46,6 +46,8 @@ def set_keys(module: Path, values: Values) -> None:
         added = _lines({key: value for key, value in values.items() if key not in document})
         text = document.as_string().rstrip("\n") + "\n"
         document.pop("rules", None)
+        if re.search(r"^\s*\[\s*when\b", text, re.M):
+            document.pop("when", None)
         head = document.as_string().rstrip("\n") + "\n"
         # New keys go above the first table, and above the comment that introduces it.
         lines = (head if text.startswith(head) else text).split("\n")

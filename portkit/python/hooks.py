@@ -4,14 +4,24 @@ from __future__ import annotations
 
 import ast
 import os
+import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from portkit.python.compile_worker import first_error
-from portkit.python.outline import FUNCTIONS, last_name, scope_statements
+from portkit.python.outline import (
+    DEFINITIONS,
+    FUNCTIONS,
+    bound_names,
+    last_name,
+    scope_statements,
+)
 from portkit.python.parse import parse
+from portkit.python.replacements import Replacement, SourceFile, VendorSource
+from portkit_runtime._format.layout import SOURCE_ROOTS
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Names = dict[str, ast.AST]
+"""Local names: a loop variable's value, or the statement that binds one in a function."""
 
 _VERBS = ("wrap", "replace", "assign", "after_import", "stand_in")
 _TARGET_KEYWORDS = ("target", "module_name", "module", "name")
@@ -22,11 +32,14 @@ class DeclaredHook(NamedTuple):
     """A call of `wrap`, `replace` or another hook verb, as far as its source tells."""
 
     verb: str
+    """`setattr` for an `after_import` function's own assignment to the module that it is given."""
     target: str | None
     """None if it is only known at run time."""
     file: str
     line: int
-    function: Function | None = None
+    replacement: Replacement | None = None
+    source: str | None = None
+    """The `package.module:name` of a replacement that is given by name."""
     creates: bool = False
     """An `assign` of a new attribute, so only the attribute's owner need exist."""
     key: str | None = None
@@ -35,38 +48,57 @@ class DeclaredHook(NamedTuple):
     """Whether it applies is decided at run time."""
 
 
-def module_hooks(folder: str) -> tuple[list[DeclaredHook], dict[str, tuple[int, str]]]:
-    """The hooks in `hooks.py` and the files beside it that it imports, and their syntax errors."""
-    hooks: list[DeclaredHook] = []
-    errors = {}
+class ModuleHooks(NamedTuple):
+    """What `hooks.py` declares, with the files beside it that it imports."""
+
+    hooks: list[DeclaredHook]
+    errors: dict[str, tuple[int, str]]
+    """The line and text of each file's syntax error."""
+    files: dict[str, tuple[bytes, ast.Module]]
+    vendor: VendorSource
+
+
+def module_hooks(folder: str) -> ModuleHooks:
+    """Read the hooks of the patch module in `folder`."""
+    found = ModuleHooks([], {}, {}, VendorSource(_vendor_roots(folder)))
     files = ["hooks.py"]
     for file in files:
-        with open(os.path.join(folder, file), "rb") as stream:
+        path = os.path.join(folder, file)
+        with open(path, "rb") as stream:
             source = stream.read()
         error, tree = first_error(source), parse(source)
         if error or tree is None:
-            errors[file] = error or (1, "cannot be parsed")
+            found.errors[file] = error or (1, "cannot be parsed")
             continue
-        hooks += _Reader(tree, file).visit(tree, {}, conditional=False)
+        found.files[file] = source, tree
+        reader = _Reader(SourceFile(path, tree), file, found.vendor)
+        found.hooks.extend(reader.visit(tree, {}, conditional=False))
         for sibling in _siblings(tree):
             if sibling not in files and os.path.isfile(os.path.join(folder, sibling)):
                 files.append(sibling)
-    return hooks, errors
+    return found
+
+
+def _vendor_roots(folder: str) -> list[str]:
+    """Where a replacement's file may be: in the module, round its folder, or installed."""
+    above = [os.path.normpath(os.path.join(folder, *[os.pardir] * up)) for up in (2, 3, 4)]
+    places = [os.path.join(folder, "files"), *above, os.curdir]
+    return [*(os.path.join(it, root) for it in places for root in ("", *SOURCE_ROOTS)), *sys.path]
 
 
 def _siblings(tree: ast.Module) -> Iterator[str]:
-    for statement in scope_statements(tree.body):
+    for statement in ast.walk(tree):
         if isinstance(statement, ast.ImportFrom) and statement.level == 1:
             names = [statement.module] if statement.module else [a.name for a in statement.names]
             yield from (f"{name.replace('.', '/')}.py" for name in names)
 
 
 class _Reader:
-    def __init__(self, tree: ast.Module, file: str) -> None:
-        self.file = file
+    def __init__(self, source: SourceFile, file: str, vendor: VendorSource) -> None:
+        self.source, self.file, self.vendor = source, file, vendor
+        tree = source.tree
         self.verbs: dict[str, str] = {}
         self.values: dict[str, ast.expr] = {}
-        self.functions = {s.name: s for s in tree.body if isinstance(s, FUNCTIONS)}
         for node in ast.walk(tree):
             self._note_import(node)
         for statement in tree.body:
@@ -86,9 +118,7 @@ class _Reader:
                 if alias.name == "portkit_runtime":
                     self.verbs.update({f"{alias.asname or alias.name}.{v}": v for v in _VERBS})
 
-    def visit(
-        self, node: ast.AST, local: dict[str, ast.expr], conditional: bool
-    ) -> Iterator[DeclaredHook]:
+    def visit(self, node: ast.AST, local: _Names, conditional: bool) -> Iterator[DeclaredHook]:
         """The hooks under `node`. Loops are unrolled, with their variables' values in `local`."""
         children = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.For) and (rounds := self._rounds(node, local)):
@@ -96,12 +126,19 @@ class _Reader:
                 for statement in node.body:
                     yield from self.visit(statement, values, conditional)
             return
-        if isinstance(node, FUNCTIONS):
-            for decorator in node.decorator_list:
-                yield from self._hook(decorator, node, local, conditional)
+        if isinstance(node, DEFINITIONS):
+            hooks = [
+                h for it in node.decorator_list for h in self._hook(it, node, local, conditional)
+            ]
+            yield from hooks
             children = list(node.body)
+            statements = scope_statements(node.body)
+            local = local | {n: s for s in statements for n in bound_names(s)}
+            for hook in hooks:
+                if hook.verb == "after_import" and isinstance(node, FUNCTIONS):
+                    yield from self._assignments(hook, node, local)
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Call) and node.args:
-            yield from self._hook(node.func, self._function(node.args[0]), local, conditional)
+            yield from self._hook(node.func, node.args[0], local, conditional)
             return
         else:
             yield from self._hook(node, None, local, conditional)
@@ -110,7 +147,7 @@ class _Reader:
             yield from self.visit(child, local, conditional)
 
     def _hook(
-        self, call: ast.AST, body: Function | None, local: dict[str, ast.expr], conditional: bool
+        self, call: ast.AST, body: ast.AST | None, local: _Names, conditional: bool
     ) -> Iterator[DeclaredHook]:
         if not isinstance(call, ast.Call) or last_name(call) == "":
             return
@@ -120,23 +157,53 @@ class _Reader:
         options = {keyword.arg: keyword.value for keyword in call.keywords}
         named = (options[word] for word in _TARGET_KEYWORDS if word in options)
         new = "new" in options and getattr(options["new"], "value", True) is not False
+        second = call.args[1] if len(call.args) > 1 else options.get("value", options.get("source"))
+        source = None
+        if verb == "assign":
+            body = None if "key" in options else second
+        elif second and verb != "stand_in":
+            source = self._text(second, local) or ""
         yield DeclaredHook(
             verb,
             self._text(call.args[0] if call.args else next(named, None), local),
             self.file,
             call.lineno,
-            body,
+            self._named(source) if source else self._replacement(body, local),
+            source,
             creates=new and "key" not in options,
             key=None if new else self._text(options.get("key"), local),
             conditional=conditional or "unless" in options,
         )
 
-    def _function(self, node: ast.expr) -> Function | None:
-        if isinstance(node, ast.Name):
-            return self.functions.get(node.id)
-        return node if isinstance(node, ast.Lambda) else None
+    def _assignments(
+        self, hook: DeclaredHook, function: ast.FunctionDef | ast.AsyncFunctionDef, local: _Names
+    ) -> Iterator[DeclaredHook]:
+        """Each `module.name = ...` in an `after_import` function."""
+        given = [argument.arg for argument in function.args.args[:1]]
+        for statement in scope_statements(function.body):
+            for target in statement.targets if isinstance(statement, ast.Assign) else ():
+                first, *names = ast.unparse(target).split(".")
+                if hook.target and [first] == given and names and all(map(str.isidentifier, names)):
+                    yield DeclaredHook(
+                        "setattr",
+                        f"{hook.target}:{'.'.join(names)}",
+                        self.file,
+                        target.lineno,
+                        self._replacement(getattr(statement, "value", None), local),
+                        conditional=hook.conditional or statement not in function.body,
+                    )
 
-    def _rounds(self, loop: ast.For, local: dict[str, ast.expr]) -> list[dict[str, ast.expr]]:
+    def _replacement(self, node: ast.AST | None, local: _Names) -> Replacement | None:
+        first, *names = ast.unparse(node).split(".") if isinstance(node, ast.expr) else [""]
+        if isinstance(statement := local.get(first), ast.stmt):
+            return self.vendor.named(self.vendor.bound_by(self.source, statement, first), names)
+        return self.vendor.follow(self.source, local.get(first, node)) if node else None
+
+    def _named(self, source: str) -> Replacement | None:
+        module, _, names = source.partition(":")
+        return self.vendor.named(self.vendor.file(module, self.source.path), names.split("."))
+
+    def _rounds(self, loop: ast.For, local: _Names) -> list[_Names]:
         items = self.values.get(loop.iter.id) if isinstance(loop.iter, ast.Name) else loop.iter
         if not isinstance(items, (ast.List, ast.Tuple, ast.Set)):
             return []
@@ -148,12 +215,14 @@ class _Reader:
             rounds.append(local | {n.id: value for n, value in pairs if isinstance(n, ast.Name)})
         return rounds
 
-    def _text(self, node: ast.AST | None, local: dict[str, ast.expr], depth: int = 0) -> str | None:
+    def _text(self, node: ast.AST | None, local: _Names, depth: int = 0) -> str | None:
         """The value of a string built from literals, constants, `+` and f-strings."""
         if isinstance(node, ast.Constant):
             return node.value if isinstance(node.value, str) else None
-        parts: list[ast.expr | None]
-        if isinstance(node, ast.Name):
+        parts: list[ast.AST | None]
+        if isinstance(node, ast.Assign):
+            parts = [node.value]
+        elif isinstance(node, ast.Name):
             parts = [local.get(node.id) or self.values.get(node.id)]
         elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Add):
             parts = [node.left, node.right]

@@ -1,3 +1,5 @@
+from itertools import zip_longest
+
 import pytest
 
 from portkit.checks.runner import run_checks
@@ -39,13 +41,13 @@ WRAP_F = '@wrap("pkg.core:f")\ndef f(original, x, y=1): ...'
 def hooks(git, repo, tmp_path):
     """The check of modules with these hooks, after upstream makes `later` changes."""
 
-    def run(*sources, later=None, base=None):
+    def run(*sources, later=None, base=None, manifests=()):
         start = git.commit("Start", UPSTREAM)
         onto = git.commit("Later", later)
         folders = [tmp_path / f"module{number}" for number in range(len(sources))]
-        for folder, source in zip(folders, sources, strict=True):
+        for folder, source, more in zip_longest(folders, sources, manifests, fillvalue=""):
             folder.mkdir()
-            manifest = f'format = 1\nsummary = "x"\nbase = "{base or start}"\n'
+            manifest = f'format = 1\nsummary = "x"\nbase = "{base or start}"\n{more}\n'
             (folder / "patch.toml").write_text(manifest)
             (folder / "hooks.py").write_text(f"from portkit_runtime import *\n{source}\n")
             (folder / "more.py").write_text("import portkit_runtime as r\nr.assign('pkg:NO', 1)\n")
@@ -132,7 +134,7 @@ def test_two_replacements_of_one_target_fail(hooks):
     ("source", "base", "said"),
     [
         (REPLACE_F, "1" * 40, "fetch its base"),
-        ("assign(compute(), 1)", None, "only known at run time"),
+        ("assign(input(), 1)", None, "only known at run time"),
         ('assign("torch:x", 1)', None, "torch is not in this repository"),
         ('assign("pkg.core:GONE", 1, unless=bool)', None, "stands down"),
     ],
@@ -146,3 +148,94 @@ def test_what_cannot_be_told_statically_is_not_a_pass(hooks, source, base, said)
 def test_a_wrapper_does_not_fit_a_target_that_has_become_async(hooks):
     check = hooks(WRAP_F, later={"pkg/core.py": CORE.replace("def f(", "async def f(")})
     assert "upstream has become async" in check.findings[0].message
+
+
+SUBCLASS = """\
+from pkg.core import A as Theirs
+class Ours(Theirs):
+    def run(self, *, fast=False): return super().run(fast=fast)
+    @staticmethod
+    def make(n): return 0
+    def extra(self): ...
+"""
+SAVED = "from pkg import core\n_f = core.f\ndef f(x, y=1): return _f(x, y) or 1\n"
+BY_NAME = 'replace("pkg.core:A", "vendor.table:Ours")'
+
+
+@pytest.fixture
+def vendor(tmp_path, monkeypatch):
+    """A plugin's package beside the patches, with upstream's checkout importable too."""
+    folder = tmp_path / "plugin" / "vendor"
+    folder.mkdir(parents=True)
+    (folder / "__init__.py").write_text("from .saved import f as calling\n")
+    (folder / "table.py").write_text(SUBCLASS + "def short(x): ...\n")
+    (folder / "saved.py").write_text(SAVED)
+    monkeypatch.syspath_prepend(folder.parent)
+    monkeypatch.syspath_prepend(".")
+
+
+@pytest.mark.parametrize(
+    ("source", "later"),
+    [
+        (BY_NAME, core("def size(self): ...", "def size(self): return 1")),
+        (BY_NAME, {"pkg/base.py": UPSTREAM["pkg/base.py"].replace("False): ...", "False): 1")}),
+        ('replace("pkg.core:f", "vendor:calling")', core("x + y", "x - y")),
+        ('stand_in("pkg.sdk", "os")\ndef f():\n import pkg.sdk', None),
+        ('@after_import("pkg.core")\ndef go(m):\n m.ours = 1', None),
+    ],
+)
+def test_a_change_that_the_replacement_does_not_hide_passes(hooks, vendor, source, later):
+    check = hooks(source, later=later)
+    assert (check.result, check.findings) == ("passed", [])
+
+
+@pytest.mark.parametrize(
+    ("source", "later", "said"),
+    [
+        (BY_NAME, core("make(n): ...", "make(n): 1"), "A.make has changed upstream"),
+        (BY_NAME, core("make(n)", "build(n)"), "A has no make"),
+        (BY_NAME, core("make(n)", "make(n, m)"), "does not take m"),
+        (BY_NAME, {"pkg/core.py": CORE + "    def extra(self): 1\n"}, "the subclass hides it"),
+        ('replace("pkg.core:f", "vendor.table:short")', None, "does not take y"),
+        ('replace("pkg.core:f", "vendor.table:typo")', None, "vendor.table has no typo"),
+        ('assign("pkg.core:f", lambda x: 0)', None, "does not take y"),
+        ('def g(x, y=1): ...\nassign("pkg.core:f", g)', core("x + y", "y"), "has changed"),
+        (
+            '@after_import("pkg")\ndef go(m):\n from vendor import table\n'
+            ' assign("pkg.core:f", table.short)',
+            None,
+            "does not take y",
+        ),
+        (
+            '@after_import("pkg.core")\ndef go(m):\n m.f = lambda x, y=1: 0',
+            core("def f", "def g"),
+            "the module has no f",
+        ),
+        ('@replace("pkg.core:f")\ndef f(x, y=PAD): ...', None, "undefined name 'PAD'"),
+        ("def f():\n from pkg.core import gone", None, "cannot import name 'gone'"),
+        ("def f():\n import pkg.gone", None, "no module named 'pkg.gone'"),
+    ],
+)
+def test_the_replacement_is_followed_and_judged(hooks, vendor, source, later, said):
+    [finding] = hooks(source, later=later).findings
+    assert said in finding.message
+
+
+def test_a_named_replacement_that_cannot_be_found_is_not_a_pass(hooks):
+    assert hooks(BY_NAME).result == "unavailable"
+
+
+def test_variants_are_each_judged_and_do_not_clash(hooks):
+    variants = ['[when]\nenv = { CHIP = "a" }', '[when]\nenv = { CHIP = "b" }']
+    check = hooks(REPLACE_F, REPLACE_F, later=core("x + y", "y"), manifests=variants)
+    assert [(it.module, "has changed" in it.message) for it in check.findings] == [
+        ("module0", True),
+        ("module1", True),
+    ]
+
+
+def test_a_variant_for_another_version_is_not_judged(hooks):
+    variants = [f'package = "pkg"\n[when]\nversions = "{it}"' for it in ("<2", ">=2")]
+    later = core("x + y", "y") | {"pkg/__init__.py": '__version__ = "2.1"\n'}
+    check = hooks(REPLACE_F, REPLACE_F, later=later, manifests=variants)
+    assert [finding.module for finding in check.findings] == ["module1"]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import check_path, read_text, read_toml
+from portkit_runtime._format.when import When, read_when
 
 FORMAT = 1
 MANIFEST = "patch.toml"
@@ -36,7 +37,16 @@ _TEXT_KEYS = (
     "refreshed",
 )
 _LIST_KEYS = ("tags", "requires", "conflicts", "links", "tested_on", "origin", "reference")
-_KEYS = ("format", *_TEXT_KEYS, *_LIST_KEYS, "patches", "runtime", "reference_only", "rules")
+_KEYS = (
+    "format",
+    *_TEXT_KEYS,
+    *_LIST_KEYS,
+    "patches",
+    "runtime",
+    "reference_only",
+    "rules",
+    "when",
+)
 _RULE_KEYS = ("paths", "pattern", "match", "rewrite", "count", "language", "done")
 _HINT = "The manifest's keys are listed in docs/modules.md."
 
@@ -88,6 +98,7 @@ class Module(NamedTuple):
     """The repository paths of everything under `files/`."""
     hooks: str | None = None
     """The path of `hooks.py`, if there is one."""
+    when: When | None = None
 
     @property
     def manifest(self) -> str:
@@ -96,6 +107,10 @@ class Module(NamedTuple):
     @property
     def has_source(self) -> bool:
         return bool(self.patches or self.rules or self.files)
+
+    def is_variant_of(self, other: Module) -> bool:
+        """Whether both have conditions, and different ones, so that they may never meet."""
+        return bool(self.when and other.when) and self.when != other.when
 
     def file_path(self, path: str) -> str:
         """Where the added file with this repository path is kept."""
@@ -139,6 +154,7 @@ def load_module(path: str) -> Module:
         patches=_patches(_texts(table, "patches", manifest), entries, manifest),
         files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
         hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,
+        when=read_when(table.get("when", {}), values["package"], manifest),
     )
     _check_values(module)
     return module._replace(runtime=_runtime(module, _text(table, "runtime", manifest)))
