@@ -8,6 +8,10 @@ import warnings
 from portkit.python.compile_worker import first_error
 
 
+def is_python(path: str) -> bool:
+    return path.endswith((".py", ".pyi"))
+
+
 def parse(source: bytes | str) -> ast.Module | None:
     """The syntax tree, or None if this interpreter cannot parse the source."""
     try:

@@ -9,9 +9,9 @@ from itertools import pairwise
 from portkit.git.diff import renames
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
-from portkit.history.consolidate.split import Fragment, SplitFile, is_python
+from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.model import Change, Entry
-from portkit.python.parse import compiles
+from portkit.python.parse import compiles, is_python
 from portkit.replay.loop import final_tree
 
 _NEAREST_PARTNERS = 8

@@ -13,6 +13,7 @@ from portkit.git.diff import diff_blobs
 from portkit.git.repo import Repo
 from portkit.history.fingerprints import read_blob
 from portkit.model import Edit, Entry
+from portkit.python.parse import is_python
 from portkit_runtime._format.lines import is_binary, split_lines
 
 _DEFINITION = re.compile(rb"(?:def|class|async def) |@")
@@ -87,10 +88,6 @@ def split_files(repo: Repo, edits: Sequence[Edit]) -> list[SplitFile]:
     for split, hunks in zip(modified, diff_blobs(repo, pairs), strict=True):
         split.fragments = list(_fragments(split, hunks))
     return splits
-
-
-def is_python(path: str) -> bool:
-    return path.endswith((".py", ".pyi"))
 
 
 def _text_lines(repo: Repo, entry: Entry) -> list[bytes] | None:
