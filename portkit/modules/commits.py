@@ -8,11 +8,13 @@ import os
 from typing import Any, NamedTuple
 
 from portkit.model import subject_of
+from portkit.modules.patch_file import render_mail
 from portkit.replay.recipes import patch_recipe, rules_recipe
+from portkit_runtime._format.diff_targets import Read, no_tree
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.files import read_bytes
-from portkit_runtime._format.mail import Mail, split_patch
+from portkit_runtime._format.mail import Mail, is_own_mail
 from portkit_runtime._format.manifest import MANIFEST, Module
+from portkit_runtime._format.module_patches import module_mails
 from portkit_runtime._format.rules import check_rule
 
 
@@ -33,8 +35,8 @@ class ModuleCommit(NamedTuple):
         return subject_of(self.mail.message)
 
 
-def read_module_commits(module: Module) -> list[ModuleCommit]:
-    """Read a module's commits in order. Anything malformed in its source raises."""
+def read_module_commits(module: Module, read: Read = no_tree) -> list[ModuleCommit]:
+    """Read a module's commits in order, for the tree of `read`. Anything malformed raises."""
     message = "\n\n".join(filter(None, (module.summary, module.reason))) + "\n"
     stored_commits = []
     if module.rules or module.files:
@@ -42,18 +44,18 @@ def read_module_commits(module: Module) -> list[ModuleCommit]:
             check_rule(rule, f"{module.manifest}: rule {number}")
         mail = Mail(message, module.author or None, None, [])
         stored_commits.append(ModuleCommit(MANIFEST, mail, rules_recipe(module)))
-    for name in module.patches:
-        path = os.path.join(module.path, name)
-        for data, mail in split_patch(read_bytes(path), path):
-            if "\0" in mail.message:
-                raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
-            if not mail.message and not mail.origin:
-                alone = len(module.patches) == 1 and not stored_commits
-                mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
-            mail = mail._replace(author=mail.author or module.author or None)
-            stored_commits.append(
-                ModuleCommit(name, mail, patch_recipe(f"{module.name}/{name}", data))
-            )
+    for name, data, mail in module_mails(module, read):
+        if "\0" in mail.message:
+            path = os.path.join(module.path, name)
+            raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
+        # A recipe is read again with no manifest or tree, so its paths must be exact.
+        exact = data if is_own_mail(data) else render_mail(mail)
+        if not mail.message and not mail.origin:
+            alone = len(module.patches) == 1 and not stored_commits
+            mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
+        mail = mail._replace(author=mail.author or module.author or None)
+        recipe = patch_recipe(f"{module.name}/{name}", exact)
+        stored_commits.append(ModuleCommit(name, mail, recipe))
     return stored_commits
 
 

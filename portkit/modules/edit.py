@@ -1,21 +1,16 @@
-"""Starting a module, adopting a quilt series, dropping modules and checking a folder."""
+"""Starting a module, dropping modules and checking a folder."""
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from portkit.errors import PortkitError
 from portkit.modules.commits import read_module_commits
-from portkit.modules.folder import Update, free_name, slug, taken_names
+from portkit.modules.folder import Update
 from portkit.modules.manifest_writer import Values, set_keys, write_manifest
-from portkit.modules.patch_file import render_mail
+from portkit.modules.overlooked import overlooked_files
 from portkit_runtime._format.errors import nearest
-from portkit_runtime._format.files import check_path, read_bytes, read_text
-from portkit_runtime._format.mail import read_patch
-from portkit_runtime._format.manifest import PATCH_SUFFIXES, Module, check_name, load_module
+from portkit_runtime._format.manifest import Module, check_name, load_module
 from portkit_runtime._format.selection import Catalog, with_requirements
 
 _LEDGER = """
@@ -39,67 +34,6 @@ def new_module(update: Update, name: str, values: Values) -> Module:
     folder = update.create(name)
     write_manifest(folder, {**values, "summary": values["summary"] or name}, _LEDGER)
     return load_module(str(folder))
-
-
-def adopt_series(update: Update, series: str, name: str | None, values: Values) -> list[Module]:
-    """Import a quilt series as one module called `name`, or else as a module for each patch."""
-    patches = _read_series(series)
-    if name is not None:
-        check_name(name, "NAME")
-        summary = values["summary"] or f"{name}, from a quilt series"
-        return [_adopt(update.create(name), patches, {**values, "summary": summary})]
-    taken = taken_names(update.folder)
-    writers: dict[str, str] = {}
-    modules = []
-    for path, strip in patches:
-        mails = read_patch(str(path), strip)
-        name = free_name(slug(re.sub(r"^\d+[-_]", "", path.stem)), taken)
-        taken.add(name)
-        paths = [path for mail in mails for diff in mail.files for path in diff.paths]
-        # With no base to try them on, a patch is taken to need the last one in the same file.
-        requires = list(dict.fromkeys(writers[path] for path in paths if path in writers))
-        writers.update(dict.fromkeys(paths, name))
-        summary = mails[0].message.partition("\n")[0].removeprefix("Description:").strip() or name
-        own = {**values, "summary": summary, "requires": requires}
-        modules.append(_adopt(update.create(name), [(path, strip)], own))
-    return modules
-
-
-def _read_series(series: str) -> list[tuple[Path, int]]:
-    """Each patch with its `-p` level."""
-    patches = []
-    for line in read_text(series).split("\n"):
-        words = re.sub(r"(^|\s)#.*", "", line).split()
-        if not words:
-            continue
-        check_path(words[0].removeprefix("./"), series)
-        level = re.fullmatch(r"(?:-p ?(\d{1,2}))?", " ".join(words[1:]))
-        if not level:
-            raise PortkitError(
-                f"{series}: {words[0]} has unknown options: {' '.join(words[1:])}",
-                "Only -pN is understood. Run `quilt refresh` on the patch, and remove the others.",
-            )
-        patches.append((Path(series).parent / words[0], int(level[1] or 1)))
-    if not patches:
-        raise PortkitError(f"{series} lists no patch", "Name a quilt `series` file.")
-    return patches
-
-
-def _adopt(folder: Path, patches: Sequence[tuple[Path, int]], values: Values) -> Module:
-    """Make a module of patch files, copied as they are unless a `-p` level changes their paths."""
-    names: list[str] = []
-    for path, strip in patches:
-        mails = read_patch(str(path), strip)
-        same = mails == read_patch(str(path))
-        stem = path.stem if path.name.endswith(PATCH_SUFFIXES) else path.name
-        stems = {os.path.splitext(name)[0].lower() for name in names}
-        names.append(free_name(stem.lstrip("."), stems) + ".patch")
-        data = read_bytes(str(path)) if same else b"".join(map(render_mail, mails))
-        (folder / names[-1]).write_bytes(data)
-    write_manifest(folder, {**values, "patches": names})
-    module = load_module(str(folder))
-    read_module_commits(module)
-    return module
 
 
 def drop_modules(update: Update, names: Sequence[str], *, force: bool) -> list[str]:
@@ -138,11 +72,10 @@ def _inherited(catalog: Catalog, module: Module, dropped: Sequence[str]) -> list
     return [name for name in names if name not in dropped]
 
 
-def check_folder(folder: str) -> list[Module]:
-    """Read every manifest, rule and patch, and follow every requirement. Runs no module."""
+def check_folder(folder: str) -> tuple[list[Module], list[str]]:
+    """Read every manifest, rule and patch, follow every requirement, and warn. Runs no module."""
     catalog = Catalog([folder])
     modules = catalog.own()
     with_requirements(catalog, {module.name for module in modules})
-    for module in modules:
-        read_module_commits(module)
-    return modules
+    mails = [stored.mail for module in modules for stored in read_module_commits(module)]
+    return modules, [*(text for mail in mails for text in mail.warnings), *overlooked_files(folder)]

@@ -15,6 +15,7 @@ from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Progress, Result
 from portkit.modules.folder import reading, slug
+from portkit.modules.ledger_fields import with_ledger
 from portkit.modules.patch_file import render_mail
 from portkit.modules.plan import plan_modules
 from portkit.modules.selection import SelectionArgs
@@ -25,6 +26,7 @@ from portkit.settings import Settings
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.mail import MISREAD, Mail, plain_message
+from portkit_runtime._format.manifest import load_module
 
 _HEADER = b"# Written by portkit export.\n"
 
@@ -56,11 +58,13 @@ def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
     """Each file's name and content, in order. Adds to `result.warnings`."""
     tree = repo.objects.tree_of(result.onto)
     files: dict[str, bytes] = {}
+    modules = {module.name: module for module in map(load_module, result.modules)}
     for record in result.commits:
         if record.tree is None or record.change is None:
             continue
         change = record.change
-        message = add_trailers(plain_message(change.message), change.trailers[:1])
+        message = with_ledger(plain_message(change.message), modules[record.module or ""])
+        message = add_trailers(message, change.trailers[:1])
         author = change.author or person(committer_identity(repo))
         mail = Mail(message, author, record.source, diff_files(repo, tree, record.tree))
         name = f"{len(files) + 1:04}-{slug(record.subject)}.patch"

@@ -12,7 +12,8 @@ from portkit.text import to_bytes
 from portkit_runtime._format.binary import LENGTHS
 from portkit_runtime._format.diff import NO_FILE, FileDiff
 from portkit_runtime._format.hunks import Hunk
-from portkit_runtime._format.mail import MAIL_FORMAT, MISREAD, Mail, parse_author, plain_message
+from portkit_runtime._format.mail import MAIL_FORMAT, MISREAD, Mail, plain_message
+from portkit_runtime._format.mail_headers import parse_author
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -78,6 +78,8 @@ def plan_modules(
             pairs = zip(records, starting_trees.commits_of(module), strict=False)
             patches += [(record, stored.mail.files) for record, stored in pairs]
             plan.modules.append(module.path)
+            mails = (stored.mail for stored in starting_trees.commits_of(module))
+            plan.warnings += (text for mail in mails for text in mail.warnings)
             plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
             record.module = module.name

@@ -18,6 +18,7 @@ from portkit.history.port_plan import Sources, plan_sources
 from portkit.model import Conflict, Result
 from portkit.modules.extract import ExtractOptions, extract
 from portkit.modules.folder import shown, updating
+from portkit.modules.overlooked import overlooked_files
 from portkit.report.payload import result_payload
 from portkit.text import plural, short
 from portkit_runtime._format.manifest import check_name
@@ -70,6 +71,7 @@ def command(
         states = extract(repo, plan, update, options, session.progress)
         if not dry_run:
             update.commit(backups_folder(session))
+        plan.warnings += overlooked_files(folder)
     modules = [{"name": module, "state": state} for module, state in states.items()]
     payload = {**result_payload(plan), "patches": folder, "modules": modules}
     session.emit(payload, lambda: _show(plan, states, folder))

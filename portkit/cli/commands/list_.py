@@ -7,7 +7,7 @@ import click
 
 from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
-from portkit.cli.terminal import echo, styled
+from portkit.cli.terminal import echo, styled, warn
 from portkit.errors import PortkitError
 from portkit.modules.describe import delivery, is_bundled, ledger_markdown, module_payload
 from portkit.modules.folder import reading, shown
@@ -30,10 +30,11 @@ def command(
     With no patches folder, it lists the bundled modules.
     """
     with reading(choice.folder):
-        modules = _checked(choice) if check else choice.matching(bundled)
+        modules, warnings = _checked(choice) if check else (choice.matching(bundled), [])
 
     def show() -> None:
         if check:
+            warn(*warnings)
             echo(f"{shown(choice.folder)}: {plural(len(modules), 'module')}, none malformed.")
         elif markdown:
             echo(ledger_markdown(modules))
@@ -43,10 +44,11 @@ def command(
             for module in modules:
                 _show_entry(module)
 
-    session.emit({"status": "ok", "modules": [module_payload(m) for m in modules]}, show)
+    payload = {"status": "ok", "modules": [module_payload(m) for m in modules]}
+    session.emit({**payload, "warnings": warnings} if check else payload, show)
 
 
-def _checked(choice: SelectionArgs) -> list[Module]:
+def _checked(choice: SelectionArgs) -> tuple[list[Module], list[str]]:
     from portkit.modules.edit import check_folder
 
     if not choice.folders:

@@ -11,10 +11,11 @@ from portkit.cli.selection_options import (
     patches_option,
 )
 from portkit.cli.session import Session, with_session
-from portkit.cli.terminal import echo
+from portkit.cli.terminal import echo, warn
 from portkit.git.refs import resolve_commit
-from portkit.modules.edit import adopt_series, new_module
+from portkit.modules.edit import new_module
 from portkit.modules.folder import shown, updating
+from portkit.modules.quilt_series import adopt_series
 
 
 @click.command("new")
@@ -47,9 +48,9 @@ def command(
     values = {"summary": summary.strip(), "tags": tags, "package": package, "base": commit}
     with updating(folder) as update:
         if series is not None:
-            modules = adopt_series(update, series, name, values)
+            modules, warnings = adopt_series(update, series, name, values)
         elif name is not None:
-            modules = [new_module(update, name, values)]
+            modules, warnings = [new_module(update, name, values)], []
         else:
             raise click.UsageError("Give the module a NAME, or use --from-series.")
         update.commit(backups_folder(session))
@@ -57,4 +58,9 @@ def command(
         {"name": module.name, "path": os.path.join(folder, module.name)} for module in modules
     ]
     lines = [f"Created {shown(module['path'])}" for module in created]
-    session.emit({"status": "ok", "modules": created}, lambda: echo("\n".join(lines)))
+
+    def show() -> None:
+        warn(*warnings)
+        echo("\n".join(lines))
+
+    session.emit({"status": "ok", "modules": created, "warnings": warnings}, show)

@@ -42,6 +42,7 @@ _KEYS = (
     *_TEXT_KEYS,
     *_LIST_KEYS,
     "patches",
+    "strip",
     "runtime",
     "reference_only",
     "rules",
@@ -98,6 +99,8 @@ class Module(NamedTuple):
     """The repository paths of everything under `files/`."""
     hooks: str | None = None
     """The path of `hooks.py`, if there is one."""
+    strip: int | None = None
+    """Patch's `-p` for the patch files that portkit did not write. If None, the tree decides."""
     when: When | None = None
 
     @property
@@ -154,6 +157,7 @@ def load_module(path: str) -> Module:
         patches=_patches(_texts(table, "patches", manifest), entries, manifest),
         files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
         hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,
+        strip=table.get("strip"),
         when=read_when(table.get("when", {}), values["package"], manifest),
     )
     _check_values(module)
@@ -262,6 +266,8 @@ def _check_values(module: Module) -> None:
         problem = "needs a `summary`"
     elif not isinstance(module.reference_only, bool):
         problem = "`reference_only` must be true or false"
+    elif module.strip is not None and (type(module.strip) is not int or module.strip < 0):
+        problem = "`strip` must be the number of patch's -p, such as 1"
     elif module.base and not re.fullmatch("[0-9a-f]{7,64}", module.base):
         problem = "`base` must be a commit id"
     elif module.package and not all(part.isidentifier() for part in module.package.split(".")):

@@ -64,6 +64,13 @@ class Overlay:
         for top in self.prefixes:
             active.add(Hook(active, "overlay", top, value=self))
 
+    def _installed(self, path: str) -> bytes | None:
+        """The installed Python file for a repository path, by which a patch's -p is chosen."""
+        inside = installed_path(path, self.module.package).path
+        if import_name(inside) is None or os.path.isabs(inside):
+            return None
+        return _current(inside, tuple(sys.path) or (_NOWHERE,))
+
     def _take_path(self, path: str) -> bool:
         """Note the package that a path belongs to, and return whether it can be delivered."""
         place = installed_path(path, self.module.package)
@@ -179,7 +186,9 @@ class Overlay:
         sources = [os.path.join(engine, n) for n in sorted(os.listdir(engine)) if n.endswith(".py")]
         for found in map(os.stat, [__file__, *sources]):
             yield f"{found.st_mtime_ns} {found.st_size}"
-        yield repr((top, module.package, module.rules, module.files, len(module.patches)))
+        yield repr(
+            (top, module.strip, module.package, module.rules, module.files, len(module.patches))
+        )
         yield from (read_bytes(os.path.join(module.path, name)) for name in module.patches)
         yield from (added_content(module, path) for path in module.files)
         for path, data in before.items():

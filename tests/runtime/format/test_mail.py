@@ -2,7 +2,7 @@
 
 import pytest
 
-from portkit_runtime._format.mail import parse_author
+from portkit_runtime._format.mail_headers import parse_author
 
 
 @pytest.mark.parametrize(
