@@ -18,6 +18,7 @@ from portkit.model import Check, Finding
 from portkit.process import run_command
 from portkit.python import compile_worker
 from portkit.settings import Settings
+from portkit.text import listed
 
 Error = tuple[int, str]
 
@@ -39,14 +40,28 @@ def check_compile(commit_range: CommitRange, settings: Settings) -> Check:
     shown = settings.python or f"python{sys.version_info.major}.{sys.version_info.minor}"
     check = Check("compile", "passed", command=f"{shown} -m compileall (changed files)")
     compiler = _compiler(commit_range.repo, settings)
+    unread = []
     try:
         compiler.load(files.values())
         for path, oid in files.items():
             if error := compiler.error(oid):
-                check.findings += _new_error(commit_range, compiler, path, oid, error)
+                found = _new_error(commit_range, compiler, path, oid, error)
+                check.findings += found
+                if not found:
+                    unread.append(path)
     except _NoInterpreterError as error:
         check.result, check.reason = "unavailable", f"the python setting cannot be used: {error}"
         commit_range.gaps += [Finding(path, 0, f"compile: {check.reason}") for path in files]
+        return check
+    if unread:
+        # The compiler stops at the base's error, and sees nothing of what the range did.
+        why = f"{shown} could not compile it at the base either"
+        check.result = "unavailable"
+        check.reason = (
+            f"not checked: {listed(unread, 3)} ({why}; for newer syntax, name a newer "
+            "interpreter in the python setting)"
+        )
+        commit_range.gaps += [Finding(path, 0, f"compile: {path}: {why}") for path in unread]
     return check
 
 

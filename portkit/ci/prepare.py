@@ -63,6 +63,7 @@ def prepare(
     if pin and current and pin != current and is_ancestor(repo, pin, current):
         pin = None
     forecast.pin = pin
+    forecast.warnings += forecaster.unchecked_at(pin)
     result = _port(repo, planner, pin or current or resolve_commit(repo, onto), settings, progress)
     result.branch = branch
     result.onto_name = onto if result.onto == forecast.refs[0].onto else result.onto

@@ -16,6 +16,7 @@ from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
+from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
 from portkit.settings import Settings
 
@@ -74,6 +75,17 @@ class Attempt:
     def edits(self, item: ForecastItem) -> list[Edit]:
         """The item's edits as applied, which follow upstream's renames."""
         return diff_trees(self._repo, *self._steps[item])
+
+    def warnings(self) -> list[str]:
+        """What a port would warn of in the items that apply."""
+        warnings: list[str] = []
+        for item, records in self._records.items():
+            before = self._steps[item][0]
+            for record in records:
+                if record.change and record.tree:
+                    warnings += doubling_warnings(self._repo, record.change, before, record.tree)
+                    before = record.tree
+        return warnings
 
     @property
     def findings(self) -> dict[ForecastItem, list[Finding]]:

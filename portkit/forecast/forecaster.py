@@ -15,9 +15,11 @@ from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
+from portkit.history.taken_back import find_revert_since
 from portkit.model import Merge, Progress, ResolveMode, Result, no_progress
+from portkit.replay.loop import change_edits
 from portkit.settings import Settings
-from portkit.text import plural, short
+from portkit.text import listed, plural, short
 
 Planner = Callable[[str], Result]
 """Gives the plan that a port onto the named commit would follow."""
@@ -85,6 +87,12 @@ class Forecaster:
         pins = [pin for ref in refs if (pin := self._newest_good(ref.onto))]
         return latest_commit(self._repo, pins) if pins else None
 
+    def unchecked_at(self, pin: str | None) -> list[str]:
+        """Warn of what the checks could not look at on a commit that `pin` gave."""
+        gaps = self._plan_attempt(pin, pin).attempt.gaps.values() if pin else ()
+        said = dict.fromkeys(gap.message for group in gaps for gap in group)
+        return [f"the pin was not checked in full: {listed(list(said), 3)}"] if said else []
+
     def _newest_good(self, commit: str | None) -> str | None:
         while commit:
             planned = self._plan_attempt(commit, commit)
@@ -129,7 +137,7 @@ class Forecaster:
             # A plan does not list the commits that are in its target's history.
             source = row.changes[0].picked_from if row.changes else None
             merged = source == row.name and is_ancestor(self._repo, row.name, attempt.onto)
-            return Cell(row.name, attempt.onto, "upstream", subject=row.subject) if merged else None
+            return self._merged_cell(row, attempt.onto) if merged else None
         cell = Cell(item.name, attempt.onto, attempt.verdict(item), subject=item.subject)
         cell.files = attempt.files(item)
         cell.resolved = [replace(each, diff="") for each in attempt.resolved.get(item, ())]
@@ -143,6 +151,7 @@ class Forecaster:
             cell.findings = [replace(finding, commit=None, module=None) for finding in findings]
         elif cell.verdict == "clean":
             cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(item, ())))
+            cell.verdict = "unchecked" if cell.unchecked else "clean"
         if cell.is_trouble:
             items = self._replayable(planned) if search else attempt.items
             cell.blocked_by = [other.name for other in self._search.blockers(item, items, attempt)]
@@ -158,10 +167,21 @@ class Forecaster:
                 cell.messages.append(self._search.why_no_first_bad(item, attempt))
         return cell
 
+    def _merged_cell(self, row: ForecastItem, onto: str) -> Cell:
+        """The cell of a commit in the history of `onto`, which a port would not replay."""
+        cell = Cell(row.name, onto, "upstream", subject=row.subject)
+        edits = change_edits(self._repo, row.changes[0])
+        if revert := find_revert_since(self._repo, edits, row.name, onto):
+            cell.verdict = "conflict"
+            cell.files = [edit.path for edit in edits if edit.path in revert.paths]
+            cell.first_bad, cell.first_bad_subject = revert.oid, revert.commit.subject
+            cell.messages = ["upstream merged it, then took it back; port it again with --pick"]
+        return cell
+
 
 def _warnings(planned: _PlanAttempt, name: str) -> list[str]:
     plan = planned.plan
-    warnings = list(plan.warnings)
+    warnings = plan.warnings + planned.attempt.warnings()
     tried = {item.name for item in planned.attempt.items}
     if plan.left_behind:
         warnings.append(

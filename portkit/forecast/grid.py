@@ -80,7 +80,7 @@ def join(forecasts: Iterable[Forecast]) -> Forecast:
 
 def _add(cells: dict[tuple[str, str], Cell], cell: Cell) -> None:
     earlier = cells.setdefault((cell.change, cell.onto), cell)
-    if earlier.verdict != cell.verdict:
+    if earlier.verdict != cell.verdict and earlier.word != cell.word:
         raise PortkitError(
             f"the results disagree: {label(cell.change)} on {label(cell.onto)} is both "
             f"{earlier.verdict} and {cell.verdict}",

@@ -8,7 +8,7 @@ from typing import Literal
 from portkit.conflicts.excerpts import Sides
 from portkit.model import Finding, Resolution
 
-Verdict = Literal["clean", "conflict", "upstream", "broken"]
+Verdict = Literal["clean", "conflict", "upstream", "broken", "unchecked"]
 
 
 @dataclass
@@ -31,13 +31,14 @@ class Cell:
     findings: list[Finding] = field(default_factory=list)
     sides: list[Sides] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
-    """What the checks could not look at, and so what a `clean` verdict does not cover."""
+    """What the checks could not look at."""
     resolved: list[Resolution] = field(default_factory=list)
     """Conflicts that a resolver or a remembered resolution settled."""
 
     @property
     def word(self) -> str:
         """The verdict for a reader, for whom `clean` means that git merged it and checks passed."""
+        # A saved forecast may hold `clean` for what was not checked.
         if self.verdict == "clean" and (self.unchecked or self.resolved):
             return "unchecked" if self.unchecked else "resolved"
         return self.verdict

@@ -10,6 +10,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.classified_commits import Step, squash, vendor_steps
 from portkit.history.fingerprints import Fingerprints, delta, lines_of, runs
+from portkit.history.taken_back import find_revert
 from portkit.model import Change, Edit
 from portkit.replay.loop import change_edits, final_tree
 from portkit.text import plural, short
@@ -41,8 +42,13 @@ def find_copies(
         if tree is None or not already_contains(repo, twin.commit.tree, base, tree):
             continue
         merge = merge_trees(repo, base, target, tree)
+        if merge.clean:
+            lacking = merge.tree != target
+        else:
+            later = upstream[upstream.index(twin) + 1 :]
+            lacking = find_revert(repo, twin.edits, later, target) is not None
         # What builds on a change that will be replayed must be replayed too.
-        if (merge.clean and merge.tree != target) or still_needed & twin.paths:
+        if lacking or still_needed & twin.paths:
             still_needed |= twin.paths
         else:
             yield group, twin

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from portkit.git.repo import Repo
 from portkit.model import Progress, Record, Result, no_progress
+from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.loop import Replayed, leave_out, replay_changes
 from portkit.text import plural, short
 
@@ -22,6 +23,8 @@ def dry_replay(repo: Repo, plan: Result, progress: Progress) -> None:
         elif turn.after == turn.before:
             reason = f"{plan.onto_name}, or a commit above, already has this change"
             leave_out(record, "upstream", reason)
+        else:
+            plan.warnings += doubling_warnings(repo, turn.change, turn.before, turn.after)
 
 
 def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) -> list[str]:

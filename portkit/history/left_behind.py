@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from portkit.errors import PortkitError
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, lookup
+from portkit.git.trees import diff_trees, edit_tree, lookup
 from portkit.history.classified_commits import vendor_steps
 from portkit.history.fork import Fork
 from portkit.history.merge_edits import inspect_merges
@@ -47,13 +48,24 @@ def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
             counts = step.kind in ("vendor", "upstream", "sync") and step not in fork.syncs
             if counts and unknown.isdisjoint(step.paths):
                 yield step.change
-            elif counts or step.kind == "excluded":
+            elif counts:
+                # Doubt about one file says nothing of the others in its commit.
+                edits = [edit for edit in step.edits if edit.path not in unknown]
+                try:
+                    part = edit_tree(repo, step.base, {edit.path: edit.new for edit in edits})
+                except PortkitError:  # A file and a folder trade places.
+                    unknown.update(step.paths)
+                else:
+                    yield Change("", None, step.base, part, edits=edits)
+            elif step.kind == "excluded":
                 unknown.update(step.paths)
 
-    for turn in replay_changes(repo, replayable(), tree, "skip"):
+    for turn in replay_changes(repo, replayable(), tree, "keep-clean"):
         tree = turn.after
         if not turn.merge.clean:
-            unknown.update(edit.path for edit in turn.change.edits or ())
-    own = {path for step in fork.steps if not step.is_merge for path in step.paths}
+            paths = {edit.path for edit in turn.change.edits or ()}
+            conflicted = {file.path for file in turn.merge.files}
+            # A conflict under another name is about a rename, which may be of any of the files.
+            unknown.update(conflicted if conflicted and conflicted <= paths else conflicted | paths)
     differing = {edit.path for edit in diff_trees(repo, tree, repo.objects.tree_of(fork.tip))}
-    return differing & own - unknown
+    return differing - unknown

@@ -20,6 +20,7 @@ from portkit.history.classified_commits import (
 from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.landed_version import find_landed
 from portkit.history.squash_message import squash_message
+from portkit.history.taken_back import find_revert_since
 from portkit.history.upstream_refs import Upstream
 from portkit.model import Change, Record, subject_of
 from portkit.text import short
@@ -167,7 +168,7 @@ class PullRequests:
             return graph
         # Some branch holds the head: the pull request's own, or one that has merged it.
         if is_ancestor(repo, head, self._onto):
-            return {}
+            return self._reverted_commits(head)
         later = walk(repo, tips, [head], "--ancestry-path")
         before = set()
         for tip in tips - {head}:
@@ -180,6 +181,26 @@ class PullRequests:
                 f" {self._onto_name}; give --base REV if that brings too much"
             )
         return walk(repo, [head], before)
+
+    def _reverted_commits(self, head: str) -> Graph:
+        """Return the commits of a pull request that the target merged, if it then reverted them."""
+        repo = self._repo
+        later = walk(repo, [self._onto], [head], "--ancestry-path")
+        line = main_line(later, self._onto)
+        before = later[line[-1]][0] if line else head
+        # After a fast-forward, nothing shows where it began.
+        stops = [before] if before != head else repo.objects.commit(head).parents[:1]
+        graph = walk(repo, [head], stops)
+        if start := merge_base(repo, graph, head):
+            edits = diff_trees(repo, *map(repo.objects.tree_of, (start, head)))
+            if revert := find_revert_since(repo, edits, head, self._onto):
+                doubt = "; give --base REV if it has more commits" if before == head else ""
+                self._warn(
+                    f"{self._onto_name} merged {short(head)}, but {short(revert.oid)} took all or "
+                    f"part of it back, so it is ported again{doubt}"
+                )
+                return graph
+        return {}
 
     def _warn_of_other_branches(self, head: str, tips: set[str], commits: int) -> None:
         branches = list_refs(self._repo, "refs/heads/").values()

@@ -14,6 +14,7 @@ from portkit.model import Change, Conflict, Merge, Progress, ResolveMode, Result
 from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
+from portkit.replay.doubled_blocks import warn_of_doubling
 from portkit.replay.loop import replay_records, write_commits
 from portkit.settings import Settings
 
@@ -80,7 +81,10 @@ def replay_plan(
             repo, merge, change, tree, settings, resolve=resolve, onto=plan.onto, base=plan.base
         )
 
-    return replay_records(repo, plan.commits, plan.onto, progress, resolver)
+    known = {index for index, record in enumerate(plan.commits) if record.tree}
+    conflict = replay_records(repo, plan.commits, plan.onto, progress, resolver)
+    warn_of_doubling(repo, plan, known)
+    return conflict
 
 
 def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:

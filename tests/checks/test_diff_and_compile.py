@@ -87,6 +87,13 @@ def test_upstreams_syntax_errors_are_not_the_ports(check):
     assert [path for path, _, _ in found["places"]] == ["worse.py"]
 
 
+def test_a_file_that_did_not_compile_at_the_base_is_not_passed(check):
+    old = numbered(line5="print 'five'")
+    found = check("compile", {"m.py": old}, {"m.py": old + "x = (2 +\n"})
+    assert found["result"] == "unavailable"
+    assert "not checked: m.py" in found["reason"]
+
+
 def test_the_targets_interpreter_is_used(check, tmp_path):
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\ntouch "{tmp_path}/ran"\nexec "{sys.executable}" "$@"\n')

@@ -223,6 +223,7 @@ def test_a_check_that_cannot_run_is_not_taken_for_passed(git, start):
     assert "| **unchecked** |" in (git.path / "r.md").read_text()
     assert ">unchecked</a>" in (git.path / "r.html").read_text()
     assert 'skipped="1"' in (git.path / "r.xml").read_text()
+    assert "the pin was not checked in full" in git.portkit("forecast", *args, "--pin").err
 
 
 def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, start):
@@ -232,7 +233,7 @@ def test_one_modules_finding_does_not_hide_that_another_went_unchecked(git, star
     cells = forecast(git, "--all", "--onto", "main")["results"]
     assert {cell["change"]: (cell["verdict"], cell["unchecked"]) for cell in cells} == {
         "gone": ("broken", []),
-        "far": ("clean", ["hooks: torch is not in this repository"]),
+        "far": ("unchecked", ["hooks: torch is not in this repository"]),
         "good": ("clean", []),
     }
 

@@ -1,5 +1,7 @@
 """Reverts in a fork with merges, where a plain port must add up to the fork or say so."""
 
+import random
+
 import pytest
 
 from tests.support import numbered
@@ -55,3 +57,37 @@ def test_a_change_that_a_clean_merge_took_out_is_pointed_out(start):
     on_branch(start, "main", ("Take it", OWN))
     on_branch(start, "main", ("Think again", {"core.py": numbered()}))
     assert port(start)["left_behind"] == ["core.py"]
+
+
+def test_a_merges_own_change_in_one_file_does_not_hide_another(start):
+    both = {"f": "1\n", "h": "1\n"}
+    start.commit("Fix f and h", both)
+    start.switch("topic", "main")
+    start.commit("The same", both)
+    start.commit("Not h", {"h": None})
+    start.commit("Tune f", {"f": "2\n"})
+    start.switch("vendor")
+    start("merge", "-q", "--no-edit", "-Xtheirs", "topic")
+    assert port(start)["left_behind"] == ["f", "h"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_file_in_which_a_port_differs_is_named(git, seed):
+    dice = random.Random(seed)
+    git.commit("Start", dict.fromkeys("abcd", "0\n"))
+    git("branch", "topic")
+    git("branch", "vendor")
+    for _ in range(2):
+        shared = dict.fromkeys(dice.sample("abcd", 2), "1\n")
+        for branch in ("topic", "vendor"):
+            git.switch(branch)
+            git.commit(f"Shared on {branch}", shared)
+            for _ in range(dice.randrange(3)):
+                git.commit("Edit", {dice.choice("abcd"): f"{dice.randrange(3)}\n"})
+        git("merge", "-q", "--no-edit", dice.choice(["-Xtheirs", "-Xours"]), "topic")
+    result = port(git)
+    if result["status"] == "conflict":
+        assert result["conflict"]["files"]
+    else:
+        differing = git("diff", "--name-only", "vendor", result["head"]).split()
+        assert set(differing) <= set(result["left_behind"])

@@ -79,6 +79,7 @@ def command(
     forecast = forecaster.forecast(refs, search=not no_first_bad, shard=shard)
     if pin:
         forecast.pin = forecaster.pin(forecast.refs)
+        forecast.warnings += forecaster.unchecked_at(forecast.pin)
     for path in reports:
         write_combined(repo, [], forecast, path, settings)
     show = partial(_show_pin, repo) if pin else show_forecast
