@@ -15,7 +15,7 @@ Cause = Literal["plain-merge", "landed", "resolved-away"]
 """A merge with no change of its own; a change skipped because upstream landed another version; a
 change of which the resolution of an `--at-once` stop left nothing."""
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
-CheckOutcome = Literal["passed", "failed", "unavailable", "skipped"]
+CheckOutcome = Literal["passed", "warned", "failed", "unavailable", "skipped"]
 ResolveMode = bool | Literal["safe"]
 """Which resolvers to try: none, all, or only those that are rarely wrong."""
 

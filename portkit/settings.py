@@ -49,6 +49,7 @@ class Settings:
     at_once: bool = False
     skip_resolvers: list[str] = field(default_factory=list)
     skip_checks: list[str] = field(default_factory=list)
+    enforce: list[str] = field(default_factory=list)
     checks: list[CommandCheck] = field(default_factory=list)
     waivers: list[Waiver] = field(default_factory=list)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from portkit.git.commits import read_commits
@@ -23,11 +23,22 @@ class CommitRange:
     """The commits from `base` to `head`: what they change, and which one brought a fault."""
 
     def __init__(
-        self, repo: Repo, base: str, head: str, *, explain: bool = True, linear: bool = False
+        self,
+        repo: Repo,
+        base: str,
+        head: str,
+        *,
+        explain: bool = True,
+        linear: bool = False,
+        other_parents: Sequence[str] = (),
     ) -> None:
         self.repo = repo
         self.base = base
         self.head = head
+        self.other_parents = other_parents
+        """If `head` is a merge that is judged by itself, its parents besides `base`."""
+        self.focus: set[str] | None = None
+        """If set, only the faults of these files are wanted."""
         self.explain = explain
         """Whether a finding is worth a search of the tree, to say where a name went."""
         self._linear = linear
@@ -49,6 +60,7 @@ class CommitRange:
             path: new.oid
             for path, _, new in self.edits
             if new and new.is_file and (not suffixes or path.endswith(suffixes))
+            if self.focus is None or path in self.focus
         }
 
     def path_in(self, tree: str, path: str) -> str | None:
@@ -63,6 +75,8 @@ class CommitRange:
 
     def wrote_line(self, path: str, line: int) -> str:
         """The commit of the range that wrote this line of the head's file."""
+        if self.other_parents:
+            return self.head
         touching = self._touching.get(path) or [self.head]
         if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
             if path not in self._blames:
@@ -82,7 +96,7 @@ class CommitRange:
             then = self.path_in(tree, path)
             return then is not None and has_fault(tree, then)
 
-        if self.repo.objects.commit(self.head).parents == (self.base,):
+        if self.other_parents or self.repo.objects.commit(self.head).parents == (self.base,):
             return self.head
         local = local and self.path_in(self.base_tree, path) == path
         suspects = set(self._touching[path]) if local else set(self._commits)

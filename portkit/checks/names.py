@@ -6,11 +6,11 @@ The same faults are listed for a file before and after the range, and the surplu
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
 from typing import Literal, NamedTuple
 
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.finding_hints import module_clue, name_clue, spelling_clue
+from portkit.checks.surplus import surplus
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE
@@ -42,13 +42,16 @@ class Fault(NamedTuple):
 def check_names(
     commit_range: CommitRange, result: Result, progress: Progress = no_progress
 ) -> Check:
-    command = f"portkit check {commit_range.base[:12]}..{commit_range.head[:12]} --only names"
+    start = "--merge " if commit_range.other_parents else f"{commit_range.base[:12]}.."
+    command = f"portkit check {start}{commit_range.head[:12]} --only names"
     check = Check("names", "passed", command=command)
     changed = commit_range.changed_files(".py")
     analysis = _Analysis(commit_range, result)
     # Analysing a file also outlines it, so doing this first saves a second parse.
     unread = analysis.read(changed, progress)
-    importers = affected_importers(analysis.base, analysis.head, commit_range.edits)
+    importers = commit_range.focus or affected_importers(
+        analysis.base, analysis.head, commit_range.edits
+    )
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
     if unread:
@@ -72,6 +75,7 @@ class _Analysis:
         self._projects = {commit_range.base_tree: self.base, commit_range.head_tree: self.head}
         # Where the changes were written, a module that is gone from the target still exists.
         written = [r.change.tree for r in result.commits if r.change and r.change.tree]
+        written += map(commit_range.repo.objects.tree_of, commit_range.other_parents)
         trees = dict.fromkeys([commit_range.base_tree, *written[-1:], *written[:1]])
         self._earlier = [self._project(tree) for tree in trees]
 
@@ -99,7 +103,7 @@ class _Analysis:
         old_path = self.commit_range.path_in(self.base.tree, path) if faults else None
         if old_path:
             old = self._faults(self.base, old_path, imports_only=all(f.module for f in faults))
-            faults = _surplus(
+            faults = surplus(
                 faults, old, self._lines(self.head, path), self._lines(self.base, old_path)
             )
         return [fault for fault in faults if not self._is_generated(path, fault)]
@@ -213,26 +217,3 @@ class _Analysis:
                 found = module_clue(self.head, self._earlier, f"{location.stem}/{name}")
             found = found or spelling_clue(name, self.head.names(location) or ())
         return found
-
-
-def _surplus(
-    faults: list[Fault], old: list[Fault], lines: list[bytes], old_lines: list[bytes]
-) -> list[Fault]:
-    """The faults that `old` does not account for.
-
-    Each old one cancels one with its key, on a line that reads the same if there is one.
-    """
-    remaining = defaultdict(list)
-    for fault in faults:
-        remaining[fault.key].append(fault)
-    unmatched = []
-    for fault in old:
-        text = old_lines[fault.line - 1 : fault.line]
-        alike = remaining[fault.key]
-        if same := next((f for f in alike if lines[f.line - 1 : f.line] == text), None):
-            alike.remove(same)
-        else:
-            unmatched.append(fault)
-    for fault in unmatched:
-        del remaining[fault.key][:1]
-    return [fault for fault in faults if fault in remaining[fault.key]]

@@ -1,4 +1,4 @@
-"""Read `BASE..HEAD` into a result that the checks can run on."""
+"""Read `BASE..HEAD`, or a merge commit, into a result that the checks can run on."""
 
 from __future__ import annotations
 
@@ -41,3 +41,23 @@ def plan_range(repo: Repo, text: str) -> Result:
     origin = f"{base_name}..{head_name}"
     base = starts[0]
     return Result(base, base_name, origin, base=base, commits=records, head=head, only_checked=True)
+
+
+def plan_merge(repo: Repo, name: str) -> Result:
+    """A result that lists one merge commit, on its first parent."""
+    merge = repo.objects.commit(resolve_commit(repo, name, "--merge"))
+    if len(merge.parents) < 2:
+        raise PortkitError(
+            f"{name} is not a merge commit",
+            f"Name a commit with two parents, or run `portkit check {name}^..{name}`.",
+        )
+    if merge.oid in shallow_commits(repo):
+        raise PortkitError(
+            f"this shallow clone lacks the parents of {name}",
+            "Run `git fetch --unshallow` (in GitHub Actions, check out with `fetch-depth: 0`).",
+        )
+    first = merge.parents[0]
+    record = Record(merge.oid, merge.subject, "merge", ported=merge.oid)
+    return Result(
+        first, f"{name}^", f"the merge {name}", commits=[record], head=merge.oid, only_checked=True
+    )

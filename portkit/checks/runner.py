@@ -8,13 +8,16 @@ from contextlib import suppress
 from functools import partial
 
 from portkit.checks.commit_range import CommitRange
+from portkit.checks.merge_commit import from_each_parent, new_to_all
 from portkit.errors import GitError, PortkitError
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
 
-BUILT_IN = ("diff", "compile", "names", "hooks")
+BUILT_IN = ("diff", "compile", "names", "interfaces", "hooks")
+ADVISORY = ("interfaces",)
+"""Checks whose findings only warn, unless they are enforced."""
 
 
 def run_checks(
@@ -26,15 +29,17 @@ def run_checks(
     skip: bool = False,
     only: Collection[str] | None = None,
     commit_range: CommitRange | None = None,
+    merge: bool = False,
 ) -> list[Check]:
     """Check `result.onto..result.head`. With `skip`, list the same checks as skipped.
 
     `hooks` is listed only when a selected module has hooks. A caller that wants the range's
-    `gaps` brings its own `commit_range`.
+    `gaps` brings its own `commit_range`. With `merge`, the head is judged against each parent.
     """
     validate_check_settings(settings, only or ())
     commit_range = commit_range or CommitRange(repo, result.onto, result.head or result.onto)
-    names = [*BUILT_IN, *(command.name for command in settings.checks)]
+    built_in = built_in_checks(settings)
+    names = [*built_in, *(command.name for command in settings.checks)]
     if not any(os.path.isfile(os.path.join(folder, "hooks.py")) for folder in result.modules):
         names.remove("hooks")
     names = [name for name in names if only is None or name in only]
@@ -44,29 +49,45 @@ def run_checks(
         if reason:
             checks[name] = Check(name, "skipped", reason)
     due = [name for name in names if name not in checks]
+    steps = from_each_parent(repo, commit_range.head) if merge else [commit_range]
     if due:
-        prefetch(repo, (entry for edit in commit_range.edits for entry in (edit.old, edit.new)))
+        edits = (edit for step in steps for edit in step.edits)
+        prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
     if "compile" in due and "names" in due:
         from portkit.checks.compile import start_compiling
 
         with suppress(GitError):  # The check itself will meet it again, and report it.
-            start_compiling(commit_range, settings)
+            start_compiling(steps[0], settings)
         due.remove("compile")
         due.insert(due.index("names") + 1, "compile")
     for done, name in enumerate(due):
-        progress(f"Checking {name}", done, len(due) if name in BUILT_IN else 0)
-        check = checks[name] = _run(name, commit_range, result, settings, progress)
+        progress(f"Checking {name}", done, len(due) if name in built_in else 0)
+        run = partial(_run, name, result=result, settings=settings, progress=progress)
+        if name not in built_in:
+            check = run(commit_range)
+        elif merge and name != "interfaces":  # That one looks at all the parents by itself.
+            check = new_to_all(steps, run)
+        else:
+            check = run(steps[0])
+        checks[name] = check
         _name_modules(check, result)
         _waive(check, settings)
         # A check's own result says whether it could look everywhere; any finding overrides that.
         if check.findings:
-            check.result = "failed"
+            advisory = name in ADVISORY and name not in (*settings.enforce, *(only or ()))
+            check.result = "warned" if advisory else "failed"
     return [checks[name] for name in names]
+
+
+def built_in_checks(settings: Settings) -> list[str]:
+    """The built-in checks. A configured command may take the name and place of an advisory one."""
+    taken = {command.name for command in settings.checks}.intersection(ADVISORY)
+    return [name for name in BUILT_IN if name not in taken]
 
 
 def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> None:
     """Refuse settings that would quietly do nothing, such as a misspelt check's name."""
-    known = list(BUILT_IN)
+    known = built_in_checks(settings)
     for command in settings.checks:
         if command.name in known:
             raise PortkitError(
@@ -77,6 +98,7 @@ def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> N
     for key, names, allowed in (
         ("--only", only, known),
         ("skip_checks", settings.skip_checks, known),
+        ("enforce", settings.enforce, known),
         ("[[waivers]]", [waiver.check for waiver in settings.waivers], list(BUILT_IN)),
     ):
         if unknown := [name for name in names if name not in allowed]:
@@ -103,6 +125,7 @@ def _run(
         "diff": partial(diff.check_diff, commit_range),
         "compile": partial(compile.check_compile, commit_range, settings),
         "names": partial(names.check_names, commit_range, result, progress),
+        "interfaces": partial(_check_interfaces, commit_range, result),
         "hooks": partial(hooks.check_hooks, commit_range, result),
     }
     runs |= {
@@ -114,6 +137,14 @@ def _run(
         commit_range.gaps.append(Finding("", 0, f"{name}: {error.message}"))
         required = any(c.required for c in settings.checks if c.name == name)
         return Check(name, "unavailable", error.message, required=required)
+
+
+def _check_interfaces(commit_range: CommitRange, result: Result) -> Check:
+    if not any(edit.path.endswith(".py") for edit in commit_range.edits):
+        return Check("interfaces", "passed")
+    from portkit.checks.interfaces import check_interfaces
+
+    return check_interfaces(commit_range, result)
 
 
 def _name_modules(check: Check, result: Result) -> None:

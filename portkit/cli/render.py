@@ -11,7 +11,13 @@ from portkit.text import plural, printable, short
 
 EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
 
-_CHECK_COLORS = {"passed": "green", "failed": "red", "unavailable": "yellow", "skipped": None}
+_CHECK_COLORS = {
+    "passed": "green",
+    "warned": "yellow",
+    "failed": "red",
+    "unavailable": "yellow",
+    "skipped": None,
+}
 _MOST_FINDINGS = 50
 _MOST_LEFT_BEHIND = 15
 _MOST_RESOLVED = 2
@@ -97,6 +103,15 @@ def show_checks(checks: Sequence[Check]) -> None:
             _show_indented(check.output.splitlines()[-_LAST_OUTPUT_LINES:], "    ")
 
 
+def check_doubts(checks: Sequence[Check], could_not: str) -> str:
+    """Sentences that name the checks which warned or could not run; empty if there are none."""
+    sentences = []
+    for outcome, opening in (("warned", "Warned"), ("unavailable", could_not)):
+        if names := [check.name for check in checks if check.result == outcome]:
+            sentences.append(f"{opening}: {', '.join(names)}.")
+    return " ".join(sentences)
+
+
 def _show_finding(finding: Finding) -> None:
     culprit = " ".join(filter(None, (finding.module, short(finding.commit))))
     echo(
@@ -132,8 +147,8 @@ def _summary(result: Result) -> Styled:
         return styled(f"{text} Did not pass: {', '.join(failed)}.{kept}", "red", bold=True)
     if all(check.result == "skipped" for check in result.checks):
         text += " Not checked."
-    if unavailable := [check.name for check in result.checks if check.result == "unavailable"]:
-        return styled(f"{text} Could not run: {', '.join(unavailable)}.", "yellow", bold=True)
+    if doubts := check_doubts(result.checks, "Could not run"):
+        return styled(f"{text} {doubts}", "yellow", bold=True)
     return styled(text, "green", bold=True)
 
 

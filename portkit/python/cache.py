@@ -38,7 +38,7 @@ class SourceCache:
         """The blob's outline, or None if it is too large or does not parse outside functions."""
         if oid not in self._outlines:
             source = self._objects.read(oid)
-            with _collector_paused():
+            with collector_paused():
                 self._outlines[oid] = (
                     _outline(source, Functions(source).abridge(_SHAPES_OUTLINE))
                     if len(source) <= LARGEST_SOURCE
@@ -51,7 +51,7 @@ class SourceCache:
         key = oid, path.rpartition("/")[2] == "__init__.py"
         if key not in self._problems:
             source = self._objects.read(oid)
-            with _collector_paused():
+            with collector_paused():
                 tree = parse(source) if len(source) <= LARGEST_SOURCE else None
                 found = find_problems(tree, source, path) if tree else [TOO_DEEP]
                 if tree and oid not in self._outlines:
@@ -69,7 +69,7 @@ class SourceCache:
         sources = self._objects.read_many(oid for _, *oids in unknown for oid in oids)
         for edit in edits:
             if edit not in self._clean:
-                with _collector_paused():
+                with collector_paused():
                     self._clean[edit] = self._is_clean(*edit, next(sources), next(sources))
             yield self._clean[edit]
 
@@ -111,7 +111,7 @@ def _outline(source: bytes, abridged: Abridged | None) -> Outline | None:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Turn off the cycle collector, which would keep walking a syntax tree's new objects."""
     was_on = gc.isenabled()
     gc.disable()

@@ -18,7 +18,7 @@ from portkit.python.parse import parse
 from portkit.python.project import ModuleLocation, Project
 
 _ACCESSORS = {"fget": "getter", "fset": "setter", "fdel": "deleter"}
-_EMPTY_BASES = {"object", "ABC", "Generic", "Protocol"}
+EMPTY_BASES = {"object", "ABC", "Generic", "Protocol"}
 _MOST_STEPS = 100
 
 
@@ -60,7 +60,19 @@ def find_target(project: Project, module: str, names: Sequence[str]) -> Lookup:
     return found
 
 
-@functools.lru_cache(maxsize=32)
+def find_expression(
+    project: Project, location: ModuleLocation, node: ast.expr, line: int
+) -> Lookup:
+    """Look up a dotted name as the module at `location` would see it on that line."""
+    return _Finder(project).expression(location, node, line)
+
+
+def module_statements(project: Project, location: ModuleLocation) -> list[ast.stmt] | None:
+    """The body of a module, or None if it does not parse."""
+    return _statements(project.repo.objects.read(location.oid)) if location.oid else []
+
+
+@functools.lru_cache(maxsize=256)
 def _statements(source: bytes) -> list[ast.stmt] | None:
     tree = parse(source)
     return tree.body if tree else None
@@ -96,7 +108,7 @@ class _Finder:
         return Found(location, None)
 
     def _in_module(self, location: ModuleLocation, name: str, before: int | None = None) -> Lookup:
-        body = _statements(self._project.repo.objects.read(location.oid)) if location.oid else []
+        body = module_statements(self._project, location)
         if body is None:
             return Unknown(f"{location.path} does not parse")
         bindings = [s for s in _bindings(body, name) if before is None or s.lineno < before]
@@ -125,8 +137,8 @@ class _Finder:
         unknown = None
         for base in owner.bases:
             base = base.value if isinstance(base, ast.Subscript) else base
-            if last_name(base) not in _EMPTY_BASES:
-                base_class = self._expression(location, base, owner.lineno)
+            if last_name(base) not in EMPTY_BASES:
+                base_class = self.expression(location, base, owner.lineno)
                 found = self.attribute(base_class, name, accessor)
                 if isinstance(found, Found):
                     return found
@@ -147,12 +159,12 @@ class _Finder:
                 source = self.module(source_module(statement), location.path)
                 found = self.attribute(source, alias.name)
         elif isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Name):
-            found = self._expression(location, statement.value, statement.lineno)
+            found = self.expression(location, statement.value, statement.lineno)
         return found if isinstance(found, Found) else Found(location, statement)
 
-    def _expression(self, location: ModuleLocation, node: ast.expr, line: int) -> Lookup:
+    def expression(self, location: ModuleLocation, node: ast.expr, line: int) -> Lookup:
         if isinstance(node, ast.Attribute):
-            return self.attribute(self._expression(location, node.value, line), node.attr)
+            return self.attribute(self.expression(location, node.value, line), node.attr)
         if isinstance(node, ast.Name):
             return self._in_module(location, node.id, before=line)
         return Unknown("it is made at run time")

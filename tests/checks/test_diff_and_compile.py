@@ -120,14 +120,14 @@ def test_a_fault_from_a_merged_branch_names_its_own_commit(git):
     git.commit("Other", {"c.py": "c = 1\n"})
     git("merge", "--no-edit", "side")
     checks = git.portkit("check", f"{base}..", "--json").json["checks"]
-    assert [[f["commit"] for f in check["findings"]] for check in checks] == [[culprit]] * 3
+    assert [[f["commit"] for f in check["findings"]] for check in checks] == [[culprit]] * 3 + [[]]
 
 
 def test_a_base_that_has_moved_on_is_measured_from_the_fork_point(fork):
     done = fork.portkit("check", "main..vendor", "--json")
     assert (done.code, done.json["status"]) == (0, "ok")
     assert done.json["onto"] == fork.rev("main~")
-    assert [check["result"] for check in done.json["checks"]] == ["passed"] * 3
+    assert [check["result"] for check in done.json["checks"]] == ["passed"] * 4
     assert "Checked 2 commits" in fork.portkit("check", "main...vendor").out
 
 
@@ -155,7 +155,7 @@ def test_sha256_repositories(tmp_path):
     base = git.commit("Start", {"a.py": "a = 1\n"})
     culprit = git.commit("Break", {"a.py": "a = gone \n"})
     git.commit("More", {"a.py": "a = gone \nb = 2\n"})
-    diff, _, names = git.portkit("check", f"{base}..", "--json").json["checks"]
+    diff, _, names, _ = git.portkit("check", f"{base}..", "--json").json["checks"]
     assert [f["commit"] for f in diff["findings"] + names["findings"]] == [culprit] * 2
 
 
@@ -163,7 +163,7 @@ def test_a_blob_that_cannot_be_read_makes_checks_unavailable(fork):
     blob = fork.rev("vendor:device.py")
     (fork.path / ".git/objects" / blob[:2] / blob[2:]).unlink()
     checks = fork.portkit("check", "main..vendor", "--json").json["checks"]
-    assert [check["result"] for check in checks] == ["unavailable"] * 3
+    assert [check["result"] for check in checks] == ["unavailable"] * 4
     assert all(blob in check["reason"] for check in checks)
 
 
@@ -182,6 +182,6 @@ def test_a_range_large_enough_for_a_second_process_gives_the_same_findings(git):
         git.portkit("check", "HEAD~..", "--json", *only).json["checks"]
         for only in ([], ["--only=compile"])
     )
-    assert [check["name"] for check in together] == ["diff", "compile", "names"]
+    assert [check["name"] for check in together] == ["diff", "compile", "names", "interfaces"]
     assert together[1] == alone[0]
     assert [(f["path"], f["line"]) for f in alone[0]["findings"]] == [("a.py", 60_001)]

@@ -233,7 +233,11 @@ def test_json_keeps_every_key(released, name, command):
 
 @pytest.mark.parametrize("case", ["ported", "conflict", "modules", "checked"])
 def test_a_template_that_reads_every_attribute_gives_the_same_report(released, case):
-    assert own_report(released, case) == sample("own-reports.json")[case]
+    lines = own_report(released, case)
+    if "## Check interfaces" in lines:  # The release had no such check.
+        start = lines.index("## Check interfaces")
+        del lines[start : start + 3]
+    assert lines == sample("own-reports.json")[case]
 
 
 @pytest.mark.parametrize("starter", ["pth", "start"])

@@ -73,6 +73,7 @@ def test_junit_has_a_case_for_each_cell_and_check(troubled):
         "diff": ["failure"],
         "compile": [],
         "names": [],
+        "interfaces": [],
         "lint": ["skipped"],
     }
 

@@ -1,0 +1,312 @@
+"""The `interfaces` check: calls, attributes, overrides and subclasses that a range breaks.
+
+Misuses are listed at the head and on each side that went into it. Those that no side had remain.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from portkit.checks.changed_definition import UsedDefinition
+from portkit.checks.commit_range import CommitRange
+from portkit.checks.surplus import surplus
+from portkit.git.graph import is_ancestor
+from portkit.git.log import blame
+from portkit.git.refs import find_commit
+from portkit.git.search import files_matching
+from portkit.git.trees import diff_trees, lookup, read_file
+from portkit.model import Check, Finding, Result
+from portkit.python.cache import LARGEST_SOURCE, collector_paused
+from portkit.python.classes import Member, heading
+from portkit.python.definitions import module_statements
+from portkit.python.misuses import Misuse, Misuses
+from portkit.python.outline import last_name
+from portkit.python.project import Project
+from portkit.python.ty import TyError
+from portkit.python.users import affected_users, subclasses
+from portkit.text import listed, short, to_text
+from portkit_runtime._format.layout import module_stem
+
+_MESSAGES = {
+    "missing": "the call of {label} lacks the argument {parameters}",
+    "surplus": "the call of {label} has too many positional arguments",
+    "unknown": "the call of {label} has the unknown argument {parameters}",
+    "repeated": "the call of {label} gives the argument {parameters} twice",
+    "attribute": "{owner} has no attribute {member!r}",
+    "union": "{owner} has no attribute {member!r}",
+    "override": "{user}.{member} does not fit {label} ({clauses})",
+    "abstract": "{user} lacks the abstract method {label}",
+}
+_MOST_WRITTEN_TREES = 8
+
+
+class _Side(NamedTuple):
+    """A tree that went into the head."""
+
+    tree: str
+    commit: str | None
+    """Whose history holds the side's upstream, if that is known."""
+
+
+def check_interfaces(commit_range: CommitRange, result: Result) -> Check:
+    check = Check("interfaces", "passed", command="ty check, on the result and on each side")
+    with collector_paused():
+        comparison = _Comparison(commit_range, result)
+        paths = comparison.affected()
+        unread = [path for path in paths if comparison.is_unreadable(path)]
+        try:
+            check.findings = comparison.findings([path for path in paths if path not in unread])
+        except TyError as error:
+            check.result, check.reason = "unavailable", str(error)
+            commit_range.gaps.append(Finding("", 0, f"interfaces: {error}"))
+            return check
+    if unread:
+        why = f"not valid in portkit's Python, or over {LARGEST_SOURCE >> 20} MiB"
+        check.result, check.reason = "unavailable", f"not checked: {listed(unread, 3)} ({why})"
+    return check
+
+
+class _Comparison:
+    """Compares the head's misuses with those of its sides."""
+
+    def __init__(self, commit_range: CommitRange, result: Result) -> None:
+        self._range = commit_range
+        self._repo = repo = commit_range.repo
+        self._changes = [r.change for r in result.commits if r.change and r.change.tree]
+        self._views: dict[str, Misuses] = {}
+        self._head = self._view(commit_range.head_tree)
+        self._base = _Side(commit_range.base_tree, commit_range.base)
+        self._parents = [_Side(repo.objects.tree_of(p), p) for p in commit_range.other_parents]
+        self._upstream = result.base
+        self._culprits: dict[object, tuple[str, str] | None] = {}
+
+    def affected(self) -> list[str]:
+        """The files that may have a misuse that no side had."""
+        edits = [edit for edit in self._range.edits if edit.path.endswith(".py")]
+        others = self._parents or self._written("")
+        if not edits or any(self._same_python(side.tree) for side in others):
+            return []
+        users = affected_users(self._view(self._base.tree).project, self._head.project, edits)
+        paths = sorted(users | self._range.changed_files(".py").keys())
+        project = self._head.project
+        return [path for path in paths if path.isprintable() and project.at(module_stem(path)).oid]
+
+    def is_unreadable(self, path: str) -> bool:
+        """Whether the range changed the file into one that cannot be analysed."""
+        project = self._head.project
+        location = project.at(module_stem(path))
+        return path in self._range.changed_files(".py") and (
+            len(self._repo.objects.read(location.oid)) > LARGEST_SOURCE
+            or module_statements(project, location) is None
+        )
+
+    def findings(self, paths: list[str]) -> list[Finding]:
+        misuses = self._head.typed(paths) + self._head.abstract(paths)
+        others = list(
+            dict.fromkeys(s for path in {m.path: 0 for m in misuses} for s in self._others(path))
+        )
+        # The side where the files were written accounts for most, so the next has less to do.
+        sides = [*others[:_MOST_WRITTEN_TREES], self._base]
+        new = set(misuses)
+        for side in sides:
+            suspects = {misuse.path for misuse in new}
+            new -= self._accounted_for([m for m in misuses if m.path in suspects], side, new)
+        ordered = sorted(new)
+        found = []
+        for _, group in groupby(ordered, lambda misuse: misuse[:5]):
+            alike = list(group)
+            used = UsedDefinition(alike[0], self._head, self._commit_view)
+            if self._is_real(used):
+                found.append(self._finding(used, alike))
+        return sorted(found, key=lambda finding: (finding.path, finding.line))
+
+    def _accounted_for(self, misuses: list[Misuse], side: _Side, new: set[Misuse]) -> set[Misuse]:
+        """Those of `misuses` that a side had too."""
+        view = self._view(side.tree)
+        paths = {path: self._range.path_in(side.tree, path) for path in {m.path for m in misuses}}
+        typed = {paths[m.path] for m in new if m.kind != "abstract"}
+        abstract = {paths[m.path] for m in new if m.kind == "abstract"}
+        old = view.typed(sorted(filter(None, typed))) + view.abstract(list(filter(None, abstract)))
+        accounted = set()
+        for path, then in paths.items():
+            if then:
+                ours = [misuse for misuse in misuses if misuse.path == path]
+                theirs = [misuse for misuse in old if misuse.path == then]
+                lines = self._head.lines(path), view.lines(then)
+                accounted |= set(ours).difference(surplus(ours, theirs, *lines))
+        return accounted
+
+    def _others(self, path: str) -> list[_Side]:
+        return self._parents or self._written(path)
+
+    def _written(self, path: str) -> list[_Side]:
+        """Where the last change was written, and the last to `path` if that file differs there."""
+        sides = [
+            (_Side(change.tree, change.parent or self._upstream), change.base)
+            for change in self._changes
+            if change.tree
+        ]
+        for side, base in reversed(sides if path else []):
+            entry = lookup(self._repo, side.tree, path)
+            if base and entry != lookup(self._repo, base, path):
+                if entry != lookup(self._repo, sides[-1][0].tree, path):
+                    return [side, sides[-1][0]]
+                break
+        return [side for side, _ in sides[-1:]]
+
+    def _same_python(self, tree: str) -> bool:
+        edits = diff_trees(self._repo, tree, self._range.head_tree)
+        return not any(edit.path.endswith((".py", ".pyi")) for edit in edits)
+
+    def _view(self, tree: str) -> Misuses:
+        if tree not in self._views:
+            self._views[tree] = Misuses(Project(self._repo, tree))
+        return self._views[tree]
+
+    def _commit_view(self, commit: str) -> Misuses:
+        return self._view(self._repo.objects.tree_of(commit))
+
+    def _fitted(self, used: UsedDefinition) -> _Side | None:
+        """The side on which the definition was different, in the way that matters."""
+        now = used.state(self._head)
+        sides = [*self._others(used.misuse.path), self._base]
+        return next((side for side in sides if used.state(self._view(side.tree)) != now), None)
+
+    def _is_real(self, used: UsedDefinition) -> bool:
+        """Whether the misuse can be trusted to fail, given what ty cannot see."""
+        misuse = used.misuse
+        if misuse.kind == "abstract":
+            return not self._is_only_a_base(misuse.owner)
+        if misuse.kind == "override":
+            return True
+        if misuse.kind not in ("attribute", "union"):
+            return not _is_caught(used, "TypeError")
+        owner = used.owner_class
+        line = self._head.classes.ancestors(owner) if owner else []
+        if _is_caught(used, "AttributeError") or used.at(self._head):
+            return False
+        # `setattr`, `register_buffer` and their like make an attribute from its name.
+        if any(repr(misuse.member) in ast.unparse(one.node) for one in line if one):
+            return False
+        if side := self._fitted(used):
+            old = used.at(self._view(side.tree))
+            return not (
+                None in line and old and f"super().{misuse.member}" in ast.unparse(old.node)
+            )
+        if misuse.kind == "union" or None in line or _is_assignment(used):
+            return False
+        return bool(self._others(misuse.path)) or not self._is_defined_anywhere(used)
+
+    def _is_only_a_base(self, name: str) -> bool:
+        tree = self._range.head_tree
+        paths = files_matching(self._repo, tree, [name], ["*.py"], words=True)
+        texts = [to_text(read_file(self._repo, tree, path) or b"") for path in paths]
+        as_value = re.compile(rf"(?:= |return |\.){name}\b|(?<!class) {name}\(")
+        return not any(map(as_value.search, texts)) and any(
+            subclasses(text, {name}) for text in texts
+        )
+
+    def _is_defined_anywhere(self, used: UsedDefinition) -> bool:
+        """Whether a subclass or an assignment elsewhere may supply the attribute."""
+        name, tree = used.member, self._range.head_tree
+        patterns = [rf"\.{name}(:.*)? = "]
+        if used.owner_class:
+            patterns.append(rf"^\s+(def |async def )?{name}(\(self|: | = )")
+        elif self._head.project.find(used.owner, used.misuse.path).kind == "outside":
+            return True  # A class of the standard library, whose subclass ty may not know.
+        return bool(files_matching(self._repo, tree, patterns, ["*.py"]))
+
+    def _finding(self, used: UsedDefinition, alike: list[Misuse]) -> Finding:
+        misuse = used.misuse
+        message = _MESSAGES[misuse.kind].format(
+            label=used.label or "a function",
+            owner=used.owner,
+            member=used.member,
+            user=misuse.owner,
+            parameters=", ".join(repr(one.parameter) for one in alike),
+            clauses="; ".join(dict.fromkeys(one.clause for one in alike)),
+        )
+        side = self._fitted(used)
+        finding = Finding(misuse.path, misuse.line, message, self._blamed(used, side))
+        old = used.at(self._view(side.tree)) if side else None
+        about = []
+        if change := self._upstream_change(used, side):
+            verb, commit = change
+            made = self._repo.objects.commit(commit)
+            finding.message += f"; {verb} {short(commit)} {made.subject}"
+            about = [f"commit {commit}"]
+            old = old if side else used.at(self._commit_view(made.parents[0]))
+        finding.detail = "\n".join([*about, *_signatures(old, used.at(self._head))]) or None
+        return finding
+
+    def _blamed(self, used: UsedDefinition, side: _Side | None) -> str:
+        """The commit of the range that changed the definition, or else wrote the use."""
+        path = used.misuse.path
+        if self._parents:
+            return self._range.head
+        if side == self._base and (commit := used.changed_by(self._range.head, self._range.base)):
+            return commit
+        if path in self._range.changed_files(".py"):
+            return self._range.wrote_line(path, used.misuse.line)
+        return self._range.head
+
+    def _upstream_change(self, used: UsedDefinition, side: _Side | None) -> tuple[str, str] | None:
+        """The words that introduce the upstream commit behind the misuse, and that commit."""
+        then = (
+            side.commit if side and side.commit and find_commit(self._repo, side.commit) else None
+        )
+        if self._parents:
+            tips = [one.commit for one in (self._base, *self._parents) if one != side and side]
+        elif side == self._base:
+            return self._new_use(used.misuse)
+        else:
+            tips = [self._range.base]
+        for tip in filter(None, tips):
+            if commit := used.changed_by(tip, then):
+                return "changed by", commit
+            if then and not self._parents and (commit := used.changed_by(then, tip)):
+                return "the target lacks", commit
+        return None
+
+    def _new_use(self, misuse: Misuse) -> tuple[str, str] | None:
+        """The upstream commit that added a use of what the range changed."""
+        base, others = self._range.base, self._others(misuse.path)
+        since = others[-1].commit if others else None
+        lines = self._view(self._base.tree).lines(misuse.path)
+        text = self._head.lines(misuse.path)[misuse.line - 1]
+        if not since or not find_commit(self._repo, since) or text not in lines:
+            return None
+        numbers = [number for number, line in enumerate(lines, 1) if line == text]
+        nearest = min(numbers, key=lambda number: abs(number - misuse.line))
+        commit = blame(self._repo, since, base, misuse.path).get(nearest)
+        is_new = commit and not is_ancestor(self._repo, commit, since)
+        return ("this use came with", commit) if commit and is_new else None
+
+
+def _signatures(old: Member | None, new: Member | None) -> Iterator[str]:
+    if shown := new or old:
+        yield f"@@ {shown.location.path}: {shown.name}"
+    yield from (f"{mark}{heading(one.node)}" for mark, one in (("-", old), ("+", new)) if one)
+
+
+def _is_caught(used: UsedDefinition, error: str) -> bool:
+    """Whether the use is tried with a handler for `error`, as code for several versions does."""
+    return any(
+        error in map(last_name, ast.walk(handler.type))
+        for node in used.enclosing
+        if isinstance(node, ast.Try) and used.misuse.line <= (node.body[-1].end_lineno or 0)
+        for handler in node.handlers
+        if handler.type
+    )
+
+
+def _is_assignment(used: UsedDefinition) -> bool:
+    return any(
+        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        for node in used.enclosing
+        if last_name(node) == used.member
+    )
