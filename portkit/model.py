@@ -11,9 +11,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 Kind = Literal["vendor", "merge", "sync", "reverted", "upstream", "empty", "excluded"]
-Cause = Literal["plain-merge", "landed", "resolved-away"]
+Cause = Literal["plain-merge", "landed", "resolved-away", "duplicate"]
 """A merge with no change of its own; a change skipped because upstream landed another version; a
-change of which the resolution of an `--at-once` stop left nothing."""
+change of which the resolution of an `--at-once` stop left nothing; one that an earlier change
+has made."""
 Status = Literal["ok", "ported", "checks-failed", "conflict"]
 CheckOutcome = Literal["passed", "warned", "failed", "unavailable", "skipped"]
 ResolveMode = bool | Literal["safe"]
@@ -157,6 +158,8 @@ class Merge:
     """Why it conflicts. A conflict may have messages and no files."""
     clean: bool = True
     resolved: list[Resolution] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """The hunks of a patch whose place was not certain."""
 
     @property
     def remarks(self) -> list[str]:
