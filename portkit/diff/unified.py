@@ -17,20 +17,26 @@ def with_context(
         if not groups or difference.start - groups[-1][-1].end > 2 * context:
             groups.append([])
         groups[-1].append(difference)
-    for group in groups:
-        first, last = group[0], group[-1]
-        before, after = min(context, first.start), min(context, len(old) - last.end)
-        covered = Difference(
-            first.start - before, last.end + after, first.new_start - before, last.new_end + after
-        )
-        at = covered.start
-        lines = []
-        for start, end, new_start, new_end in group:
-            lines += [(" ", line) for line in old[at:start]]
-            lines += [("-", line) for line in old[start:end]]
-            lines += [("+", line) for line in new[new_start:new_end]]
-            at = end
-        yield covered, lines + [(" ", line) for line in old[at : covered.end]]
+    return (hunk_of(old, new, group, context) for group in groups)
+
+
+def hunk_of(
+    old: Sequence[AnyStr], new: Sequence[AnyStr], group: Sequence[Difference], context: int
+) -> tuple[Difference, list[tuple[str, AnyStr]]]:
+    """Return one hunk for the differences, in the form that `with_context` yields."""
+    first, last = group[0], group[-1]
+    before, after = min(context, first.start), min(context, len(old) - last.end)
+    covered = Difference(
+        first.start - before, last.end + after, first.new_start - before, last.new_end + after
+    )
+    at = covered.start
+    lines = []
+    for start, end, new_start, new_end in group:
+        lines += [(" ", line) for line in old[at:start]]
+        lines += [("-", line) for line in old[start:end]]
+        lines += [("+", line) for line in new[new_start:new_end]]
+        at = end
+    return covered, lines + [(" ", line) for line in old[at : covered.end]]
 
 
 def unified_diff(old: Sequence[str], new: Sequence[str], old_name: str, new_name: str) -> str:

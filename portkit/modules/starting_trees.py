@@ -99,7 +99,9 @@ class StartingTrees:
                 change.diffs = None if stored.is_rules else stored.mail.files
                 if commit and stored.is_rules:
                     change.recipe = with_parent_folders(self._repo, stored.recipe, base)
-                if commit and stored is not self.commits_of(module)[-1]:
+                # Where a later patch adds a file depends on the folders that have moved by then.
+                moves = any(diff.old_path != diff.new_path for diff in stored.mail.files)
+                if moves or (commit and stored is not self.commits_of(module)[-1]):
                     state = self._merged(change, state)
             changes.append(change)
         return changes, state
@@ -175,10 +177,13 @@ class StartingTrees:
 
     def _fits(self, diff: FileDiff, entry: Entry) -> bool:
         old = content_of(self._repo, entry)
+        guesses: list[str] = []
         try:
-            return apply_diff(diff, old) != old or not (diff.hunks or diff.binary)
+            new = apply_diff(diff, old, warn=guesses.append)
         except Misfit:
             return False
+        # A guess is left to the patch recipe, which warns of it.
+        return not guesses and (new != old or not (diff.hunks or diff.binary))
 
     def _rebuild(self, base: str, position: int) -> str:
         """The base with every module before `position` that applies to it."""

@@ -3,22 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
 
-from portkit.diff.align import Difference, differences
-from portkit.diff.unified import with_context
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Edit
+from portkit.modules.make_hunks import make_hunks
 from portkit.replay.patching import content_of
 from portkit_runtime._format.binary import Binary
 from portkit_runtime._format.diff import FileDiff
-from portkit_runtime._format.hunks import Hunk, heading_at, places
 from portkit_runtime._format.lines import is_binary, split_lines
 
-_CONTEXTS = (3, 6, 12, 24)
 _MOST_RENAME_PAIRS = 40_000
-_MOST_HUNKS_TO_WIDEN = 200
 
 
 def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
@@ -53,29 +48,6 @@ def _file_diff(repo: Repo, source: Edit, target: Edit) -> FileDiff:
     if is_binary(before) or is_binary(after):
         return diff._replace(binary=Binary(after))
     return diff._replace(hunks=make_hunks(split_lines(before), split_lines(after)))
-
-
-def make_hunks(old: list[bytes], new: list[bytes]) -> tuple[Hunk, ...]:
-    """Return hunks with three lines of context, or more if a hunk would fit in two places."""
-    found = differences(old, new)
-    for context in _CONTEXTS if len(found) < _MOST_HUNKS_TO_WIDEN else ():
-        hunks = _hunks(old, new, found, context)
-        if all(len(places(old, hunk)) == 1 for hunk in hunks):
-            return hunks
-    return _hunks(old, new, found, _CONTEXTS[0])
-
-
-def _hunks(
-    old: list[bytes], new: list[bytes], found: Sequence[Difference], context: int
-) -> tuple[Hunk, ...]:
-    hunks = []
-    heading, searched = b"", 0
-    for covered, signed in with_context(old, new, found, context):
-        heading = heading_at(old[searched : covered.start], covered.start - searched) or heading
-        searched = covered.start
-        lines = tuple(sign.encode() + line for sign, line in signed)
-        hunks.append(Hunk(covered.start + bool(old), covered.new_start + bool(new), lines, heading))
-    return tuple(hunks)
 
 
 def _renames(repo: Repo, edits: list[Edit]) -> dict[str, Edit]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from portkit.diff.three_way import ConflictHunk, mark_conflict
@@ -15,8 +14,9 @@ from portkit.model import ConflictFile, Entry, Merge
 from portkit.text import to_bytes, to_text
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.hunks import Hunk, hunk_is_applied, place
+from portkit_runtime._format.hunks import Hunk
 from portkit_runtime._format.lines import split_lines
+from portkit_runtime._format.placement import Placer
 from portkit_runtime._format.source_change import apply_diff, apply_diffs
 
 SYMLINK = "120000"
@@ -50,7 +50,7 @@ def patch_tree(repo: Repo, tree: str, diffs: list[FileDiff], source: str) -> Mer
 
     def apply(diff: FileDiff, old: bytes | None, there: bytes | None) -> bytes:
         try:
-            return apply_diff(diff, old, there)
+            return apply_diff(diff, old, there, merge.warnings.append)
         except Misfit as error:
             merge.messages.append(error.message)
             misfits.append(diff)
@@ -134,13 +134,15 @@ def _mark_hunks(
     base: list[bytes] = []
     theirs: list[bytes] = []
     done = 0
+    placer = Placer(lines, hunks)
     for hunk in hunks:
-        if hunk_is_applied(lines, hunk):
-            continue
         try:
-            start, fits = place(lines, hunk, done, trust_numbers=False), True
+            start, applied, warning = placer.place(hunk)
+            fits = not warning
         except Misfit:
-            start, fits = _likeliest(lines, hunk, done), False
+            start, applied, fits = placer.likeliest(hunk), False, False
+        if applied:
+            continue
         end = min(start + len(hunk.old), len(lines))
         marked += lines[done:start]
         marked += hunk.new if fits else _markers(lines[start:end], hunk.new, source)
@@ -148,15 +150,6 @@ def _mark_hunks(
         theirs += lines[done:start] + hunk.new
         done = end
     return marked + lines[done:], base + lines[done:], theirs + lines[done:]
-
-
-def _likeliest(lines: list[bytes], hunk: Hunk, start: int) -> int:
-    """Return the line at which most of the hunk agrees with the file, to place the markers."""
-    offsets = {line: offset for offset, line in enumerate(hunk.old) if line.strip()}
-    votes = Counter(n - offsets[line] for n, line in enumerate(lines) if line in offsets)
-    stated = hunk.old_start - 1
-    best = max(votes, key=lambda index: (votes[index], -abs(index - stated)), default=stated)
-    return min(max(best, start), len(lines))
 
 
 def _markers(ours: list[bytes], theirs: list[bytes], source: str) -> list[bytes]:

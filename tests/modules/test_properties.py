@@ -9,15 +9,15 @@ from portkit.git.commits import write_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry
+from portkit.modules.make_hunks import make_hunks
 from portkit.modules.manifest_writer import set_keys
 from portkit.modules.patch_file import render_mail
-from portkit.modules.tree_diff import make_hunks
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.hunks import apply_hunks
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import Mail, parse_patch, split_patch
 from portkit_runtime._format.manifest import load_folder, load_module
+from portkit_runtime._format.placement import apply_hunks
 from portkit_runtime._format.source_change import apply_diffs
 from tests.modules.helpers import RULE, add_module, apply, extract, run
 from tests.support import Git

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
+from functools import partial
 
 from portkit_runtime._format.binary import apply_binary
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.files import read_bytes
-from portkit_runtime._format.hunks import apply_hunks, hunk_is_applied
-from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import read_patch
 from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.placement import Warn, apply_hunks
 from portkit_runtime._format.rules import apply_rule, check_count, check_rule, covers
 
 Read = Callable[[str], "bytes | None"]
@@ -32,6 +32,8 @@ class SourceChange:
         self.diffs = [diff for mail in self.mails for diff in mail.files]
         self.paths = {*module.files, *(path for diff in self.diffs for path in diff.paths)}
         """The paths that it names outright; rules add those that their globs cover."""
+        self.warnings: list[str] = []
+        """The hunks that the last `apply` placed by their line numbers or without their heading."""
 
     def touches(self, path: str) -> bool:
         return path in self.paths or any(covers(rule, path) for rule in self.module.rules)
@@ -46,6 +48,7 @@ class SourceChange:
         patches for other paths are passed over, as for tests that an installed package lacks.
         """
         changed: dict[str, bytes | None] = {}
+        self.warnings = []
 
         def current(path: str) -> bytes | None:
             return changed[path] if path in changed else read(path)
@@ -75,8 +78,9 @@ class SourceChange:
             for mail in self.mails
         ]
         try:
-            return _apply_commits(commits, read)
+            return _apply_commits(commits, read, self.warnings.append)
         except Misfit as error:
+            self.warnings = []
             if len(commits) > 1 and all_applied(commits, read):
                 return {}
             raise Misfit(
@@ -85,15 +89,18 @@ class SourceChange:
             ) from None
 
 
-def _apply_commits(commits: list[list[FileDiff]], read: Read) -> dict[str, bytes | None]:
+def _apply_commits(
+    commits: list[list[FileDiff]], read: Read, warn: Warn | None = None
+) -> dict[str, bytes | None]:
     changed: dict[str, bytes | None] = {}
+    apply = partial(apply_diff, warn=warn)
     for diffs in commits:
-        changed.update(apply_diffs(diffs, lambda p: changed[p] if p in changed else read(p)))
+        changed.update(apply_diffs(diffs, lambda p: changed[p] if p in changed else read(p), apply))
     return changed
 
 
 def all_applied(commits: list[list[FileDiff]], read: Read) -> bool:
-    """Whether a series is already applied: undoing and redoing it gives the same files."""
+    """Whether each commit of a series is proved to be applied, once the later ones are undone."""
     undone: dict[str, bytes | None] = {}
 
     def before(path: str) -> bytes | None:
@@ -101,7 +108,9 @@ def all_applied(commits: list[list[FileDiff]], read: Read) -> bool:
 
     try:
         for diffs in reversed(commits):
-            if any(diff.binary or diff.copy for diff in diffs):
+            if any(diff.binary or diff.copy or _deletes_unseen(diff) for diff in diffs):
+                return False
+            if any(data != before(path) for path, data in apply_diffs(diffs, before).items()):
                 return False
             undone.update(apply_diffs([_reversed(diff) for diff in diffs], before))
         redone = _apply_commits(commits, before)
@@ -141,7 +150,9 @@ def apply_diffs(
     return {**removed, **written}
 
 
-def apply_diff(diff: FileDiff, old: bytes | None, there: bytes | None = None) -> bytes:
+def apply_diff(
+    diff: FileDiff, old: bytes | None, there: bytes | None = None, warn: Warn | None = None
+) -> bytes:
     """The file's new content; the same content if the change is already there.
 
     `old` is at the diff's old path, and `there` at the path that it creates or renames to.
@@ -153,7 +164,7 @@ def apply_diff(diff: FileDiff, old: bytes | None, there: bytes | None = None) ->
             if there is None or not _is_applied(diff, there):
                 raise Misfit("the file is missing")
             return there
-        new = _new_content(diff, old or b"")
+        new = _new_content(diff, old or b"", warn and (lambda text: warn(f"{diff.path}: {text}")))
         if diff.new_path is None and new:
             raise Misfit("the file to delete has other content")
         if there not in (None, new):
@@ -163,24 +174,47 @@ def apply_diff(diff: FileDiff, old: bytes | None, there: bytes | None = None) ->
     return new
 
 
-def _new_content(diff: FileDiff, old: bytes) -> bytes:
+def _new_content(diff: FileDiff, old: bytes, warn: Warn | None) -> bytes:
     same = not diff.old_path or has_id(old, diff.old_id)
-    if not same and diff.new_path and _is_applied(diff, old):
+    if not same and has_id(old, diff.new_id):
         return old
-    if diff.binary is None:
-        # A plain diff gives no way to tell whether its line numbers still hold.
-        trust = same or (not diff.old_id and all(hunk.old for hunk in diff.hunks))
-        return apply_hunks(old, diff.hunks, trust)
-    if not same:
-        raise Misfit("the binary file is not the one that the patch was made for")
-    return apply_binary(diff.binary, old)
+    if _deletes_unseen(diff):
+        return b"" if same else old
+    if diff.binary is not None:
+        if not same:
+            raise Misfit("the binary file is not the one that the patch was made for")
+        return apply_binary(diff.binary, old)
+    try:
+        new = apply_hunks(old, diff.hunks, same, warn, plain=not diff.old_id)
+    except Misfit as error:
+        raise Misfit(error.message + _line_ends_remark(diff, old)) from None
+    if diff.old_id and not same and new != old and not all(hunk.old for hunk in diff.hunks):
+        raise Misfit("a hunk has no context, and the file is not the one that it was made for")
+    return new
+
+
+def _deletes_unseen(diff: FileDiff) -> bool:
+    """Whether it deletes a file without showing its lines, as `git diff -D` does."""
+    return diff.new_path is None and not diff.hunks and diff.binary is None
+
+
+def _line_ends_remark(diff: FileDiff, data: bytes) -> str:
+    """The end of a misfit's message if the file and the patch end their lines differently."""
+    expected = b"".join(line for hunk in diff.hunks for line in hunk.old)
+    file, patch = (
+        "CRLF" if text.count(b"\r\n") * 2 > text.count(b"\n") else "LF" for text in (data, expected)
+    )
+    differ = file != patch and b"\n" in data and b"\n" in expected
+    return f": the file has {file} line ends, and the patch {patch}" if differ else ""
 
 
 def _is_applied(diff: FileDiff, data: bytes) -> bool:
-    if has_id(data, diff.new_id):
-        return True
-    lines = split_lines(data)
-    return not diff.binary and all(hunk_is_applied(lines, hunk) for hunk in diff.hunks)
+    try:
+        return has_id(data, diff.new_id) or (
+            not diff.binary and apply_hunks(data, diff.hunks) == data
+        )
+    except Misfit:
+        return False
 
 
 def has_id(data: bytes, oid: str) -> bool:

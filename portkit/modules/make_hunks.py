@@ -1,0 +1,93 @@
+"""Cutting a file's difference into hunks that can be placed without the file they came from."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import cached_property
+
+from portkit.diff.align import Difference, differences
+from portkit.diff.unified import hunk_of
+from portkit_runtime._format.headings import Heading, Outline, indent_of
+from portkit_runtime._format.hunks import Hunk
+
+_USUAL_CONTEXT = 3
+_MOST_CONTEXT = 24
+
+
+def make_hunks(old: list[bytes], new: list[bytes]) -> tuple[Hunk, ...]:
+    """Return hunks that name their definition, with three lines of context or more.
+
+    The context grows until each side holds a line that tells the place from its look-alikes. It
+    is the same on both sides, because GNU `patch` takes a shorter side for the file's edge.
+    """
+    writer = _HunkWriter(old, new)
+    groups: list[tuple[list[Difference], int]] = []
+    for difference in differences(old, new):
+        group = [difference]
+        context = writer.context_for(group)
+        while groups and group[0].start - groups[-1][0][-1].end <= groups[-1][1] + context:
+            later, group = group, groups.pop()[0]
+            group += later
+            context = writer.context_for(group)
+        groups.append((group, context))
+    return tuple(writer.hunk(group, context) for group, context in groups)
+
+
+class _HunkWriter:
+    def __init__(self, old: list[bytes], new: list[bytes]) -> None:
+        self._old, self._new = old, new
+        self._counts = Counter(old)
+        self._outline = Outline(old)
+
+    def hunk(self, group: list[Difference], context: int) -> Hunk:
+        covered, signed = hunk_of(self._old, self._new, group, context)
+        lines = tuple(sign.encode() + line for sign, line in signed)
+        hunk = Hunk(covered.start + bool(self._old), covered.new_start + bool(self._new), lines)
+        if not self._old or not self._new:
+            return hunk
+        repeated = [self._counts[line] > 1 for line in hunk.old if line.strip()]
+        heading = Heading(
+            self._outline.git_heading(covered.start),
+            self._outline.name_at(group[0].start, hunk.indent),
+            has_twins=sum(repeated) * 2 >= len(repeated),
+        )
+        needs_more = heading.name or any(repeated)
+        return hunk._replace(heading=heading.render() if needs_more else heading.line)
+
+    def context_for(self, group: list[Difference]) -> int:
+        """Return how many lines of context the differences need."""
+        first, end = group[0], group[-1].end
+        above = range(first.start - 1, -1, -1)[:_MOST_CONTEXT]
+        below = range(end, len(self._old))[:_MOST_CONTEXT]
+        in_file = [self._reach(above, b""), self._reach(below, b"")]
+        if max(in_file) <= _USUAL_CONTEXT:
+            return _USUAL_CONTEXT
+        changed = self._old[first.start : first.end] + self._new[first.new_start : first.new_end]
+        indent = next((indent_of(line) for line in changed if line.strip()), 0)
+        name = self._outline.name_at(first.start, indent)
+        # Git reads no names, so for its sake one side is distinct in the whole file.
+        for_git = min(in_file) if above and below else 0
+        return max(_USUAL_CONTEXT, for_git, self._reach(above, name), self._reach(below, name))
+
+    def _reach(self, indexes: range, name: bytes) -> int:
+        """Return how many of these lines it takes to include a distinct one, or else all."""
+        found = (n for n, index in enumerate(indexes, 1) if self._is_distinct(index, name))
+        return next(found, len(indexes))
+
+    def _is_distinct(self, index: int, name: bytes) -> bool:
+        """Whether a line stands once in the file, in definition `name`, or in one around that."""
+        line = self._old[index]
+        if not line.strip():
+            return False
+        if self._counts[line] == 1 or not name:
+            return self._counts[line] == 1
+        owner = self._owner(index)
+        return (name + b".").startswith(owner + b".") and self._counts_within[owner, line] == 1
+
+    def _owner(self, index: int) -> bytes:
+        return self._outline.name_at(index, indent_of(self._old[index]))
+
+    @cached_property
+    def _counts_within(self) -> Counter[tuple[bytes, bytes]]:
+        repeated = (pair for pair in enumerate(self._old) if self._counts[pair[1]] > 1)
+        return Counter((self._owner(index), line) for index, line in repeated)
