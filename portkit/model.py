@@ -190,6 +190,8 @@ class Conflict:
     worktree: str | None = None
     culprits: list[Culprit] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
+    skip_loses: list[str] = field(default_factory=list)
+    """The files in which skipping would also lose edits that merged cleanly."""
     at_once: bool = False
     """Whether it is the merge of all the changes; `index` is then the first that conflicts."""
     owners: dict[str, list[int]] = field(default_factory=dict)

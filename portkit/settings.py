@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from portkit.errors import PortkitError
 
@@ -32,6 +32,14 @@ class Waiver:
 
 
 @dataclass
+class Keep:
+    """A `[[keep]]` table: the side that wins conflicts in the paths that these globs match."""
+
+    paths: list[str]
+    side: Literal["vendor", "upstream"]
+
+
+@dataclass
 class Settings:
     """The keys of `portkit.toml`, with their defaults."""
 
@@ -48,6 +56,9 @@ class Settings:
     reuse_resolutions: bool = True
     at_once: bool = False
     skip_resolvers: list[str] = field(default_factory=list)
+    resolver_command: str | list[str] | None = None
+    resolver_timeout: float = 600
+    keep: list[Keep] = field(default_factory=list)
     skip_checks: list[str] = field(default_factory=list)
     enforce: list[str] = field(default_factory=list)
     checks: list[CommandCheck] = field(default_factory=list)
@@ -105,5 +116,9 @@ def _parse(path: str, table: dict[str, Any]) -> Settings:
                 f"{path}: check {check.name!r} needs a command and a timeout in seconds above 0",
                 _HINT,
             )
+    if not 0 < settings.resolver_timeout < 1e6:
+        raise PortkitError(f"{path}: resolver_timeout must be in seconds, above 0", _HINT)
+    if not all(rule.paths and all(rule.paths) for rule in settings.keep):
+        raise PortkitError(f"{path}: each [[keep]] table needs paths, none of them empty", _HINT)
     settings.root = os.path.dirname(os.path.abspath(path))
     return settings

@@ -118,3 +118,24 @@ def _longest_run(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple
 
     i, j, size = SequenceMatcher(None, old, new, autojunk=False).find_longest_match()
     return [(i + step, j + step) for step in range(size)]
+
+
+def counterpart(found: Sequence[Difference], start: int, end: int) -> tuple[int, int]:
+    """Return what became of `old[start:end]`, with all of any difference that it touches.
+
+    A difference that keeps its length is followed line by line.
+    """
+    new_start, new_end = start, end
+    for edit in found:
+        if edit.start > end:
+            break
+        is_even = edit.end - edit.start == edit.new_end - edit.new_start
+        if edit.end < start or is_even:
+            if edit.start <= start:
+                new_start = start + edit.new_end - edit.end
+            new_end = end + edit.new_end - edit.end
+        else:
+            if edit.start <= start:
+                new_start = edit.new_start
+            new_end = edit.new_end + max(end - edit.end, 0)
+    return new_start, new_end

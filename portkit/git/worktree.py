@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -23,7 +23,7 @@ from portkit.git.scratch import (
 )
 from portkit.git.sharing import CONFLICT_GIT_DIR
 from portkit.git.stray_files import find_strays
-from portkit.model import Merge
+from portkit.model import Entry, Merge
 from portkit.text import to_bytes
 
 
@@ -176,6 +176,33 @@ class Worktree:
         options = ["--add", "--remove", "--replace", "-z", "--stdin"]
         self._git("update-index", *options, input=_terminated(paths), env=env)
         return self._git("write-tree", "--missing-ok", env=env)
+
+    def put(self, entries: Mapping[str, Entry | None], settled: Collection[str]) -> None:
+        """Write or delete these files, and mark the `settled` ones as resolved in the index."""
+        self._repo.objects.flush()
+        nothing = "0" * len(self._git("rev-parse", "HEAD"))
+
+        def enter(paths: Collection[str], env: dict[str, str] | None = None) -> None:
+            rows = [f"0 {nothing}\t{path}" for path in paths]
+            rows += [f"{e.mode} {e.oid}\t{path}" for path in paths if (e := entries[path])]
+            self._git("update-index", "-z", "--index-info", input=_terminated(rows), env=env)
+
+        # Git writes the files, as only it knows their line endings and filters.
+        with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
+            env = {"GIT_INDEX_FILE": shutil.copy2(self._index, folder), **LFS_POINTERS}
+            enter(entries, env)
+            written = _terminated([path for path, entry in entries.items() if entry])
+            self._git("checkout-index", "--force", "-z", "--stdin", input=written, env=env)
+        self.delete([path for path, entry in entries.items() if entry is None])
+        enter(settled)
+
+    def delete(self, paths: Collection[str]) -> None:
+        """Delete these files from the disk. A folder, such as a submodule's, goes only if empty."""
+        for path in (os.path.join(self.path, path) for path in paths):
+            if os.path.islink(path) or os.path.isfile(path):
+                os.remove(path)
+            elif os.path.isdir(path) and not os.listdir(path):
+                os.rmdir(path)
 
     def move_out(self, paths: Collection[str]) -> str:
         """Move these paths to a new folder beside the worktree, and return it."""

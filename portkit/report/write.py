@@ -42,7 +42,7 @@ def write_combined(
     if _format(path) == "html":
         from portkit.report.html import render_html
 
-        text = render_html(repo, ports, forecast)
+        text = render_html(repo, ports, forecast, settings)
     elif _format(path) == "junit":
         from portkit.report.ci_cases import cases
         from portkit.report.junit import render_junit

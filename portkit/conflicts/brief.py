@@ -1,0 +1,184 @@
+"""The brief for a stop: each open hunk with all that helps to decide it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from portkit.conflicts.moved_code import Destination
+from portkit.conflicts.open_hunks import OpenHunk, file_lines
+from portkit.conflicts.suggest import Suggester, Suggestion
+from portkit.conflicts.upstream_edits import UpstreamEdits, stopped_change
+from portkit.diff.align import differences
+from portkit.diff.unified import with_context
+from portkit.errors import GitError
+from portkit.git.objects import SUBMODULE
+from portkit.git.repo import Repo
+from portkit.model import Commit, Conflict, Entry, Record, Result
+from portkit.settings import Settings
+from portkit.text import short
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.lines import split_lines
+from portkit_runtime._format.manifest import load_module
+
+_DEFINITION = re.compile(r"\s*(?:async +def|def|class) +(\w+)")
+
+
+class VendorReason(NamedTuple):
+    """A module and why it exists, or a commit that is in no module and its subject."""
+
+    name: str
+    reason: str
+
+
+@dataclass
+class HunkBrief:
+    """An open hunk, and what is known about it."""
+
+    hunk: OpenHunk
+    inside: str
+    """The Python class or function that it is in."""
+    modules: list[VendorReason]
+    commits: list[Commit]
+    suggestion: Suggestion | None
+    moved_to: Destination | None
+
+    @property
+    def upstream_diff(self) -> list[str]:
+        return self._diff(self.hunk.file.ours, self.hunk.sides.ours)
+
+    @property
+    def vendor_diff(self) -> list[str]:
+        return self._diff(self.hunk.file.theirs, self.hunk.sides.theirs)
+
+    @property
+    def suggested(self) -> list[str]:
+        """The suggestion as lines to show."""
+        if self.suggestion is None:
+            return []
+        outcome, file = self.suggestion.choice.outcome, self.hunk.file
+        if outcome is None:
+            return ["(no such file)"]
+        if outcome in (self.hunk.sides.ours, file.ours):
+            return ["(upstream's side)"]
+        if outcome in (self.hunk.sides.theirs, file.theirs):
+            return ["(the vendor's side)"]
+        lines = split_lines(self.suggestion.text)
+        return [" " + line.rstrip("\r\n") for line in lines] or ["(no lines)"]
+
+    def _diff(self, entry: Entry | None, text: str) -> list[str]:
+        """Return one side's edit as signed lines, or as a remark in brackets."""
+        base = self.hunk.file.base
+        if self.hunk.block is None and entry is None:
+            return ["(deleted or renamed the file)" if base else "(no version of this file)"]
+        old, new = split_lines(self.hunk.sides.base), split_lines(text)
+        lines: list[str] = []
+        for _, part in with_context(old, new, differences(old, new), context=2):
+            lines += ["..."] * bool(lines) + [sign + line.rstrip("\r\n") for sign, line in part]
+        if lines or entry is None or self.hunk.block:
+            return lines or ["(left these lines as they were)"]
+        if entry.mode == SUBMODULE:
+            return [f"(points the submodule at {short(entry.oid)})"]
+        if base and base.oid == entry.oid:
+            return ["(renamed the file)" if base == entry else f"(set its mode to {entry.mode})"]
+        return [f"({'changed' if base else 'added'} the file, which cannot be shown as lines)"]
+
+
+def brief_hunks(
+    repo: Repo, result: Result, settings: Settings, hunks: Sequence[OpenHunk], tree: str
+) -> list[HunkBrief]:
+    """Describe the `hunks` that stand in `tree` at the conflict of `result`."""
+    conflict = result.conflict
+    assert conflict is not None
+    change = stopped_change(repo, result, conflict)
+    upstream = UpstreamEdits(repo, change, conflict, result.onto)
+    reasons = _module_reasons(result)
+    suggestions: dict[str, Suggestion] = {}
+    # A partial clone may lack what an explanation needs; the hunks stand without one.
+    with suppress(GitError):
+        suggestions = Suggester(repo, result, conflict, change, settings).suggest(hunks)
+    briefs = []
+    for hunk in hunks:
+        modules = dict.fromkeys(
+            VendorReason(
+                record.module or short(record.source) or record.subject,
+                reasons.get(record.module or "") or record.subject,
+            )
+            for record in _owners(repo, result, conflict, hunk)
+        )
+        brief = HunkBrief(hunk, _inside(repo, hunk), [*modules], [], suggestions.get(hunk.id), None)
+        with suppress(GitError):
+            brief.commits = [repo.objects.commit(oid) for oid in upstream.commits(hunk)]
+            brief.moved_to = upstream.destination(hunk, tree)
+        briefs.append(brief)
+    return briefs
+
+
+def brief_payload(
+    result: Result, briefs: Sequence[HunkBrief], unresolved: Sequence[str]
+) -> dict[str, Any]:
+    """Return the JSON of `portkit conflicts`, which an outside resolver gets too."""
+    conflict = result.conflict
+    assert conflict is not None
+    return {
+        "status": "conflict",
+        "worktree": conflict.worktree,
+        "unresolved": list(unresolved),
+        "messages": conflict.merge.remarks,
+        "hunks": [_hunk_payload(brief) for brief in briefs],
+    }
+
+
+def _hunk_payload(brief: HunkBrief) -> dict[str, Any]:
+    hunk, suggestion = brief.hunk, brief.suggestion
+    return {
+        "id": hunk.id,
+        "path": hunk.path,
+        "line": hunk.line,
+        "kind": hunk.kind,
+        "base": hunk.sides.base,
+        "upstream": hunk.sides.ours,
+        "vendor": hunk.sides.theirs,
+        "modules": [module._asdict() for module in brief.modules],
+        "commits": [{"commit": commit.oid, "subject": commit.subject} for commit in brief.commits],
+        "suggestion": suggestion and {"by": suggestion.by, "text": suggestion.text},
+        "moved_to": brief.moved_to and brief.moved_to._asdict(),
+    }
+
+
+def _owners(repo: Repo, result: Result, conflict: Conflict, hunk: OpenHunk) -> list[Record]:
+    indexes = conflict.owners.get(hunk.path) or [conflict.index]
+    return [result.commits[index] for index in indexes]
+
+
+def _module_reasons(result: Result) -> dict[str, str]:
+    """Map each module's name to why it exists, leaving out any whose folder cannot be read."""
+    reasons = {}
+    for folder in filter(os.path.isdir, result.modules):
+        with suppress(PatchError, OSError):
+            module = load_module(folder)
+            reasons[module.name] = module.reason.strip() or module.summary
+    return reasons
+
+
+def _inside(repo: Repo, hunk: OpenHunk) -> str:
+    """Return the dotted name of the Python definitions around a hunk, judged by indentation."""
+    if hunk.block is None or not hunk.path.endswith(".py"):
+        return ""
+    own = [line for line in split_lines(hunk.sides.ours + hunk.sides.theirs) if line.strip()]
+    depth = _indent(own[0]) if own else 0
+    names: list[str] = []
+    for line in reversed(file_lines(repo, hunk.file.ours)[: hunk.ours_at]):
+        if _indent(line) < depth and re.match(r"\s*[a-z]", line):
+            depth = _indent(line)
+            if found := _DEFINITION.match(line):
+                names.insert(0, found[1])
+    return ".".join(names)
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())

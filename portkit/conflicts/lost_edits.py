@@ -1,0 +1,81 @@
+"""Edits that merged cleanly, and that a skip or a resolution would throw away."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from portkit.conflicts.choose import choose_side, chosen_entries
+from portkit.conflicts.file import read_conflict, text_of
+from portkit.conflicts.open_hunks import open_hunks
+from portkit.diff.align import Difference, differences
+from portkit.diff.markers import marked_blocks, replace_blocks
+from portkit.diff.three_way import Lines, decode_lines
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, lookup
+from portkit.model import Conflict, Merge
+from portkit.text import plural
+from portkit_runtime._format.lines import split_lines
+
+
+def lost_by_skipping(repo: Repo, conflict: Conflict) -> list[str]:
+    """Return the files in which the change has edits outside the conflict that the target lacks."""
+    merge = conflict.merge
+    entries = {edit.path: edit.new for edit in diff_trees(repo, conflict.onto_tree, merge.tree)}
+    hunks = open_hunks(repo, merge)
+    for hunk in hunks:
+        entries.pop(hunk.path, None)
+    choices = [choose_side(repo, merge, hunk, "upstream") for hunk in hunks if hunk.block]
+    entries |= chosen_entries(repo, merge.tree, choices)
+    return sorted(p for p, entry in entries.items() if entry != lookup(repo, conflict.onto_tree, p))
+
+
+def undone_work(repo: Repo, merge: Merge, resolved: str) -> Iterator[str]:
+    """Yield a warning for each file in which `resolved` takes back edits that merged cleanly.
+
+    `git checkout --ours` and `--theirs` do that: they take one side's whole file.
+    """
+    for file in merge.files:
+        conflict = read_conflict(repo, merge.tree, file)
+        text = text_of(repo, lookup(repo, resolved, file.path))
+        if conflict is None or text is None:
+            continue
+        base, ours, theirs = conflict.sides.lines()
+        marked, result = decode_lines(conflict.marked), decode_lines(text)
+        blocks = marked_blocks(marked, conflict.sides)
+        for whose, side, other, others_hunks in (
+            ("the target's", ours, theirs, [(block, block.theirs) for block in blocks]),
+            ("the change's", theirs, ours, [(block, block.ours) for block in blocks]),
+        ):
+            least = split_lines(replace_blocks(marked, others_hunks))
+            if count := _count_undone(base, side, other, least, result):
+                yield (
+                    f"the resolution of {file.path} also undoes {plural(count, 'line')} of "
+                    f"{whose} edits outside the conflict"
+                )
+
+
+def _count_undone(base: Lines, side: Lines, other: Lines, least: Lines, result: Lines) -> int:
+    """Count the lines of `side`'s clean edits at which `result` is the base again.
+
+    `least` is the merge in which `side` lost every conflict.
+    """
+    others, kept = differences(base, other), differences(base, result)
+    in_side, in_least, in_result = Counter(side), Counter(least), Counter(result)
+    count = 0
+    for edit in differences(base, side):
+        if _meets(others, edit) or _meets(kept, edit):
+            continue
+        old, new = base[edit.start : edit.end], side[edit.new_start : edit.new_end]
+        # The same edit may only have been lined up at another place.
+        is_missing = any(in_result[line] < min(in_side[line], in_least[line]) for line in new)
+        is_back = any(in_result[line] > max(in_side[line], in_least[line]) for line in old)
+        if is_missing or is_back:
+            count += max(len(old), len(new))
+    return count
+
+
+def _meets(edits: Sequence[Difference], edit: Difference) -> bool:
+    first = bisect_left(edits, edit.start, key=lambda other: other.end)
+    return first < len(edits) and edits[first].start <= edit.end

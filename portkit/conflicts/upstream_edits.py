@@ -1,0 +1,102 @@
+"""What upstream did at a hunk: the commits behind its side, and where it moved the code."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from portkit.conflicts.moved_code import Destination, MovedCode, densest_line, distinctive_lines
+from portkit.conflicts.open_hunks import OpenHunk, file_lines
+from portkit.diff.align import counterpart, differences
+from portkit.diff.three_way import Lines
+from portkit.git.log import commits_touching, commits_touching_lines
+from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
+from portkit.git.trees import entry_at
+from portkit.model import Change, Conflict, Result
+
+_CONTEXT = 6
+_LEAST_MOVED_LINES = 2
+_MOST_EDITS = 10
+_MOST_COMMITS = 5
+
+
+def stopped_change(repo: Repo, result: Result, conflict: Conflict) -> Change:
+    """Return the change that conflicts, with the commit that it was made on if this clone has it.
+
+    At a stop for the whole series, that is the series as one change.
+    """
+    change = result.commits[conflict.index].change or Change("", None)
+    known = (result.base, change.parent) if conflict.at_once else (change.parent, result.base)
+    parent = next((oid for oid in known if oid and find_commit(repo, oid)), None)
+    if change.base and not conflict.at_once:
+        return Change(change.message, None, change.base, change.tree, parent=parent)
+    return Change(change.message, None, parent and repo.objects.tree_of(parent), parent=parent)
+
+
+class UpstreamEdits:
+    """Answers for the hunks of one stop."""
+
+    def __init__(self, repo: Repo, change: Change, conflict: Conflict, onto: str) -> None:
+        self._repo, self._conflict, self._onto, self._since = repo, conflict, onto, change.parent
+        self._moved = MovedCode(repo, change.base or conflict.onto_tree, conflict.onto_tree)
+
+    def commits(self, hunk: OpenHunk) -> list[str]:
+        """Return upstream's latest commits that changed the hunk's lines, or else its file."""
+        repo = self._repo
+        if self._since is None:
+            return []
+        lines = file_lines(repo, entry_at(repo, repo.objects.tree_of(self._onto), hunk.path))
+        if hunk.block is None or not lines:
+            return commits_touching(repo, self._onto, [self._since], [hunk.path], _MOST_COMMITS)
+        # The target's side also has the edits of the changes before this one.
+        earlier = differences(file_lines(repo, hunk.file.ours), lines)
+        base, ours, _ = hunk.sides.lines()
+        ranges = []
+        for edit in differences(base, ours):
+            at = hunk.ours_at
+            start, end = counterpart(earlier, at + edit.new_start, at + edit.new_end)
+            # Deleted lines are found through the two lines around them.
+            margin = start == end
+            ranges.append((min(max(start - margin, 0), len(lines) - 1), end + margin))
+        if not ranges:
+            return []
+        ranges = [(start, min(end, len(lines))) for start, end in ranges]
+        found = commits_touching_lines(repo, self._onto, self._since, hunk.path, ranges)
+        plain = [oid for oid in found if len(repo.objects.commit(oid).parents) < 2]
+        return (plain or found)[:_MOST_COMMITS]
+
+    def destination(self, hunk: OpenHunk, tree: str) -> Destination | None:
+        """Return where, in `tree`, upstream put the code that the vendor edits at this hunk."""
+        base, ours, theirs = hunk.sides.lines()
+        if hunk.kind not in ("lines", "no-upstream-file"):
+            return None
+        kept = distinctive_lines(ours)
+        before, after = (
+            Counter(map(str.strip, file_lines(self._repo, entry)))
+            for entry in (hunk.file.base, hunk.file.ours)
+        )
+        for part in _edited_parts(base, theirs):
+            gone = distinctive_lines(part) - kept
+            if len(gone) < max(_LEAST_MOVED_LINES, len(distinctive_lines(part)) / 2):
+                continue
+            nearby = {line for line in gone if after[line] >= before[line]}
+            if len(nearby) >= max(_LEAST_MOVED_LINES, len(gone) / 2):
+                return self._locate(tree, hunk.path, nearby, hunk)
+            if found := self._moved.find(hunk.path, gone, _LEAST_MOVED_LINES):
+                return self._locate(tree, found.path, gone, None)
+        return None
+
+    def _locate(
+        self, tree: str, path: str, wanted: set[str], outside: OpenHunk | None
+    ) -> Destination:
+        lines = file_lines(self._repo, entry_at(self._repo, tree, path))
+        if outside and (block := outside.block):
+            lines[block.start : block.end] = [""] * (block.end - block.start)
+        return Destination(path, densest_line(lines, wanted))
+
+
+def _edited_parts(base: Lines, theirs: Lines) -> Iterator[Sequence[str]]:
+    """Yield the base's lines around each of the vendor's edits."""
+    for edit in differences(base, theirs)[:_MOST_EDITS]:
+        yield base[max(edit.start - _CONTEXT, 0) : edit.end + _CONTEXT]
