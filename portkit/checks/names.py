@@ -54,6 +54,7 @@ def check_names(
     )
     for path in sorted({*changed, *importers}):
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
+    unread += [path for path in importers if path not in unread and not analysis.can_outline(path)]
     if unread:
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         why = f"not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB"
@@ -97,6 +98,11 @@ class _Analysis:
             if sources.problems(changed[path], path) is None:
                 unread.append(path)
         return unread
+
+    def can_outline(self, path: str) -> bool:
+        """Whether the imports of the head's file can be read."""
+        entry = lookup(self.head.repo, self.head.tree, path)
+        return entry is None or self.head.sources.outline(entry.oid) is not None
 
     def new_faults(self, path: str) -> list[Fault]:
         faults = self._faults(self.head, path, imports_only=path in self._clean)

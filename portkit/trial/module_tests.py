@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from portkit.git.refs import resolve_commit
+from portkit.git.process import user_environment
 from portkit.git.repo import Repo
 from portkit.git.scratch import scratch_checkout
 from portkit.git.trees import list_files
@@ -136,7 +137,9 @@ class ModuleTester:
             return outcome, read_tally(junit), failures(gather(folder))
 
     def _variables(self, module: Module, way: str, tree: str) -> dict[str, str]:
-        env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
+        env = {
+            name: text for name, text in user_environment().items() if name not in _NOT_INHERITED
+        }
         prefixes = self._prefixes(module) or [
             f"{root}/" for root in SOURCE_ROOTS if os.path.isdir(f"{tree}/{root}")
         ]

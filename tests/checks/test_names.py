@@ -197,6 +197,13 @@ def test_a_file_that_cannot_be_analysed_is_not_a_pass(check, source):
     assert "a.py" in found["reason"]
 
 
+def test_an_unchanged_importer_that_cannot_be_read_is_not_a_pass(check):
+    before = {"lib.py": "gone = 1\n", "user.py": "from lib import gone\nprint 'old'\n"}
+    found = check("names", before, {"lib.py": "other = 1\n"})
+    assert found["result"] == "unavailable"
+    assert "user.py" in found["reason"]
+
+
 def test_checked_code_is_never_run(check, tmp_path):
     trap = f"open({str(tmp_path / 'ran')!r}, 'w')\nx = 1\n"
     assert (

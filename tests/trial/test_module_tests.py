@@ -30,6 +30,13 @@ def test_one_change_passes_all_three_ways(lab, try_out):
     assert not list(lab.patches.rglob("__pycache__"))
 
 
+def test_git_in_a_test_is_not_aimed_at_the_users_checkout(git, lab, try_out, monkeypatch):
+    monkeypatch.setenv("GIT_WORK_TREE", str(git.path))
+    test = f"{TEST}import os\ndef test_git(): assert 'GIT_WORK_TREE' not in os.environ\n"
+    lab.module("fix", manifest=PACKAGE, files={"1.patch": PATCH, "test_f.py": test})
+    assert try_out("fix") == (0, ["passed"] * 3)
+
+
 def test_deliveries_that_have_drifted_apart_fail(lab, try_out):
     files = {"1.patch": PATCH, "test_f.py": TEST}
     lab.module("fix", 'replace("up.core:f")(lambda: 3)', 'runtime = "hooks"', files)
