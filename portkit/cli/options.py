@@ -99,12 +99,15 @@ def resolve_options(function: Command) -> Command:
     return with_options(_RESOLVE, command)
 
 
-_PORT = [
+_PORT: list[Callable[[Command], Command]] = [
     click.option("--branch", metavar="NAME", help="The branch to create."),
     click.option("--force", is_flag=True, help="Replace the branch if it exists."),
     click.option("--dry-run", is_flag=True, help="Leave no branch, worktree or state."),
     click.option("--no-check", is_flag=True, help="Skip validation."),
     click.option("--fix-whitespace", is_flag=True, help="Strip the ends of added lines."),
+    click.option(
+        "--at-once/--no-at-once", default=None, help="Stop once, with every conflict, or at each."
+    ),
     resolve_options,
     click.option(
         "--skip-resolver", multiple=True, metavar="NAME", help="Switch one resolver off. Repeats."
@@ -121,6 +124,7 @@ def port_options(function: Command) -> Command:
     def command(
         session: Session,
         no_check: bool,
+        at_once: bool | None,
         skip_resolver: Sequence[str],
         reports: Sequence[str],
         **others: Any,
@@ -129,6 +133,7 @@ def port_options(function: Command) -> Command:
         options = Options(
             command=click.get_current_context().info_name or "port",
             check=not no_check,
+            at_once=session.settings.at_once if at_once is None else at_once,
             reports=[os.path.abspath(path) for path in reports],
             **{name: others.pop(name) for name in names},
         )

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
 from portkit.git.merge.messages import conflict_messages
 from portkit.model import Check, Conflict, Culprit, Finding, Record, Resolution, Result
-from portkit.text import plural, printable, short
+from portkit.text import listed, plural, printable, short
 
 EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
 
@@ -21,12 +21,15 @@ _CHECK_COLORS = {
 _MOST_FINDINGS = 50
 _MOST_LEFT_BEHIND = 15
 _MOST_RESOLVED = 2
+_MOST_OWNERS = 3
 _LAST_OUTPUT_LINES = 20
 
 
 def show_result(result: Result, drop: Sequence[str] = ()) -> None:
     """Print the commits, then the conflict or the checks, then a summary line."""
-    done = result.commits[: result.conflict.index] if result.conflict else result.commits
+    done = result.commits
+    if result.conflict:
+        done = [] if result.conflict.at_once else done[: result.conflict.index]
     echo_table([_record_row(record) for record in done], indent="  ")
     if done:
         echo()
@@ -156,7 +159,7 @@ def _show_culprits(culprits: Sequence[Culprit]) -> None:
     echo_table([[styled(short(c.commit), "yellow"), c.subject] for c in culprits], indent="  ")
 
 
-def _show_conflict(result: Result, conflict: Conflict) -> None:
+def _show_change_in_conflict(result: Result, conflict: Conflict) -> None:
     record = result.commits[conflict.index]
     label = record.module or short(record.source)
     same = not label or label == record.subject
@@ -164,6 +167,42 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
     echo(styled("Conflict", "red", bold=True), f": {name}")
     echo(f"does not apply to {_target(result)}" + (", in:" if conflict.merge.files else "."))
     echo_table([[file.path] for file in conflict.merge.files], indent="  ")
+
+
+def _show_whole_in_conflict(result: Result, conflict: Conflict) -> None:
+    files = conflict.merge.files
+    where = f", in {plural(len(files), 'file')}:" if files else ":"
+    echo(
+        styled("Conflict", "red", bold=True), f": the only stop for {printable(result.origin, '')}"
+    )
+    echo(f"on the way to {_target(result)}{where}")
+    rows = []
+    for file in files:
+        records = (result.commits[index] for index in conflict.owners.get(file.path, ()))
+        names = list(dict.fromkeys(record.module or short(record.source) for record in records))
+        rows.append([file.path, styled(listed(names, _MOST_OWNERS), dim=True)])
+    echo_table(rows, indent="  ")
+
+
+def _what_is_ahead(result: Result, conflict: Conflict) -> str | None:
+    from portkit.port.at_once.one_stop import MOST_STOPS_COUNTED
+
+    waiting = sum(later.change is not None for later in result.commits[conflict.index + 1 :])
+    if conflict.at_once or not waiting:
+        return None
+    to_go = f"{plural(waiting, 'more change')} to go"
+    if not conflict.stops_ahead:
+        return f"{to_go}. No more stops are in sight."
+    about = "At least" if conflict.stops_ahead == MOST_STOPS_COUNTED else "Expect"
+    restart = "" if result.dry_run else "`portkit abort` and "
+    return (
+        f"{to_go}. {about} {plural(conflict.stops_ahead, 'more stop')} ahead.\n"
+        f"To resolve them all in one, {restart}start again with --at-once."
+    )
+
+
+def _show_conflict(result: Result, conflict: Conflict) -> None:
+    (_show_whole_in_conflict if conflict.at_once else _show_change_in_conflict)(result, conflict)
     for message in conflict_messages(conflict.merge):
         if message.type not in ("content", "add/add"):
             _show_indented(message.text.splitlines(), "  ")
@@ -175,16 +214,15 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
         echo(f"\n{advice}")
         if number == 0:  # A culprit with another role is always the subject of the first advice.
             _show_culprits([culprit for culprit in conflict.culprits if culprit.role != "touched"])
-    waiting = sum(later.change is not None for later in result.commits[conflict.index + 1 :])
-    if waiting:
-        echo(f"\n{plural(waiting, 'more change')} to go.")
+    if ahead := _what_is_ahead(result, conflict):
+        echo(f"\n{ahead}")
     if conflict.worktree is None:
         echo("\nRun this without --dry-run to resolve it.")
         return
     echo(f"\nResolve it in {conflict.worktree} and run one of:")
     steps = [
         ["portkit continue", "take the files as they are there, and go on"],
-        ["portkit skip", "leave this change out"],
+        *([] if conflict.at_once else [["portkit skip", "leave this change out"]]),
         ["portkit abort", "give up; no branch has moved"],
     ]
     echo_table([[styled(command, bold=True), effect] for command, effect in steps], indent="  ")

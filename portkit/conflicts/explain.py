@@ -34,6 +34,8 @@ def explain_conflict(repo: Repo, result: Result) -> None:
     with suppress(GitError):
         if parent and find_commit(repo, parent):
             _find_culprits(repo, result, conflict, record, parent)
+    if conflict.at_once:
+        return
     for later in result.commits[conflict.index + 1 :]:
         if later.pull_request:
             conflict.advice += (f"PR {later.pull_request} is to come; {n}." for n in later.notes)
@@ -45,7 +47,8 @@ def _find_culprits(
     repo: Repo, result: Result, conflict: Conflict, record: Record, parent: str
 ) -> None:
     found: dict[str, Culprit] = {}
-    if landed := find_landed(repo, record, result.onto, parent):
+    landed = None if conflict.at_once else find_landed(repo, record, result.onto, parent)
+    if landed:
         found[landed.commit] = landed
         conflict.advice.append(
             f"Upstream landed another version of this change as {short(landed.commit)}."
@@ -58,6 +61,8 @@ def _find_culprits(
             if file.path not in culprit.paths:
                 culprit.paths.append(file.path)
     conflict.culprits = list(found.values())
+    if conflict.at_once:
+        return
     if not landed and (missing := _unblocker(repo, result, conflict, record, parent)):
         conflict.culprits.append(missing)
         conflict.advice.append(

@@ -43,10 +43,7 @@ class Weave:
         self.lines = [WovenLine(text, 0) for text in lines]
 
     def text_after(self, step: int) -> bytes:
-        texts = [line.text for line in self.lines if line.added <= step < line.removed]
-        # A line that once ended the file without a line feed may have others after it now.
-        ended = (text if text.endswith(b"\n") else text + b"\n" for text in texts[:-1])
-        return b"".join([*ended, *texts[-1:]])
+        return join_lines([line.text for line in self.lines if line.added <= step < line.removed])
 
     def record(self, step: int, new: Sequence[bytes]) -> None:
         """Add a version that follows all the others."""
@@ -74,13 +71,19 @@ class Weave:
         return (list(run) for untouched, run in runs if not untouched)
 
 
+def join_lines(lines: Sequence[bytes]) -> bytes:
+    """Join lines, with a line feed for one that once ended the file and no longer does."""
+    ended = (line if line.endswith(b"\n") else line + b"\n" for line in lines[:-1])
+    return b"".join([*ended, *lines[-1:]])
+
+
 def pair_lines(old: Sequence[bytes], new: Sequence[bytes]) -> list[tuple[int, int]]:
     """Return the indexes, in order, of the old lines and the new ones that take their place.
 
     Equal lines pair first, then those with most words in common, then what is left if it is as
     many lines on each side.
     """
-    pairs = []
+    pairs: list[tuple[int, int]] = []
     at = new_at = 0
     end = Difference(len(old), len(old), len(new), len(new))
     for gap in [*differences(old, new), end]:

@@ -11,13 +11,13 @@ from portkit.errors import PortkitError
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.already_upstream import mark_held_groups
-from portkit.history.classified_commits import vendor_steps
-from portkit.history.fork import read_fork
+from portkit.history.classified_commits import undo_excluded, vendor_steps
+from portkit.history.fork import Fork, read_fork
 from portkit.history.left_behind import find_left_behind
 from portkit.history.merge_edits import inspect_merges
 from portkit.history.named_commits import commits_or_branch, read_picks
 from portkit.history.upstream_refs import Upstream
-from portkit.model import Progress, Record, Result, no_progress
+from portkit.model import Change, Progress, Record, Result, no_progress
 from portkit.settings import Settings
 from portkit.text import plural, short
 
@@ -84,6 +84,7 @@ def plan_sources(
         else:
             plan.left_behind = sorted(find_left_behind(repo, fork, plan.onto, progress))
             plan.commits = [step.record() for step in fork.steps]
+            plan.net_change = _net_change(repo, fork)
     if sources.picks:
         picked = _plan_picks(repo, sources, settings, upstream, base, excluded, plan, progress)
         plan.commits += picked.records
@@ -92,6 +93,18 @@ def plan_sources(
         plan.warnings += picked.warnings
     plan.warnings += _unused_exclusions(sources, excluded, plan.commits)
     return plan
+
+
+def _net_change(repo: Repo, fork: Fork) -> Change | None:
+    """Return a fork with merges as one change; None if an excluded commit cannot be taken out."""
+    if not any(step.is_merge or step.kind == "sync" for step in fork.steps):
+        return None
+    base, tip = (repo.objects.tree_of(commit) for commit in (fork.base, fork.tip))
+    try:
+        tree = undo_excluded(repo, tip, fork.steps, fork.name)
+    except PortkitError:
+        return None
+    return Change(fork.name, None, base, tree, picked_from=fork.steps[-1].oid, parent=fork.base)
 
 
 def _check(sources: Sources, grouped: bool) -> None:

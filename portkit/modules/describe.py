@@ -124,7 +124,7 @@ def drop_advice(result: Result, default_folder: str) -> list[str]:
 
 
 def _why_idle(record: Record) -> str:
-    if record.kind == "empty" and record.resolved:
+    if record.cause == "resolved-away" or (record.kind == "empty" and record.resolved):
         return "Resolving left nothing of"
     if record.cause == "landed":
         return "Upstream landed another version of"

@@ -32,6 +32,7 @@ class Options:
     check: bool = True
     fix_whitespace: bool = False
     resolve: ResolveMode = False
+    at_once: bool = False
     signoff: bool = False
     reports: list[str] = field(default_factory=list)
     """Absolute paths."""

@@ -48,7 +48,7 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
     """Replay what is waiting, as far as the next conflict or the end."""
     options, result = operation.options, operation.result
     result.conflict = replay_plan(
-        repo, result, operation.settings, progress, resolve=options.resolve
+        repo, result, operation.settings, progress, resolve=options.resolve, at_once=options.at_once
     )
     if result.conflict is not None:
         from portkit.port.stop import stop
@@ -68,10 +68,12 @@ def replay_plan(
     progress: Progress,
     *,
     resolve: ResolveMode = False,
+    at_once: bool = False,
 ) -> Conflict | None:
     """Replay a plan's waiting records, and return the first conflict that needs a person.
 
-    Remembered resolutions are reused; with `resolve`, the resolvers are tried too.
+    Remembered resolutions are reused; with `resolve`, the resolvers are tried too. With
+    `at_once`, that conflict is the only one.
     """
 
     def resolver(merge: Merge, change: Change, tree: str) -> Merge:
@@ -82,7 +84,15 @@ def replay_plan(
         )
 
     known = {index for index, record in enumerate(plan.commits) if record.tree}
-    conflict = replay_records(repo, plan.commits, plan.onto, progress, resolver)
+    if at_once:
+        from portkit.port.at_once.one_stop import replay_at_once
+
+        conflict = replay_at_once(repo, plan, progress, resolver)
+    elif conflict := replay_records(repo, plan.commits, plan.onto, progress, resolver):
+        from portkit.port.at_once.one_stop import count_stops_ahead
+
+        progress("Looking ahead", 0, 0)
+        conflict.stops_ahead = count_stops_ahead(repo, plan, conflict, resolver)
     warn_of_doubling(repo, plan, known)
     return conflict
 

@@ -12,8 +12,9 @@ from portkit.git.refs import read_ref, update_ref
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, entry_at
 from portkit.git.worktree import Contents
-from portkit.model import Cause, Conflict, Progress, Resolution
+from portkit.model import Cause, Conflict, Progress, Resolution, Result
 from portkit.port import journal
+from portkit.port.at_once.series import build_series, draft_plan
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation
 from portkit.port.operation import (
@@ -75,7 +76,7 @@ def resume(
                 "Resolve the conflict there, then run `portkit continue`.",
             )
         refuse_unresolved(repo, operation, result.conflict, contents)
-        _take_resolution(repo, operation, result.conflict, contents)
+        _take_resolution(repo, operation, result.conflict, contents, progress)
         advance(repo, operation, committer, progress)
         return operation
 
@@ -87,6 +88,12 @@ def skip(repo: Repo, progress: Progress) -> Operation:
         conflict = operation.result.conflict
         if conflict is None:
             raise PortkitError("no conflict is left to skip", "Finish with `portkit continue`.")
+        if conflict.at_once:
+            raise PortkitError(
+                "this stop holds the conflicts of all the changes, so there is no one to skip",
+                "Keep upstream's side with `portkit take upstream PATH`. To leave a whole change "
+                "out, `portkit abort` and start again without it, or with --no-at-once.",
+            )
         committer = committer_identity(repo)
         contents = _read_worktree(repo, operation)
         if contents and (saved := _save_unless(repo, operation, contents, conflict.merge.tree)):
@@ -115,7 +122,7 @@ def abort(repo: Repo) -> tuple[Operation, str | None]:
             # `git reset --hard` before giving up is a habit, not a resolution.
             wiped = contents.tree == result.conflict.onto_tree
             if not wiped and not worktree_problem(repo, operation, contents):
-                subject = result.commits[result.conflict.index].subject
+                subject = _subject(result, result.conflict)
                 remember(repo, merge, contents.tree, subject, pending=contents.unmerged)
             saved = _save_unless(repo, operation, contents, merge.tree)
         if saved is None and any(record.resolved for record in result.commits):
@@ -188,7 +195,7 @@ def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
 
 
 def _take_resolution(
-    repo: Repo, operation: Operation, conflict: Conflict, contents: Contents
+    repo: Repo, operation: Operation, conflict: Conflict, contents: Contents, progress: Progress
 ) -> None:
     """Accept the worktree as the conflicting change's result, and remember the resolution."""
     merge, result = conflict.merge, operation.result
@@ -202,7 +209,7 @@ def _take_resolution(
             "core.fileMode is false, so these files were not made executable in the port: "
             + listed(contents.made_executable, _MOST_NAMED)
         )
-    subject = result.commits[conflict.index].subject
+    subject = _subject(result, conflict)
     result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
     remember(repo, merge, contents.tree, subject)
     edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
@@ -212,7 +219,15 @@ def _take_resolution(
         old, new = (entry_at(repo, tree, path) for tree in (merge.tree, contents.tree))
         by_hand.append(Resolution(path, "hand", review_diff(repo, path, old, new)))
     settled = replace(merge, tree=contents.tree, resolved=merge.resolved + by_hand)
-    accept(result.commits[conflict.index], settled, conflict.onto_tree)
+    if conflict.at_once:
+        build_series(repo, result, draft_plan(repo, result, progress), settled)
+    else:
+        accept(result.commits[conflict.index], settled, conflict.onto_tree)
+
+
+def _subject(result: Result, conflict: Conflict) -> str:
+    """Return what a conflict is about, for a warning or a remembered resolution."""
+    return result.origin if conflict.at_once else result.commits[conflict.index].subject
 
 
 def _save_unless(repo: Repo, operation: Operation, contents: Contents, known: str) -> str | None:

@@ -113,7 +113,7 @@ def replay_records(
 ) -> Conflict | None:
     """Give each waiting record its tree, and return the conflict that stops this, if any."""
     tree = repo.objects.tree_of(onto)
-    prefetch(repo, _versions_to_merge(repo, records, tree))
+    prefetch_versions(repo, records, tree)
     waiting: list[tuple[int, Change]] = []
     for index, record in enumerate(records):
         if record.tree:
@@ -127,6 +127,11 @@ def replay_records(
             return Conflict(index, turn.merge, turn.before)
         accept(records[index], turn.merge, turn.before)
     return None
+
+
+def prefetch_versions(repo: Repo, records: Sequence[Record], target: str) -> None:
+    """Fetch, in one go, the blobs that a partial clone needs to merge the records into `target`."""
+    prefetch(repo, _versions_to_merge(repo, records, target))
 
 
 def _versions_to_merge(

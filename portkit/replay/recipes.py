@@ -56,14 +56,20 @@ def added_mode(module: Module, path: str) -> str:
     return "100755" if os.stat(kept).st_mode & 0o100 else "100644"
 
 
+def recipe_diffs(change: Change) -> list[FileDiff]:
+    """Return the diffs of a change's patch, parsing it only once. Rules have none."""
+    recipe = change.recipe or {}
+    if change.diffs is None and "patch" in recipe:
+        change.diffs = parse_patch(base64.b64decode(recipe["patch"]), recipe["source"])[0].files
+    return change.diffs or []
+
+
 def apply_recipe(repo: Repo, change: Change, tree: str) -> Merge:
     """Apply a change's patch, or its rules and added files, to `tree`."""
     recipe = change.recipe or {}
     source = recipe["source"]
     if "patch" in recipe:
-        if change.diffs is None:
-            change.diffs = parse_patch(base64.b64decode(recipe["patch"]), source)[0].files
-        return patch_tree(repo, tree, change.diffs, source)
+        return patch_tree(repo, tree, recipe_diffs(change), source)
     added = [_addition(path, mode, data) for path, (mode, data) in recipe["files"].items()]
     merge = patch_tree(repo, tree, added, source)
     for path, folder in recipe.get("homes", {}).items():

@@ -16,6 +16,9 @@ _SETTINGS = """\
 # The folder of patch modules.
 patches = {patches}
 
+# Stop once, with every conflict, and not at each module that has one.
+at_once = true
+
 # Upstream's branches and tags. Without this, they are the branches of the remote `upstream`.
 # upstream = ["upstream/main", "v*"]
 

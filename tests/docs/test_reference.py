@@ -42,7 +42,12 @@ def test_every_command_is_listed_with_exactly_its_flags():
             listed[first.strip("`")] = set(re.findall(r"--[a-z-]+", takes))
 
     assert listed == {
-        name: {flag for option in command.params for flag in option.opts if flag[:2] == "--"}
+        name: {
+            flag
+            for option in command.params
+            for flag in option.opts + option.secondary_opts
+            if flag[:2] == "--"
+        }
         - EVERYWHERE
         for name, command in leaves()
     }

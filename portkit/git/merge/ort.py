@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from portkit.git.attributes import attribute_files, changes_text_merges, names_merge_driver
 from portkit.git.commits import write_commit
@@ -18,8 +18,11 @@ _STAGES = {"1": "base", "2": "ours", "3": "theirs"}
 _LONGEST_NAME = 255
 
 
-def merge_with_git(repo: Repo, base: str, ours: str, theirs: str, label: str) -> Merge:
+def merge_with_git(
+    repo: Repo, base: str, ours: str, theirs: str, label: str, *, show_base: bool = False
+) -> Merge:
     """Have git merge the step from tree `base` to tree `theirs` into tree `ours`."""
+    config = ("-c", "core.abbrev=no", *(("-c", "merge.conflictStyle=diff3") if show_base else ()))
     # Git merges commits, so the trees get a throwaway history whose merge base is `base`.
     root = write_commit(repo, base, (), "base\n")
     head = write_commit(repo, ours, (root,), "ours\n")
@@ -28,16 +31,17 @@ def merge_with_git(repo: Repo, base: str, ours: str, theirs: str, label: str) ->
     # A driver may be a script in the tree, so it needs the files checked out.
     driven = bool(drivers) and names_merge_driver(repo, ours, drivers)
     if driven or repo.version < (2, 38) or changes_text_merges(repo):
-        merge = _cherry_pick(repo, head, pick, files=driven or "merge.default" in repo.config)
+        files = driven or "merge.default" in repo.config
+        merge = _cherry_pick(repo, head, pick, config, files=files)
     else:
-        merge = _merge_tree(repo, ours, head, pick)
+        merge = _merge_tree(repo, ours, head, pick, config)
     if not merge.clean:
         _relabel(repo, merge, {root: "base", head: "HEAD", pick: label})
     return merge
 
 
-def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
-    command = ("-c", "core.abbrev=no", "merge-tree", "--write-tree", "-z", head, pick)
+def _merge_tree(repo: Repo, ours: str, head: str, pick: str, config: Sequence[str]) -> Merge:
+    command = (*config, "merge-tree", "--write-tree", "-z", head, pick)
     done = repo.run(*command, cwd=attribute_view(repo, ours), ok=(0, 1))
     if not done.stdout:
         raise failure("merge-tree", to_text(done.stderr).strip())
@@ -50,7 +54,7 @@ def _merge_tree(repo: Repo, ours: str, head: str, pick: str) -> Merge:
     return Merge(tree, parse_stages(rows), _complaints(sentences), clean=False)
 
 
-def _cherry_pick(repo: Repo, head: str, pick: str, *, files: bool) -> Merge:
+def _cherry_pick(repo: Repo, head: str, pick: str, config: Sequence[str], *, files: bool) -> Merge:
     """Merge by `git cherry-pick` in a scratch worktree, with its files only if `files`.
 
     Git takes a missing file for an unchanged one, so attributes are usually all it needs.
@@ -64,7 +68,7 @@ def _cherry_pick(repo: Repo, head: str, pick: str, *, files: bool) -> Merge:
         paths = to_bytes("".join(f"{path}\0" for path in attributes))
         write = (*PLAIN_WORKTREE, "checkout-index", "--index", "-z", "--stdin")
         repo.run(*write, input=paths, cwd=scratch.path)
-    command = (*PLAIN_WORKTREE, "-c", "core.abbrev=no", "cherry-pick", "--no-commit", pick)
+    command = (*PLAIN_WORKTREE, *config, "cherry-pick", "--no-commit", pick)
     done = repo.run(*command, cwd=scratch.path, ok=(0, 1), env=LFS_POINTERS)
     if not done.returncode:
         return Merge(repo.text("write-tree", "--missing-ok", cwd=scratch.path))

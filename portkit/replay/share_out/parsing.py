@@ -33,8 +33,8 @@ def mend_step(weave: Weave, step: int, last: int) -> bool:
             if left is None:
                 break
         # A move that only gets the compiler further leaves another error for the next round.
-        reached, move, left = max(tried, key=lambda trial: trial[0], default=(0, None, error))
-        if move is None or reached <= error[0]:
+        reached, move, left = max(tried, key=lambda trial: trial[0])
+        if reached <= error[0]:
             return False
         _make(move)
         error = left

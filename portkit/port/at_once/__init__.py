@@ -1,0 +1,1 @@
+"""`--at-once`: one stop for all the changes, and the series built from its resolution."""

@@ -1,0 +1,104 @@
+"""A replay that never stops: at each conflict it guesses, in the vendor's favour."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from portkit.conflicts.file import read_conflict
+from portkit.diff.align import differences
+from portkit.diff.three_way import ConflictHunk, Piece, merge_lines
+from portkit.diff.weave import join_lines, pair_lines
+from portkit.errors import PortkitError
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree
+from portkit.model import Change, Entry, Merge
+from portkit.python.parse import compiles, is_python
+from portkit.replay.loop import Resolve, replay_changes
+from portkit.text import to_bytes, to_text
+
+Guess = Callable[[str, list[Piece]], bytes]
+"""Takes a conflicted text file's path and pieces, and returns content without markers."""
+
+
+class Guessed(NamedTuple):
+    """One change of a draft."""
+
+    before: str
+    after: str
+    conflict: Merge | None
+    """What was guessed at."""
+
+    @property
+    def conflicted(self) -> list[str]:
+        return [file.path for file in self.conflict.files] if self.conflict else []
+
+
+def take_side(pieces: Iterable[Piece], side: Callable[[ConflictHunk], str]) -> str:
+    """Return the file with `side` of each hunk."""
+    return "".join(piece if isinstance(piece, str) else side(piece) for piece in pieces)
+
+
+def vendor_side(path: str, pieces: list[Piece]) -> bytes:
+    """Guess the vendor's side of each hunk."""
+    return to_bytes(take_side(pieces, lambda hunk: hunk.theirs))
+
+
+def vendor_edits(path: str, pieces: list[Piece]) -> bytes:
+    """Guess upstream's side with the vendor's edits on top, unless that breaks the syntax."""
+    edited = to_bytes(take_side(pieces, _edit_upstream))
+    if is_python(path) and not compiles(edited) and compiles(whole := vendor_side(path, pieces)):
+        return whole
+    return edited
+
+
+def _edit_upstream(hunk: ConflictHunk) -> str:
+    """Make the vendor's edits to the lines that upstream has in place of the base's."""
+    base, ours, theirs = ([to_bytes(line) for line in side] for side in hunk.lines())
+    image = dict(pair_lines(base, ours))
+    lines: list[bytes] = []
+    done = 0
+    for start, end, new_start, new_end in differences(base, theirs):
+        replaced = [image[n] for n in range(start, end) if n in image]
+        below = next((image[n] for n in range(end, len(base)) if n in image), len(ours))
+        first, stop = (replaced[0], replaced[-1] + 1) if replaced else (below, below)
+        lines += ours[done:first] + theirs[new_start:new_end]
+        lines += [ours[n] for n in range(first, stop) if n not in replaced]
+        done = stop
+    return to_text(join_lines(lines + ours[done:]))
+
+
+def draft_changes(
+    repo: Repo,
+    changes: Iterable[Change],
+    tree: str,
+    guess: Guess = vendor_edits,
+    resolve: Resolve | None = None,
+) -> Iterator[Guessed]:
+    """Merge each change in turn, and guess at the conflicts that `resolve` leaves."""
+    conflicts: list[Merge] = []
+
+    def force(merge: Merge, change: Change, before: str) -> Merge:
+        merge = resolve(merge, change, before) if resolve else merge
+        if merge.clean:
+            return merge
+        conflicts.append(merge)
+        return Merge(guessed_tree(repo, merge, guess))
+
+    for turn in replay_changes(repo, changes, tree, resolve=force):
+        yield Guessed(turn.before, turn.after, conflicts.pop() if conflicts else None)
+
+
+def guessed_tree(repo: Repo, merge: Merge, guess: Guess) -> str:
+    """Return a conflicted merge's tree with `guess` for text, and else the vendor's file."""
+    updates: dict[str, Entry | None] = {}
+    for file in merge.files:
+        if text := read_conflict(repo, merge.tree, file):
+            content = guess(file.path, merge_lines(text.sides))
+            updates[file.path] = Entry(text.mode, repo.objects.write("blob", content))
+        elif file.theirs or (file.base and file.ours):
+            updates[file.path] = file.theirs
+    with suppress(PortkitError):  # A file and a folder claim one path.
+        return edit_tree(repo, merge.tree, updates)
+    return merge.tree

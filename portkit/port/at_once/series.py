@@ -1,0 +1,129 @@
+"""Building the series of commits that ends in the resolved tree."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from portkit.git.repo import Repo
+from portkit.git.trees import diff_trees, entry_at, parent_folders
+from portkit.model import Edit, Merge, Progress, Record, Resolution, Result
+from portkit.port.at_once.draft import Guessed, draft_changes
+from portkit.replay.loop import accept, leave_out, prefetch_versions
+from portkit.replay.patching import content_of
+from portkit.replay.share_out.series import Unowned, share_out
+from portkit.text import listed
+from portkit_runtime._format.lines import split_lines
+
+Draft = dict[int, Guessed]
+"""By the index of the record."""
+_MOST_NAMED = 3
+
+
+def draft_plan(repo: Repo, plan: Result, progress: Progress) -> Draft:
+    """Replay the plan's changes to the end, guessing at conflicts."""
+    waiting = {index: record.change for index, record in enumerate(plan.commits) if record.change}
+    prefetch_versions(repo, plan.commits, tree := repo.objects.tree_of(plan.onto))
+    draft = {}
+    for index, step in zip(waiting, draft_changes(repo, waiting.values(), tree), strict=True):
+        progress("Replaying", index, len(plan.commits))
+        draft[index] = step
+    return draft
+
+
+def editors(repo: Repo, draft: Draft, path: str) -> list[int]:
+    """Return the indexes of the records that edit `path` or conflict in it."""
+    return [
+        index
+        for index, step in draft.items()
+        if path in step.conflicted
+        or entry_at(repo, step.before, path) != entry_at(repo, step.after, path)
+    ]
+
+
+def build_series(repo: Repo, plan: Result, draft: Draft, settled: Merge) -> None:
+    """Give each record of the draft its tree, so that the last is that of `settled`."""
+    steps, records = list(draft.values()), [plan.commits[index] for index in draft]
+    strays: dict[int, list[str]] = {}
+
+    def choose(hunk: Unowned) -> int:
+        place = _likeliest(steps, hunk.path) if hunk.likeliest is None else hunk.likeliest
+        strays.setdefault(place, []).append(hunk.path)
+        return place
+
+    start, guessed = steps[0].before, [step.after for step in steps]
+    paths = dict.fromkeys(path for step in steps for path in step.conflicted)
+    shared = share_out(repo, start, guessed, settled.tree, choose=choose, drafted=paths)
+    # Only a path that is a file in one step and a folder in another can be left.
+    trees = [*shared.trees[:-1], settled.tree]
+    befores = [start, *trees[:-1]]
+    resolved = _share_resolutions(repo, steps, befores, trees, settled.resolved)
+    for place, (record, step) in enumerate(zip(records, steps, strict=True)):
+        merge = Merge(trees[place], resolved=resolved[place])
+        _accept(record, step, merge, befores[place])
+        if stray := list(dict.fromkeys(strays.get(place, ()))):
+            record.notes.append(f"also takes edits that had no owner: {listed(stray, _MOST_NAMED)}")
+
+
+def _likeliest(steps: Sequence[Guessed], path: str) -> int:
+    """Return the step for an edit to a file that no step has.
+
+    That is one that could not be made at all, or else one that conflicts in the closest folder.
+    """
+
+    folders = set(parent_folders(path))
+
+    def claim(place: int) -> tuple[bool, int, int]:
+        step = steps[place]
+        if step.conflict is None:
+            return False, -2 + (step.before != step.after), place
+        shared = (len(folders.intersection(parent_folders(other))) for other in step.conflicted)
+        return not step.conflicted, max(shared, default=0), place
+
+    return max(range(len(steps)), key=claim)
+
+
+def _share_resolutions(
+    repo: Repo,
+    steps: Sequence[Guessed],
+    befores: Sequence[str],
+    trees: Sequence[str],
+    resolutions: Sequence[Resolution],
+) -> list[list[Resolution]]:
+    """Return, for each step, the resolutions of the files in which it conflicted or has changed.
+
+    A file's diff is shown once, with the first of those steps.
+    """
+    paths = {resolution.path for resolution in resolutions}
+    affected: dict[str, list[int]] = {}
+    for place, step in enumerate(steps):
+        old = {e.path: e for e in diff_trees(repo, step.before, step.after) if e.path in paths}
+        new = {e.path: e for e in diff_trees(repo, befores[place], trees[place]) if e.path in paths}
+        changed = (p for p in old | new if _balance(repo, old.get(p)) != _balance(repo, new.get(p)))
+        for path in {*step.conflicted, *changed}:
+            affected.setdefault(path, []).append(place)
+    shares: list[list[Resolution]] = [[] for _ in steps]
+    for resolution in resolutions:
+        first, *others = affected.get(resolution.path) or [_likeliest(steps, resolution.path)]
+        shares[first].append(resolution)
+        for place in others:
+            shares[place].append(replace(resolution, diff=""))
+    return shares
+
+
+def _balance(repo: Repo, edit: Edit | None) -> tuple[Counter[bytes], Counter[bytes]] | None:
+    """Return the lines that an edit adds and those that it removes, wherever they are."""
+    if edit is None:
+        return None
+    old, new = (Counter(split_lines(content_of(repo, e) or b"")) for e in (edit.old, edit.new))
+    return new - old, old - new
+
+
+def _accept(record: Record, step: Guessed, merge: Merge, before: str) -> None:
+    if merge.tree != before or (step.conflict is None and step.before == step.after):
+        accept(record, merge if merge.tree != before else Merge(before), before)
+        return
+    record.resolved = merge.resolved
+    why = "resolving left nothing to change" if merge.resolved else "the merge has nothing of it"
+    leave_out(record, "empty", why, "resolved-away")
