@@ -8,8 +8,8 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from portkit.git.refs import resolve_commit
 from portkit.git.process import user_environment
+from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.scratch import scratch_checkout
 from portkit.git.trees import list_files
