@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from portkit.conflicts.file import TextConflict, read_conflict, review_diff
 from portkit.conflicts.memory.reuse import (
@@ -17,18 +18,11 @@ from portkit.conflicts.memory.reuse import (
     stored_entry,
 )
 from portkit.conflicts.memory.storage import Replacement, TextEdit
-from portkit.conflicts.resolvers.chain import (
-    ABSENT_FILE,
-    ABSENT_LINES,
-    OUTDATED,
-    RESOLVERS,
-    Resolvers,
-    switched_off,
-)
+from portkit.conflicts.resolvers.chain import DROPPING, RESOLVERS, Resolvers, switched_off
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
-from portkit.git.merge.messages import conflict_messages
+from portkit.git.merge.messages import ConflictMessage, conflict_messages
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, entry_at
 from portkit.model import Change, ConflictFile, Entry, Merge, Resolution, ResolveMode
@@ -72,7 +66,7 @@ def auto_resolve(
         target = TargetHistory(repo, change, onto_tree, onto, base)
         resolvers = Resolvers(repo, target, switched_off(resolve, settings.skip_resolvers))
     settled = _Resolving(repo, merge, memos, resolvers, merge.tree, complaints).run()
-    dropped = any(done.by in (ABSENT_FILE, ABSENT_LINES) for done in settled.resolved)
+    dropped = any(done.by in DROPPING for done in settled.resolved)
     if dropped and settled.tree == onto_tree:
         # Whether a whole change is obsolete is for a person to say.
         return _Resolving(repo, merge, memos, None, merge.tree, complaints).run()
@@ -100,7 +94,7 @@ class _Resolving:
         files = [file for file in self.merge.files if file.path not in done]
         messages = [
             message.text
-            for message in conflict_messages(self.merge)
+            for message in self._messages
             if not message.paths or not done.issuperset(message.paths)
         ]
         clean = not files and not messages
@@ -119,18 +113,29 @@ class _Resolving:
                 recalled = recall_hunks(self.repo, self.merge.tree, self.memos, file.path, pieces)
                 used = recalled.used
                 self._settle_text(file, conflict, recalled)
-            elif self.resolvers and self.resolvers.deletes_outdated(file):
-                self._accept(file, None, {}, [OUTDATED])
-            elif self.resolvers and self.resolvers.leaves_absent(file):
-                self.tree = edit_tree(self.repo, self.tree, {file.path: None})
-                dropped = review_diff(self.repo, file.path, file.theirs, file.base)
-                self.resolved.append(Resolution(file.path, ABSENT_FILE, dropped))
+            else:
+                self._settle_deleted(file)
         except MisfitError as error:
             # No resolver is tried: a person has already found that this needs more.
             self.notes.append(
                 f"{file.path}: the remembered resolution was not reused, as its other edits to "
                 f"{error.path} no longer fit. {_see_hint(used)}"
             )
+
+    def _settle_deleted(self, file: ConflictFile) -> None:
+        """Leave out a file that one side lacks, unless a folder or a second file is involved."""
+        types = {message.type for message in self._messages if file.path in message.paths}
+        # A file that the change renames has no past under its new name to judge by.
+        plain = {"modify/delete", "rename/delete"} if file.ours else {"modify/delete"}
+        if not self.resolvers or not types <= plain:
+            return
+        if removal := self.resolvers.remove(file):
+            self.tree = edit_tree(self.repo, self.tree, {file.path: None})
+            self.resolved.append(removal)
+
+    @cached_property
+    def _messages(self) -> list[ConflictMessage]:
+        return conflict_messages(self.merge)
 
     def _settle_text(self, file: ConflictFile, conflict: TextConflict, recalled: Recalled) -> None:
         if not recalled.fits:

@@ -51,11 +51,13 @@ def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
 
 
 def past_entries(repo: Repo, tip: str, stops: Iterable[str], path: str) -> list[Entry]:
-    """Return the versions of `path` along `tip`'s first parents after `stops`, newest first."""
+    """Return the versions of `path` along `tip`'s first parents from `stops` on, oldest first."""
     walk = ("--first-parent", "--diff-merges=first-parent", "--follow", "--format=")
     style = ("--raw", "--no-abbrev", "--no-color", "--no-show-signature")
     listed = repo.text("log", *walk, *style, tip, *(f"^{s}" for s in stops), "--", path, ok=None)
-    return [Entry(*pair) for pair in re.findall(r"^:\d+ (100\d+) \w+ (\w+) ", listed, re.M)]
+    rows = re.findall(r"^:(\d+) (\d+) (\w+) (\w+) ", listed, re.MULTILINE)[::-1]
+    first = [Entry(mode, oid) for mode, _, oid, _ in rows[:1]]
+    return first + [Entry(mode, oid) for _, mode, _, oid in rows]
 
 
 def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:

@@ -46,9 +46,9 @@ class Clash:
         self.merge = merge_trees(repo, start, self.onto, self.change.tree, label=label)
         assert not self.merge.clean
 
-    def settle(self, resolve=False):
+    def settle(self, resolve=False, base=None):
         given = self.repo, self.merge, self.change, self.onto, self.settings
-        return auto_resolve(*given, resolve=resolve, onto=self.target)
+        return auto_resolve(*given, resolve=resolve, onto=self.target, base=base)
 
     def by_hand(self, files, **options):
         merge = self.settle()

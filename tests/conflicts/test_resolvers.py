@@ -28,6 +28,10 @@ def bracketed(names):
     return "from m import (\n" + "".join(f"    {name},\n" for name in names) + ")\n"
 
 
+def table(*keys):
+    return "T = {\n" + "".join(f"    '{key}': dict(size=1, fast=True),\n" for key in keys) + "}\n"
+
+
 # The resolver and the path, then the base, the target, the change and the result.
 RESOLVED = {
     "touching lines": (
@@ -56,6 +60,25 @@ RESOLVED = {
     "names inside brackets": (
         "imports", "a.py",
         *map(bracketed, ("az", "abz", "acz", "abcz")),
+    ),
+    "a new name from a module that moved": (
+        "imports", "a.py", "from m import a\n", "from pkg.m import a\n",
+        "from m import a, b\n", "from pkg.m import a, b\n",
+    ),
+    "two new choices": (
+        "lists", "a.py", "A = ['cpu']\n", "A = ['cpu', 'tpu']\n", "A = ['cpu', 'xpu']\n",
+        "A = ['cpu', 'xpu', 'tpu']\n",
+    ),
+    "two new first choices": (
+        "lists", "a.py", "A = [1]\n", "A = [2, 1]\n", "A = [3, 1]\n", "A = [3, 2, 1]\n"
+    ),
+    "the target's new parameter keeps its position": (
+        "lists", "a.py", "def f(a): ...\n", "def f(a, b=1): ...\n", "def f(a, c=(1, 2)): ...\n",
+        "def f(a, b=1, c=(1, 2)): ...\n",
+    ),
+    "two like entries of a dict, with CRLF": (
+        "lists", "a.py",
+        *(table(*keys).replace("\n", "\r\n") for keys in ("a", "ab", "ac", "acb")),
     ),
     "imports keep their comments": (
         "imports", "a.py", "import a\n", "import a\nimport b  # noqa: F401\n",
@@ -112,6 +135,17 @@ LEFT = {
         "a.md", "The small model needs 64G of memory\n",
         "The small model needs 64G of memory\nThe large model needs 96G of memory\n",
         "The small model needs 64GB of memory now\n",
+    ),
+    "one parameter added twice": ("a.c", "f(a);\n", "f(a, b=1);\n", "f(a, b=2);\n"),
+    "one choice in two quotings": ("a.py", "A = [1]\n", "A = [1, 'x', 2]\n", 'A = [1, "x"]\n'),
+    "a required parameter after an optional one": (
+        "a.py", "def f(a): ...\n", "def f(a, b=1): ...\n", "def f(a, c): ...\n"
+    ),
+    "a list in a sentence": ("a.md", "On CPU.\n", "On CPU, TPU.\n", "On CPU, XPU.\n"),
+    "a new line in a form that the target has left": (
+        "a.sh", "lint core --config old\nlint tests --config old\n",
+        "lint core --quick\nlint tests --quick\n",
+        "lint core --config old\nlint tests --config old\nlint xpu --config old\n",
     ),
     "two new files": ("a.txt", None, "one\n", "two\n"),
     "a use of a renamed variable": ("a.py", "a = 1\n", "b = 1\n", "a = 1\nprint(a)\n"),
@@ -202,8 +236,8 @@ def test_an_edit_to_what_the_target_never_had_is_dropped_unless_it_moved(repo, n
 
 @ABSENT
 @pytest.mark.parametrize("history", ["plain", "squashed", "merged", "imported", "shallow"])
-def test_an_edit_to_what_the_target_deleted_is_never_dropped(repo, name, rest, history):
-    conflict = Clash(repo, *edit_of_run(rest))
+def test_an_edit_to_what_the_target_deleted_is_not_taken_as_absent(repo, name, rest, history):
+    conflict = Clash(repo, *edit_of_run(rest), skip_resolvers=["deleted-upstream"])
 
     def commit(tree, *parents):
         return write_commit(repo, tree, parents, f"Made for {history}\n")
@@ -245,10 +279,13 @@ def test_an_earlier_wording_gives_way_but_one_of_the_targets_own_does_not(repo, 
     sides = "a.txt", PIN.format("2.2"), PIN.format("2.1"), theirs
     merge = clash(repo, *sides, behind=True).settle(resolve=True)
     assert [done.by for done in merge.resolved] == ["outdated"]
+    skip = ["stays-deleted"]
     assert files_of(repo, merge.tree).get("a.txt") == theirs
-    assert not clash(repo, *sides, behind=True, skip_resolvers=["outdated"]).settle(True).clean
-    assert not clash(repo, *sides).settle(resolve=True).clean
-    diverged = clash(repo, *sides[:2], PIN.format("2.0"), theirs)
+    assert (
+        not clash(repo, *sides, behind=True, skip_resolvers=["outdated", *skip]).settle(True).clean
+    )
+    assert not clash(repo, *sides, skip_resolvers=skip).settle(resolve=True).clean
+    diverged = clash(repo, *sides[:2], PIN.format("2.0"), theirs, skip_resolvers=skip)
     behind = clash(repo, *sides, behind=True)
     diverged.change = behind.change
     diverged.target = write_commit(repo, diverged.onto, (behind.target,), "Its own pin\n")

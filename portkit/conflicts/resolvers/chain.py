@@ -4,37 +4,46 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from portkit.conflicts.file import text_of
-from portkit.conflicts.resolvers import imports, lines, words
+from portkit.conflicts.resolvers import imports, later_base, lines, words
 from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.soundness import is_sound
 from portkit.conflicts.resolvers.target_history import TargetHistory
-from portkit.diff.align import differences
-from portkit.diff.three_way import ConflictHunk, Piece, decode_lines, hunks_in
+from portkit.conflicts.resolvers.whole_files import (
+    ABSENT_FILE,
+    DELETED_UPSTREAM,
+    OUTDATED,
+    STAYS_DELETED,
+    remove_file,
+)
+from portkit.diff.three_way import ConflictHunk, Piece, hunks_in
 from portkit.git.repo import Repo
-from portkit.model import ConflictFile, ResolveMode
+from portkit.model import ConflictFile, Resolution, ResolveMode
 
 Resolver = Callable[[ConflictHunk, Site], Sequence[Piece] | None]
 """Gives merged lines and smaller hunks for the chain to go on with, or None to pass."""
 
-ABSENT_FILE, ABSENT_LINES, OUTDATED = "absent-file", "absent-lines", "outdated"
+ABSENT_LINES = "absent-lines"
 CHAIN: list[tuple[str, Resolver]] = [
     ("imports", imports.imports),
     ("included", lines.included),
     ("formatting", words.formatting),
+    ("landed", later_base.landed),
+    ("nearest", later_base.nearest),
     ("neighbours", lines.neighbours),
     ("words", words.words),
     ("neighbours", lines.reworded_neighbours),
     (OUTDATED, lines.outdated),
     (ABSENT_LINES, lines.absent_lines),
     ("additions", lines.additions),
+    ("lists", words.lists),
 ]
-RESOLVERS = (*dict(CHAIN), ABSENT_FILE)
-SAFE = ("imports", "included", "formatting")
+RESOLVERS = (*dict(CHAIN), ABSENT_FILE, DELETED_UPSTREAM, STAYS_DELETED)
+SAFE = ("imports", "included", "formatting", "landed", DELETED_UPSTREAM, STAYS_DELETED)
+DROPPING = (ABSENT_FILE, ABSENT_LINES, DELETED_UPSTREAM)
+"""These drop an edit of the change's that the target never took."""
 
-_CONTEXT = 3
 # These interleave two sides' work, which a large change to a file rarely survives unadapted.
-_BLENDING, _MOST_LINES = ("neighbours", "words", "additions"), 50
+_BLENDING, _MOST_LINES = ("neighbours", "words", "additions", "lists"), 50
 
 
 def switched_off(mode: ResolveMode, skip: Collection[str]) -> set[str]:
@@ -58,30 +67,9 @@ class Resolvers:
             return None
         return resolve_text(pieces, Site(file.path, sides, self._target), self._skip)
 
-    def deletes_outdated(self, file: ConflictFile) -> bool:
-        """Whether the change deletes a file of which the target only has an earlier version."""
-        if OUTDATED in self._skip or file.theirs:
-            return False
-        base, ours = text_of(self._repo, file.base), text_of(self._repo, file.ours)
-        if base is None or ours is None:
-            return False
-        return self._target.is_behind(file.path, decode_lines(ours), decode_lines(base))
-
-    def leaves_absent(self, file: ConflictFile) -> bool:
-        """Whether the change edits a file that the target never had, under any name."""
-        if ABSENT_FILE in self._skip or file.ours:
-            return False
-        base, theirs = text_of(self._repo, file.base), text_of(self._repo, file.theirs)
-        if not base or theirs is None or not self._target.never_had_file(file.path):
-            return False
-        old = decode_lines(base)
-        edited = [
-            old[max(0, edit.start - _CONTEXT) : edit.end + _CONTEXT]
-            for edit in differences(old, decode_lines(theirs))
-        ]
-        return bool(edited) and not any(
-            self._target.gained_elsewhere(part, file.path) for part in edited
-        )
+    def remove(self, file: ConflictFile) -> Resolution | None:
+        """Settle a file that one side edits and the other lacks, as `remove_file` does."""
+        return remove_file(self._repo, file, self._target, self._skip)
 
 
 def resolve_text(

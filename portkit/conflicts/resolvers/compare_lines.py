@@ -11,7 +11,7 @@ from portkit.diff.three_way import Lines
 
 # A version or a decimal is one word: half of each side's would be a number nobody wrote.
 WORD = re.compile(r"\w*\d(?:\.\w+)+|\w+|[-+*/<>=!:&|%]+|\S")
-_MAX_PAIRS = 10_000
+MAX_PAIRS = 10_000
 
 
 def line_edits(old: Lines, new: Lines) -> list[Difference]:
@@ -46,14 +46,14 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def is_subsequence(part: Iterable[str], whole: Iterable[str]) -> bool:
+def is_subsequence(part: Iterable[object], whole: Iterable[object]) -> bool:
     rest = iter(whole)
     return all(item in rest for item in part)
 
 
 def _pair(old: Lines, new: Lines) -> list[tuple[int, int]]:
     """Pair similar old and new lines, in order, so that they have the most in common."""
-    if len(old) * len(new) > _MAX_PAIRS:
+    if len(old) * len(new) > MAX_PAIRS:
         return []
     left, right = ([words_of([line]) for line in lines] for lines in (old, new))
     best = [[0.0] * (len(new) + 1) for _ in range(len(old) + 1)]

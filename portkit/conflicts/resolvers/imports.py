@@ -15,6 +15,7 @@ from portkit.python.parse import parse
 from portkit.text import to_bytes
 
 _OPEN = re.compile(r"^[ \t]*from [\w.]+ import \([\w\s,]*\Z", re.MULTILINE)
+_FROM = re.compile(r"^[ \t]*from ([\w.]+) import ", re.MULTILINE)
 _LINE_LENGTH = 79
 
 
@@ -57,7 +58,7 @@ def imports(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Add and remove the names that the change did, keeping the target's comments and order."""
     if not site.is_python:
         return None
-    base, ours, theirs = (_read(lines) for lines in hunk.lines())
+    base, ours, theirs = (_read(lines) for lines in _follow_moves(hunk, site).lines())
     if base is None or ours is None or theirs is None:
         return None
     items = [item for block in (base, ours, theirs) for item in block.values() if item.names]
@@ -70,6 +71,24 @@ def imports(hunk: ConflictHunk, site: Site) -> Lines | None:
             return None
         merged += lines
     return merged
+
+
+def _follow_moves(hunk: ConflictHunk, site: Site) -> ConflictHunk:
+    """Respell the base's and the change's imports from a module that the target has moved.
+
+    It has moved if the file now imports from one of the same name in another package instead.
+    """
+    before, after = (set(_FROM.findall(text)) for text in site.sides[:2])
+    moves = {}
+    for old in before - after:
+        homes = [new for new in after - before if new.split(".")[-1] == old.split(".")[-1] != ""]
+        if len(homes) == 1:
+            moves[old] = homes[0]
+
+    def respell(text: str) -> str:
+        return _FROM.sub(lambda m: m[0].replace(f" {m[1]} ", f" {moves.get(m[1], m[1])} ", 1), text)
+
+    return ConflictHunk(respell(hunk.base), hunk.ours, respell(hunk.theirs))
 
 
 def _side(pieces: list[Piece], side: int) -> str:

@@ -7,7 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
+from portkit.conflicts.moved_code import distinctive_lines
 from portkit.conflicts.resolvers.compare_lines import (
+    MAX_PAIRS,
     WORD,
     alike,
     indent_of,
@@ -18,7 +20,6 @@ from portkit.conflicts.resolvers.compare_lines import (
     words_of,
 )
 from portkit.conflicts.resolvers.hunk_site import Site
-from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.align import Difference, differences
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
 
@@ -84,9 +85,7 @@ def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
     if _moved_within(base, site.sides.ours, site):
         return None
     lacked = {*map(str.strip, base)}.difference(map(str.strip, site.sides.lines()[1]))
-    if not site.target.never_had(site.path, lacked) or site.target.gained_elsewhere(
-        base, site.path
-    ):
+    if not site.target.never_had(site.path, lacked) or site.target.moved.find(site.path, base):
         return None
     return ours
 
@@ -94,7 +93,12 @@ def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
 def _split(
     hunk: ConflictHunk, diff: Callable[[Lines, Lines], list[Difference]]
 ) -> list[Piece] | None:
-    if _related(hunk):
+    base, ours, theirs = hunk.lines()
+    if (
+        _related(hunk)
+        or _copies_old_words(base, ours, theirs)
+        or _copies_old_words(base, theirs, ours)
+    ):
         return None
     pieces = merge_lines(
         hunk, lambda old, new: _slide_to_start(old, new, diff(old, new)), touching=False
@@ -107,6 +111,21 @@ def _related(hunk: ConflictHunk) -> bool:
     base, ours, theirs = map(set, hunk.lines())
     mine, yours = words_of(ours ^ base), words_of(theirs - base)
     return len(mine & yours) >= 4 and likeness(mine, yours) >= 0.25
+
+
+def _copies_old_words(base: Lines, side: Lines, other: Lines) -> bool:
+    """Whether `side` adds a line modelled on one of the base's, with words that `other` removes."""
+    retired = words_of(base).keys() - words_of(other).keys()
+    if not retired or not nonblank(other) or len(base) * len(side) > MAX_PAIRS:
+        return False
+    models = [line for line in base if line in side]
+    return any(
+        retired & words_of([line]).keys() & words_of([model]).keys() and alike([line], [model])
+        for edit in line_edits(base, side)
+        if edit.start == edit.end
+        for line in side[edit.new_start : edit.new_end]
+        for model in models
+    )
 
 
 def _slide_to_start(old: Lines, new: Lines, edits: list[Difference]) -> list[Difference]:

@@ -10,15 +10,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from portkit.conflicts.moved_code import distinctive_lines
 from portkit.conflicts.resolvers.compare_lines import alike, indent_of, nonblank
 from portkit.conflicts.resolvers.hunk_site import Site
-from portkit.conflicts.resolvers.target_history import distinctive_lines
 from portkit.diff.three_way import ConflictHunk, Lines
 from portkit.python.parse import compiles, parse
 from portkit.python.pyflakes import find_problems
 from portkit.text import to_bytes, to_text
 
-_PROSE = (".md", ".rst")
 _COMPOUND = re.compile(r"[^\W_]_\w|[a-z][A-Z]")
 _JUMPS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
@@ -42,7 +41,7 @@ def is_sound(lines: Lines, site: Site) -> bool:
     # A side whose last line has no ending would be run into the line put after it.
     if any(not line.endswith("\n") for line in lines[:-1]) or _doubles_a_line(lines, site):
         return False
-    if site.path.endswith(_PROSE):
+    if site.is_prose:
         return True
     if _keeps_a_retired_name(text, site):
         return False

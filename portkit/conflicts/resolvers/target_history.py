@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
-from os.path import splitext
 
 from portkit.conflicts.file import text_of
+from portkit.conflicts.moved_code import MovedCode
 from portkit.diff.three_way import Lines, decode_lines
 from portkit.git.graph import merge_bases
-from portkit.git.log import past_lines
+from portkit.git.log import past_entries, past_lines
+from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, read_file
-from portkit.model import Change, Edit, Entry
+from portkit.git.trees import lookup, read_file
+from portkit.model import Change, Entry
 
-
-def distinctive_lines(lines: Iterable[str]) -> set[str]:
-    """Return the stripped lines that are unlikely to be written twice by chance."""
-    return {
-        line
-        for line in _stripped(lines)
-        if len(line) >= 8 and not line.startswith(("#", "import ", "from "))
-    }
+_MOST_VERSIONS = 200
 
 
 def _stripped(lines: Iterable[str]) -> set[str]:
@@ -34,9 +28,12 @@ class TargetHistory:
     def __init__(
         self, repo: Repo, change: Change, tree: str, commit: str, base: str | None = None
     ) -> None:
-        self._repo, self._change, self._tree, self._commit = repo, change, tree, commit
-        self._start = change.parent or base
-        self._gains: dict[str, set[str]] = {}
+        self._repo, self._change, self._commit = repo, change, commit
+        # A module may name a base that is not in this clone.
+        self._start = (base and find_commit(repo, base)) or change.parent
+        self.moved = MovedCode(repo, change.base, tree)
+        self.moved_by_change = MovedCode(repo, change.base, change.tree or repo.empty_tree)
+        self._versions: dict[str, list[Lines]] = {}
         self._pasts: dict[tuple[str, str], set[str] | None] = {}
 
     def never_had(self, path: str, lines: Iterable[str]) -> bool:
@@ -56,18 +53,31 @@ class TargetHistory:
         past = self._past(self._change.parent, path)
         return past is not None and _stripped(old) <= past
 
-    def gained_elsewhere(self, lines: Iterable[str], source: str) -> bool:
-        """Whether another file of the same type as `source` has gained half of `lines`."""
-        wanted = distinctive_lines(lines)
-        return bool(wanted) and any(
-            2 * len(wanted & self._gained(edit)) >= len(wanted)
-            for edit in self._edits
-            if edit.new and edit.path != source and splitext(edit.path)[1] == splitext(source)[1]
-        )
+    def deleted(self, path: str) -> bool:
+        """Whether the target had `path` when the change's branch left it, and has it no more."""
+        had = any(self._entry(commit, path) for commit in self._shared_commits)
+        return had and not self._entry(self._commit, path)
+
+    def versions(self, path: str) -> list[Lines]:
+        """Return the target's versions of `path` from where the change left it, oldest first.
+
+        There are none in a backport, which starts from a version that the target never reached.
+        """
+        if path not in self._versions:
+            stops, start = self._shared_commits, self._start
+            forward = start and any(self._entry(c, path) == self._entry(start, path) for c in stops)
+            entries = past_entries(self._repo, self._commit, stops, path) if forward else []
+            texts = (text_of(self._repo, entry) for entry in entries[:_MOST_VERSIONS])
+            self._versions = {path: [decode_lines(text or b"") for text in texts]}
+        return self._versions[path]
+
+    def _entry(self, commit: str, path: str) -> Entry | None:
+        return lookup(self._repo, self._repo.objects.tree_of(commit), path)
 
     @cached_property
-    def _edits(self) -> list[Edit]:
-        return diff_trees(self._repo, self._change.base, self._tree)
+    def _shared_commits(self) -> list[str]:
+        """The latest commits of the target's that the series was made on top of."""
+        return merge_bases(self._repo, self._start, self._commit) if self._start else []
 
     @cached_property
     def _merge_bases(self) -> list[str]:
@@ -90,11 +100,3 @@ class TargetHistory:
             lines = past_lines(self._repo, commit, path)
             self._pasts[commit, path] = None if lines is None else _stripped(lines)
         return self._pasts[commit, path]
-
-    def _gained(self, edit: Edit) -> set[str]:
-        if edit.path not in self._gains:
-            self._gains[edit.path] = self._lines(edit.new) - self._lines(edit.old)
-        return self._gains[edit.path]
-
-    def _lines(self, entry: Entry | None) -> set[str]:
-        return distinctive_lines(decode_lines(text_of(self._repo, entry) or b""))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from portkit.conflicts.resolvers.compare_lines import WORD, nonblank
+from portkit.conflicts.resolvers.compare_lines import WORD, indent_of, nonblank
 from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.diff.align import clusters, differences
 from portkit.diff.three_way import ConflictHunk, Lines
@@ -18,6 +18,7 @@ _PLAIN_STRING = re.compile(r"""^'([^'"\\]*)'$""")
 _CODE = re.compile(rf"((?:\s|\\\r?\n)*)(#.*|{_STRING}|{WORD.pattern})")
 # What parts two values. Without it, two edits are to one name, path, address or sum.
 _APART = re.compile(r"[\n,;=|()\[\]{}]|\s\w|\w\s")
+_MOST_LINES = 30
 _OPENING, _CLOSING = frozenset("([{"), frozenset(")]}")
 
 
@@ -36,7 +37,18 @@ def formatting(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 def words(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Merge edits to separate values on the same lines."""
-    if not all(side.strip() for side in hunk):
+    return _merge_words(hunk, site, lists=False) if all(side.strip() for side in hunk) else None
+
+
+def lists(hunk: ConflictHunk, site: Site) -> Lines | None:
+    """Keep the items that both sides add to one list, dict or parameter list."""
+    if site.is_prose or not site.sides.base or not (hunk.ours.strip() and hunk.theirs.strip()):
+        return None
+    return _merge_words(hunk, site, lists=True)
+
+
+def _merge_words(hunk: ConflictHunk, site: Site, *, lists: bool) -> Lines | None:
+    if _is_restructured(hunk):
         return None
     sides = base, ours, theirs = [
         _scan(side, _VALUES if site.is_python else _TEXT) for side in hunk
@@ -56,7 +68,15 @@ def words(hunk: ConflictHunk, site: Site) -> Lines | None:
         elif yours == old:
             mine_alone.update(mine)
         elif mine != yours:
-            return None
+            if not lists or old:
+                return None
+            runs = taken, theirs[cluster.theirs]
+            # Upstream's callers may pass its new parameters by position.
+            first, second = runs if _in_parentheses(hunk, site, merged) else runs[::-1]
+            line_break = "" if merged else "\r\n" if "\r\n" in hunk.ours else "\n"
+            taken, yours = _join_items(first, second, line_break), mine
+            if not taken:
+                return None
         if mine != yours:
             gap = "".join(map("".join, base[at[0] : cluster.base.start]))
             if last == (mine != old) and not _APART.search(gap + base[cluster.base.start].space):
@@ -72,6 +92,55 @@ def words(hunk: ConflictHunk, site: Site) -> Lines | None:
     if any(text[0].isalpha() for text in (mine_alone & yours_alone).difference(texts[0])):
         return None
     return split_lines("".join(word.space + word.text for word in merged))
+
+
+def _is_restructured(hunk: ConflictHunk) -> bool:
+    """Whether the hunk is too long to line up by words, or a side opens a new block in it."""
+    base, *sides = map(nonblank, hunk.lines())
+    depths = set(map(indent_of, base))
+    return len(base) > _MOST_LINES or any(
+        0 < len(base) < len(side)
+        and not depths.issuperset(map(indent_of, side))
+        and any(line.rstrip().endswith(":") for line in side if line not in base)
+        for side in sides
+    )
+
+
+def _in_parentheses(hunk: ConflictHunk, site: Site, before: list[_Word]) -> bool:
+    """Whether the bracket that is open after the hunk's words `before` may be a round one."""
+    lines, start, _ = site.place_of(hunk) or ([], 0, 0)
+    depth = 0
+    for word in reversed(_scan("".join(lines[:start]), _CODE) + before):
+        depth += (word.text in _CLOSING) - (word.text in _OPENING)
+        if depth < 0:
+            return word.text == "("
+    return True
+
+
+def _join_items(first: list[_Word], second: list[_Word], space: str) -> list[_Word]:
+    """Join two runs of items by `space`; empty unless they are whole items with different names."""
+    names = _item_names(first), _item_names(second)
+    if not names[0] or not names[1] or names[0] & names[1]:
+        return []
+    if first[0].text == second[0].text == ",":
+        return first + (second[1:] if first[-1].text == "," else second)
+    if first[-1].text == second[-1].text == "," and "," not in (first[0].text, second[0].text):
+        return [*first, _Word(space + second[0].space or " ", second[0].text), *second[1:]]
+    return []
+
+
+def _item_names(run: list[_Word]) -> set[str] | None:
+    """Return each item up to its `=` or `:`, unquoted; None if the run leaves its brackets."""
+    names, depth = [""], 0
+    for word in run:
+        depth += (word.text in _OPENING) - (word.text in _CLOSING)
+        if depth < 0:
+            return None
+        if word.text == "," and not depth:
+            names.append("")
+        else:
+            names[-1] += word.text.strip("'\"")
+    return None if depth else {re.split("[=:]", name)[0] for name in names if name}
 
 
 def _respaced(base: _Word, ours: _Word, theirs: _Word) -> _Word:
