@@ -119,12 +119,27 @@ def when_loaded(module: object, callback: Callable[[], None]) -> bool:
         object.__setattr__(self, attribute, value)
         if attribute == "_initializing" and not value:
             object.__setattr__(self, "__class__", plain)
-            callback()
+            for waiting in callbacks:
+                waiting()
 
+    callbacks: list[Callable[[], None]] = getattr(plain, "_portkit_waits", [])
+    callbacks.append(callback)
     if not hasattr(plain, "_portkit_waits"):
-        members = {"__setattr__": notice, "_portkit_waits": True}
+        members = {"__setattr__": notice, "_portkit_waits": callbacks}
         spec.__class__ = type(plain.__name__, (plain,), members)
     return is_loading(module)
+
+
+def intercept_runpy(runpy: Any, change: Callable[[str, Any, Any], Any]) -> None:
+    """Have `python -m` and `runpy.run_module` run `change(name, spec, code)` as the module."""
+    find = runpy._get_module_details
+
+    def details(*args: Any, **kwargs: Any) -> Any:
+        name, spec, code = find(*args, **kwargs)
+        return name, spec, change(name, spec, code)
+
+    if find.__module__ != __name__:
+        runpy._get_module_details = details
 
 
 def drop_shortcuts(function: object) -> None:

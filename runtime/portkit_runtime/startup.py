@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._activation import lifecycle
+from portkit_runtime._activation import child_processes, lifecycle
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._state import failure
 
@@ -28,6 +28,7 @@ def from_environment() -> None:
 def use_by_default(*selectors: str) -> None:
     """Activate an installed package's selection, unless PORTKIT_DEFAULTS is `off`."""
     if os.environ.get("PORTKIT_DEFAULTS") != "off":
+        child_processes.defaults.extend(selectors)
         for selector in selectors:
             _request(selector)
 
@@ -59,7 +60,7 @@ def _start() -> None:
     selectors = _pending.copy()
     _pending.clear()
     try:
-        lifecycle.start(selectors, None, fatal=True)
+        lifecycle.start(selectors, None, fatal=True, at_start_up=True)
     except PatchError as error:
         failure.stop(error)
     except BaseException as cause:

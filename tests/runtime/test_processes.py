@@ -96,10 +96,6 @@ def test_a_failure_stops_the_program_whatever_it_catches(hooked, patches, hooks,
     assert message in done.stderr
 
 
-def test_hooks_say_that_they_cannot_reach_a_module_run_as_main(hooked):
-    assert "cannot reach __main__" in hooked.python("", "-m", "up.core", patches="fix").stderr
-
-
 def test_modules_never_come_from_the_working_directory(hooked):
     manifest = 'format = 1\nsummary = "x"'
     planted = {

@@ -8,16 +8,16 @@ from portkit_runtime import startup
 
 SURFACE = {
     "PatchError": "message, hint=''",
-    "activate": "*selectors, path=None",
+    "activate": "*selectors, path=None, on_error='raise'",
     "activated": "*selectors, path=None",
     "after_import": "module, *, unless=None",
     "already_upstream": "target",
-    "assign": "target, value, *, key=..., new=False, unless=None",
+    "assign": "target, value, *, key=..., new=False, unless=None, only_here=False",
     "deactivate": "*selectors",
-    "replace": "target, *, unless=None",
+    "replace": "target, source=None, *, unless=None, only_here=False",
     "stand_in": "name, source",
     "status": "",
-    "wrap": "target, *, unless=None",
+    "wrap": "target, source=None, *, unless=None, only_here=False",
 }
 
 

@@ -13,6 +13,14 @@ from portkit_runtime._state.report import warn
 
 _replaced: dict[str, tuple[str | None, str]] = {}
 """For each variable that was set here: what it was, and what it was set to."""
+defaults: list[str] = []
+"""The selectors that installed packages make active in every process."""
+_also_exported: dict[str, str] = {}
+
+
+def turn_defaults_off() -> None:
+    """Keep children from the default selection. They are told by name what remains of it."""
+    _also_exported["PORTKIT_DEFAULTS"] = "off"
 
 
 def export(modules: Sequence[Module]) -> None:
@@ -25,10 +33,10 @@ def export(modules: Sequence[Module]) -> None:
                 os.environ[name] = old
     _replaced.clear()
     os.environ.pop("PORTKIT_PATCHES", None)
-    if modules:
-        for name, value in variables_for(modules, os.environ, boot=not _starts_itself()).items():
-            _replaced[name] = (os.environ.get(name), value)
-            os.environ[name] = value
+    wanted = variables_for(modules, os.environ, boot=not _starts_itself()) if modules else {}
+    for name, value in (wanted | _also_exported).items():
+        _replaced[name] = (os.environ.get(name), value)
+        os.environ[name] = value
     if before != dict(os.environ):
         retire_fork_server()
 

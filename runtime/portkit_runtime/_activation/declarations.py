@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import lifecycle
 from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.when import is_named_object
 from portkit_runtime._imports import already_imported, delivery
 from portkit_runtime._state import registry
 from portkit_runtime._state.registry import ABSENT, Hook
@@ -18,27 +19,52 @@ F = TypeVar("F")
 Unless = Callable[[Any], object]
 
 
-def wrap(target: str, *, unless: Unless | None = None) -> Callable[[F], F]:
+@overload
+def wrap(
+    target: str, *, unless: Unless | None = ..., only_here: bool = ...
+) -> Callable[[F], F]: ...
+@overload
+def wrap(
+    target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
+) -> None: ...
+def wrap(
+    target: str, source: str | None = None, *, unless: Unless | None = None, only_here: bool = False
+) -> Callable[[F], F] | None:
     """Run the decorated function in place of `module:name`, with the original as first argument.
 
-    `unless` is given the imported module; if it returns true, this hook stands down.
+    `source` names the function instead, as `package.module:name`, to be imported with the target.
+    `unless` is given the imported module; if it returns true, this hook stands down. `only_here`
+    changes the name in that one module, and leaves the function itself alone.
     """
-    return _decorator("wrap", _checked(target, attribute=True), unless)
+    return _by_name_or_decorator("wrap", target, source, unless=unless, only_here=only_here)
 
 
-def replace(target: str, *, unless: Unless | None = None) -> Callable[[F], F]:
-    """Run the decorated function in place of `module:name`, inside any wrappers."""
-    return _decorator("replace", _checked(target, attribute=True), unless)
+@overload
+def replace(
+    target: str, *, unless: Unless | None = ..., only_here: bool = ...
+) -> Callable[[F], F]: ...
+@overload
+def replace(
+    target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
+) -> None: ...
+def replace(
+    target: str, source: str | None = None, *, unless: Unless | None = None, only_here: bool = False
+) -> Callable[[F], F] | None:
+    """Put the decorated function, class or kernel in place of `module:name`, inside any wrappers.
+
+    The other arguments are as for `wrap`.
+    """
+    return _by_name_or_decorator("replace", target, source, unless=unless, only_here=only_here)
 
 
 def after_import(module: str, *, unless: Unless | None = None) -> Callable[[F], F]:
     """Call the decorated function with the module. It may return a function that undoes it."""
-    return _decorator("after_import", _checked(module, attribute=False), unless)
+    return _decorator("after_import", _checked(module, attribute=False), unless=unless)
 
 
 def already_upstream(target: str) -> Callable[[F], F]:
     """Stand the whole module down if the decorated function, given the target, returns true."""
-    return _decorator("already_upstream", _checked(target, attribute=None), None)
+    return _decorator("already_upstream", _checked(target, attribute=None))
 
 
 def assign(
@@ -48,9 +74,11 @@ def assign(
     key: object = ABSENT,
     new: bool = False,
     unless: Unless | None = None,
+    only_here: bool = False,
 ) -> None:
     """Set `module:name`, or with `key` an entry in that dict. It must exist unless `new` is set."""
-    _declare("assign", _checked(target, attribute=True), value, key=key, new=new, unless=unless)
+    options: dict[str, Any] = {"key": key, "new": new, "unless": unless, "only_here": only_here}
+    _declare("assign", _checked(target, attribute=True), value, **options)
 
 
 def stand_in(name: str, source: str | Callable[[], ModuleType]) -> None:
@@ -79,21 +107,39 @@ def _checked(target: str, attribute: bool | None) -> str:
     raise PatchError(f"{target!r} is not a target", f"Write it as a string like {form!r}.")
 
 
-def _decorator(kind: str, target: str, unless: Unless | None) -> Callable[[F], F]:
+def _by_name_or_decorator(
+    kind: str, target: str, source: str | None, **options: Any
+) -> Callable[[F], F] | None:
+    _checked(target, attribute=True)
+    if source is None:
+        return _decorator(kind, target, **options)
+    if not (isinstance(source, str) and is_named_object(source)):
+        raise PatchError(
+            f"{target}: {source!r} does not name a replacement",
+            f"Write a string like 'vendor.table:NpuTable', or use {kind}() as a decorator.",
+        )
+    if source.startswith("."):
+        source = f"{_compat.caller_globals(2).get('__package__')}{source}"
+    _declare(kind, target, None, depth=3, source=source, **options)
+    return None
+
+
+def _decorator(kind: str, target: str, **options: Any) -> Callable[[F], F]:
     def decorate(function: F) -> F:
-        if not callable(function) and not isinstance(function, (classmethod, property)):
-            raise PatchError(f"{target}: the hook is not a function", "Use assign() for a value.")
-        _declare(kind, target, function, unless=unless)
+        delivery.check_callable(target, function)
+        _declare(kind, target, function, **options)
         return function
 
     return decorate
 
 
-def _declare(kind: str, target: str, value: object, **options: Any) -> None:
+def _declare(kind: str, target: str, value: object, depth: int = 2, **options: Any) -> None:
     """Add a hook. In `hooks.py` it waits for the rest of the file; elsewhere it applies now."""
     active, imported = delivery.declaring.active, delivery.declaring.imported
     immediate = active is None or imported is not None
-    active = active or lifecycle.owner_for_code_in(_compat.caller_globals(2).get("__name__", "?"))
+    active = active or lifecycle.owner_for_code_in(
+        _compat.caller_globals(depth).get("__name__", "?")
+    )
     hook = Hook(active, kind, target, value)
     vars(hook).update(options, declared_for=imported)
     with registry.lock:

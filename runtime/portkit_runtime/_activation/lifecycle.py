@@ -6,15 +6,22 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import child_processes, loading
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.installed import Folders, search_path
 from portkit_runtime._format.manifest import Module, module_names
-from portkit_runtime._format.selection import bundled_folder, select, split_selectors
+from portkit_runtime._format.selection import (
+    Catalog,
+    bundled_folder,
+    is_selected,
+    select,
+    split_selectors,
+)
 from portkit_runtime._format.states import WAITING
+from portkit_runtime._format.variables import disabled
 from portkit_runtime._imports import already_imported, displaced, finder, preflight
 from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import ActiveModule, activation_lock, active_modules
@@ -25,13 +32,23 @@ _known: set[str] = set()
 """The selectors that `deactivate` accepts even when they match nothing any more."""
 
 
-def activate(*selectors: str, path: Folders = None) -> None:
+def activate(
+    *selectors: str, path: Folders = None, on_error: Literal["raise", "exit"] = "raise"
+) -> None:
     """Make modules active here and in every Python process started from now on.
 
     A selector is a module's name or `tag:NAME`. `path` gives folders of modules, searched before
     PORTKIT_PATH, installed packages and the bundled set. If one module fails, none is activated.
+    With `on_error="exit"` a failure, now or at a later import, ends the process with status 2.
     """
-    start(selectors, path, fatal=False)
+    if on_error not in ("raise", "exit"):
+        raise PatchError(f"on_error is {on_error!r}", 'Pass "raise" or "exit".')
+    try:
+        start(selectors, path, fatal=on_error == "exit")
+    except PatchError as error:
+        if on_error == "exit":
+            failure.stop(error)
+        raise
 
 
 def deactivate(*selectors: str) -> None:
@@ -68,7 +85,9 @@ def status() -> dict[str, dict[str, Any]]:
     return report.describe()
 
 
-def start(selectors: Sequence[str], path: Folders, fatal: bool) -> list[ActiveModule]:
+def start(
+    selectors: Sequence[str], path: Folders, fatal: bool, at_start_up: bool = False
+) -> list[ActiveModule]:
     """Activate modules, and return those that were not active before.
 
     With `fatal`, a failure ends the process, as no caller is there to catch it.
@@ -76,7 +95,9 @@ def start(selectors: Sequence[str], path: Folders, fatal: bool) -> list[ActiveMo
     words = _split(selectors)
     with activation_lock:
         modules, asked = _select(words, search_path(path))
-        added = _activate(modules, fatal)
+        added = _activate(modules, fatal, at_start_up)
+        for module in modules if fatal else ():
+            active_modules[module.name].fatal = True
         for name in asked & active_modules.keys():
             active_modules[name].requested = True
         _known.update(words)
@@ -110,8 +131,7 @@ def _split(selectors: Sequence[str]) -> list[str]:
 
 
 def _matches(active: ActiveModule, words: list[str]) -> bool:
-    tags = active.module.tags if active.module else ()
-    return active.name in words or any(f"tag:{tag}" in words for tag in tags)
+    return is_selected(active.module, words) if active.module else active.name in words
 
 
 def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str]]:
@@ -121,7 +141,7 @@ def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str
     _folders.extend(folder for folder in folders if folder not in _folders)
     warns = failure.only_warns()
     try:
-        chosen = select(folders, *split_selectors(words))
+        chosen = select(folders, *split_selectors(_known_or_wanted(words, folders)), off=disabled())
     except PatchError as error:
         if not warns:
             raise
@@ -136,7 +156,17 @@ def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str
     return chosen.modules, {module.name for module in chosen.modules} - chosen.required_by.keys()
 
 
-def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
+def _known_or_wanted(words: list[str], folders: list[str]) -> list[str]:
+    """The selectors, less those that are disabled and select nothing, and so cannot fail."""
+    off = disabled()
+    if set(off).isdisjoint(words):
+        return words
+    catalog = Catalog(folders, off)
+    known = {*catalog.names(), *(f"tag:{tag}" for tag in catalog.tags())}
+    return [word for word in words if word in known or word not in off]
+
+
+def _activate(modules: list[Module], fatal: bool, at_start_up: bool) -> list[ActiveModule]:
     added: list[ActiveModule] = []
     series: dict[str, list[str]] = {}
     finder.install()
@@ -145,13 +175,12 @@ def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
     try:
         for module in modules:
             if (active := _register(module, series)) is not None:
-                active.fatal = fatal
+                active.fatal, active.at_start_up, active.undecided = fatal, at_start_up, True
                 added.append(active)
-                _check_conflicts(active, module)
-        loading.load([(active, active.module) for active in added if active.module])
+        loading.load(added)
         for active in added:
             already_imported.catch_up(active)
-            if not fatal:
+            if not at_start_up:
                 _check_package_now(active)
         child_processes.export(_hooked_modules())
     except BaseException:
@@ -163,7 +192,7 @@ def _activate(modules: list[Module], fatal: bool) -> list[ActiveModule]:
 def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | None:
     """Enter a module in the registry, or return None if it is active. A failed one restarts."""
     old = active_modules.get(module.name)
-    if old is not None and old.hooked and old.error is None:
+    if old is not None and old.hooked and old.error is None and not old.inapplicable:
         if old.module is None or os.path.realpath(old.module.path) != os.path.realpath(module.path):
             raise PatchError(
                 f"{module.path}: another module called {module.name} is active", "Deactivate it."
@@ -191,24 +220,6 @@ def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | No
     active.requested = False
     _known.update([module.name, *(f"tag:{tag}" for tag in module.tags)])
     return active
-
-
-def _check_conflicts(active: ActiveModule, module: Module) -> None:
-    """Fail the module if it conflicts with an active one, or requires one that has failed."""
-    for other in registry.in_order():
-        theirs = other.module.conflicts if other.module else ()
-        if other.error and other.name in module.requires:
-            problem = PatchError(f"requires {other.name}, which failed")
-        elif (
-            other.hooked
-            and not other.error
-            and (other.name in module.conflicts or module.name in theirs)
-        ):
-            problem = PatchError(f"conflicts with {other.name}", "Activate only one of them.")
-        else:
-            continue
-        failure.fail(active, None, problem)
-        return
 
 
 def _check_package_now(active: ActiveModule) -> None:
@@ -257,7 +268,9 @@ def _remove(chosen: list[ActiveModule]) -> None:
 
 def _drop(active: ActiveModule) -> None:
     """Deactivate one module. It stays listed if its overlay cannot be removed."""
-    active.hooked = False
+    active.hooked = active.undecided = False
+    if active.at_start_up and _matches(active, _split(child_processes.defaults)):
+        child_processes.turn_defaults_off()
     failure.withdraw(active, WAITING)
     loading.unload(active)
     if active.overlay is None or active.overlay.remove():

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import importlib
 import sys
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
+from typing import Any
 
 from portkit_runtime import _compat
+from portkit_runtime._activation import conditions
 from portkit_runtime._format import layout
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._imports import delivery, pkgutil_listing
+from portkit_runtime._imports import already_imported, delivery, late_imports, pkgutil_listing
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ActiveModule, is_within
@@ -18,19 +21,68 @@ from portkit_runtime._state.registry import ActiveModule, is_within
 NAMESPACE = "portkit_patches"
 _packages: dict[str, str] = {}
 """The package that holds each loaded module's own Python, by the module's name."""
+_deciding: set[ActiveModule] = set()
+"""The modules that an import made by a probe must not start on a second time."""
 
 
-def load(added: list[tuple[ActiveModule, Module]]) -> None:
-    """Load the modules: every overlay first, since a `hooks.py` may import what one changes."""
-    for stage in (_load_source, _load_hooks):
-        for active, module in added:
-            try:
-                if active.live:
-                    stage(active, module)
-            except Exception as error:
-                if any(error is other.error for other in registry.in_order()):
-                    raise
-                fail(active, None, error)
+def load(added: list[ActiveModule], importing: str = "") -> None:
+    """Load the modules that apply: every overlay first, since a `hooks.py` may import its files.
+
+    One whose conditions cannot be told yet is left undecided. `importing` is a package that is
+    about to be imported.
+    """
+    _deciding.update(added)
+    try:
+        _run_stage(added, lambda active, module: _decide(active, module, importing))
+    finally:
+        _deciding.difference_update(added)
+    _run_stage([active for active in added if active.live], _load_hooks)
+
+
+def _run_stage(added: list[ActiveModule], stage: Callable[[ActiveModule, Module], None]) -> None:
+    for active in added:
+        try:
+            if active.module and not active.error:
+                stage(active, active.module)
+        except Exception as error:
+            if any(error is other.error for other in registry.in_order()):
+                raise
+            active.undecided = False
+            fail(active, None, error)
+
+
+def _decide(active: ActiveModule, module: Module, importing: str) -> None:
+    """Settle whether the module applies, if that can be told now, and if so load its source."""
+
+    def load_probe(name: str) -> Any:
+        return late_imports.named_object(_make_package(module) + name if name[0] == "." else name)
+
+    reason = conditions.why_not_wanted(module)
+    if not reason and conditions.must_wait(active, module, importing):
+        top = module.package.partition(".")[0]
+        registry.watch(top)
+        registry.before_import[top] = _resume
+        return
+    try:
+        active.inapplicable = reason or conditions.why_unmet(module, load_probe)
+    except (ImportError, AttributeError) as error:
+        if late_imports.retry_later(error, _resume):
+            return
+        raise
+    active.undecided = False
+    if active.live:
+        conditions.check_company(active, module)
+        _load_source(active, module)
+
+
+def _resume(importing: str = "") -> None:
+    """Look again at the undecided modules."""
+    waiting = [it for it in registry.in_order() if it.undecided and it not in _deciding]
+    load(waiting, importing)
+    for active in waiting:
+        if active.live:
+            already_imported.catch_up(active)
+    report.record()
 
 
 def _load_source(active: ActiveModule, module: Module) -> None:
@@ -45,6 +97,8 @@ def _load_source(active: ActiveModule, module: Module) -> None:
 
 
 def _load_hooks(active: ActiveModule, module: Module) -> None:
+    if not active.live:
+        return
     if module.runtime == "overlay":
         if not module.has_source and not module.requires:
             report.warn(f"{module.name} has no hooks.py, patches, rules or files/")
@@ -79,6 +133,8 @@ def _serve_files(active: ActiveModule, module: Module) -> None:
 
 def _make_package(module: Module) -> str:
     """Create the package under `portkit_patches` that holds the module's own Python."""
+    if module.name in _packages:
+        return _packages[module.name]
     name = f"{NAMESPACE}.{''.join(c if c.isalnum() else '_' for c in module.name)}"
     while name in _packages.values():
         name += "_"

@@ -39,10 +39,12 @@ def bundled_folder() -> str:
 class Catalog:
     """The modules on offer: the user's, from the first folder with the name, then bundled ones.
 
-    A manifest is read when it is first needed.
+    A manifest is read when it is first needed. At run time, `off` holds the selectors that
+    PORTKIT_DISABLE gives: those modules require nothing, and their manifests may be broken.
     """
 
-    def __init__(self, folders: Sequence[str]) -> None:
+    def __init__(self, folders: Sequence[str], off: Sequence[str] | None = None) -> None:
+        self._off = off
         self._own: dict[str, str] = {}
         for folder in folders:
             for name in module_names(folder):
@@ -74,8 +76,19 @@ class Catalog:
             if path is None:
                 where = f"{wanted_by.manifest}: requires an " if wanted_by else ""
                 raise PatchError(f"{where}unknown module {name!r}", self._module_hint(name))
-            self._loaded[name] = load_module(path)
+            self._loaded[name] = self._load(name, path)
         return self._loaded[name]
+
+    def _load(self, name: str, path: str) -> Module:
+        try:
+            module = load_module(path)
+        except PatchError as error:
+            if name not in (self._off or ()):
+                error.hint = error.hint if self._off is None else with_way_off(error.hint, name)
+                raise
+            module = Module(name, path, "")
+        turned_off = is_selected(module, self._off or ())
+        return module._replace(requires=(), conflicts=()) if turned_off else module
 
     def tagged(self, tag: str) -> list[Module]:
         """The user's modules with the tag, or if there are none, the bundled ones."""
@@ -123,12 +136,14 @@ def select(
     tags: Sequence[str] = (),
     without: Sequence[str] = (),
     everything: bool = False,
+    off: Sequence[str] | None = None,
 ) -> Selection:
     """Choose modules by name and tag, with all that they require.
 
-    `without` takes tags or names; alone, it means all of the user's modules but those.
+    `without` takes tags or names; alone, it means all of the user's modules but those. `off` is
+    given at run time, where conditions may keep apart two modules that conflict.
     """
-    catalog = Catalog(folders)
+    catalog = Catalog(folders, off)
     wanted = [catalog.get(name) for name in names]
     tagged = [module for tag in tags for module in catalog.tagged(tag)]
     if everything or (without and not names and not tags):
@@ -145,9 +160,18 @@ def select(
             f"{required_by[module.name]} requires {module.name}, which is left out",
             "Leave out both, or neither.",
         )
-    _check_conflicts(modules)
+    _check_conflicts([it for it in modules if off is None or not (it.when or is_selected(it, off))])
     by_tag = frozenset(asked.difference(module.name for module in wanted))
     return Selection(modules, frozenset(asked.intersection(names)), required_by, by_tag, catalog)
+
+
+def is_selected(module: Module, selectors: Sequence[str]) -> bool:
+    return module.name in selectors or any(f"tag:{tag}" in selectors for tag in module.tags)
+
+
+def with_way_off(hint: str, name: str) -> str:
+    """A failure's hint, followed by how to run without the module."""
+    return f"{hint} To run without it, set PORTKIT_DISABLE={name}.".lstrip()
 
 
 def split_selectors(selectors: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -195,10 +219,10 @@ def _requirements_first(catalog: Catalog, names: list[str]) -> list[Module]:
 
 
 def _check_conflicts(modules: list[Module]) -> None:
-    names = {module.name for module in modules}
+    chosen = {module.name: module for module in modules}
     for module in modules:
         for other in module.conflicts:
-            if other in names:
+            if other in chosen and not module.is_variant_of(chosen[other]):
                 raise PatchError(
                     f"{module.manifest}: {module.name} conflicts with {other}",
                     "Select only one of them.",

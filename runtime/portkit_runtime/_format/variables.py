@@ -10,9 +10,15 @@ from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import bundled_folder
 
 ON_ERROR = "PORTKIT_ON_ERROR"
+DISABLE = "PORTKIT_DISABLE"
 REPORT_DIR = "PORTKIT_REPORT_DIR"
 BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
 """On PYTHONPATH, this folder's `sitecustomize` does the job of portkit.pth."""
+
+
+def disabled() -> list[str]:
+    """The names and `tag:` selectors that PORTKIT_DISABLE turns off."""
+    return os.environ.get(DISABLE, "").replace(",", " ").split()
 
 
 def variables_for(modules: Sequence[Module], base: Mapping[str, str], boot: bool) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import sys
 from collections.abc import Callable
 from types import CoroutineType, GeneratorType, ModuleType
 from typing import Any
@@ -10,8 +11,10 @@ from typing import Any
 from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, UPSTREAM, WAITING
+from portkit_runtime._imports import late_imports
 from portkit_runtime._objects import stand_ins, targets
-from portkit_runtime._state import registry
+from portkit_runtime._objects.triton_kernels import is_kernel
+from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, withdraw
 from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule, Hook, lock
 
@@ -74,7 +77,7 @@ def deliver_early(
 
 def _can_go_early(hook: Hook, module: ModuleType) -> bool:
     """Whether the target is complete. A container or another module's class may yet change."""
-    if hook.unless is not None or hook.new or hook.path[0] not in vars(module):
+    if hook.unless is not None or hook.new or hook.source or hook.path[0] not in vars(module):
         return False
     found = hook.look_up(module)
     if isinstance(found, type):
@@ -104,19 +107,55 @@ def apply(hook: Hook, module: ModuleType) -> None:
     active = hook.active
     if not active.live:
         return
+    declared = len(active.hooks)
     try:
         if hook.unless is not None and hook.unless(module):
             hook.state = UPSTREAM
         elif hook.kind == "after_import":
-            undo = run_declaring(active, module, lambda: hook.value(module))
-            if isinstance(undo, (GeneratorType, CoroutineType)):
-                undo.close()
-                raise PatchError("the function did not run", "Use `def`, and no `yield`.")
-            _record_applied(hook, module, undo if callable(undo) else lambda: None)
+            _record_applied(hook, module, _call_after_import(hook, module))
         else:
+            if source := hook.source:
+                hook.value = late_imports.with_parents_bound(
+                    hook.import_name, lambda: late_imports.named_object(source)
+                )
+                check_callable(hook.target, hook.value)
             _record_applied(hook, module, targets.apply(hook, module))
     except Exception as error:
-        fail_unless_upstream(hook, error)
+        imports = hook.source or (hook.kind == "after_import" and len(active.hooks) == declared)
+        if not (imports and late_imports.retry_later(error, lambda: _apply_again(hook, module))):
+            fail_unless_upstream(hook, error)
+
+
+def check_callable(target: str, value: object) -> None:
+    if not (callable(value) or isinstance(value, (classmethod, property)) or is_kernel(value)):
+        raise PatchError(f"{target}: the hook is not a function", "Use assign() for a value.")
+
+
+def _apply_again(hook: Hook, module: ModuleType) -> None:
+    """Apply a hook that a circular import held up, unless its target's own import has failed."""
+    name, active = hook.import_name, hook.active
+    if active.ready and any(module is it for it in (sys.modules.get(name), active.seen.get(name))):
+        apply(hook, module)
+        report.record()
+
+
+def _call_after_import(hook: Hook, module: ModuleType) -> registry.Undo:
+    active, name = hook.active, hook.import_name
+    before = set(getattr(module, "__dict__", ()))
+    undo = late_imports.with_parents_bound(
+        name, lambda: run_declaring(active, module, lambda: hook.value(module))
+    )
+    if isinstance(undo, (GeneratorType, CoroutineType)):
+        undo.close()
+        raise PatchError("the function did not run", "Use `def`, and no `yield`.")
+    known = before.union(other.path[0] for other in active.hooks_on(name, *CHANGES))
+    for added, value in list(getattr(module, "__dict__", {}).items()):
+        if added not in known and callable(value):
+            report.note(
+                f"{active.name}: {name} had no {added} until after_import set it, so upstream may "
+                "never use it; use replace(), or assign() with new=True"
+            )
+    return undo if callable(undo) else lambda: None
 
 
 def stand_in(hook: Hook, placeholder: ModuleType | None = None) -> None:

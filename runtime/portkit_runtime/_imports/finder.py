@@ -11,10 +11,9 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._format.errors import PatchError
-from portkit_runtime._imports import delivery, displaced, early_hooks, preflight
+from portkit_runtime._imports import delivery, displaced, early_hooks, main_module, preflight
 from portkit_runtime._state import failure, registry, report
-from portkit_runtime._state.registry import HOOKS, Hook, is_within, pending_overlays, watched
+from portkit_runtime._state.registry import Hook, is_within, pending_overlays, watched
 
 _searching: set[tuple[int, str]] = set()
 """The searches under way, by thread and name, so that a finder cannot call this one back."""
@@ -44,12 +43,18 @@ class Finder:
 def install() -> None:
     """Put the finder first in `sys.meta_path`. This does not disturb an import in progress."""
     sys.meta_path[:] = [Finder, *(finder for finder in sys.meta_path if finder is not Finder)]
+    if "runpy" not in watched:
+        registry.watch("runpy")
+        registry.when_imported(
+            "runpy", lambda runpy: _compat.intercept_runpy(runpy, main_module.with_hooks)
+        )
 
 
 def uninstall() -> None:
     """Remove the finder. The list is replaced, as an import in progress would skip an entry."""
     watched.clear()
     pending_overlays.clear()
+    registry.before_import.clear()
     sys.meta_path = [finder for finder in sys.meta_path if finder is not Finder]
 
 
@@ -146,15 +151,24 @@ class _WatchingLoader:
             module_from_spec(spec)  # This is what gives a namespace package its loader.
         self._spec = spec
         self._loader: Any = spec.loader
+        self._has_run = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
     def create_module(self, spec: ModuleSpec) -> Any:
+        was_there = sys.modules.get(spec.name)
+        _announce(spec.name)
+        if (module := sys.modules.get(spec.name)) is not was_there:
+            self._has_run = True  # A probe or a `hooks.py` has imported it meanwhile.
+            return module
         return self._loader.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
         name = self._spec.name
+        if self._has_run:
+            self._spec.loader = vars(module).get("__loader__")
+            return
         delivery.forget(name, module)
         loader = self._spec.loader = module.__loader__ = self._prepare()
         try:
@@ -165,12 +179,8 @@ class _WatchingLoader:
             raise
 
     def get_code(self, name: str) -> CodeType:
-        """Give the code to `python -m`, which runs it as `__main__`, out of the hooks' reach."""
-        if _compat.caller_globals(1).get("__name__") == "runpy":
-            for active in registry.in_order():
-                for hook in active.hooks_on(name, *HOOKS)[:1] if active.live else ():
-                    hint = "Deliver the change as an overlay, or import it and call its main()."
-                    failure.fail(active, hook, PatchError("hooks cannot reach __main__", hint))
+        """Give the code to `python -m`, which runs it as `__main__`."""
+        _announce(name)
         code: CodeType = self._prepare().get_code(name)
         report.record()
         return code
@@ -197,6 +207,11 @@ class _WatchingLoader:
 
         overlay.mark_loaded(name)
         return patched_source.PatchedLoader(name, overlaid[0], overlaid[1])
+
+
+def _announce(name: str) -> None:
+    if callback := registry.before_import.get(name):
+        callback(name)
 
 
 def finish(name: str) -> None:

@@ -16,7 +16,7 @@ from portkit_runtime._format.signatures import (
     reordered,
     untaken,
 )
-from portkit_runtime._objects import forwarding
+from portkit_runtime._objects import forwarding, saved_originals
 from portkit_runtime._objects.forwarding import ASYNC_GENERATOR, COROUTINE, kind_of
 from portkit_runtime._state.registry import Hook, Undo, in_order, when_imported
 
@@ -99,7 +99,9 @@ class _PatchedFunction:
         forget_parameters(function)
 
 
-def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any]) -> Undo:
+def patch_function(
+    function: FunctionType, hook: Hook, body: Callable[..., Any], owner: Any
+) -> Undo:
     """Put a hook on a function. `body` is the function that the hook's author wrote."""
     patched = _patched.get(function) or _PatchedFunction(function)
     if hook in patched.hooks:
@@ -115,6 +117,7 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
                 raise other.clash()
     if isinstance(body, FunctionType):
         _check_parameters(hook, body, patched.original)
+    restore = saved_originals.redirect(hook, owner, body, function, patched.original)
     patched.hooks[hook] = body
     _patched[function] = patched
     patched.rebuild()
@@ -122,6 +125,7 @@ def patch_function(function: FunctionType, hook: Hook, body: Callable[..., Any])
     def undo() -> None:
         del patched.hooks[hook]
         patched.rebuild()
+        restore()
 
     return undo
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._objects import aliases
+from portkit_runtime._objects.triton_kernels import definition_of
 from portkit_runtime._state.registry import ABSENT, Undo, in_reverse
 
 
@@ -67,8 +68,10 @@ def move_imports(module: str, name: str, old: object, new: object) -> Undo:
 
 def move_references(old: object, new: object) -> Undo:
     """Move all references to `old`, except in the module that defines `new` and may need it."""
-    home = getattr(new, "__name__" if isinstance(new, ModuleType) else "__module__", "")
-    spare = "" if home == getattr(old, "__module__", None) else home
+    home = getattr(
+        definition_of(new), "__name__" if isinstance(new, ModuleType) else "__module__", ""
+    )
+    spare = "" if home == getattr(definition_of(old), "__module__", None) else home
     stale, there = aliases.holders(old, new, spare)
     settled = {(id(holder), key) for holder, key in there}
     aliases.move(stale, old, new)

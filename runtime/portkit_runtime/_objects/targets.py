@@ -10,7 +10,7 @@ from typing import Any
 
 from portkit_runtime._compat import is_lru_cache, kernel_of
 from portkit_runtime._format.errors import PatchError, nearest
-from portkit_runtime._objects import rebind
+from portkit_runtime._objects import fields, rebind, triton_kernels
 from portkit_runtime._objects.forwarding import forwarder
 from portkit_runtime._objects.functions import hooks_on, patch_function
 from portkit_runtime._objects.methods import as_method
@@ -58,6 +58,8 @@ def apply(hook: Hook, module: ModuleType) -> Undo | None:
         path, accessor = path[:-1], path[-1]
     owner, name = resolve(module, path[:-1]), path[-1]
     found, slot = _find(owner, name), (id(owner), name, False)
+    if found is ABSENT:
+        fields.refuse_default(owner, name)
     if hook.new and found is not ABSENT and name in getattr(owner, "__dict__", ()):
         return _already_there(hook, slot, found)
     if found is ABSENT and not hook.new:
@@ -69,30 +71,45 @@ def apply(hook: Hook, module: ModuleType) -> Undo | None:
 def _change(hook: Hook, owner: Any, name: str, found: Any, accessor: str) -> Undo:
     if isinstance(found, type) and hook.kind == "wrap":
         raise PatchError("a class cannot be wrapped", "Wrap its __init__ or another method.")
-    if hook.kind == "assign" or isinstance(found, type) or isinstance(hook.value, type):
-        _refuse_field_default(owner, name)
-        everywhere = hook.kind != "assign" or _defined_as(found, owner, name)
+    is_kernel = triton_kernels.is_kernel(found)
+    if is_kernel and hook.kind != "assign":
+        triton_kernels.check_replacement(hook, found)
+    is_whole = isinstance(found, type) or isinstance(hook.value, type) or is_kernel
+    everywhere = not hook.only_here and (hook.kind != "assign" or _defined_as(found, owner, name))
+    if everywhere:
+        _note_other_users(hook, owner, found)
+    if hook.kind == "assign" or is_whole or triton_kernels.is_kernel(hook.value):
+        fields.refuse_default(owner, name)
+        if hook.only_here:
+            return rebind.set_attribute(owner, name, hook.value)
         if everywhere and isinstance(found, type):
             _warn_of_subclasses(hook, found)
         return rebind.rebind(owner, name, found, hook.value, everywhere)
     if isinstance(found, property) and getattr(found, accessor) is None:
         raise PatchError(f"the property has no {accessor}", "Assign a whole new property.")
     shared = not isinstance(owner, ModuleType) and name not in getattr(owner, "__dict__", ())
-    if shared or _function_in(found, accessor) is None:
+    function = _function_in(found, accessor)
+    is_apart = (
+        function in _shims and function is not None and function.__module__ == hook.import_name
+    )
+    if shared or function is None or (hook.only_here and not is_apart):
         found = _make_shim(hook, owner, name, found, shared)
     function = _function_in(found, accessor)
     assert function is not None
     return _patch(hook, owner, function, found)
 
 
-def _refuse_field_default(owner: Any, name: str) -> None:
-    dataclasses = sys.modules.get("dataclasses")  # Slow to import, and loaded if `owner` is one.
-    if not (dataclasses and isinstance(owner, type) and dataclasses.is_dataclass(owner)):
+def _note_other_users(hook: Hook, owner: Any, found: Any) -> None:
+    """Note a target that its Python module only imports, as the change reaches all who use it."""
+    definition = triton_kernels.definition_of(found)
+    if not isinstance(owner, ModuleType) or not isinstance(definition, (FunctionType, type)):
         return
-    if any(field.name == name and field.init for field in dataclasses.fields(owner)):
-        raise PatchError(
-            "is a dataclass field, and __init__ has its own copy of the default",
-            "Wrap __init__, or deliver the change as an overlay.",
+    home, name = definition.__module__, definition.__name__
+    at_home = getattr(sys.modules.get(home), "__dict__", {}).get(name)
+    if home not in (owner.__name__, hook.import_name) and at_home is found:
+        report.note(
+            f"{hook.active.name}: {hook.label} is imported from {home}, and every user of it will "
+            f"change; pass only_here=True, or name {home}:{name}"
         )
 
 
@@ -125,7 +142,7 @@ def _patch(hook: Hook, owner: Any, function: FunctionType, found: Any) -> Undo:
     try:
         if isinstance(owner, type):
             body = as_method(body, owner, skip=hook.kind == "wrap")
-        undo = patch_function(function, hook, body)
+        undo = patch_function(function, hook, body, owner)
     except BaseException:
         leave_shim()
         raise
@@ -190,7 +207,10 @@ def _make_shim(hook: Hook, owner: Any, name: str, found: Any, shared: bool) -> A
         made = classmethod(shim(_caller(owner, name, found, shared, on_class=True), found))
     else:
         made = shim(_caller(owner, name, found, shared, on_class=False), found)
-    _Shim(functions, rebind.rebind(owner, name, found, made, everywhere=True))
+    if hook.only_here:
+        _Shim(functions, rebind.set_attribute(owner, name, made))
+    else:
+        _Shim(functions, rebind.rebind(owner, name, found, made, everywhere=True))
     return made
 
 
@@ -233,6 +253,8 @@ def _assign_entry(hook: Hook, table: Any) -> Undo | None:
 
 
 def _already_there(hook: Hook, slot: tuple[int, Any, bool], found: object) -> Undo | None:
+    if hook in _claims.get(slot, ()):
+        return lambda: None  # `python -m` runs a second copy of a module that was imported.
     if slot in _claims:
         raise _claims[slot][0].clash()
     if rebind.same(found, hook.value):

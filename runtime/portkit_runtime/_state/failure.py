@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from portkit_runtime._compat import forget_compiled, is_held
 from portkit_runtime._format.errors import Misfit, PatchError
+from portkit_runtime._format.selection import with_way_off
 from portkit_runtime._format.states import APPLIED, FAILED, WAITING
 from portkit_runtime._format.variables import ON_ERROR
 from portkit_runtime._state import registry, report
@@ -24,12 +25,13 @@ def only_warns() -> bool:
 def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
     """Take back the whole module, then warn, stop or raise."""
     message, hint = explain(cause)
+    way_out = with_way_off(hint, active.name) if active.module else hint
     if hook:
-        error = PatchError(f"{active.name}: {hook.label}: {message}", hint)
+        error = PatchError(f"{active.name}: {hook.label}: {message}", way_out)
     elif isinstance(cause, Misfit):
-        error = PatchError(message, hint)  # A source change names its module itself.
+        error = PatchError(message, way_out)  # A source change names its module itself.
     else:
-        error = PatchError(f"{active.name}: {message}", hint)
+        error = PatchError(f"{active.name}: {message}", way_out)
     error.__cause__ = None if isinstance(cause, PatchError) else cause
     active.error = error
     withdraw(active, WAITING)
@@ -38,7 +40,7 @@ def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
     report.record()
     if not only_warns():
         raise_failure(active)
-    report.say(f"warning: {error.message}; going on without {active.name}", hint)
+    report.say(f"warning: {error.message}; going on without {active.name}", way_out)
     for other in registry.in_order():
         if other.live and other.module and active.name in other.module.requires:
             fail(other, None, PatchError(f"requires {active.name}, which failed"))

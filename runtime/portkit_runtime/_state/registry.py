@@ -13,7 +13,14 @@ from typing import TYPE_CHECKING, Any
 from portkit_runtime._compat import new_lock
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._format.states import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
+from portkit_runtime._format.states import (
+    APPLIED,
+    FAILED,
+    NO_CHANGE,
+    NOT_APPLICABLE,
+    UPSTREAM,
+    WAITING,
+)
 
 if TYPE_CHECKING:
     from portkit_runtime._imports.overlay import Overlay
@@ -34,6 +41,8 @@ pending_overlays: set[str] = set()
 """Packages with an overlay still to work out. The first import from one of them does that."""
 awaited: dict[str, list[Callable[[Any], None]]] = {}
 """The callbacks of `when_imported`, by the import name that they wait for."""
+before_import: dict[str, Callable[[str], None]] = {}
+"""By top-level package, what the importer calls with its name just before it is imported."""
 _order = itertools.count()
 
 
@@ -47,6 +56,9 @@ class Hook:
         self.rank = (active.rank, next(_order))
         self.key: Any = ABSENT
         self.new = False
+        self.only_here = False
+        self.source: str | None = None
+        """The `package.module:name` from which `value` is imported when the hook applies."""
         self.unless: Callable[[Any], object] | None = None
         self.declared_for: object = None
         """The imported module whose `after_import` function declared this hook, if one did."""
@@ -106,7 +118,12 @@ class ActiveModule:
         self.declared = True
         """False while `hooks.py` runs, which may import a target before it has said all."""
         self.fatal = False
-        """Set when the environment activated it, so that no caller is there to catch a failure."""
+        """Set when a failure must end the process, as no caller is there to catch it."""
+        self.at_start_up = False
+        self.undecided = False
+        """True until its conditions have been looked at. None of it is loaded before."""
+        self.inapplicable: str | None = None
+        """Why it does not apply in this process."""
         self.version_checked = False
         self.stood_down = False
         self.error: PatchError | None = None
@@ -115,8 +132,8 @@ class ActiveModule:
 
     @property
     def live(self) -> bool:
-        """Whether it has neither failed nor stood down."""
-        return self.error is None and not self.stood_down
+        """Whether it applies here, and has neither failed nor stood down."""
+        return not (self.error or self.stood_down or self.undecided or self.inapplicable)
 
     @property
     def ready(self) -> bool:
@@ -160,12 +177,14 @@ class ActiveModule:
         reason = None
         if self.error:
             state, reason = FAILED, self.error.message
+        elif self.undecided or self.inapplicable:
+            state, reason = WAITING if self.undecided else NOT_APPLICABLE, self.inapplicable
         elif lost := [hook for hook in hooks if hook.state == FAILED]:
             state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
             state = UPSTREAM
         elif not hooks and not self.added:
-            state, reason = NOT_APPLICABLE, "changes nothing at run time"
+            state, reason = NOT_APPLICABLE, NO_CHANGE
         else:
             state = APPLIED if APPLIED in states or not hooks else WAITING
         targets = [

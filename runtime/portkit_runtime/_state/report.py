@@ -64,9 +64,14 @@ def write_whole(path: str, data: bytes) -> None:
 
 def warn(message: str, hint: str = "") -> None:
     """Print a warning that the modules' states do not show, and keep it for the report file."""
+    note(message)
+    say(f"warning: {message}", hint)
+
+
+def note(message: str) -> None:
+    """Keep a warning for `portkit verify` alone, as it is for the module's author."""
     if message not in _warnings:
         _warnings.append(message)
-    say(f"warning: {message}", hint)
 
 
 def say(message: str, hint: str = "") -> None:
