@@ -49,11 +49,11 @@ class HunkBrief:
 
     @property
     def upstream_diff(self) -> list[str]:
-        return self._diff(self.hunk.file.ours, self.hunk.sides.ours)
+        return self._diff(self.hunk.file.ours, (self.hunk.untrimmed or self.hunk.sides).ours)
 
     @property
     def vendor_diff(self) -> list[str]:
-        return self._diff(self.hunk.file.theirs, self.hunk.sides.theirs)
+        return self._diff(self.hunk.file.theirs, (self.hunk.untrimmed or self.hunk.sides).theirs)
 
     @property
     def suggested(self) -> list[str]:
@@ -80,7 +80,7 @@ class HunkBrief:
         for _, part in with_context(old, new, differences(old, new), context=2):
             lines += ["..."] * bool(lines) + [sign + line.rstrip("\r\n") for sign, line in part]
         if lines or entry is None or self.hunk.block:
-            return lines or ["(left these lines as they were)"]
+            return lines or ["(nothing that the other side did not do too)"]
         if entry.mode == SUBMODULE:
             return [f"(points the submodule at {short(entry.oid)})"]
         if base and base.oid == entry.oid:

@@ -21,6 +21,8 @@ from portkit_runtime._format.lines import split_lines
 HunkKind = Literal["lines", "no-upstream-file", "no-vendor-file", "file"]
 """Marked lines; a file that one side lacks; or a whole file, such as a binary or a submodule."""
 
+_MOST_TRIMMED = 6
+
 
 class OpenHunk(NamedTuple):
     """One decision: a block between markers, or a whole file that has none."""
@@ -32,8 +34,8 @@ class OpenHunk(NamedTuple):
     block: MarkedBlock | None = None
     ours_at: int = 0
     """Where `sides.ours` starts in the target's version of the file, from 0."""
-    theirs_at: int = 0
-    """Where `sides.theirs` starts in the change's version."""
+    untrimmed: ConflictHunk | None = None
+    """`sides` with the few lines that both wrote alike, which git puts outside the markers."""
 
     @property
     def path(self) -> str:
@@ -129,7 +131,10 @@ class _MarkedFile:
             if len(before) == len(after):
                 for was, hunk in zip(before, after, strict=True):
                     sides = hunk.sides._replace(base=was.sides.base)
-                    known[hunk.id] = was._replace(sides=sides, block=hunk.block)
+                    untrimmed = was.untrimmed if sides == was.sides else None
+                    known[hunk.id] = was._replace(
+                        sides=sides, block=hunk.block, untrimmed=untrimmed
+                    )
         return [known.get(hunk.id, hunk) for hunk in hunks]
 
     def _read(self, lines: Lines, salt: str) -> list[OpenHunk]:
@@ -141,9 +146,10 @@ class _MarkedFile:
         for block, *places in zip(blocks, ours, theirs, strict=True):
             key = block.ours, block.theirs
             seen[key] += 1
-            sides = ConflictHunk(self._base_of(places) if block.base is None else block.base, *key)
+            base, untrimmed = self._base_of(places) if block.base is None else (block.base, None)
+            sides = ConflictHunk(base, *key)
             name = _hunk_id(self._file.path, key, seen[key], salt)
-            hunks.append(OpenHunk(name, self._file, sides, block, places[0][0], places[1][0]))
+            hunks.append(OpenHunk(name, self._file, sides, block, places[0][0], untrimmed))
         return hunks
 
     @staticmethod
@@ -159,11 +165,19 @@ class _MarkedFile:
             removed += block.end - block.start - length
         return places
 
-    def _base_of(self, places: Sequence[tuple[int, int]]) -> str:
-        """Return the base's lines for a block whose markers do not show them."""
+    def _base_of(self, places: Sequence[tuple[int, int]]) -> tuple[str, ConflictHunk | None]:
+        """Return the base's lines for a block whose markers lack them, and the hunk untrimmed."""
         ranges = (counterpart(e, *place) for e, place in zip(self._to_base, places, strict=True))
         start, end = min(ranges, key=lambda found: found[1] - found[0])
-        return "".join(self._base[start:end])
+        base, sides = "".join(self._base[start:end]), []
+        for edits, version, place in zip(self._to_base, self._versions, places, strict=True):
+            backwards = [Difference(*edit[2:], *edit[:2]) for edit in edits]
+            first, last = counterpart(backwards, start, end)
+            first, last = min(first, place[0]), max(last, place[1])
+            if not base or last - first > place[1] - place[0] + _MOST_TRIMMED:
+                return base, None
+            sides.append("".join(version[first:last]))
+        return base, ConflictHunk(base, *sides)
 
     @cached_property
     def _to_base(self) -> list[list[Difference]]:
