@@ -96,11 +96,14 @@ def _run_rule(repo: Repo, target: str, merge: Merge, rule: Rule, source: str) ->
     except Misfit as error:
         merge.clean = False
         merge.messages.append(error.message)
-        if rewritten:
+        partial = [path for path, result in results.items() if result.partial]
+        if partial:
+            merge.messages.append("Those matches are left as they were; edit them, and `git add`.")
+        elif rewritten:
             merge.messages.append("Each match is rewritten; `git add` a file to accept that.")
         known = {file.path for file in merge.files}
         named = [path for path in rule.paths if path in results]
-        for path in rewritten or named:
+        for path in partial or rewritten or named:
             if path not in known:
                 merge.files.append(ConflictFile(path, ours=lookup(repo, target, path)))
     merge.tree = edit_tree(repo, merge.tree, rewritten)

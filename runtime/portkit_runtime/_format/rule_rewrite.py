@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -17,16 +17,50 @@ def span(node: SgNode) -> tuple[int, int]:
     return extent.start.index, extent.end.index
 
 
-def rewrite_matches(text: str, matches: list[SgNode], rewrite: str) -> str:
+class Rewrite(NamedTuple):
+    """A rule's replacement, with what it takes to keep the code that the pattern left over."""
+
+    template: str
+    pattern: object
+    extra: dict[tuple[int, int], str]
+    """By the span of each match, its code that the pattern does not account for."""
+
+    @property
+    def lines(self) -> list[str]:
+        return self.template.replace("\r\n", "\n").strip("\n").split("\n")
+
+    def repeats_pattern(self, line: str) -> bool:
+        return line.strip() == self.pattern
+
+    def would_cut(self, node: SgNode) -> bool:
+        """Whether code would be lost. A line that repeats the pattern keeps the whole match."""
+        if not self.extra[span(node)] or self.last_comment(node):
+            return False
+        # Later lines of the match could not follow it to another indentation.
+        repeats = (line for line in self.lines if self.repeats_pattern(line))
+        return not any(line == self.pattern or "\n" not in node.text() for line in repeats)
+
+    def last_comment(self, node: SgNode) -> str:
+        """The comment that ends a match, with the space before it, if that is all that is extra."""
+        extra, last = self.extra[span(node)], node
+        while extra and (children := last.children()):
+            last = children[-1]
+        if "comment" not in last.kind() or last.text().rstrip() != extra:
+            return ""
+        text = node.text()
+        return text[len(text.removesuffix(last.text()).rstrip()) :]
+
+
+def rewrite_matches(text: str, matches: list[SgNode], rewrite: Rewrite) -> str:
     return _Rewriter(text, matches, rewrite).between(0, len(text))
 
 
 class _Rewriter:
-    def __init__(self, text: str, matches: list[SgNode], rewrite: str) -> None:
+    def __init__(self, text: str, matches: list[SgNode], rewrite: Rewrite) -> None:
         self.text = text
         self.matches = [(span(node), node) for node in matches]
         self.spans = {extent for extent, _ in self.matches}
-        self.rewrite = rewrite.replace("\r\n", "\n").strip("\n")
+        self.rewrite = rewrite
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
     def between(self, start: int, end: int, outer: tuple[int, int] | None = None) -> str:
@@ -36,7 +70,7 @@ class _Rewriter:
             first, last = extent
             if first < start or last > end or extent == outer:
                 continue
-            new = self._expand(node) if self.rewrite.strip() else self._filler(node)
+            new = self._expand(node) if self.rewrite.template.strip() else self._filler(node)
             if not new:
                 first, last = self._with_its_lines(first, last)
             pieces += [self.text[start:first], new]
@@ -45,12 +79,16 @@ class _Rewriter:
 
     def _expand(self, node: SgNode) -> str:
         indent = self._indent_at(span(node)[0])
-        lines = []
-        for number, line in enumerate(self.rewrite.split("\n")):
+        lines, comment = [], self.rewrite.last_comment(node)
+        for number, line in enumerate(self.rewrite.lines):
             own = indent + line[: len(line) - len(line.lstrip())]
-            expanded = self._expand_line(line, node, own)
+            if self.rewrite.extra[span(node)] and self.rewrite.repeats_pattern(line):
+                whole = self.between(*span(node), span(node))
+                expanded, comment = line[: len(own) - len(indent)] + whole, ""
+            else:
+                expanded = self._expand_line(line, node, own)
             lines.append(indent + expanded if number and expanded.strip() else expanded)
-        return self.newline.join(lines)
+        return self.newline.join(lines) + comment
 
     def _expand_line(self, line: str, node: SgNode, indent: str) -> str:
         expanded, at = "", 0

@@ -12,7 +12,14 @@ from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.files import BOM
 from portkit_runtime._format.globs import matches_rule_glob
 from portkit_runtime._format.manifest import Rule
-from portkit_runtime._format.rule_rewrite import VARIABLE, rewrite_matches, span, whole_statement
+from portkit_runtime._format.rule_coverage import unmatched
+from portkit_runtime._format.rule_rewrite import (
+    VARIABLE,
+    Rewrite,
+    rewrite_matches,
+    span,
+    whole_statement,
+)
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -34,6 +41,7 @@ _SUFFIXES = {
 _LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 _DOLLAR = "\N{MICRO SIGN}"
 """A letter that takes the place of `$`, so that a pattern parses as code."""
+_MOST_SHOWN = 80
 _HINT = "Rules are described in docs/modules.md."
 
 
@@ -47,6 +55,8 @@ class Rewritten(NamedTuple):
     """How many times its result was already there."""
     alike: tuple[int, ...] = ()
     """For a deletion with no match: where upstream may only have reworded the code."""
+    partial: tuple[tuple[int, str], ...] = ()
+    """Matches left as they are, each with its line and the code that a rewrite would delete."""
 
 
 def covers(rule: Rule, path: str) -> bool:
@@ -101,16 +111,25 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
     root = _parse(text, language)
     matches = list({span(node): node for node in _find(root, rule.match, source)}.values())
     done = _results(rule, root, language, source)
-    new = rewrite_matches(text, matches, rule.rewrite)
+    extra = {span(node): unmatched(node, rule.match, rule.rewrite) for node in matches}
+    rewrite = Rewrite(rule.rewrite, rule.match.get("pattern"), extra)
+    new = rewrite_matches(text, matches, rewrite)
     if matches and done and _find(_parse(new, language), rule.match, source):
         # The rewrite keeps what it matched, as an insertion does, so a match proves nothing.
         matches = [node for node in matches if not _is_in_result(rule, node, done, len(matches))]
-        new = rewrite_matches(text, matches, rule.rewrite)
+        new = rewrite_matches(text, matches, rewrite)
     alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
+    cut = [node for node in matches if rewrite.would_cut(node)]
+    partial = tuple(zip(_lines(cut), (extra[span(node)] for node in cut), strict=True))
+    if cut:
+        matches = [node for node in matches if not rewrite.would_cut(node)]
+        new = rewrite_matches(text, matches, rewrite)
     try:
         # Stray bytes are kept, but their encoding is unknown, so only ASCII may join them.
         errors = "strict" if matches and not rule.rewrite.isascii() else "surrogateescape"
-        return Rewritten(new.encode(encoding, errors), _lines(matches), len(done), _lines(alike))
+        return Rewritten(
+            new.encode(encoding, errors), _lines(matches), len(done), _lines(alike), partial
+        )
     except UnicodeEncodeError:
         raise Misfit(f"{source}: {path} is not UTF-8, and cannot hold the rewrite") from None
 
@@ -155,6 +174,16 @@ def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> No
 
     `results` holds every file that the rule covers.
     """
+    cut = [
+        f"`{' '.join(code.split())[:_MOST_SHOWN]}` at {path}:{line}"
+        for path, result in results.items()
+        for line, code in result.partial
+    ]
+    if cut:
+        raise Misfit(
+            f"{source} would delete code that its pattern does not match: {', '.join(cut)}",
+            "Capture the rest, as with `$$$REST`, or add a rule for that form before this one.",
+        )
     places = [f"{path}:{line}" for path, result in results.items() for line in result.lines]
     if len(places) == rule.expected or (rule.or_more and len(places) > rule.expected):
         return
