@@ -72,6 +72,9 @@ def write_patches(
         mail = Mail(draft.message, draft.author, draft.origin, draft.file_diffs(repo))
         if stored:
             unused.remove(stored)
+            if _versions(stored.mail.files) == _versions(mail.files):
+                # The same edit keeps its hunks, however they would be cut today.
+                mail = mail._replace(files=stored.mail.files)
             if draft.source:
                 mail = mail._replace(origin=stored.mail.origin)
             if _same_message(draft, stored.mail):
@@ -85,6 +88,11 @@ def write_patches(
     for name in old_names.difference(names):
         (folder / name).unlink()
     return names
+
+
+def _versions(diffs: list[FileDiff]) -> list[FileDiff]:
+    """The diffs without their hunks. Equal blob ids on both sides mean an equal edit."""
+    return [diff._replace(hunks=()) for diff in diffs]
 
 
 def _earlier_form(draft: Draft, stored_commits: list[ModuleCommit]) -> ModuleCommit | None:

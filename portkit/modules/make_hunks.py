@@ -56,23 +56,35 @@ class _HunkWriter:
 
     def context_for(self, group: list[Difference]) -> int:
         """Return how many lines of context the differences need."""
-        first, end = group[0], group[-1].end
+        first, last = group[0], group[-1]
         above = range(first.start - 1, -1, -1)[:_MOST_CONTEXT]
-        below = range(end, len(self._old))[:_MOST_CONTEXT]
-        in_file = [self._reach(above, b""), self._reach(below, b"")]
+        below = range(last.end, len(self._old))[:_MOST_CONTEXT]
+        changed = [self._changed(first), self._changed(last)]
+        sides = (above, changed[0][::-1]), (below, changed[1])
+        in_file = [self._reach(*side, b"") for side in sides]
         if max(in_file) <= _USUAL_CONTEXT:
             return _USUAL_CONTEXT
-        changed = self._old[first.start : first.end] + self._new[first.new_start : first.new_end]
-        indent = next((indent_of(line) for line in changed if line.strip()), 0)
-        name = self._outline.name_at(first.start, indent)
+        indents = (indent_of(line) for lines in changed for line in lines if line.strip())
+        name = self._outline.name_at(first.start, min(indents, default=0))
         # Git reads no names, so for its sake one side is distinct in the whole file.
         for_git = min(in_file) if above and below else 0
-        return max(_USUAL_CONTEXT, for_git, self._reach(above, name), self._reach(below, name))
+        return max(_USUAL_CONTEXT, for_git, *(self._reach(*side, name) for side in sides))
 
-    def _reach(self, indexes: range, name: bytes) -> int:
-        """Return how many of these lines it takes to include a distinct one, or else all."""
-        found = (n for n, index in enumerate(indexes, 1) if self._is_distinct(index, name))
-        return next(found, len(indexes))
+    def _changed(self, difference: Difference) -> list[bytes]:
+        start, end, new_start, new_end = difference
+        return self._old[start:end] + self._new[new_start:new_end]
+
+    def _reach(self, indexes: range, changed: list[bytes], name: bytes) -> int:
+        """Return how many of these lines it takes to include a distinct one, or else all.
+
+        Those that only repeat the changed lines do not count: the change could slide past them.
+        """
+        slides = True
+        for count, index in enumerate(indexes):
+            slides = slides and self._old[index] == changed[count % len(changed)]
+            if not slides and self._is_distinct(index, name):
+                return count + 1
+        return len(indexes)
 
     def _is_distinct(self, index: int, name: bytes) -> bool:
         """Whether a line stands once in the file, in definition `name`, or in one around that."""

@@ -150,6 +150,7 @@ def accept(record: Record, merge: Merge, before: str) -> None:
     """Take a finished merge as the record's outcome. One that changes nothing makes no commit."""
     assert record.change is not None
     record.resolved = merge.resolved
+    record.notes += merge.warnings
     if merge.tree != before:
         record.tree = merge.tree
     elif merge.resolved:
