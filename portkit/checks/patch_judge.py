@@ -103,12 +103,13 @@ class PatchJudge:
             elif old and isinstance(found, Unknown):
                 yield Objection("unknown", f"{override.target} cannot be checked, as {found.why}")
 
+    def _at_base(self, target: str) -> Lookup | None:
+        module, _, attributes = target.partition(":")
+        return _find(self._base, module, attributes.split(".")) if self._base else None
+
     def _is_new(self, override: PatchSite, method: Replacement) -> bool:
-        module, _, attributes = override.target.partition(":")
-        names = attributes.split(".")
-        then = _find(self._base, module, names) if self._base else None
-        lacked = isinstance(then, Missing) and then.name == names[-1]
-        return lacked and not method.calls_original(names[-1])
+        name, then = override.target.rpartition(".")[2], self._at_base(override.target)
+        return isinstance(then, Missing) and then.name == name and not method.calls_original(name)
 
     def _compare(self, site: PatchSite, found: Found, old: Found | None) -> Iterator[Objection]:
         name = site.target.rpartition(":")[2].rpartition(".")[2]
@@ -125,6 +126,9 @@ class PatchJudge:
                 problems.append(f"has changed upstream since the base, {self._base_name}")
             elif self._base is None:
                 yield Objection("no base", f"{site.target} may have changed")
+            elif old is None and isinstance(then := self._at_base(site.target), Unknown):
+                message = f"{site.target} cannot be compared with the base, as there {then.why}"
+                yield Objection("unknown", message)
         had_key = old is not None and _has_key(old.node, site.key)
         if site.key is not None and had_key and _has_key(found.node, site.key) is False:
             problems.append(f"no longer has the key {site.key!r}")

@@ -3,8 +3,8 @@
 Git's ort strategy aligns lines with the histogram algorithm, which libgit2 and `git merge-file`
 do not use, and a different alignment can give a different merge. So lines are aligned here by the
 same choices. Git then slides ambiguous hunks up or down, but never across a line that occurs only
-once. When such a line separates every edit of ours from every edit of theirs, sliding cannot
-matter. Anything else is left to git.
+once. When such a line, not a blank one, separates every edit of ours from every edit of theirs,
+sliding cannot matter. Anything else is left to git.
 """
 
 from __future__ import annotations
@@ -39,7 +39,8 @@ def merge_text(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     done, last_side = 0, None
     for hunk, side in hunks:
         between = old[done : hunk.start]
-        if last_side not in (None, side) and all(occurrences[line] != 3 for line in between):
+        apart = (occurrences[line] == 3 and not line.isspace() for line in between)
+        if last_side not in (None, side) and not any(apart):
             return None
         merged += between + sides[side][hunk.new_start : hunk.new_end]
         done, last_side = hunk.end, side

@@ -6,10 +6,10 @@ Git does that when both sides add one block and only the whitespace around it di
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 from portkit.diff.align import differences
+from portkit.git.merge.trees import merged_apart
 from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
@@ -48,6 +48,7 @@ def _merged_files(
     repo: Repo, edits: list[Edit], before: str, after: str
 ) -> Iterator[tuple[str, list[Entry]]]:
     """Yield each file that both sides edited, with its base, ours, theirs and merged version."""
+    apart = repo.shared(merged_apart)
     for path, old, new in edits:
         if not old or not new or (ours := lookup(repo, before, path)) == old:
             continue
@@ -56,7 +57,7 @@ def _merged_files(
             named = {edit.path for edit in edits}
             pairs = [edit for edit in diff_trees(repo, before, after) if edit.path not in named]
         for name, held, merged in pairs:
-            if held and merged and merged not in (held, new):
+            if held and merged and merged not in (held, new) and merged.oid not in apart:
                 versions = [old, held, new, merged]
                 if all(entry.is_file for entry in versions):
                     yield name, versions
@@ -65,10 +66,6 @@ def _merged_files(
 def _doubled(base: bytes, ours: bytes, theirs: bytes, merged: bytes) -> bytes | None:
     """Return the first line of a block that both sides add at one place, and `merged` repeats."""
     old, mine, other = map(_squeezed, (base, ours, theirs))
-    counts = Counter(old).items()
-    gained = [{line for line, _ in Counter(side).items() - counts} for side in (mine, other)]
-    if gained[0].isdisjoint(gained[1]):  # Most merges end here, before any diff.
-        return None
     added = _insertions(old, other)
     held, offered, result = map(_joined, (mine, other, _squeezed(merged)))
     for at, lines in _insertions(old, mine).items():

@@ -239,3 +239,10 @@ def test_a_variant_for_another_version_is_not_judged(hooks):
     later = core("x + y", "y") | {"pkg/__init__.py": '__version__ = "2.1"\n'}
     check = hooks(REPLACE_F, REPLACE_F, later=later, manifests=variants)
     assert [finding.module for finding in check.findings] == ["module1"]
+
+
+def test_a_replacement_whose_base_cannot_be_read_is_not_a_pass(git, hooks):
+    base = git.commit("Older", UPSTREAM | {"pkg/core.py": "def f(x, y=1:\n"})
+    check = hooks(REPLACE_F, base=base)
+    assert check.result == "unavailable"
+    assert "cannot be compared with the base" in check.reason

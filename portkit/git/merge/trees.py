@@ -115,4 +115,13 @@ def _merge_file(
     if changes_text_merges(repo) or may_merge_specially(repo, tree, path):
         return None
     merged = merge_text(*repo.objects.read_many((base.oid, ours.oid, theirs.oid)))
-    return None if merged is None else Entry(mode, repo.objects.write("blob", merged))
+    if merged is None:
+        return None
+    oid = repo.objects.write("blob", merged)
+    repo.shared(merged_apart).add(oid)
+    return Entry(mode, oid)
+
+
+def merged_apart(repo: Repo) -> set[str]:
+    """Make the set, which `repo.shared` keeps, of blobs merged from edits at separate places."""
+    return set()
