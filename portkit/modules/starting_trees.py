@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 from portkit.errors import GitError, PortkitError
@@ -64,8 +65,17 @@ class StartingTrees:
 
     def commits_of(self, module: Module) -> list[ModuleCommit]:
         if module.name not in self._commits:
-            self._commits[module.name] = read_module_commits(module)
+            self._commits[module.name] = read_module_commits(module, partial(self._read, module))
         return self._commits[module.name]
+
+    def _read(self, module: Module, path: str) -> bytes | None:
+        """What a module's patches find at `path`; empty if an earlier module adds the file."""
+        for tree in (self._base(module.base)[1], self._target):
+            if entry := entry_at(self._repo, tree, path):
+                return content_of(self._repo, entry)
+        earlier = self._series[: self._positions.get(module.name, 0)]
+        added = any(path in other.files or self._edits(other, path) for other in earlier)
+        return b"" if added else None
 
     def changes(self, module: Module) -> list[Change]:
         """A change for each of the module's commits."""

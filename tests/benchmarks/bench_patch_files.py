@@ -106,8 +106,12 @@ def gnu_result(data, tree, level):
         command = ["patch", f"-p{level}", "--force", "--fuzz=0", "--no-backup-if-mismatch"]
         if subprocess.run(command, input=data, cwd=folder, capture_output=True).returncode:
             return None
-        paths = [path for path in Path(folder).rglob("*") if path.is_file()]
-        return {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+        paths = [path for path in Path(folder).rglob("*") if path.is_file() or path.is_symlink()]
+        return {str(path.relative_to(folder)): content_at(path) for path in paths}
+
+
+def content_at(path):
+    return os.fsencode(path.readlink()) if path.is_symlink() else path.read_bytes()
 
 
 def compare(data):

@@ -219,7 +219,7 @@ def creation(path):
 @pytest.mark.parametrize(
     "patch",
     [
-        *map(creation, ["../x", "/x", ".git/x", "a/.GIT/x", "link/x"]),
+        *map(creation, ["../x", ".git/x", "a/.GIT/x", "link/x"]),
         "--- /dev/null\n+++ /abs/x\n@@ -0,0 +1 @@\n+x\n",
         creation("x")[:-3],
         "just words\n",

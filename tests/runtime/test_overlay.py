@@ -43,6 +43,14 @@ def test_installed_files_and_their_bytecode_are_untouched(overlay):
     assert any(path.suffix == ".pyc" for path in before)
 
 
+def test_the_installed_files_show_a_patchs_strip_level(lab):
+    lab.install(OLD)
+    names = "--- up-1.0/up/core.py.orig\n+++ up-1.0/up/core.py\n"
+    hunk = "@@ -4,2 +4,2 @@\n def f():\n-    return 1\n+    return 2\n"
+    lab.module("fix", files={"1.patch": names + hunk})
+    assert lab.output(SHOW, patches="fix") == ["2", "applied"]
+
+
 def test_tracebacks_and_getsource_show_the_patched_text(overlay):
     script = f"""
         import inspect, linecache, threading, up.core

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from portkit.errors import PortkitError
 from portkit.model import Progress, no_progress
-from portkit.modules.commits import ModuleCommit, digest, read_module_commits
+from portkit.modules.commits import ModuleCommit, digest
 from portkit.modules.drafts import Draft, verify_module, write_patches
 from portkit.modules.folder import slug
 from portkit.modules.infer_requires import find_requires
@@ -179,7 +179,8 @@ class _RefreshWriter:
 
     def _verify_and_stamp(self, module: Module, drafts: list[Draft]) -> None:
         verify_module(self.repo, self.comparison.starting_trees, module, drafts, drafts[0].base)
-        mark = f"{self.comparison.tip[:12]} {digest(read_module_commits(module))}"
+        stored_commits = self.comparison.starting_trees.commits_of(module)
+        mark = f"{self.comparison.tip[:12]} {digest(stored_commits)}"
         set_keys(self.comparison.update.edit(module), {"refreshed": mark})
 
 

@@ -140,6 +140,12 @@ class _Reader:
             # The labels name the file, as for `git apply`: people correct them and not this line.
             plain = self._plain_file(by_git=True)
             if not names or not set(plain.names) <= set(names):
+                if names and not diff.old_path and not _same_tail(names[1], plain.names[0]):
+                    # No file shows which is meant, and here the tools disagree.
+                    raise PatchError(
+                        f"{self.source}: names a new file both {names[1]!r} and {plain.names[0]!r}",
+                        "Make the `diff --git` and `+++` lines agree.",
+                    )
                 section = section._replace(names=plain.names, strip=plain.strip)
             section = section._replace(converted=plain.converted, mended=plain.mended)
             diff = diff._replace(
@@ -268,6 +274,11 @@ class _Reader:
             raise self._damaged("ends early")
         self.mended = True
         return line + (b"\r\n" if body and body[-1].endswith(b"\r\n") else b"\n")
+
+
+def _same_tail(first: str, second: str) -> bool:
+    """Whether two names are one path, but for a prefix."""
+    return bool({first, first.partition("/")[2]} & {second, second.partition("/")[2]})
 
 
 def _suggested_strip(old: Label, new: Label) -> int | None:

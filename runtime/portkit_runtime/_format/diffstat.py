@@ -11,6 +11,7 @@ DIFFSTAT = re.compile(
     rb"(?m)^ (\d{1,9}) files? changed(?:, (\d{1,9}) ins[^,\n]*)?(?:, (\d{1,9}) del.*)?\r?\n"
     rb"(?: (?:create|delete|rename|copy|mode|rewrite) .*\n)*(?:\r?\n)+(?=diff --git )"
 )
+_REMARK = re.compile(rb"\n[ +-].*\n+[^-+ \t@\\\r\n].*\n\Z")
 _ROW = re.compile(rb"(?m)^ (\S[^|\n]*)\| +(\d{1,9}|Bin)")
 
 
@@ -38,7 +39,8 @@ def check_diffstat(body: bytes, files: list[FileDiff], source: str, ended: bool)
         short_is_cut = number == len(files) - 1 and size < sizes[number]
         edited |= size != sizes[number] and not short_is_cut
         edited |= _is_another_file(name, diff)
-    if ended or edited:
+    reaches_last_row = len(files) >= len(rows) and [added[-1] + removed[-1]] == sizes[-1:]
+    if ended or edited or reaches_last_row or _REMARK.search(body[-200:]):
         return [f"{source}: holds less than its diffstat lists; it is read as edited by hand"]
     raise PatchError(
         f"{source}: the patch is cut off: it holds less than its diffstat lists",

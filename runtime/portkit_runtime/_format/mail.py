@@ -15,7 +15,7 @@ from portkit_runtime._format.diff import DAMAGED, FileDiff
 from portkit_runtime._format.diff_targets import GrowingTree, Read, fits, no_tree, parse_diff
 from portkit_runtime._format.diffstat import DIFFSTAT, check_diffstat
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.files import BOM, read_bytes
+from portkit_runtime._format.files import BOM
 from portkit_runtime._format.mail_headers import (
     decode_text,
     message_and_author,
@@ -43,10 +43,6 @@ class Mail(NamedTuple):
     """The commit that the file was made from."""
     files: list[FileDiff]
     warnings: tuple[str, ...] = ()
-
-
-def read_patch(path: str) -> list[Mail]:
-    return parse_patch(read_bytes(path), path)
 
 
 def parse_patch(data: bytes, source: str, strip: int | None = None) -> list[Mail]:
@@ -108,8 +104,9 @@ def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followe
     origin, fields, body = split_headers(data)
     body, charset = decode_body(body, fields, source)
     start = _diff_start(body, "subject" in fields)
-    above = b"\n" + body[:start].replace(b"\r\n", b"\n")
-    text = (above.rpartition(b"\n---\n")[0] if b"\n---\n" in above else above)[1:]
+    above = body[:start].replace(b"\r\n", b"\n")
+    ends = [divider.start() for divider in re.finditer(rb"(?m)^--- *$", above)]
+    text = above[: ends[-1]] if ends else above
     warnings = _check_quoted_diff(body[:start], source, strip, read)
     files = parse_diff(body[start:], source, strip, read, warnings)
     if files:

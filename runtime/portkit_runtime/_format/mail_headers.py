@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 _ENVELOPE = re.compile(
-    rb"From (?:([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001\r?\n"
-    rb"|\S+ .*(?:\d{4}\r?|\d:\d\d.*)\n|.*\n(?=From: ))"
+    rb"From ([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001[ \r]*\n"
+    rb"|From \S+ .*(?:\d{4}\r?|\d:\d\d.*)\n|(?:From |.{0,99}Sep.{1,2}17).*\n(?=From: )"
 )
 _FIELD = re.compile(rb"([A-Za-z][\w-]*):[ ]?(.*(?:\n[ \t].*)*)\n")
 _KEPT = rb"(?im)^(?:Description|Author|Origin|Bug\S*|Forwarded|Upstream-Status):.*\n(?:[ \t].*\n)*"

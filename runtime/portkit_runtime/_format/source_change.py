@@ -8,15 +8,14 @@ from functools import partial
 
 from portkit_runtime._format.binary import apply_binary
 from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.diff_targets import Read, no_tree
 from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.files import read_bytes
-from portkit_runtime._format.mail import read_patch
 from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.module_patches import module_mails
 from portkit_runtime._format.placement import Warn, apply_hunks
 from portkit_runtime._format.rules import apply_rule, check_count, check_rule, covers
 
-Read = Callable[[str], "bytes | None"]
-"""Gives the content at a repository path, or None if no file is there."""
 Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
 """A function to use in place of `apply_diff`."""
 
@@ -24,11 +23,9 @@ Apply = Callable[[FileDiff, "bytes | None", "bytes | None"], bytes]
 class SourceChange:
     """A module's added files, rules and patches, read and ready to apply."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, read: Read = no_tree) -> None:
         self.module = module
-        self.mails = [
-            mail for name in module.patches for mail in read_patch(os.path.join(module.path, name))
-        ]
+        self.mails = [mail for _, _, mail in module_mails(module, read)]
         self.diffs = [diff for mail in self.mails for diff in mail.files]
         self.paths = {*module.files, *(path for diff in self.diffs for path in diff.paths)}
         """The paths that it names outright; rules add those that their globs cover."""

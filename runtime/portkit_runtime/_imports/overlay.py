@@ -45,7 +45,7 @@ class Overlay:
 
     def __init__(self, active: ActiveModule, module: Module) -> None:
         self.active, self.module = active, module
-        self.change = SourceChange(module)
+        self.change = SourceChange(module, self._installed)
         self.created = {*module.files, *(d.path for d in self.change.diffs if not d.old_path)}
         self.prefixes: dict[str, str] = {}
         """By top-level package, what comes before it in the repository."""
