@@ -5,6 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+SOURCE_TRAILER = "Portkit-Source"
+"""Names the module's patch that a commit was made from."""
+EMPTIED_TRAILER = "Portkit-Emptied"
+"""Names, in the same way, a patch that has no commit because resolving left nothing of it."""
+
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _WRITTEN_BY_GIT = ("Signed-off-by: ", "(cherry picked from commit ")
 

@@ -1,4 +1,4 @@
-"""The two trailers that tie a commit to its module."""
+"""The trailers that tie a commit to its module."""
 
 from __future__ import annotations
 
@@ -6,16 +6,19 @@ import os
 import re
 from typing import NamedTuple
 
+from portkit.commit_message import EMPTIED_TRAILER, SOURCE_TRAILER
 from portkit.git.repo import Repo
 from portkit.replay.loop import RESOLVED_TRAILER
 from portkit.text import printable
 from portkit_runtime._format.selection import bundled_folder
 
 MODULE = "Portkit-Module"
-SOURCE = "Portkit-Source"
+SOURCE = SOURCE_TRAILER
 BUNDLED = "(bundled)"
 _MODULE_LINE = re.compile(rf"(?mi)^{MODULE}:[ \t]*(\S+)[ \t\r]*$")
-_SOURCE_LINE = re.compile(rf"(?m)^{SOURCE}: (.+)/([^/\n]+)/([^/\n]+) (\w+) on ([0-9a-f]{{12}})$")
+_PATCH = r"(.+)/([^/\n]+)/([^/\n]+) (\w+) on ([0-9a-f]{12})"
+_SOURCE_LINE = re.compile(rf"(?m)^{SOURCE}: {_PATCH}$")
+_EMPTIED_LINE = re.compile(rf"(?m)^{EMPTIED_TRAILER}: {_PATCH}$")
 
 
 class SourceTrailer(NamedTuple):
@@ -48,6 +51,11 @@ def source_of(message: str) -> SourceTrailer | None:
     return SourceTrailer(*found[-1]) if found and found[-1][1] == module_of(message) else None
 
 
+def emptied_in(message: str) -> list[SourceTrailer]:
+    """The patches that a message says were left with nothing."""
+    return [SourceTrailer(*found) for found in _EMPTIED_LINE.findall(message)]
+
+
 def without_trailers(message: str) -> str:
     """The message as its author wrote it, without what `apply` put at its end."""
     if module_of(message) is None:
@@ -57,7 +65,8 @@ def without_trailers(message: str) -> str:
     applied = False
     for line in last.split("\n"):
         applied = applied or line.startswith(f"{SOURCE}: ")
-        added = (f"{SOURCE}: ", f"{RESOLVED_TRAILER}: ", "Signed-off-by: ", "(cherry picked from")
+        keys = (SOURCE, RESOLVED_TRAILER, EMPTIED_TRAILER, "Signed-off-by")
+        added = (*(f"{key}: " for key in keys), "(cherry picked from")
         if not (_MODULE_LINE.match(line) or (applied and line.startswith(added))):
             kept.append(line)
     return (head + gap + "\n".join(kept)).rstrip("\n") + "\n"

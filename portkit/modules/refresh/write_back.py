@@ -13,6 +13,7 @@ from portkit.modules.folder import slug
 from portkit.modules.infer_requires import find_requires
 from portkit.modules.manifest_writer import set_keys, write_manifest
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
+from portkit.modules.refresh.emptied import refresh_emptied
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
 from portkit.text import listed, short
 from portkit_runtime._format.diff import FileDiff
@@ -41,7 +42,7 @@ def refresh(
         comparison.judge(verdict)
         if write:
             writer.write(verdict)
-    return verdicts
+    return verdicts + refresh_emptied(comparison, verdicts, write=write)
 
 
 def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:

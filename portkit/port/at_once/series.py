@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from portkit.commit_message import EMPTIED_TRAILER, SOURCE_TRAILER
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, entry_at, parent_folders
 from portkit.model import Edit, Merge, Progress, Record, Resolution, Result
@@ -59,11 +60,30 @@ def build_series(repo: Repo, plan: Result, draft: Draft, settled: Merge) -> None
     trees = [*shared.trees[:-1], settled.tree]
     befores = [start, *trees[:-1]]
     resolved = _share_resolutions(repo, steps, befores, trees, settled.resolved)
+    trailers = [record.change.trailers if record.change else [] for record in records]
     for place, (record, step) in enumerate(zip(records, steps, strict=True)):
         merge = Merge(trees[place], resolved=resolved[place])
         _accept(record, step, merge, befores[place])
         if stray := list(dict.fromkeys(strays.get(place, ()))):
             record.notes.append(f"also takes edits that had no owner: {listed(stray, _MOST_NAMED)}")
+    _name_emptied(records, trailers)
+
+
+def _name_emptied(records: Sequence[Record], trailers: Sequence[list[str]]) -> None:
+    """Name the modules that are left with nothing in one commit, where `refresh` finds them."""
+    made = [record for record in records if record.tree]
+    present = {record.module for record in made}
+    emptied = {
+        record.module: EMPTIED_TRAILER + line.removeprefix(SOURCE_TRAILER)
+        for record, lines in zip(records, trailers, strict=True)
+        if record.cause == "resolved-away" and record.module not in present
+        for line in lines
+        if line.startswith(SOURCE_TRAILER)
+    }
+    # A commit that a resolution has changed anyway is the best place.
+    carrier = max(made, key=lambda record: bool(record.resolved), default=None)
+    if carrier and carrier.change:
+        carrier.change.trailers += emptied.values()
 
 
 def _likeliest(steps: Sequence[Guessed], path: str) -> int:

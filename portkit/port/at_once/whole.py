@@ -22,6 +22,9 @@ from portkit.port.at_once.markers import show_base, write_with_base
 from portkit.replay.loop import change_edits
 from portkit.text import to_bytes, to_text
 
+_SIDE = "vendor"
+"""What git's messages call the joined changes."""
+
 
 @dataclass
 class _OpenFile:
@@ -67,7 +70,7 @@ def _joined(repo: Repo, plan: Result) -> Iterator[Change]:
     records, run = plan.commits, None
     if net := plan.net_change:
         end = [record.source for record in records].index(net.picked_from)
-        records, run = records[end + 1 :], Change(plan.origin, None, net.base, net.tree)
+        records, run = records[end + 1 :], Change(_SIDE, None, net.base, net.tree)
         run.parent = net.parent
     for change in (record.change for record in records if record.change):
         if run and (tree := _extend(repo, run, change)):
@@ -79,7 +82,7 @@ def _joined(repo: Repo, plan: Result) -> Iterator[Change]:
             run = None
             yield change
         else:
-            run = Change(plan.origin, None, change.base, change.tree, parent=change.parent)
+            run = Change(_SIDE, None, change.base, change.tree, parent=change.parent)
     if run:
         yield run
 
