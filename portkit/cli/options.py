@@ -110,6 +110,9 @@ _PORT: list[Callable[[Command], Command]] = [
     ),
     resolve_options,
     click.option(
+        "--resolve-with", metavar="COMMAND", help="Hand the conflicts that are left to COMMAND."
+    ),
+    click.option(
         "--skip-resolver", multiple=True, metavar="NAME", help="Switch one resolver off. Repeats."
     ),
     click.option("--signoff", is_flag=True, help="Add your Signed-off-by line."),
@@ -126,6 +129,7 @@ def port_options(function: Command) -> Command:
         no_check: bool,
         at_once: bool | None,
         skip_resolver: Sequence[str],
+        resolve_with: str | None,
         reports: Sequence[str],
         **others: Any,
     ) -> Any:
@@ -138,6 +142,8 @@ def port_options(function: Command) -> Command:
             **{name: others.pop(name) for name in names},
         )
         session.override_settings(skip=skip_resolver)
+        if resolve_with is not None:
+            session.settings.resolver_command = resolve_with
         if session.settings.skip_resolvers:
             from portkit.conflicts.auto_resolve import validate_resolvers
 

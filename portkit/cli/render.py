@@ -21,6 +21,7 @@ _CHECK_COLORS = {
 _MOST_FINDINGS = 50
 _MOST_LEFT_BEHIND = 15
 _MOST_RESOLVED = 2
+_MOST_LOST = 3
 _MOST_OWNERS = 3
 _LAST_OUTPUT_LINES = 20
 
@@ -201,6 +202,11 @@ def _what_is_ahead(result: Result, conflict: Conflict) -> str | None:
     )
 
 
+def _skip_effect(conflict: Conflict) -> str:
+    paths = listed(conflict.skip_loses, _MOST_LOST)
+    return "leave this change out" + (paths and f", and lose its clean edits to {paths}")
+
+
 def _show_conflict(result: Result, conflict: Conflict) -> None:
     (_show_whole_in_conflict if conflict.at_once else _show_change_in_conflict)(result, conflict)
     for message in conflict_messages(conflict.merge):
@@ -221,8 +227,10 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
         return
     echo(f"\nResolve it in {conflict.worktree} and run one of:")
     steps = [
+        ["portkit conflicts", "see what each side did, hunk by hunk"],
+        ["portkit take", "settle hunks or files by choosing a side"],
         ["portkit continue", "take the files as they are there, and go on"],
-        *([] if conflict.at_once else [["portkit skip", "leave this change out"]]),
+        *([] if conflict.at_once else [["portkit skip", _skip_effect(conflict)]]),
         ["portkit abort", "give up; no branch has moved"],
     ]
     echo_table([[styled(command, bold=True), effect] for command, effect in steps], indent="  ")

@@ -1,4 +1,4 @@
-"""Resolve what git could not merge: from memory, then by the resolvers when asked."""
+"""Resolve what git could not merge: by `[[keep]]`, from memory, then by the resolvers."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from portkit.conflicts.choose import keep_sides
 from portkit.conflicts.file import TextConflict, read_conflict, review_diff
 from portkit.conflicts.memory.reuse import (
     Memos,
@@ -55,6 +56,8 @@ def auto_resolve(
     `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
     `base` is the commit that the series was made on, for a change with no parent of its own.
     """
+    if settings.keep:
+        merge = keep_sides(repo, merge, settings.keep)
     if not merge.files:
         return merge
     memos, complaints = load_memos(repo, settings) if settings.reuse_resolutions else ({}, [])

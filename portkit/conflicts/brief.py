@@ -19,6 +19,7 @@ from portkit.errors import GitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Commit, Conflict, Entry, Record, Result
+from portkit.replay.hunk_owners import hunk_owners
 from portkit.settings import Settings
 from portkit.text import short
 from portkit_runtime._format.errors import PatchError
@@ -80,7 +81,7 @@ class HunkBrief:
         for _, part in with_context(old, new, differences(old, new), context=2):
             lines += ["..."] * bool(lines) + [sign + line.rstrip("\r\n") for sign, line in part]
         if lines or entry is None or self.hunk.block:
-            return lines or ["(nothing that the other side did not do too)"]
+            return lines or ["(only what both sides did)"]
         if entry.mode == SUBMODULE:
             return [f"(points the submodule at {short(entry.oid)})"]
         if base and base.oid == entry.oid:
@@ -152,6 +153,8 @@ def _hunk_payload(brief: HunkBrief) -> dict[str, Any]:
 
 def _owners(repo: Repo, result: Result, conflict: Conflict, hunk: OpenHunk) -> list[Record]:
     indexes = conflict.owners.get(hunk.path) or [conflict.index]
+    if hunk.block:
+        indexes = hunk_owners(repo, result.commits, indexes, hunk.file, hunk.sides)
     return [result.commits[index] for index in indexes]
 
 

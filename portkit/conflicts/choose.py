@@ -111,4 +111,5 @@ def settled_merge(repo: Repo, merge: Merge, tree: str, paths: Collection[str], b
         for message in conflict_messages(merge)
         if not message.paths or not all(path in paths for path in message.paths)
     ]
-    return Merge(tree, files, messages, not files and not messages, merge.resolved + resolved)
+    clean, resolved = not files and not messages, merge.resolved + resolved
+    return replace(merge, tree=tree, files=files, messages=messages, clean=clean, resolved=resolved)

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from portkit.conflicts.lost_edits import lost_by_skipping
+from portkit.conflicts.open_hunks import open_hunks
+from portkit.conflicts.upstream_edits import UpstreamEdits, stopped_change
 from portkit.errors import GitError
 from portkit.git.diff import diff_blobs
 from portkit.git.log import commits_touching, commits_touching_lines
-from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.classified_commits import read_steps
 from portkit.history.dry_replay import replay_advice
 from portkit.history.fingerprints import read_blob
 from portkit.history.landed_version import find_landed
-from portkit.model import Conflict, ConflictFile, Culprit, Entry, Record, Result
+from portkit.model import Change, Conflict, ConflictFile, Culprit, Entry, Record, Result
 from portkit.replay.loop import final_tree
-from portkit.text import short
+from portkit.text import listed, short
 from portkit_runtime._format.lines import is_binary
 
 _MOST_FILES = 20
@@ -29,11 +31,14 @@ def explain_conflict(repo: Repo, result: Result) -> None:
     conflict = result.conflict
     assert conflict is not None
     record = result.commits[conflict.index]
-    parent = (record.change and record.change.parent) or result.base
+    change = stopped_change(repo, result, conflict)
     # A partial clone may lack what an explanation needs; the conflict stands without one.
     with suppress(GitError):
-        if parent and find_commit(repo, parent):
-            _find_culprits(repo, result, conflict, record, parent)
+        if not conflict.at_once:
+            conflict.skip_loses = lost_by_skipping(repo, conflict)
+        if change.parent:
+            _find_culprits(repo, result, conflict, record, change.parent)
+        conflict.advice += _moves(repo, result, conflict, change)
     if conflict.at_once:
         return
     for later in result.commits[conflict.index + 1 :]:
@@ -51,8 +56,8 @@ def _find_culprits(
     if landed:
         found[landed.commit] = landed
         conflict.advice.append(
-            f"Upstream landed another version of this change as {short(landed.commit)}."
-            " If that one will do, skip this one."
+            f"Upstream landed another version of this change as {short(landed.commit)}. "
+            + _skip_advice(conflict)
         )
     files = conflict.merge.files[:_MOST_FILES]
     for file in files:
@@ -61,15 +66,45 @@ def _find_culprits(
             if file.path not in culprit.paths:
                 culprit.paths.append(file.path)
     conflict.culprits = list(found.values())
-    if conflict.at_once:
+    if landed or conflict.at_once:
         return
-    if not landed and (missing := _unblocker(repo, result, conflict, record, parent)):
+    if missing := _unblocker(repo, result, conflict, record, parent):
         conflict.culprits.append(missing)
         conflict.advice.append(
             f"This change applies cleanly after {short(missing.commit)}, an earlier commit that is"
             f" not in the port. If you want that too, start again with --pick"
             f" {short(missing.commit)} before it."
         )
+
+
+def _skip_advice(conflict: Conflict) -> str:
+    """Say what skipping would lose, and suggest it only if that is no more than the conflict."""
+    if conflict.skip_loses:
+        return (
+            "But skipping would lose this one's edits that upstream lacks, in "
+            f"{listed(conflict.skip_loses, _MOST_FILES)}. To keep those and have upstream's side "
+            "of the conflict, run `portkit take upstream .` and continue."
+        )
+    paths = listed([file.path for file in conflict.merge.files], _MOST_FILES)
+    return (
+        f"Skipping would lose only this one's side of the conflict{paths and f' in {paths}'}. "
+        "If upstream's will do, skip this one."
+    )
+
+
+def _moves(repo: Repo, result: Result, conflict: Conflict, change: Change) -> list[str]:
+    """Say where upstream moved the code that the conflicting hunks edit."""
+    upstream = UpstreamEdits(repo, change, conflict, result.onto)
+    places: dict[str, dict[str, int]] = {}
+    for hunk in open_hunks(repo, conflict.merge):
+        found = upstream.destination(hunk, conflict.merge.tree)
+        if found and found.path != hunk.path:
+            places.setdefault(hunk.path, {}).setdefault(found.path, found.line)
+    return [
+        f"Upstream moved code that the vendor edits in {path} to "
+        f"{', '.join(f'{to}:{line}' for to, line in found.items())}."
+        for path, found in places.items()
+    ]
 
 
 def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:

@@ -15,7 +15,7 @@ from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
 from portkit.replay.doubled_blocks import warn_of_doubling
-from portkit.replay.loop import replay_records, write_commits
+from portkit.replay.loop import accept, replay_records, write_commits
 from portkit.settings import Settings
 
 
@@ -47,9 +47,7 @@ def start(
 def advance(repo: Repo, operation: Operation, committer: str, progress: Progress) -> Result:
     """Replay what is waiting, as far as the next conflict or the end."""
     options, result = operation.options, operation.result
-    result.conflict = replay_plan(
-        repo, result, operation.settings, progress, resolve=options.resolve, at_once=options.at_once
-    )
+    _replay(repo, operation, committer, progress)
     if result.conflict is not None:
         from portkit.port.stop import stop
 
@@ -59,6 +57,37 @@ def advance(repo: Repo, operation: Operation, committer: str, progress: Progress
     if not options.dry_run:
         land(repo, operation)
     return result
+
+
+def _replay(repo: Repo, operation: Operation, committer: str, progress: Progress) -> None:
+    """Replay up to the first conflict that the resolver command, if there is one, leaves too."""
+    options, settings, result = operation.options, operation.settings, operation.result
+    while True:
+        conflict = result.conflict = replay_plan(
+            repo, result, settings, progress, resolve=options.resolve, at_once=options.at_once
+        )
+        if conflict is None or not settings.resolver_command:
+            return
+        if options.dry_run:
+            result.warnings.append("a dry run does not try the resolver command")
+            return
+        from portkit.port.outside_resolver import resolve_outside
+
+        if not resolve_outside(repo, operation, committer, progress):
+            return
+        accept_resolution(repo, result, conflict, conflict.merge, progress)
+
+
+def accept_resolution(
+    repo: Repo, result: Result, conflict: Conflict, settled: Merge, progress: Progress
+) -> None:
+    """Take `settled` as the outcome of the conflicting change, or of all at a stop for all."""
+    if conflict.at_once:
+        from portkit.port.at_once.series import build_series, draft_plan
+
+        build_series(repo, result, draft_plan(repo, result, progress), settled)
+    else:
+        accept(result.commits[conflict.index], settled, conflict.onto_tree)
 
 
 def replay_plan(

@@ -39,7 +39,14 @@ def replayed_head(operation: Operation) -> str:
 
 
 def open_worktree(repo: Repo, operation: Operation) -> None:
-    """Save the operation, and check its conflict out in the worktree."""
+    """Save the operation, and check its conflict out in the worktree for a person."""
+    lay_out(repo, operation)
+    operation.phase = "conflict"
+    journal.save(repo, operation)
+
+
+def lay_out(repo: Repo, operation: Operation) -> None:
+    """Check the conflict out. If portkit is killed now, the next command does it afresh."""
     conflict = operation.result.conflict
     assert conflict is not None
     worktree = conflict_worktree(repo)
@@ -48,8 +55,6 @@ def open_worktree(repo: Repo, operation: Operation) -> None:
     protect_from_gc(repo, operation)
     journal.save(repo, operation)
     worktree.show(replayed_head(operation), conflict.merge)
-    operation.phase = "conflict"
-    journal.save(repo, operation)
 
 
 def protect_from_gc(repo: Repo, operation: Operation) -> None:

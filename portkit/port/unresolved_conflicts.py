@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
-
-from portkit.conflicts.file import read_conflict, text_of
-from portkit.diff.three_way import decode_lines, has_markers, hunks_in, merge_lines
+from portkit.diff.three_way import has_markers
 from portkit.errors import PortkitError
 from portkit.git.graph import is_ancestor
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.git.worktree import Contents
-from portkit.model import Conflict, Merge
+from portkit.model import Conflict
 from portkit.port.journal import Operation
 from portkit.port.stop import replayed_head
 from portkit.text import plural, short
-from portkit_runtime._format.lines import split_lines
 
 
 class UnresolvedError(PortkitError):
@@ -97,31 +92,3 @@ def refuse_unresolved(
     raise UnresolvedError(
         operation, message, f"{hint} in {conflict.worktree}, then run `portkit continue`."
     )
-
-
-def undone_work(repo: Repo, merge: Merge, resolved: str) -> Iterator[str]:
-    """Yield a warning for each file in which `resolved` takes back edits that merged cleanly.
-
-    `git checkout --ours` and `--theirs` do that: they take one side's whole file.
-    """
-    for file in merge.files:
-        conflict = read_conflict(repo, merge.tree, file)
-        text = text_of(repo, lookup(repo, resolved, file.path))
-        if conflict is None or text is None:
-            continue
-        pieces, kept = merge_lines(conflict.sides), Counter(decode_lines(text))
-        clean = Counter(piece for piece in pieces if isinstance(piece, str))
-        ours = Counter(line for hunk in hunks_in(pieces) for line in split_lines(hunk.ours))
-        theirs = Counter(line for hunk in hunks_in(pieces) for line in split_lines(hunk.theirs))
-        for whose, other_file, other_hunks in (
-            ("the target's", conflict.sides.theirs, theirs),
-            ("the change's", conflict.sides.ours, ours),
-        ):
-            in_other, in_merge = Counter(split_lines(other_file)), clean + other_hunks
-            dropped = (in_merge - in_other) & (clean - kept)
-            restored = (in_other - in_merge) & (kept - clean - ours - theirs)
-            if count := max(dropped.total(), restored.total()):
-                yield (
-                    f"the resolution of {file.path} also undoes {plural(count, 'line')} of "
-                    f"{whose} edits outside the conflict"
-                )

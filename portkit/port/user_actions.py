@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from portkit.conflicts.file import review_diff
+from portkit.conflicts.choose import settled_merge
+from portkit.conflicts.lost_edits import undone_work
 from portkit.conflicts.memory.record import remember
 from portkit.errors import PortkitError
 from portkit.git.commits import committer_identity, write_commit
 from portkit.git.refs import read_ref, update_ref
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, entry_at
 from portkit.git.worktree import Contents
-from portkit.model import Cause, Conflict, Progress, Resolution, Result
+from portkit.model import Cause, Conflict, Progress, Result
 from portkit.port import journal
-from portkit.port.at_once.series import build_series, draft_plan
 from portkit.port.branch import branch_ref, claim_branch, move_branch
+from portkit.port.check_resolution import resolution_warnings
 from portkit.port.journal import Operation
 from portkit.port.operation import (
     abandon,
+    accept_resolution,
     advance,
     has_landed,
     land,
@@ -30,11 +29,10 @@ from portkit.port.unresolved_conflicts import (
     UnresolvedError,
     marked_paths,
     refuse_unresolved,
-    undone_work,
     untouched_paths,
     worktree_problem,
 )
-from portkit.replay.loop import accept, leave_out
+from portkit.replay.loop import leave_out
 from portkit.text import listed, short
 
 SAVED = "refs/portkit/saved"
@@ -76,8 +74,12 @@ def resume(
                 "Resolve the conflict there, then run `portkit continue`.",
             )
         refuse_unresolved(repo, operation, result.conflict, contents)
+        progress("Checking the resolution", 0, 1)
+        faults = resolution_warnings(repo, operation, result.conflict.merge, contents.tree)
         _take_resolution(repo, operation, result.conflict, contents, progress)
         advance(repo, operation, committer, progress)
+        # Said once, and kept out of the journal, as a later stop may mend them.
+        result.warnings += faults
         return operation
 
 
@@ -212,17 +214,8 @@ def _take_resolution(
     subject = _subject(result, conflict)
     result.warnings += (f"{subject}: {loss}" for loss in undone_work(repo, merge, contents.tree))
     remember(repo, merge, contents.tree, subject)
-    edited = [edit.path for edit in diff_trees(repo, merge.tree, contents.tree)]
-    paths = dict.fromkeys([*(file.path for file in merge.files), *edited])
-    by_hand = []
-    for path in paths:
-        old, new = (entry_at(repo, tree, path) for tree in (merge.tree, contents.tree))
-        by_hand.append(Resolution(path, "hand", review_diff(repo, path, old, new)))
-    settled = replace(merge, tree=contents.tree, resolved=merge.resolved + by_hand)
-    if conflict.at_once:
-        build_series(repo, result, draft_plan(repo, result, progress), settled)
-    else:
-        accept(result.commits[conflict.index], settled, conflict.onto_tree)
+    settled = settled_merge(repo, merge, contents.tree, [file.path for file in merge.files], "hand")
+    accept_resolution(repo, result, conflict, settled, progress)
 
 
 def _subject(result: Result, conflict: Conflict) -> str:

@@ -59,6 +59,7 @@ def _conflict(result: Result, conflict: Conflict) -> dict[str, Any]:
         "module": record.module,
         "messages": conflict.merge.messages,
         "resolved": encode(conflict.merge.resolved),
+        "skip_loses": conflict.skip_loses,
         "culprits": encode(conflict.culprits),
         "advice": list(dict.fromkeys(conflict.advice + result.advice)),
     }
