@@ -50,14 +50,20 @@ def past_lines(repo: Repo, commit: str, path: str) -> list[str] | None:
     return [line[1:] for line in to_text(done.stdout).split("\n") if line.startswith(">")]
 
 
-def past_entries(repo: Repo, tip: str, stops: Iterable[str], path: str) -> list[Entry]:
-    """Return the versions of `path` along `tip`'s first parents from `stops` on, oldest first."""
-    walk = ("--first-parent", "--diff-merges=first-parent", "--follow", "--format=")
-    style = ("--raw", "--no-abbrev", "--no-color", "--no-show-signature")
+def past_entries(
+    repo: Repo, tip: str, stops: Iterable[str], path: str, *, follow: bool
+) -> list[tuple[str, Entry]]:
+    """Return each version of `path` along `tip`'s first parents, with the commit that made it.
+
+    They are oldest first, from the one at `stops`, whose commit is given as "". With `follow`,
+    renames are followed, for which git reads every file of the commit that brought the name.
+    """
+    walk = ("--first-parent", "--diff-merges=first-parent", "--follow" if follow else "--no-follow")
+    style = ("--format=%H", "--raw", "--no-abbrev", "--no-color", "--no-show-signature")
     listed = repo.text("log", *walk, *style, tip, *(f"^{s}" for s in stops), "--", path, ok=None)
-    rows = re.findall(r"^:(\d+) (\d+) (\w+) (\w+) ", listed, re.MULTILINE)[::-1]
-    first = [Entry(mode, oid) for mode, _, oid, _ in rows[:1]]
-    return first + [Entry(mode, oid) for _, mode, _, oid in rows]
+    rows = re.findall(r"^(\w+)\n+:(\d+) (\d+) (\w+) (\w+) ", listed, re.MULTILINE)[::-1]
+    first = [("", Entry(mode, oid)) for _, mode, _, oid, _ in rows[:1]]
+    return first + [(commit, Entry(mode, oid)) for commit, _, mode, _, oid in rows]
 
 
 def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:

@@ -112,6 +112,16 @@ def test_a_file_that_upstream_took_from_the_fork_is_merged_from_that_version(rep
     assert files_of(repo, merge.tree)["a.txt"] == versions[1].replace("launch", "go")
 
 
+def test_a_backport_that_the_fork_rewrote_here_is_known_by_its_other_lines(repo):
+    def version(dtype, rest):
+        return f"dtype = {dtype}\n" + numbered(8) + rest
+
+    base, landed = version("int8", ""), version("uint8", RUN)
+    merge = through(repo, base, [landed], version("config.dtype", RUN)).settle(True)
+    assert files_of(repo, merge.tree)["a.txt"] == version("config.dtype", RUN)
+    assert not through(repo, base, [landed], version("config.dtype", "")).settle(True).clean
+
+
 def test_a_line_in_common_does_not_make_upstreams_work_an_ancestor(repo):
     ours, theirs = (page("top", f"if on the {x}", "return nothing") for x in ("cpu", "xpu"))
     assert not through(repo, page("top"), [ours], theirs).settle(True).clean

@@ -69,6 +69,9 @@ RESOLVED = {
         "lists", "a.py", "A = ['cpu']\n", "A = ['cpu', 'tpu']\n", "A = ['cpu', 'xpu']\n",
         "A = ['cpu', 'xpu', 'tpu']\n",
     ),
+    "one choice in two quotings": (
+        "lists", "a.py", "A = [1]\n", "A = [1, 'x', 2]\n", 'A = [1, "x"]\n', "A = [1, 'x', 2]\n"
+    ),
     "two new first choices": (
         "lists", "a.py", "A = [1]\n", "A = [2, 1]\n", "A = [3, 1]\n", "A = [3, 2, 1]\n"
     ),
@@ -137,7 +140,6 @@ LEFT = {
         "The small model needs 64GB of memory now\n",
     ),
     "one parameter added twice": ("a.c", "f(a);\n", "f(a, b=1);\n", "f(a, b=2);\n"),
-    "one choice in two quotings": ("a.py", "A = [1]\n", "A = [1, 'x', 2]\n", 'A = [1, "x"]\n'),
     "a required parameter after an optional one": (
         "a.py", "def f(a): ...\n", "def f(a, b=1): ...\n", "def f(a, c): ...\n"
     ),

@@ -13,17 +13,15 @@ from collections.abc import Iterator
 from portkit.conflicts.moved_code import distinctive_lines
 from portkit.conflicts.resolvers.compare_lines import is_subsequence, nonblank
 from portkit.conflicts.resolvers.hunk_site import Site
+from portkit.conflicts.resolvers.target_history import LEAST_SHARED, Version
 from portkit.diff.align import differences
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
-
-# The change must share this much of upstream's edit for that edit to count as its ancestor.
-_LEAST_SHARED = 0.6
 
 
 def landed(hunk: ConflictHunk, site: Site) -> Lines | None:
     """Take upstream's lines where it once had the change's exact wording, and went on from it."""
     base, ours, theirs = hunk.lines()
-    wordings = map(_wording, _versions(hunk, site))
+    wordings = (_wording(version.lines) for version in _versions(hunk, site))
     # The order matters: a change may also bring back a wording that upstream has left.
     return (
         ours
@@ -33,14 +31,36 @@ def landed(hunk: ConflictHunk, site: Site) -> Lines | None:
 
 
 def nearest(hunk: ConflictHunk, site: Site) -> list[Piece] | None:
-    """Merge from upstream's version of the lines that is most like the change's."""
+    """Merge from a later version of upstream's lines, which the change was evidently built on."""
+    versions = list(_versions(hunk, site))
+    base = _most_alike(hunk, versions) or _last_carried(hunk, versions, site)
+    if not base or base == hunk.lines()[0]:
+        return None
+    return merge_lines(hunk._replace(base="".join(base)))
+
+
+def _most_alike(hunk: ConflictHunk, versions: list[Version]) -> Lines | None:
+    """Return the version closest to the change's lines, if they have most of what is new in it."""
     base, _, theirs = hunk.lines()
-    best = min([base, *_versions(hunk, site)], key=lambda version: _distance(version, theirs))
+    best = min([base, *(v.lines for v in versions)], key=lambda lines: _distance(lines, theirs))
     written = distinctive_lines(best) - distinctive_lines(base)
     shared = written & distinctive_lines(theirs)
-    if not shared or len(shared) < _LEAST_SHARED * len(written):
+    return best if shared and len(shared) >= LEAST_SHARED * len(written) else None
+
+
+def _last_carried(hunk: ConflictHunk, versions: list[Version], site: Site) -> Lines | None:
+    """Follow the base's lines through upstream's commits, as far as the fork holds those too.
+
+    This finds a backport whose lines here the fork has since rewritten.
+    """
+    lines = hunk.lines()[0]
+    if not versions or versions[0].commit or versions[0].lines != lines:
         return None
-    return merge_lines(hunk._replace(base="".join(best)))
+    for version in versions:
+        if version.lines != lines and not site.target.is_carried(version.commit):
+            break
+        lines = version.lines
+    return lines
 
 
 def _wording(lines: Lines) -> Lines:
@@ -53,12 +73,12 @@ def _distance(one: Lines, other: Lines) -> int:
     return (left - right).total() + (right - left).total()
 
 
-def _versions(hunk: ConflictHunk, site: Site) -> Iterator[Lines]:
+def _versions(hunk: ConflictHunk, site: Site) -> Iterator[Version]:
     """Yield what upstream had in the hunk's place in each of its versions, oldest first."""
     if place := site.place_of(hunk):
         for version in site.target.versions(site.path):
-            if (found := _in_place_of(*place, version)) is not None:
-                yield found
+            if (found := _in_place_of(*place, version.lines)) is not None:
+                yield Version(version.commit, found)
 
 
 def _in_place_of(lines: Lines, start: int, end: int, version: Lines) -> Lines | None:

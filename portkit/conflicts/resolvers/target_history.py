@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import NamedTuple
 
 from portkit.conflicts.file import text_of
-from portkit.conflicts.moved_code import MovedCode
+from portkit.conflicts.moved_code import MovedCode, distinctive_lines
 from portkit.diff.three_way import Lines, decode_lines
 from portkit.git.graph import merge_bases
 from portkit.git.log import past_entries, past_lines
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
-from portkit.git.trees import lookup, read_file
+from portkit.git.trees import diff_trees, lookup, read_file
 from portkit.model import Change, Entry
 
-_MOST_VERSIONS = 200
+LEAST_SHARED = 0.6
+"""How much of an upstream edit a fork must have, for its own lines to count as built on it."""
+_FEWEST_HELD = 3
+_MOST_VERSIONS = _MOST_FILES = 200
+
+
+class Version(NamedTuple):
+    """Some lines as the target once had them, and the commit that made them so."""
+
+    commit: str
+    lines: Lines
 
 
 def _stripped(lines: Iterable[str]) -> set[str]:
@@ -31,9 +42,11 @@ class TargetHistory:
         self._repo, self._change, self._commit = repo, change, commit
         # A module may name a base that is not in this clone.
         self._start = (base and find_commit(repo, base)) or change.parent
+        self._change_tree = change.tree or repo.empty_tree
         self.moved = MovedCode(repo, change.base, tree)
-        self.moved_by_change = MovedCode(repo, change.base, change.tree or repo.empty_tree)
-        self._versions: dict[str, list[Lines]] = {}
+        self.moved_by_change = MovedCode(repo, change.base, self._change_tree)
+        self._versions: dict[str, list[Version]] = {}
+        self._carried: dict[str, bool] = {}
         self._pasts: dict[tuple[str, str], set[str] | None] = {}
 
     def never_had(self, path: str, lines: Iterable[str]) -> bool:
@@ -58,7 +71,7 @@ class TargetHistory:
         had = any(self._entry(commit, path) for commit in self._shared_commits)
         return had and not self._entry(self._commit, path)
 
-    def versions(self, path: str) -> list[Lines]:
+    def versions(self, path: str) -> list[Version]:
         """Return the target's versions of `path` from where the change left it, oldest first.
 
         There are none in a backport, which starts from a version that the target never reached.
@@ -66,10 +79,34 @@ class TargetHistory:
         if path not in self._versions:
             stops, start = self._shared_commits, self._start
             forward = start and any(self._entry(c, path) == self._entry(start, path) for c in stops)
-            entries = past_entries(self._repo, self._commit, stops, path) if forward else []
-            texts = (text_of(self._repo, entry) for entry in entries[:_MOST_VERSIONS])
-            self._versions = {path: [decode_lines(text or b"") for text in texts]}
+            renamed = not lookup(self._repo, self._change_tree, path)
+            entries = (
+                past_entries(self._repo, self._commit, stops, path, follow=renamed)
+                if forward
+                else []
+            )
+            found = [Version(commit, self._lines(e)) for commit, e in entries[:_MOST_VERSIONS]]
+            self._versions = {path: found}
         return self._versions[path]
+
+    def is_carried(self, commit: str) -> bool:
+        """Whether the change's tree has most of the lines that the target's `commit` wrote."""
+        if commit not in self._carried:
+            objects = self._repo.objects
+            before = objects.tree_of(objects.commit(commit).parents[0])
+            written = held = 0
+            for path, old, new in diff_trees(self._repo, before, objects.tree_of(commit))[
+                :_MOST_FILES
+            ]:
+                lines = distinctive_lines(self._lines(new)) - distinctive_lines(self._lines(old))
+                entry = lookup(self._repo, self._change_tree, path)
+                written += len(lines)
+                held += len(lines & distinctive_lines(self._lines(entry)))
+            self._carried[commit] = held >= max(_FEWEST_HELD, LEAST_SHARED * written)
+        return self._carried[commit]
+
+    def _lines(self, entry: Entry | None) -> Lines:
+        return decode_lines(text_of(self._repo, entry) or b"")
 
     def _entry(self, commit: str, path: str) -> Entry | None:
         return lookup(self._repo, self._repo.objects.tree_of(commit), path)

@@ -118,10 +118,12 @@ def _in_parentheses(hunk: ConflictHunk, site: Site, before: list[_Word]) -> bool
 
 
 def _join_items(first: list[_Word], second: list[_Word], space: str) -> list[_Word]:
-    """Join two runs of items by `space`; empty unless they are whole items with different names."""
-    names = _item_names(first), _item_names(second)
-    if not names[0] or not names[1] or names[0] & names[1]:
+    """Join two runs of items by `space`; empty if they are not whole items, or disagree on one."""
+    one, other = _items(first), _items(second)
+    if not one or not other:
         return []
+    if {re.split("[=:]", item)[0] for item in one} & {re.split("[=:]", item)[0] for item in other}:
+        return first if one >= other else second if other >= one else []
     if first[0].text == second[0].text == ",":
         return first + (second[1:] if first[-1].text == "," else second)
     if first[-1].text == second[-1].text == "," and "," not in (first[0].text, second[0].text):
@@ -129,18 +131,18 @@ def _join_items(first: list[_Word], second: list[_Word], space: str) -> list[_Wo
     return []
 
 
-def _item_names(run: list[_Word]) -> set[str] | None:
-    """Return each item up to its `=` or `:`, unquoted; None if the run leaves its brackets."""
-    names, depth = [""], 0
+def _items(run: list[_Word]) -> set[str] | None:
+    """Return the items in a run of words, unquoted; None if the run leaves its brackets."""
+    items, depth = [""], 0
     for word in run:
         depth += (word.text in _OPENING) - (word.text in _CLOSING)
         if depth < 0:
             return None
         if word.text == "," and not depth:
-            names.append("")
+            items.append("")
         else:
-            names[-1] += word.text.strip("'\"")
-    return None if depth else {re.split("[=:]", name)[0] for name in names if name}
+            items[-1] += word.text.strip("'\"")
+    return None if depth else set(items) - {""}
 
 
 def _respaced(base: _Word, ours: _Word, theirs: _Word) -> _Word:
