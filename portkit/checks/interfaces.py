@@ -87,10 +87,12 @@ class _Comparison:
     def affected(self) -> list[str]:
         """The files that may have a misuse that no side had."""
         edits = [edit for edit in self._range.edits if edit.path.endswith(".py")]
-        others = self._parents or self._written("")
-        if not edits or any(self._same_python(side.tree) for side in others):
+        differing = [self._python_changes(side.tree) for side in self._others("")]
+        if not all(differing):
             return []
         users = affected_users(self._view(self._base.tree).project, self._head.project, edits)
+        # A file that is the same on every side has met each side's definitions before.
+        users = users.intersection(*differing)
         paths = sorted(users | self._range.changed_files(".py").keys())
         project = self._head.project
         return [path for path in paths if path.isprintable() and project.at(module_stem(path)).oid]
@@ -158,9 +160,9 @@ class _Comparison:
                 break
         return [side for side, _ in sides[-1:]]
 
-    def _same_python(self, tree: str) -> bool:
+    def _python_changes(self, tree: str) -> set[str]:
         edits = diff_trees(self._repo, tree, self._range.head_tree)
-        return not any(edit.path.endswith((".py", ".pyi")) for edit in edits)
+        return {edit.path for edit in edits if edit.path.endswith((".py", ".pyi"))}
 
     def _view(self, tree: str) -> Misuses:
         if tree not in self._views:

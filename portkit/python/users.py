@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.model import Edit
 from portkit.python.classes import Classes, SourceClass, assigned, declared, decorators, heading
 from portkit.python.definitions import module_statements
-from portkit.python.outline import FUNCTIONS
+from portkit.python.outline import DEFINITIONS, FUNCTIONS
 from portkit.python.project import Project
 from portkit.text import to_text
 from portkit_runtime._format.layout import module_stem
@@ -23,30 +23,40 @@ _CLASS = re.compile(r"class (\w+)(?:\[.*\])?\(([^:]*)\):")
 def affected_users(base: Project, head: Project, edits: Sequence[Edit]) -> set[str]:
     """The files that name something whose interface `edits` change. It errs to more."""
     names: set[str] = set()
-    classes: set[str] = set()
-    for path, old, _ in edits:
-        if old and old.is_file:
-            before, after = (
-                declared(module_statements(project, project.at(module_stem(path))) or ())
-                for project in (base, head)
-            )
-            for name, node in before.items():
-                if not isinstance(node, ast.ClassDef):
-                    names.update([name] if _breaks_uses(node, after.get(name)) else [])
-                    continue
-                owner = SourceClass(base.at(module_stem(path)), node)
-                changed = set(_changed_members(base, owner, after.get(name)))
-                classes.update([name] if changed else [])
-                names.update(member for member in changed if not member.startswith("__"))
-    paths = set(_naming(head, names))
-    seen = set(classes)
-    while classes:  # A subclass passes the change on under its own name.
-        found = _naming(head, classes)
-        paths.update(found)
-        texts = (to_text(read_file(head.repo, head.tree, path) or b"") for path in found)
-        classes = {name for text in texts for name in subclasses(text, classes)} - seen
-        seen |= classes
-    return paths
+    called: set[str] = set()
+    inherited: set[str] = set()
+    for path in (path for path, old, _ in edits if old and old.is_file):
+        location = base.at(module_stem(path))
+        before = declared(module_statements(base, location) or ())
+        after = declared(module_statements(head, head.at(location.stem)) or ())
+        for name, old in before.items():
+            new = after.get(name)
+            if _breaks_uses(old, new):
+                names.add(name)
+            if isinstance(old, ast.ClassDef):
+                members = _changed_members(base, SourceClass(location, old), new)
+                names.update(member for member in members if not member.startswith("__"))
+                if "__init__" in members:
+                    called.add(name)
+                if not isinstance(new, ast.ClassDef) or _headings(old) != _headings(new):
+                    inherited.add(name)
+    # A subclass passes a changed constructor on under its own name.
+    names |= _descendants(head, called)[0]
+    return _descendants(head, inherited)[1].union(_naming(head, names))
+
+
+def _descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
+    """The names of `bases` and all that derive from them, and the files of the latter."""
+    names, paths = set(bases), set()
+    while bases:
+        found = {
+            path: subclasses(to_text(read_file(project.repo, project.tree, path) or b""), bases)
+            for path in _naming(project, bases)
+        }
+        paths.update(path for path, derived in found.items() if derived)
+        bases = {name for derived in found.values() for name in derived} - names
+        names |= bases
+    return names, paths
 
 
 def subclasses(source: str, bases: set[str]) -> list[str]:
@@ -65,30 +75,41 @@ def _breaks_uses(old: ast.AST, new: ast.AST | None) -> bool:
         return decorators(old) != decorators(new) or bool(misfits(after, before, after))
     if isinstance(old, ast.ImportFrom) and isinstance(new, ast.ImportFrom):
         return old.module != new.module
-    return type(old) is not type(new)
+    return new is None or isinstance(old, DEFINITIONS) != isinstance(new, DEFINITIONS)
 
 
-def _changed_members(base: Project, owner: SourceClass, new: ast.AST | None) -> Iterator[str]:
-    """The members whose uses may break, and `__class__` if only subclasses or constructors may."""
-    old = owner.node
-    before = assigned(old) | declared(old)
+def _changed_members(base: Project, owner: SourceClass, new: ast.AST | None) -> set[str]:
+    """The members of a class whose uses may break."""
+    before = _members(owner.node)
     if not isinstance(new, ast.ClassDef):
-        yield from ("__class__", *before)
-        return
-    after = assigned(new) | declared(new)
-    yield from (name for name, node in before.items() if _breaks_uses(node, after.get(name)))
-    if heading(old) != heading(new) or _shape(old) != _shape(new):
-        yield "__class__"
-    if heading(old) != heading(new):  # What it inherited may be gone.
-        line = Classes(base).ancestors(owner)
-        for one in filter(None, line[1:]):
-            yield from (assigned(one.node) | declared(one.node)).keys() - after.keys()
+        return {"__init__", *before}
+    after = _members(new)
+    changed = {name for name, node in before.items() if _breaks_uses(node, after.get(name))}
+    changed |= {"__init__"} & (after.keys() - before)
+    if heading(owner.node) != heading(new):  # What it inherited may be gone.
+        line = filter(None, Classes(base).ancestors(owner)[1:])
+        changed.update({name for one in line for name in _members(one.node)} - after.keys())
+        changed.add("__init__")
+    fields = [_fields(node) for node in (owner.node, new)]
+    if fields[1][: len(fields[0])] != fields[0] or any(
+        must for _, must in fields[1][len(fields[0]) :]
+    ):
+        changed.add("__init__")
+    return changed
 
 
-def _shape(node: ast.ClassDef) -> list[object]:
-    """What a subclass or a call of the class depends on: its methods and its required fields."""
+def _members(node: ast.ClassDef) -> dict[str, ast.AST]:
+    return assigned(node) | declared(node)
+
+
+def _fields(node: ast.ClassDef) -> list[tuple[str, bool]]:
+    """Each annotated name in a class's body, and whether it may have no default."""
     return [
-        heading(member) if isinstance(member, FUNCTIONS) else name
-        for name, member in declared(node).items()
-        if isinstance(member, FUNCTIONS) or getattr(member, "value", True) is None
+        (name, statement.value is None or isinstance(statement.value, ast.Call))
+        for name, statement in declared(node).items()
+        if isinstance(statement, ast.AnnAssign)
     ]
+
+
+def _headings(node: ast.ClassDef) -> list[str]:
+    return [heading(one) for one in (node, *node.body) if isinstance(one, DEFINITIONS)]
