@@ -33,9 +33,12 @@ class UsedDefinition:
         self._view = view
         self._here = head.project.at(module_stem(misuse.path))
         self._home: ModuleLocation | None = None
+        self._module: ModuleLocation | None = None
         self.owner, self.member = self._names()
         if isinstance(found := self._owner_in(head), SourceClass):
             self._home, self.owner = found.location, found.node.name
+        elif found:
+            self._module = found
         elif not self.owner and (function := self._named(head, self.member)):
             self._home = function.location
 
@@ -57,7 +60,7 @@ class UsedDefinition:
             return self.owner
         return ".".join(filter(None, (self.owner, self.member)))
 
-    @property
+    @cached_property
     def owner_class(self) -> SourceClass | None:
         found = self._owner_in(self._head)
         return found if isinstance(found, SourceClass) else None
@@ -67,6 +70,11 @@ class UsedDefinition:
         owner = self._owner_in(view)
         if isinstance(owner, SourceClass):
             return view.classes.member(owner, self.member)
+        if owner is None and (own := self.owner_class):  # It is the other side's subclass.
+            bases = filter(None, self._head.classes.ancestors(own)[1:])
+            there = (self._class_in(view, base.node.name, base.location) for base in bases)
+            members = (view.classes.member(base, self.member) for base in there if base)
+            return next(filter(None, members), None)
         if owner is not None:
             node = declared(module_statements(view.project, owner) or ()).get(self.member)
             return Member(owner, self.member, node) if node else None
@@ -88,7 +96,8 @@ class UsedDefinition:
             return None
         signature = signature_of(node.args)
         if kind == "missing":
-            return parameter in signature.required
+            given = len(self.call.args) + bool(self.owner) if self.call else 0
+            return parameter in signature.required and parameter not in signature.positional[:given]
         if kind == "unknown":
             named = [argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)]
             return parameter in named or signature.more_keywords
@@ -103,12 +112,14 @@ class UsedDefinition:
             return self.state(self._view(commit)) == wanted
 
         if base is None:
-            paths = [self._home.path] if self._home else []
+            line_of = self._head.classes.ancestors(self.owner_class) if self.owner_class else []
+            homes = [self._home, self._module, *(one.location for one in line_of if one)]
+            paths = [home.path for home in homes if home]
             recent = commits_touching(repo, tip, (), paths, _MOST_COMMITS_WITHOUT_A_BASE)
             older = ((oid, repo.objects.commit(oid).parents[0]) for oid in recent if paths)
             return next((oid for oid, parent in older if not has_it(parent)), None)
         line = first_parents(repo, tip, base)
-        if not line:
+        if not line or has_it(base):
             return None
         commit = line[bisect_left(line, True, hi=len(line) - 1, key=has_it)]
         first, *merged = repo.objects.commit(commit).parents or [commit]
@@ -139,8 +150,8 @@ class UsedDefinition:
                 return chosen.node.name, member
             words = re.findall(r"[A-Za-z_][\w.]*", owner)
             return next((word for word in words if word not in _NOT_OWNERS), owner), member
-        if not member and (call := self._call()):
-            member = last_name(call)
+        if not member and self.call:
+            member = last_name(self.call)
             if around and member in ("cls", "__init__"):
                 bases = self._head.classes.ancestors(around)
                 member = next(filter(None, bases[member != "cls" :]), around).node.name
@@ -148,7 +159,9 @@ class UsedDefinition:
             return member, "__init__"
         return owner, member
 
-    def _call(self) -> ast.Call | None:
+    @cached_property
+    def call(self) -> ast.Call | None:
+        """The call at fault, if the misuse is one."""
         place = self.misuse.line, self.misuse.column - 1
         for node in reversed(self.enclosing):
             if isinstance(node, ast.Call):
@@ -165,10 +178,11 @@ class UsedDefinition:
             module = view.project.find(self.owner, self.misuse.path)
             if module.kind in ("module", "package", "namespace"):
                 return module
-        name = self.owner.rpartition(".")[2]
-        home = view.classes.in_file((self._home or self._here).path)
-        nested = (one for one in home if one.node.name == name)
-        return next(nested, None) or as_class(self._named(view, name))
+        return self._class_in(view, self.owner.rpartition(".")[2], self._home or self._here)
+
+    def _class_in(self, view: Misuses, name: str, home: ModuleLocation) -> SourceClass | None:
+        at_home = (one for one in view.classes.in_file(home.path) if one.node.name == name)
+        return next(at_home, None) or as_class(self._named(view, name))
 
     def _named(self, view: Misuses, name: str) -> Found | None:
         """The class or function of that name: where the head has it, as imported, or anywhere."""

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import glob
 import os
+import shlex
 
 from portkit.checks.commit_range import CommitRange
 from portkit.git.process import user_environment
 from portkit.git.scratch import scratch_checkout
-from portkit.model import Check
+from portkit.model import Check, Result
 from portkit.process import FILES, fill_in, run_command, show_command
 from portkit.python.project import Project
-from portkit.settings import CommandCheck
+from portkit.settings import CommandCheck, Settings
 from portkit_runtime._format.layout import SOURCE_ROOTS
 
 _LINES_KEPT = 200
+_MOST_NAMES = 5
 
 
 def check_command(commit_range: CommitRange, configured: CommandCheck) -> Check:
@@ -40,6 +42,22 @@ def check_command(commit_range: CommitRange, configured: CommandCheck) -> Check:
     lines = outcome.output.replace(folder + os.sep, "").rstrip().split("\n")
     check.output = "\n".join(lines[-_LINES_KEPT:]) or None
     return check
+
+
+def bisect_advice(configured: CommandCheck, result: Result, settings: Settings) -> str:
+    """Say how to find the module with which a failed command starts to fail."""
+    if not result.modules:
+        return "to find the change at fault, `portkit extract` the changes and run `portkit bisect`"
+    names = [os.path.basename(path) for path in result.modules]
+    words = ["portkit", "bisect", *(names if len(names) <= _MOST_NAMES else ["SELECTION"])]
+    folder = os.path.dirname(result.modules[0])
+    if folder != os.path.abspath(settings.path(settings.patches)):
+        words += ["--patches", os.path.relpath(folder)]
+    command = configured.command
+    if isinstance(command, str):
+        command = [*fill_in(command, []), FILES] if FILES in command else ["sh", "-c", command]
+    line = shlex.join([*words, "--onto", result.onto_name, "--", *command])
+    return f"to find the module at fault, run: {line}"
 
 
 def _environment(folder: str) -> dict[str, str]:

@@ -8,13 +8,12 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from itertools import groupby
 from typing import NamedTuple
 
 from portkit.checks.changed_definition import UsedDefinition
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.surplus import surplus
-from portkit.git.graph import is_ancestor
+from portkit.git.graph import is_ancestor, merge_bases
 from portkit.git.log import blame
 from portkit.git.refs import find_commit
 from portkit.git.search import files_matching
@@ -32,10 +31,10 @@ from portkit.text import listed, short, to_text
 from portkit_runtime._format.layout import module_stem
 
 _MESSAGES = {
-    "missing": "the call of {label} lacks the argument {parameters}",
+    "missing": "the call of {label} lacks the {arguments}",
     "surplus": "the call of {label} has too many positional arguments",
-    "unknown": "the call of {label} has the unknown argument {parameters}",
-    "repeated": "the call of {label} gives the argument {parameters} twice",
+    "unknown": "the call of {label} has the unknown {arguments}",
+    "repeated": "the call of {label} gives the {arguments} twice",
     "attribute": "{owner} has no attribute {member!r}",
     "union": "{owner} has no attribute {member!r}",
     "override": "{user}.{member} does not fit {label} ({clauses})",
@@ -67,6 +66,7 @@ def check_interfaces(commit_range: CommitRange, result: Result) -> Check:
     if unread:
         why = f"not valid in portkit's Python, or over {LARGEST_SOURCE >> 20} MiB"
         check.result, check.reason = "unavailable", f"not checked: {listed(unread, 3)} ({why})"
+        commit_range.gaps += [Finding(path, 0, f"interfaces: {path} is {why}") for path in unread]
     return check
 
 
@@ -117,13 +117,19 @@ class _Comparison:
         for side in sides:
             suspects = {misuse.path for misuse in new}
             new -= self._accounted_for([m for m in misuses if m.path in suspects], side, new)
-        ordered = sorted(new)
-        found = []
-        for _, group in groupby(ordered, lambda misuse: misuse[:5]):
-            alike = list(group)
-            used = UsedDefinition(alike[0], self._head, self._commit_view)
-            if self._is_real(used):
-                found.append(self._finding(used, alike))
+        # One finding tells of all the arguments that are wrong with a call in the same way.
+        groups: dict[object, list[UsedDefinition]] = {}
+        for misuse in sorted(new):
+            used = UsedDefinition(misuse, self._head, self._commit_view)
+            call = used.call if misuse.kind in ("missing", "unknown", "repeated") else None
+            place = (call.lineno, call.col_offset) if call else misuse.line
+            key = misuse.kind, misuse.path, place, misuse.owner, misuse.member
+            groups.setdefault(key, []).append(used)
+        found = [
+            self._finding(group[0], [used.misuse for used in group])
+            for group in groups.values()
+            if self._is_real(group[0])
+        ]
         return sorted(found, key=lambda finding: (finding.path, finding.line))
 
     def _accounted_for(self, misuses: list[Misuse], side: _Side, new: set[Misuse]) -> set[Misuse]:
@@ -224,12 +230,13 @@ class _Comparison:
 
     def _finding(self, used: UsedDefinition, alike: list[Misuse]) -> Finding:
         misuse = used.misuse
+        names = ", ".join(repr(one.parameter) for one in alike if one.parameter)
         message = _MESSAGES[misuse.kind].format(
             label=used.label or "a function",
             owner=used.owner,
             member=used.member,
             user=misuse.owner,
-            parameters=", ".join(repr(one.parameter) for one in alike),
+            arguments=f"argument{'s' * (len(alike) > 1)} {names}".strip(),
             clauses="; ".join(dict.fromkeys(one.clause for one in alike)),
         )
         side = self._fitted(used)
@@ -258,20 +265,22 @@ class _Comparison:
 
     def _upstream_change(self, used: UsedDefinition, side: _Side | None) -> tuple[str, str] | None:
         """The words that introduce the upstream commit behind the misuse, and that commit."""
-        then = (
-            side.commit if side and side.commit and find_commit(self._repo, side.commit) else None
-        )
+        base = self._range.base
         if self._parents:
-            tips = [one.commit for one in (self._base, *self._parents) if one != side and side]
+            tips = dict.fromkeys([base, *self._range.other_parents], "changed by")
         elif side == self._base:
             return self._new_use(used.misuse)
         else:
-            tips = [self._range.base]
-        for tip in filter(None, tips):
-            if commit := used.changed_by(tip, then):
-                return "changed by", commit
-            if then and not self._parents and (commit := used.changed_by(then, tip)):
-                return "the target lacks", commit
+            then = side and side.commit and find_commit(self._repo, side.commit)
+            tips = {then: "the target lacks"} if then else {}
+            tips[base] = "changed by"
+        shared = next(iter(merge_bases(self._repo, *tips)), None) if len(tips) > 1 else None
+        if self._parents and not side:
+            return None
+        now = used.state(self._head)
+        for tip in sorted(tips, key=lambda tip: used.state(self._commit_view(tip)) != now):
+            if commit := used.changed_by(tip, shared):
+                return tips[tip], commit
         return None
 
     def _new_use(self, misuse: Misuse) -> tuple[str, str] | None:

@@ -65,6 +65,7 @@ def run_checks(
         run = partial(_run, name, result=result, settings=settings, progress=progress)
         if name not in built_in:
             check = run(commit_range)
+            _suggest_bisect(check, result, settings)
         elif merge and name != "interfaces":  # That one looks at all the parents by itself.
             check = new_to_all(steps, run)
         else:
@@ -145,6 +146,14 @@ def _check_interfaces(commit_range: CommitRange, result: Result) -> Check:
     from portkit.checks.interfaces import check_interfaces
 
     return check_interfaces(commit_range, result)
+
+
+def _suggest_bisect(check: Check, result: Result, settings: Settings) -> None:
+    if check.result == "failed" and not result.only_checked:
+        from portkit.checks.configured_commands import bisect_advice
+
+        configured = next(command for command in settings.checks if command.name == check.name)
+        check.reason = f"{check.reason}; {bisect_advice(configured, result, settings)}"
 
 
 def _name_modules(check: Check, result: Result) -> None:

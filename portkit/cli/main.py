@@ -35,6 +35,7 @@ SECTIONS = {
         "extract": "Turn commits into patch modules.",
         "apply": "Build a branch from patch modules.",
         "refresh": "Write a branch's edits back into its modules.",
+        "bisect": "Name the first module with which a command fails.",
         "export": "Write modules as files for git am and quilt.",
         "list": "List the modules.",
         "show": "Describe a module.",

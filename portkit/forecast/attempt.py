@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from typing import NamedTuple
 
 from portkit.checks.commit_range import CommitRange
-from portkit.checks.runner import run_checks
+from portkit.checks.runner import built_in_checks, run_checks
 from portkit.conflicts.auto_resolve import auto_resolve
 from portkit.forecast.items import ForecastItem
 from portkit.forecast.merge_cache import MergeCache
@@ -22,6 +23,13 @@ from portkit.settings import Settings
 
 _CHECKS = ("compile", "names", "hooks")
 """Those that run none of the code, and whose failure means that it would not work."""
+
+
+class Checked(NamedTuple):
+    """What checks found in each item, and what they could not look at."""
+
+    findings: dict[ForecastItem, list[Finding]]
+    gaps: dict[ForecastItem, list[Finding]]
 
 
 class Attempt:
@@ -89,17 +97,24 @@ class Attempt:
 
     @property
     def findings(self) -> dict[ForecastItem, list[Finding]]:
-        return self._checked[0]
+        return self._checked.findings
 
     @property
     def gaps(self) -> dict[ForecastItem, list[Finding]]:
         """What the checks could not look at."""
-        return self._checked[1]
+        return self._checked.gaps
 
     @cached_property
-    def _checked(
-        self,
-    ) -> tuple[dict[ForecastItem, list[Finding]], dict[ForecastItem, list[Finding]]]:
+    def interfaces(self) -> Checked:
+        """What the `interfaces` check says. It costs seconds, so no verdict here depends on it."""
+        is_built_in = "interfaces" in built_in_checks(self._settings)
+        return self._check(["interfaces"]) if is_built_in else Checked({}, {})
+
+    @cached_property
+    def _checked(self) -> Checked:
+        return self._check(_CHECKS)
+
+    def _check(self, names: Sequence[str]) -> Checked:
         result = Result(
             self.onto,
             self.onto,
@@ -107,16 +122,16 @@ class Attempt:
             modules=[item.module.path for item in self._records if item.module],
         )
         if not result.commits and not result.modules:
-            return {}, {}
+            return Checked({}, {})
         result.head = write_commits(self._repo, result, NOBODY, signoff=False)
         commit_range = CommitRange(
             self._repo, self.onto, result.head, explain=self._explain, linear=True
         )
         checks = run_checks(
-            self._repo, result, self._settings, only=_CHECKS, commit_range=commit_range
+            self._repo, result, self._settings, only=names, commit_range=commit_range
         )
         findings = [finding for check in checks for finding in check.findings]
-        return self._by_item(findings), self._by_item(commit_range.gaps)
+        return Checked(self._by_item(findings), self._by_item(commit_range.gaps))
 
     def _by_item(self, findings: list[Finding]) -> dict[ForecastItem, list[Finding]]:
         found: dict[ForecastItem, list[Finding]] = {}

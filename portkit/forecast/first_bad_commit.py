@@ -89,6 +89,19 @@ class FirstBadSearch:
         line = self._line(item, seen.onto)
         return line[bisect_left(line, True, line.index(first) + 1, len(line) - 1, key=is_alike)]
 
+    def first_misfit(
+        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
+    ) -> str | None:
+        """A commit that brought `item` an `interfaces` finding; trials are slow, so it bisects."""
+
+        def misfits(commit: str) -> bool:
+            return item in self._try(tuple(items), commit).interfaces.findings
+
+        line = [commit for commit in self._line(item, seen.onto) if commit]
+        if len(line) < 2 or misfits(line[0]):
+            return None
+        return line[bisect_left(line, True, 1, len(line) - 1, key=misfits)]
+
     def why_no_first_bad(self, item: ForecastItem, seen: Attempt) -> str:
         if (fork_point := self._fork_point(item, seen.onto)) and fork_point != seen.onto:
             return (

@@ -16,7 +16,7 @@ from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.taken_back import find_revert_since
-from portkit.model import Merge, Progress, ResolveMode, Result, no_progress
+from portkit.model import Finding, Merge, Progress, ResolveMode, Result, no_progress
 from portkit.replay.loop import change_edits
 from portkit.settings import Settings
 from portkit.text import listed, plural, short
@@ -58,6 +58,7 @@ class Forecaster:
         self._settings = settings
         self._progress = progress
         self._resolve = resolve
+        self._enforced = "interfaces" in settings.enforce
         self._search = FirstBadSearch(repo, partial(self._attempt, explain=False), progress)
         self._items: dict[object, ForecastItem] = {}
         self._plan_attempts: dict[str, _PlanAttempt] = {}
@@ -99,9 +100,13 @@ class Forecaster:
             attempt = planned.attempt
             # No commit is good until this one change is, so it alone is followed back.
             witness = next(iter(attempt.conflicts), None) or next(iter(attempt.findings), None)
-            if witness is None:
+            if witness:
+                commit = self._search.last_good(witness, self._replayable(planned), attempt)
+            elif self._enforced and (witness := next(iter(attempt.interfaces.findings), None)):
+                first = self._search.first_misfit(witness, self._replayable(planned), attempt)
+                commit = first and self._repo.objects.commit(first).parents[0]
+            else:
                 return commit
-            commit = self._search.last_good(witness, self._replayable(planned), attempt)
         return None
 
     def _attempt(
@@ -147,8 +152,7 @@ class Forecaster:
             cell.messages = merge.remarks
             cell.sides = conflict_sides(self._repo, merge.files)
         elif findings := attempt.findings.get(item):
-            # The commit that the checks name is a throwaway.
-            cell.findings = [replace(finding, commit=None, module=None) for finding in findings]
+            cell.findings = _unattributed(findings)
         elif cell.verdict == "clean":
             cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(item, ())))
             cell.verdict = "unchecked" if cell.unchecked else "clean"
@@ -165,7 +169,31 @@ class Forecaster:
                     )
             elif search:
                 cell.messages.append(self._search.why_no_first_bad(item, attempt))
+        if cell.verdict not in ("conflict", "upstream"):
+            self._add_interfaces(cell, item, planned, search)
         return cell
+
+    def _add_interfaces(
+        self, cell: Cell, item: ForecastItem, planned: _PlanAttempt, search: bool
+    ) -> None:
+        """Add what the `interfaces` check says, which changes the verdict only if enforced."""
+        attempt = planned.attempt
+        findings, gaps = (found.get(item, []) for found in attempt.interfaces)
+        cell.findings += _unattributed(findings)
+        if cell.is_trouble:
+            return
+        cell.unchecked += dict.fromkeys(gap.message for gap in gaps)
+        if self._enforced and findings:
+            cell.verdict = "broken"
+            cell.files = sorted({finding.path for finding in findings})
+            items = self._replayable(planned) if search else []
+            if search and (first := self._search.first_misfit(item, items, attempt)):
+                cell.first_bad = first
+                cell.first_bad_subject = self._repo.objects.commit(first).subject
+            elif search:
+                cell.messages.append(self._search.why_no_first_bad(item, attempt))
+        elif self._enforced and gaps:
+            cell.verdict = "unchecked"
 
     def _merged_cell(self, row: ForecastItem, onto: str) -> Cell:
         """The cell of a commit in the history of `onto`, which a port would not replay."""
@@ -177,6 +205,11 @@ class Forecaster:
             cell.first_bad, cell.first_bad_subject = revert.oid, revert.commit.subject
             cell.messages = ["upstream merged it, then took it back; port it again with --pick"]
         return cell
+
+
+def _unattributed(findings: list[Finding]) -> list[Finding]:
+    """The findings without their commits, which are throwaways."""
+    return [replace(finding, commit=None, module=None) for finding in findings]
 
 
 def _warnings(planned: _PlanAttempt, name: str) -> list[str]:

@@ -38,6 +38,8 @@ class Cell:
     @property
     def word(self) -> str:
         """The verdict for a reader, for whom `clean` means that git merged it and checks passed."""
+        if self.findings and not self.is_trouble:
+            return "warned"
         # A saved forecast may hold `clean` for what was not checked.
         if self.verdict == "clean" and (self.unchecked or self.resolved):
             return "unchecked" if self.unchecked else "resolved"
@@ -84,5 +86,5 @@ class Forecast:
     def tally(self) -> dict[str, int]:
         """How many cells show each word, the worst first."""
         words = [cell.word for cell in self.results]
-        order = "conflict", "broken", "unchecked", "resolved", "upstream", "clean"
+        order = "conflict", "broken", "warned", "unchecked", "resolved", "upstream", "clean"
         return {word: words.count(word) for word in order if word in words}

@@ -114,7 +114,7 @@ class Misuses:
         elif kind == "attribute":
             named = re.search(r"(?:attribute|member) `(\w+)`", message)
             owner = next((text for text in quoted if not named or text != named[1]), "None")
-            if named and owner != "None":
+            if named and owner not in ("None", "object"):
                 yield misuse._replace(owner=owner, member=named[1], line=found.end_line)
         else:
             callee = _CALLEE.search(message)

@@ -47,7 +47,8 @@ def affected_users(base: Project, head: Project, edits: Sequence[Edit]) -> set[s
 
 def _descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
     """The names of `bases` and all that derive from them, and the files of the latter."""
-    names, paths = set(bases), set()
+    names = set(bases)
+    paths: set[str] = set()
     while bases:
         found = {
             path: subclasses(to_text(read_file(project.repo, project.tree, path) or b""), bases)

@@ -20,6 +20,9 @@ def render_annotations(cases: Iterable[Case], warnings: Iterable[str] = ()) -> I
                 yield _command("error", case.message, title=title)
         elif case.unavailable:
             yield _command("warning", case.message, title=title)
+        else:
+            for item in case.findings:
+                yield _command("warning", item.message, file=item.path, line=item.line, title=title)
     for warning in warnings:
         yield _command("warning", warning, title="portkit")
 

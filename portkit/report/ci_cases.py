@@ -40,6 +40,8 @@ def cases(ports: Sequence[Result], forecast: Forecast | None) -> Iterator[Case]:
 
 
 def _cell(suite: str, name: str, cell: Cell) -> Case:
+    if cell.word == "warned":
+        return Case(suite, name, "passed", "warned", cell.findings, "\n".join(cell.remarks))
     if cell.word == "unchecked":
         message = f"not checked in full: {'; '.join(cell.unchecked)}"
         return Case(suite, name, "skipped", message, unavailable=True)
@@ -68,6 +70,8 @@ def _check(suite: str, check: Check) -> Case:
     output = clip(check.output or "", 200)
     if check.result == "passed":
         return Case(suite, check.name, "passed")
+    if check.result == "warned":
+        return Case(suite, check.name, "passed", "warned", check.findings)
     if check.result == "failed":
         message = check.reason or plural(len(check.findings), "finding")
         return Case(suite, check.name, "failure", message, check.findings, output)

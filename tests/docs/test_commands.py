@@ -16,10 +16,16 @@ from tests.support import Git
 
 RESOLVE = "$EDITOR .git/portkit/worktree/engine/cache.py"
 PORT = "portkit port --from kunlun --onto main --branch kunlun_v2"
+MERGE = "git switch -q --detach main && git merge -q --no-edit --no-ff kunlun_v2"
 
 # What a page's prose has the reader do, by the start of the command that it comes before.
 BEFORE = {
-    "checks": {"portkit check main..kunlun_v2": PORT},
+    "README": {"portkit check --merge": MERGE},
+    "checks": {
+        "portkit check main..kunlun_v2": PORT,
+        "portkit check --merge": MERGE,
+        "portkit bisect": "portkit extract --from kunlun --onto main",
+    },
     "ci": {
         "portkit apply --all --onto upstream/main": "git push -q upstream v2.0:main"
         " && git fetch -q upstream",

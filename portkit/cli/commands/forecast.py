@@ -29,6 +29,7 @@ _COLORS = {"clean": "green", "conflict": "red", "broken": "red", "upstream": "cy
 _STATES = {
     "conflict": "conflicts with",
     "broken": "is broken on",
+    "warned": "merges, but its interfaces may not fit, on",
     "unchecked": "merges, but could not be checked in full, on",
     "resolved": "merges, once its conflicts are resolved, on",
 }
@@ -130,7 +131,8 @@ def show_forecast(forecast: Forecast) -> None:
     warn(*forecast.warnings)
     tally = ", ".join(f"{count} {word}" for word, count in forecast.tally.items())
     summary = f"{plural(len(rows), 'change')} on {plural(len(forecast.refs), 'ref')}"
-    color = "red" if forecast.trouble else "yellow" if "unchecked" in forecast.tally else "green"
+    doubtful = {"warned", "unchecked"} & forecast.tally.keys()
+    color = "red" if forecast.trouble else "yellow" if doubtful else "green"
     echo(styled(f"{summary}: {tally or 'nothing to forecast'}.", color, bold=True))
 
 

@@ -11,6 +11,7 @@ import click
 from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import warn
+from portkit.cli.trailing_command import TakesACommand, trailing_command
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
 from portkit.modules.selection import SelectionArgs
@@ -19,21 +20,12 @@ from portkit.trial.process_reports import overall_state, unpatched_warnings
 from portkit_runtime import PatchError
 
 
-class _TakesACommand(click.Command):
+class _RunCommand(TakesACommand):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for option in self.params:
             if isinstance(option, click.Option) and option.name == "patches":
                 option.help = "A folder of modules. There is no default."
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Set aside what follows `--`, which click would take for more module names."""
-        split = args.index("--") if "--" in args else len(args)
-        ctx.meta["command"] = args[split + 1 :]
-        return super().parse_args(ctx, args[:split])
-
-    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "-- COMMAND..."]
 
 
 def _without_settings(function: Callable[..., int]) -> Callable[..., int]:
@@ -47,7 +39,7 @@ def _without_settings(function: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
-@click.command("run", cls=_TakesACommand)
+@click.command("run", cls=_RunCommand)
 @click.option("--report", metavar="FILE", help="Write each process's states to FILE, as JSON.")
 @with_session
 @_without_settings
@@ -58,11 +50,7 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
     Signals are passed on, and the exit code is the command's. Modules come from --patches,
     PORTKIT_PATH, installed packages and the bundled set; never from the working directory.
     """
-    words: list[str] = click.get_current_context().meta["command"]
-    if not words:
-        raise PortkitError(
-            "no command to run", "Put it after `--`: portkit run NAME -- python x.py"
-        )
+    words = trailing_command("portkit run NAME -- python x.py")
     try:
         modules = choice.select_at_run_time().modules
     except (PatchError, PortkitError) as error:

@@ -1,0 +1,285 @@
+"""What two sides of a clean merge break in each other."""
+
+import os
+import sys
+from textwrap import dedent
+from types import SimpleNamespace
+
+import pytest
+
+BASE = "class Base:\n    def run(self, a): ...\n"
+ABSTRACT = "import abc\nclass Base(abc.ABC):\n    @abc.abstractmethod\n    def run(self): ...\n"
+STOP = "    @abc.abstractmethod\n    def stop(self): ...\n"
+CONFIG = "class Config:\n    def __init__(self):\n        self.size = 1\n"
+LAYER = "from torch import nn\n" + CONFIG.replace("Config", "Layer(nn.Module)")
+ONE, TWO = "def load(a): ...\n", "def load(a, b): ...\n"
+CALL = "from engine.core import load\nload(1)\n"
+
+
+def sides(git, before, after, vendor):
+    """Upstream changes `core.py` between two other commits, and the vendor adds `npu.py`."""
+    git.commit("Start", {"engine/__init__.py": "", "engine/core.py": before})
+    git.switch("vendor", "main")
+    ours = git.commit("Add the NPU", {"engine/npu.py": dedent(vendor)})
+    git.switch("main")
+    git.commit("Before", {"engine/core.py": before + "# one\n"})
+    culprit = git.commit("Change the core", {"engine/core.py": after})
+    git.commit("After", {"engine/core.py": after + "# two\n"})
+    return SimpleNamespace(vendor=ours, culprit=culprit)
+
+
+def port(git, *options):
+    return git.portkit("port", "--from", "vendor", "--onto", "main", "--dry-run", *options)
+
+
+def interfaces(done):
+    return next(check for check in done.json["checks"] if check["name"] == "interfaces")
+
+
+def said(done):
+    return [finding["message"] for finding in interfaces(done)["findings"]]
+
+
+BREAKS = {
+    "missing": (ONE, TWO, CALL, "the call of load lacks the argument 'b'"),
+    "surplus": (
+        ONE,
+        "def load(): ...\n",
+        CALL,
+        "the call of load has too many positional arguments",
+    ),
+    "field": (
+        "from dataclasses import dataclass\n@dataclass\nclass Job:\n    a: int\n    b: int\n",
+        "from dataclasses import dataclass\n@dataclass\nclass Job:\n    a: int\n",
+        "from engine import core\ncore.Job(a=1, b=2)  # type: ignore\n",
+        "the call of Job has the unknown argument 'b'",
+    ),
+    "member": (
+        "SIZE = 1\n",
+        "",
+        "from engine import core\ncore.SIZE\n",
+        "engine.core has no attribute 'SIZE'",
+    ),
+    "held": (
+        CONFIG,
+        CONFIG.replace("size", "length"),
+        """\
+        from engine.core import Config
+        class Npu:
+            def __init__(self):
+                self.config = None
+            def load(self):
+                self.config = Config()
+            def run(self):
+                return self.config.size
+        """,
+        "Config has no attribute 'size'",
+    ),
+    "returned": (
+        CONFIG + "def make():\n    made = Config()\n    return made\n",
+        CONFIG.replace("size", "length") + "def make():\n    made = Config()\n    return made\n",
+        "from engine.core import make\nmake().size\n",
+        "Config has no attribute 'size'",
+    ),
+    "unseen base": (
+        LAYER,
+        LAYER.replace("size", "length"),
+        """\
+        from engine.core import Layer
+        class Npu(Layer):
+            def forward(self):
+                return self.size, self.training
+        """,
+        "Npu has no attribute 'size'",
+    ),
+    "changed base": (
+        BASE + "class Worker(Base): ...\n",
+        BASE + "class Worker: ...\n",
+        "from engine.core import Worker\nWorker().run(1)\n",
+        "Worker has no attribute 'run'",
+    ),
+    "override": (
+        BASE,
+        BASE.replace("a)", "a, b=1)"),
+        "from engine.core import Base\nclass Npu(Base):\n    def run(self, a): ...\n",
+        "Npu.run does not fit Base.run (it does not take b)",
+    ),
+    "abstract": (
+        ABSTRACT,
+        ABSTRACT + STOP,
+        "from engine.core import Base\nclass Npu(Base):\n    def run(self): ...\n",
+        "Npu lacks the abstract method Base.stop",
+    ),
+}
+HARMLESS = {
+    "already broken": (TWO, TWO + "x = 1\n", CALL),
+    "new default": (ONE, "def load(a, b=1): ...\n", CALL),
+    "types only": (
+        BASE.replace("a)", "a: int)"),
+        BASE.replace("a)", "a: str)"),
+        "from engine.core import Base\nclass Npu(Base):\n    def run(self, a: int): ...\n",
+    ),
+    "guarded": (
+        ONE,
+        TWO,
+        "from engine.core import load\ntry:\n    load(1)\nexcept TypeError:\n    load(1, 2)\n",
+    ),
+    "still abstract": (
+        ABSTRACT,
+        ABSTRACT + STOP,
+        """\
+        from engine.core import Base
+        class Shared(Base): ...
+        class Npu(Shared):
+            def run(self): ...
+            def stop(self): ...
+        """,
+    ),
+    "now a buffer": (
+        LAYER,
+        LAYER.replace("self.size = 1", "self.register_buffer('size', 1)"),
+        "from engine.core import Layer\nLayer().size\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", BREAKS)
+def test_a_break_is_found_with_the_upstream_commit(git, case):
+    *files, message = BREAKS[case]
+    culprit = sides(git, *files).culprit
+    assert said(port(git, "--json")) == [f"{message}; changed by {culprit[:10]} Change the core"]
+
+
+@pytest.mark.parametrize("case", HARMLESS)
+def test_no_alarm(git, case):
+    sides(git, *HARMLESS[case])
+    assert interfaces(port(git, "--json"))["result"] == "passed"
+
+
+@pytest.fixture
+def broken(git):
+    git.culprit = sides(git, ONE, TWO, CALL).culprit
+    return git
+
+
+def test_a_finding_warns_in_every_report(broken, monkeypatch):
+    done = port(broken, "--json", "--report", "r.md", "--report", "r.xml")
+    [finding] = interfaces(done)["findings"]
+    assert (done.code, interfaces(done)["result"]) == (0, "warned")
+    assert finding["commit"] == done.json["head"]
+    assert finding["detail"].endswith("-def load(a)\n+def load(a, b)")
+    assert "**Checks that warned:** interfaces" in (broken.path / "r.md").read_text()
+    assert 'failures="0"' in (broken.path / "r.xml").read_text()
+    assert "engine/npu.py:2: the call of load" in (broken.path / "r.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("settings", "code", "result"),
+    [
+        ('enforce = ["interfaces"]', 1, "failed"),
+        ('[[waivers]]\ncheck = "interfaces"\nmessage = "load"\nreason = "unused"', 0, "passed"),
+        ('[[checks]]\nname = "interfaces"\ncommand = "true"', 0, "passed"),
+    ],
+)
+def test_settings(broken, settings, code, result):
+    broken.write({"portkit.toml": settings})
+    done = port(broken, "--json")
+    assert (done.code, interfaces(done)["result"]) == (code, result)
+
+
+def test_upstreams_new_use_of_what_the_vendor_changed(git):
+    git.commit("Start", {"engine/__init__.py": "", "engine/core.py": ONE})
+    git.switch("vendor", "main")
+    git.commit("Need a device", {"engine/core.py": TWO})
+    git.commit("Other", {"other.py": "x = 1\n"})
+    git.switch("main")
+    use = git.commit("Serve", {"engine/serve.py": CALL})
+    done = port(git, "--json")
+    [finding] = interfaces(done)["findings"]
+    assert finding["path"] == "engine/serve.py"
+    assert finding["commit"] == done.json["commits"][0]["ported"]
+    assert finding["message"].endswith(f"this use came with {use[:10]} Serve")
+
+
+def test_a_range_fails_when_asked_for_by_name(check):
+    found = check(
+        "interfaces", {"core.py": ONE, "user.py": CALL.replace("engine.", "")}, {"core.py": TWO}
+    )
+    assert (found["exit"], found["places"]) == (1, [("user.py", 2, 1)])
+
+
+def test_no_setting_or_package_reaches_ty(broken, tmp_path, monkeypatch):
+    quiet = '[src]\nexclude = ["engine"]\n[[overrides]]\nrules = { all = "ignore" }\n'
+    broken.commit("Settings", {"ty.toml": quiet, ".ignore": "engine\n", ".gitignore": "engine\n"})
+    (tmp_path / "dependency.py").write_text("def run(a): ...\n")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("TY_CONFIG_FILE", str(broken.path / "ty.toml"))
+    broken.switch("vendor")
+    broken.commit("Use", {"b.py": "import click, dependency\ndependency.run()\nclick.style()\n"})
+    broken("rebase", "main")
+    done = broken.portkit("check", "main..vendor", "--json")
+    assert [finding["path"] for finding in interfaces(done)["findings"]] == ["engine/npu.py"]
+
+
+@pytest.mark.parametrize("script", [None, "echo '[]'", "echo hello", "exit 101"])
+def test_without_a_working_ty_it_is_unavailable(broken, tmp_path, monkeypatch, script):
+    program = tmp_path / "ty"
+    program.write_text(f"#!/bin/sh\n{script}\n")
+    os.chmod(program, 0o755)
+    stand_in = script and SimpleNamespace(find_ty_bin=lambda: str(program))
+    monkeypatch.setitem(sys.modules, "ty", stand_in)
+    done = port(broken, "--json")
+    assert (done.code, interfaces(done)["result"]) == (0, "unavailable")
+
+
+def test_a_change_with_no_python_needs_no_ty(check, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ty", None)
+    assert check("interfaces", {"a.py": ONE}, {"notes.txt": "x\n"})["result"] == "passed"
+
+
+def test_a_forecast_warns_and_keeps_its_verdict_and_pin(broken):
+    broken.portkit("extract", "--from", "vendor", "--onto", "main")
+    done = broken.portkit("forecast", "--all", "--onto", "main", "--pin", "--json")
+    [cell] = done.json["results"]
+    assert (done.code, cell["verdict"], done.json["pin"]) == (0, "clean", broken.rev("main"))
+    assert broken.culprit[:10] in cell["findings"][0]["message"]
+    assert "1 warned" in broken.portkit("forecast", "--all", "--onto", "main").out
+
+
+def test_an_enforced_forecast_is_broken_and_pins_before_the_change(broken):
+    broken.write({"portkit.toml": 'enforce = ["interfaces"]'})
+    done = broken.portkit("forecast", "--from", "vendor", "--onto", "main", "--pin", "--json")
+    [cell] = done.json["results"]
+    assert (done.code, cell["verdict"], cell["first_bad"]) == (1, "broken", broken.culprit)
+    assert done.json["pin"] == broken.rev(f"{broken.culprit}^")
+
+
+@pytest.mark.parametrize(("into", "other"), [("vendor", "main"), ("main", "vendor")])
+def test_a_merge_is_checked_against_both_parents(git, into, other):
+    old_faults = "x = gone \nlen()\n"
+    vendor = "from engine.core import SIZE, load\nload(1)\n" + old_faults
+    culprit = sides(git, ONE + "SIZE = 1\n", TWO + old_faults, vendor).culprit
+    git.commit("Bad", {"bad.py": "(\n"})
+    git.switch(into)
+    git("merge", "--no-edit", other)
+    done = git.portkit("check", "--merge", "HEAD", "--json")
+    places = {
+        c["name"]: [(f["path"], f["line"]) for f in c["findings"]] for c in done.json["checks"]
+    }
+    assert places == {
+        "diff": [],
+        "compile": [],
+        "names": [("engine/npu.py", 1)],
+        "interfaces": [("engine/npu.py", 2)],
+    }
+    assert culprit[:10] in said(done)[0]
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [(["--merge", "main"], "not a merge"), ([], "either"), (["a..b", "--merge", "main"], "either")],
+)
+def test_bad_use_of_merge(fork, args, words):
+    done = fork.portkit("check", *args)
+    assert done.code == 2
+    assert words in done.text
