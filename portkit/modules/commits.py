@@ -12,7 +12,7 @@ from portkit.modules.patch_file import render_mail
 from portkit.replay.recipes import patch_recipe, rules_recipe
 from portkit_runtime._format.diff_targets import Read, no_tree
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.mail import Mail, is_own_mail
+from portkit_runtime._format.mail import Mail, is_own_mail, parse_patch
 from portkit_runtime._format.manifest import MANIFEST, Module
 from portkit_runtime._format.module_patches import module_mails
 from portkit_runtime._format.rules import check_rule
@@ -48,8 +48,7 @@ def read_module_commits(module: Module, read: Read = no_tree) -> list[ModuleComm
         if "\0" in mail.message:
             path = os.path.join(module.path, name)
             raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
-        # A recipe is read again with no manifest or tree, so its paths must be exact.
-        exact = data if is_own_mail(data) else render_mail(mail)
+        exact = data if _stands_alone(data, mail) else render_mail(mail)
         if not mail.message and not mail.origin:
             alone = len(module.patches) == 1 and not stored_commits
             mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
@@ -57,6 +56,14 @@ def read_module_commits(module: Module, read: Read = no_tree) -> list[ModuleComm
         recipe = patch_recipe(f"{module.name}/{name}", exact)
         stored_commits.append(ModuleCommit(name, mail, recipe))
     return stored_commits
+
+
+def _stands_alone(data: bytes, mail: Mail) -> bool:
+    """Whether the bytes give the same diffs with no manifest or tree, as a recipe's must."""
+    try:
+        return is_own_mail(data) or parse_patch(data, "")[0].files == mail.files
+    except PatchError:
+        return False
 
 
 def digest(stored_commits: list[ModuleCommit]) -> str:

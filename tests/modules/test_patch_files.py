@@ -114,6 +114,25 @@ def test_a_crlf_file_keeps_its_line_ends(text):
     assert patched(text, {"pkg/a.py": crlf(OLD)}) == {"pkg/a.py": crlf(NEW)}
 
 
+def test_a_trimmed_patch_may_build_on_an_earlier_one():
+    first = edit(hunk=HUNK.replace("size = 8", "size = 6"))
+    second = edit(hunk=HUNK.replace("size = 4", "size = 6")).rstrip()
+    assert patched(f"{HEADERS}\n{first}{HEADERS}\n{second}")["pkg/a.py"] == NEW
+
+
+def test_a_diff_in_a_commits_message_is_only_quoted():
+    text = f"From x\n{HEADERS}\n{edit()}---\ndiff --git a/pkg/b.py b/pkg/b.py\n{edit('b')}"
+    (mail,) = parse_patch(text.encode(), "x")
+    assert [diff.path for diff in mail.files] == ["pkg/b.py"]
+    assert mail.warnings == ("x: its message quotes a diff, which is not applied",)
+
+
+def test_a_diff_between_the_message_and_the_diffstat_is_applied():
+    stat = "\n pkg/b.py | 2 +-\n 1 file changed\n\ndiff --git a/pkg/b.py b/pkg/b.py\n"
+    files = patched(f"From x\n{HEADERS}\n---\n{edit()}{stat}{edit('b')}")
+    assert files == {**TREE, "pkg/a.py": NEW, "pkg/b.py": NEW}
+
+
 def test_spaces_after_the_names_are_no_part_of_them():
     text = "diff --git a/pkg/a.py b/pkg/a.py \n--- a/pkg/a.py \n+++ b/pkg/a.py \n" + HUNK
     assert patched(text)["pkg/a.py"] == NEW
@@ -135,10 +154,6 @@ def test_spaces_after_the_names_are_no_part_of_them():
         (
             f"diff --git a/x b/x\nnew file mode 100644\n--- /dev/null\n+++ b/y\n{ADDITION}",
             "names a new file both",
-        ),
-        (
-            f"{HEADERS}\n{edit()}---\ndiff --git a/pkg/b.py b/pkg/b.py\n{edit('b')}",
-            "its message holds a diff of pkg/a.py",
         ),
     ],
 )

@@ -54,7 +54,7 @@ def parse_diff(
     return diffs
 
 
-def fits(diff: FileDiff, read: Read) -> bool:
+def _fits(diff: FileDiff, read: Read) -> bool:
     """Whether the diff edits a file that holds the old lines of each of its hunks."""
     content = read(diff.old_path) if diff.old_path and diff.hunks else None
     return content is not None and all(b"".join(hunk.old) in content for hunk in diff.hunks)
@@ -77,7 +77,7 @@ def _at_best_level(
 
     def evidence(diffs: list[FileDiff]) -> tuple[int, int]:
         found = [diff for diff in diffs if diff.old_path and read(diff.old_path) is not None]
-        return len(found), sum(fits(diff, read) for diff in found)
+        return len(found), sum(_fits(diff, read) for diff in found)
 
     edits = sum(bool(diff.old_path) for diff in diffs)
     best, chosen = evidence(diffs), None
@@ -90,7 +90,7 @@ def _at_best_level(
     for level in range(min(deepest, MAX_PATH_DEPTH) + 1):
         other = [_at_level(section, level, read) for section in sections]
         score = evidence(other)
-        proven = any(diff.new_path and fits(diff, read) for diff in other)
+        proven = any(diff.new_path and _fits(diff, read) for diff in other)
         if (prefixed and not (proven and score[0] == edits)) or (best[0] and not proven):
             continue
         if score > best and all(diff.path for diff in other):
@@ -117,7 +117,7 @@ def _at_level(section: DiffSection, level: int, read: Read) -> FileDiff:
         old = new = (present or inside)[0]
     exists = diff.old_path or (section.may_exist and read(old) == b"")
     diff = diff._replace(old_path=old if exists else None, new_path=diff.new_path and new)
-    if not section.converted or fits(diff, read):
+    if not section.converted or _fits(diff, read):
         return diff
     hunks = (
         hunk._replace(lines=tuple(line.replace(b"\r\n", b"\n") for line in hunk.lines))
@@ -136,10 +136,12 @@ def _stripped(name: str, level: int) -> str:
 def _check_mended(diff: FileDiff, source: str, read: Read, warnings: list[str]) -> None:
     """Refuse a last hunk whose missing end was more than an editor trims, as the file shows."""
     content = read(diff.old_path or "")
-    last = diff.hunks[-1]
-    if content is None:
+    sides = (b"".join(side) for side in (diff.hunks[-1].old, diff.hunks[-1].new) if side)
+    # Only the end is in question. Whether the rest fits is for the replay to say.
+    ends = [side[side.rstrip().rfind(b"\n") + 1 :] for side in sides]
+    if not content:
         warnings.append(f"{source}: its last hunk ends early, and is taken to be only trimmed")
-    elif not any(b"".join(side) in content for side in (last.old, last.new) if side):
+    elif not any(b"\n" + end in b"\n" + content for end in ends):
         raise PatchError(
             f"{source}: the patch is cut off: its last hunk ends early, and does not fit "
             f"{diff.path} with only line ends and blank lines supplied",

@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import binascii
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
 from portkit_runtime._format.diff import DAMAGED, FileDiff
-from portkit_runtime._format.diff_targets import GrowingTree, Read, fits, no_tree, parse_diff
+from portkit_runtime._format.diff_targets import GrowingTree, Read, no_tree, parse_diff
 from portkit_runtime._format.diffstat import DIFFSTAT, check_diffstat
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import BOM
@@ -29,6 +28,7 @@ MISREAD = r"---|diff -|Index: |From[: ]|Subject:|Date:|\[PATCH\]"
 """Starts of message lines that `git am` or `patch` would act on."""
 _CONVERTED = re.compile(rb"(?m)\AFrom .*\r$|^(?:diff --git |@@ -\d).*\r$")
 _SIGNATURE = re.compile(rb"\n-- ?\r?\n[^-+ @\r\n].*\s*\Z")
+_HUNK = re.compile(rb"(?m)^[ \t]*@@ -\d|^\*{15}\n\*\*\* \d")
 _SEPARATOR = re.compile(rb"(?m)^---\r?\n(?=diff --git )")
 
 
@@ -103,11 +103,12 @@ def _no_diff(source: str) -> PatchError:
 def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followed: bool) -> Mail:
     origin, fields, body = split_headers(data)
     body, charset = decode_body(body, fields, source)
-    start = _diff_start(body, "subject" in fields)
+    start = _diff_start(body, data.startswith(b"From "))
     above = body[:start].replace(b"\r\n", b"\n")
-    ends = [divider.start() for divider in re.finditer(rb"(?m)^--- *$", above)]
-    text = above[: ends[-1]] if ends else above
-    warnings = _check_quoted_diff(body[:start], source, strip, read)
+    text = above[: _message_end(above)]
+    warnings = []
+    if _HUNK.search(above):
+        warnings.append(f"{source}: its message quotes a diff, which is not applied")
     files = parse_diff(body[start:], source, strip, read, warnings)
     if files:
         ended = followed or bool(_SIGNATURE.search(body[-200:]))
@@ -116,30 +117,20 @@ def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followe
     return Mail(message, author, origin, files, tuple(warnings))
 
 
-def _diff_start(body: bytes, in_mail: bool) -> int:
-    """Where the diff begins. A mail's message may quote one, so git's own divider comes first."""
-    dividers = [pattern.search(body) for pattern in (DIFFSTAT, _SEPARATOR) if in_mail]
+def _diff_start(body: bytes, by_git: bool) -> int:
+    """Where the diff begins. A commit's message may quote one, so git's own divider counts."""
+    dividers = [pattern.search(body) for pattern in (DIFFSTAT, _SEPARATOR) if by_git]
     if ends := [divider.end() for divider in dividers if divider]:
-        return min(ends)
+        # Between the message and the diffstat, a diff is no quotation.
+        below = DIFF_START.search(body, _message_end(body[: min(ends)]))
+        return min(*ends, below.start() if below else len(body))
     first = DIFF_START.search(body)
     return first.start() if first else len(body)
 
 
-def _check_quoted_diff(message: bytes, source: str, strip: int | None, read: Read) -> list[str]:
-    """Warn of a diff inside a message. Refuse one that fits, since `git am` would apply it."""
-    start = DIFF_START.search(message)
-    if not re.search(rb"(?m)^[ \t]*@@ -\d.*\n|^\*{15}\r?\n\*\*\* \d", message):
-        return []
-    quoted = []
-    if start:
-        with suppress(PatchError):
-            quoted = parse_diff(message[start.start() :], source, strip, read, [])
-    if any(fits(diff, read) or not diff.old_path for diff in quoted):
-        raise PatchError(
-            f"{source}: its message holds a diff of {quoted[0].path}, which may be meant to apply",
-            "Move it below the diffstat to apply it, or start its lines with `>` to quote it.",
-        )
-    return [f"{source}: its message quotes a diff, which is not applied"]
+def _message_end(text: bytes) -> int:
+    """The start of the last `---` line, or else the end of the text."""
+    return max((line.start() for line in re.finditer(rb"(?m)^---[ \r]*$", text)), default=len(text))
 
 
 def _parse_own_mail(data: bytes, source: str, strip: int | None) -> Mail:
