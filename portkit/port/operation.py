@@ -15,6 +15,7 @@ from portkit.port import journal
 from portkit.port.branch import branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
 from portkit.replay.doubled_blocks import warn_of_doubling
+from portkit.replay.duplicates import mark_duplicates
 from portkit.replay.loop import accept, replay_records, write_commits
 from portkit.settings import Settings
 
@@ -112,6 +113,9 @@ def replay_plan(
             repo, merge, change, tree, settings, resolve=resolve, onto=plan.onto, base=plan.base
         )
 
+    waiting = {index: record.change for index, record in enumerate(plan.commits) if record.change}
+    # What the replay notes of a patch is that a hunk's place was not certain.
+    noted = {index: len(plan.commits[index].notes) for index in waiting if waiting[index].recipe}
     known = {index for index, record in enumerate(plan.commits) if record.tree}
     if at_once:
         from portkit.port.at_once.one_stop import replay_at_once
@@ -123,6 +127,10 @@ def replay_plan(
         progress("Looking ahead", 0, 0)
         conflict.stops_ahead = count_stops_ahead(repo, plan, conflict, resolver)
     warn_of_doubling(repo, plan, known)
+    mark_duplicates(repo, plan, waiting)
+    for index, count in noted.items():
+        record = plan.commits[index]
+        plan.warnings += [f"{record.module}: {note}" for note in record.notes[count:]]
     return conflict
 
 

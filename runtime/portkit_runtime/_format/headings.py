@@ -58,6 +58,11 @@ def could_be_heading(line: bytes) -> bool:
     return found is not None and (not found[1] or defined_name(line) is not None)
 
 
+def opens_block(heading: bytes) -> bool:
+    """Whether a heading reads like the start of a function, class or table."""
+    return any(mark in heading for mark in b"({[:")
+
+
 def indent_of(line: bytes) -> int:
     return len(line) - len(line.lstrip(b" \t"))
 

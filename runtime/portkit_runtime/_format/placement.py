@@ -21,6 +21,7 @@ from portkit_runtime._format.headings import (
     could_be_heading,
     defined_name,
     indent_of,
+    opens_block,
     spellings,
 )
 from portkit_runtime._format.hunks import Hunk
@@ -147,6 +148,8 @@ class Placer:
             return Place(new[0], applied=True)
         if not old:
             elsewhere = _nearest(self._places(hunk, heading, _ANYWHERE), stated, self._done)
+            if elsewhere[:1] == [stated] and self._is_heading_stale(hunk, heading, label, stated):
+                return Place(stated, warning=f"fits there, but not under {_shown(heading)}")
             if elsewhere:
                 raise Misfit(f"fits at line {elsewhere[0] + 1}, but not in {_shown(heading)}")
             raise Misfit("does not fit")
@@ -215,6 +218,13 @@ class Placer:
         """Whether a line above the change names its place. Git's heading is then a neighbour's."""
         above = (line[1:] for line in hunk.lines[: 0 if heading.name else hunk.lead])
         return any(could_be_heading(line) and self._index.count(line) == 1 for line in above)
+
+    def _is_heading_stale(self, hunk: Hunk, heading: Heading, label: bytes, start: int) -> bool:
+        """Whether `start` is in no other block, and nothing like the hunk is under its heading."""
+        if heading.name is not None or opens_block(self._outline.git_heading(start)):
+            return False
+        lines = [line for line in hunk.old if line.strip()]
+        return sum(self._counts_under[label, line] > 0 for line in lines) * 2 <= len(lines)
 
     def _fits_as_cut(self, hunk: Hunk, heading: Heading, label: bytes, start: int) -> bool:
         """Whether a plain diff's hunk fits at `start`, if a missing context means no edge."""

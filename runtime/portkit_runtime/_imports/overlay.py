@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from portkit_runtime import _format
-from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.layout import (
     InstalledPath,
@@ -21,6 +21,7 @@ from portkit_runtime._format.manifest import Module, Rule
 from portkit_runtime._format.source_change import SourceChange, added_content
 from portkit_runtime._format.states import APPLIED, REMOVED, UPSTREAM
 from portkit_runtime._imports.cache import cached
+from portkit_runtime._state import report
 from portkit_runtime._state.registry import ActiveModule, Hook, is_within, pending_overlays, watch
 
 _NOWHERE = "/portkit-overlay"
@@ -122,17 +123,43 @@ class Overlay:
             it.active is self.active and it.top == top for it in _layers
         ):
             return
-        files = self._result(top, roots)
+        files = self._result(top, roots, _layers)
+        maker = None if files else self._maker(top, roots)
+        if maker:
+            # Holding the same files keeps the other overlay in place for as long as this one.
+            changed = (
+                path for path in maker.files if self.change.touches(self.prefixes[top] + path)
+            )
+            files = {path: _current(path, roots) for path in changed}
         names = {path: name for path in files if (name := import_name(path))}
         for path, name in names.items():
-            if name != importing and name in sys.modules and _current(path, roots) is not None:
+            is_imported = name != importing and name in sys.modules
+            if is_imported and not maker and _current(path, roots) is not None:
                 raise PatchError(
                     f"{name} is already imported, so its source can no longer be changed",
                     "Activate before importing it, or use PORTKIT_PATCHES or `portkit run`.",
                 )
         _layers.append(Layer(self.active, top, roots, files))
         self._list_hooks(top, files, names)
+        if maker:
+            for name in names.values():
+                for hook in self.active.hooks_on(name, "overlay"):
+                    hook.reason = hook.reason or f"{maker.active.name} already makes this change"
+                    hook.state = APPLIED if name in sys.modules else hook.state
         pending_overlays.discard(top)
+
+    def _maker(self, top: str, roots: tuple[str, ...]) -> Layer | None:
+        """The earlier overlay that leaves this one nothing to do; None if upstream's code does."""
+        prefix = self.prefixes[top]
+        for count in range(len(_layers), 0, -1):
+            layer = _layers[count - 1]
+            if layer.top == top and any(self.change.touches(prefix + p) for p in layer.files):
+                try:
+                    if self._result(top, roots, _layers[: count - 1]):
+                        return layer
+                except Misfit:
+                    return layer
+        return None
 
     def _list_hooks(self, top: str, files: dict[str, bytes | None], names: dict[str, str]) -> None:
         active = self.active
@@ -150,14 +177,16 @@ class Overlay:
                 if files[path] is None:
                     hook.state, hook.reason = APPLIED, REMOVED
 
-    def _result(self, top: str, roots: tuple[str, ...]) -> dict[str, bytes | None]:
+    def _result(
+        self, top: str, roots: tuple[str, ...], under: list[Layer]
+    ) -> dict[str, bytes | None]:
         prefix, change = self.prefixes[top], self.change
         change.module = self.module._replace(rules=tuple(self.rules.get(top, ())))
         paths = (
             {prefix + path for path in _python_files(top, roots)} if top in self.rules else set()
         )
         before = {
-            path: _current(path.removeprefix(prefix), roots)
+            path: _current(path.removeprefix(prefix), roots, under)
             for path in sorted(paths | change.paths)
             if change.touches(path) and self._belongs(path, top)
         }
@@ -166,11 +195,15 @@ class Overlay:
             left_out_of_the_wheel = before.get(path) is None and path not in self.created
             return path in before and not (is_test(path) and left_out_of_the_wheel)
 
-        def compute() -> dict[str, bytes | None]:
+        def compute() -> tuple[dict[str, bytes | None], list[str]]:
             changed = change.apply(before.get, before, wanted)
-            return {path.removeprefix(prefix): data for path, data in changed.items()}
+            files = {path.removeprefix(prefix): data for path, data in changed.items()}
+            return files, change.warnings
 
-        return cached(self._inputs(top, before), compute)
+        files, warnings = cached(self._inputs(top, before), compute)
+        for warning in warnings if under is _layers else ():
+            report.say(f"warning: {self.module.name}: {warning}")
+        return files
 
     def _belongs(self, path: str, top: str) -> bool:
         place = installed_path(path, self.module.package)
@@ -243,9 +276,9 @@ def _file_name(path: str, roots: tuple[str, ...]) -> str:
     return next(filter(os.path.isfile, choices), choices[0])
 
 
-def _current(path: str, roots: tuple[str, ...]) -> bytes | None:
+def _current(path: str, roots: tuple[str, ...], under: list[Layer] = _layers) -> bytes | None:
     """A file's content under the overlays so far, or None if there is no such file."""
-    for layer in reversed(_layers):
+    for layer in reversed(under):
         if path in layer.files:
             return layer.files[path]
     name = _file_name(path, roots)
