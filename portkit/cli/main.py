@@ -25,6 +25,8 @@ SECTIONS = {
     },
     "Handle a conflict": {
         "status": "Show the operation in progress, or the last one.",
+        "conflicts": "Show what each side did at every open hunk.",
+        "take": "Settle hunks or files by choosing a side.",
         "continue": "Go on after resolving a conflict.",
         "skip": "Leave the conflicting change out and go on.",
         "abort": "Give up the operation in progress.",
