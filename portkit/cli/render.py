@@ -39,6 +39,7 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
     if drop:
         echo("\n".join(drop), "\n")
     show_left_behind(result)
+    _show_dropped_edits(result)
     warn(*result.warnings)
     if result.conflict:
         _show_conflict(result, result.conflict)
@@ -47,6 +48,16 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
         show_checks(result.checks)
         echo()
     echo(_summary(result))
+
+
+def _show_dropped_edits(result: Result) -> None:
+    """List the resolutions' notes, however many files were resolved."""
+    resolved = [item for record in result.commits for item in record.resolved]
+    resolved += result.conflict.merge.resolved if result.conflict else []
+    if notes := dict.fromkeys(f"{item.path}: {item.note}" for item in resolved if item.note):
+        echo("Edits dropped with a deleted file:")
+        _show_indented(list(notes), "  ")
+        echo()
 
 
 def _record_row(record: Record) -> list[str]:

@@ -95,3 +95,25 @@ def test_resolvers_run_when_asked_and_can_be_switched_off(fork):
     assert "neighbours" in fork("log", "-1", "--format=%B", "ported~")
     assert "-<<<<<<< HEAD" in (fork.path / "report.md").read_text()
     assert listed(fork) == []
+
+
+def test_the_safe_resolvers_do_not_blend_edits(fork):
+    fork.commit("Next door", {"core.py": numbered(line4="line4 = 'upstream'")})
+    assert fork.portkit(*PORT, "--dry-run", "--resolve-safe").code == 3
+    assert fork.portkit(*PORT, "--dry-run", "--resolve-safe", "--resolve").code == 2
+
+
+@pytest.mark.parametrize("how", [(), ("--consolidate",), ("--at-once",)])
+def test_an_edit_dropped_with_a_deleted_file_is_named(tmp_path, how):
+    git = Git.init(tmp_path)
+    git.commit("Base", {"old.py": numbered()})
+    git("checkout", "-qb", "vendor")
+    git.commit("Tune", {"old.py": numbered(line3="line3 = 'vendor'"), "xpu.py": "x = 1\n"})
+    git("checkout", "-q", "main")
+    git.commit("Remove", {"old.py": None})
+    source = "--from", "vendor", "--onto", "main", "--resolve-safe", *how
+    assert git.portkit("forecast", *(word for word in source if word != "--at-once")).code == 0
+    done = git.portkit("port", *source, "--branch", "new", "--report", "r.html")
+    assert done.code == 0
+    assert "old.py: upstream deleted it, so the change's edit is dropped (+1 -1)" in done.out
+    assert "upstream deleted it" in (tmp_path / "r.html").read_text()

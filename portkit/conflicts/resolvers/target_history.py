@@ -10,7 +10,7 @@ from portkit.conflicts.file import text_of
 from portkit.conflicts.moved_code import MovedCode, distinctive_lines
 from portkit.diff.three_way import Lines, decode_lines
 from portkit.git.graph import merge_bases
-from portkit.git.log import past_entries, past_lines
+from portkit.git.log import commits_touching, past_entries, past_lines
 from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup, read_file
@@ -67,9 +67,11 @@ class TargetHistory:
         return past is not None and _stripped(old) <= past
 
     def deleted(self, path: str) -> bool:
-        """Whether the target had `path` when the change's branch left it, and has it no more."""
+        """Whether the target had `path` once, and has it no more."""
+        if self._entry(self._commit, path):
+            return False
         had = any(self._entry(commit, path) for commit in self._shared_commits)
-        return had and not self._entry(self._commit, path)
+        return had or bool(commits_touching(self._repo, self._commit, (), [path], 1))
 
     def versions(self, path: str) -> list[Version]:
         """Return the target's versions of `path` from where the change left it, oldest first.
