@@ -18,7 +18,7 @@ _COLOURS = {APPLIED: "green", "passed": "green", FAILED: "red", UPSTREAM: "cyan"
 
 
 python_option = click.option(
-    "--python", metavar="PROGRAM", help="The interpreter to use, if not portkit's own."
+    "--python", metavar="PROGRAM", help="The interpreter to use, if not the default."
 )
 timeout_option = click.option(
     "--timeout",
@@ -29,9 +29,9 @@ timeout_option = click.option(
 )
 
 
-def interpreter(session: Session, given: str | None) -> str:
+def interpreter(session: Session, given: str | None, default: str = sys.executable) -> str:
     """Return the Python to use, as an absolute path, since tests run in another folder."""
-    name = given or configured_interpreter(session.settings) or sys.executable
+    name = given or configured_interpreter(session.settings) or default
     found = shutil.which(name)
     if found is None:
         raise PortkitError(f"there is no interpreter {name}", "Name one with --python.")

@@ -12,6 +12,7 @@ from portkit.conflicts.auto_resolve import auto_resolve
 from portkit.forecast.items import ForecastItem
 from portkit.forecast.merge_cache import MergeCache
 from portkit.forecast.model import Verdict
+from portkit.forecast.variants import set_aside
 from portkit.git.commits import NOBODY
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
@@ -58,7 +59,16 @@ class Attempt:
         self._records: dict[ForecastItem, list[Record]] = {}
         self._steps: dict[ForecastItem, tuple[str, str]] = {}
         tree = repo.objects.tree_of(onto)
+        self._variants = {
+            item: Attempt(repo, series, onto, settings, resolve=resolve, explain=explain)
+            for item, series in set_aside(items).items()
+        }
         for item in items:
+            if apart := self._variants.get(item):
+                self._steps[item] = apart._steps[item]
+                self.resolved[item] = apart.resolved.get(item, [])
+                self.conflicts |= {it: merge for it, merge in apart.conflicts.items() if it is item}
+                continue
             after = self._apply(item, tree)
             self._steps[item] = tree, after
             tree = tree if item in self.conflicts else after
@@ -115,6 +125,13 @@ class Attempt:
         return self._check(_CHECKS)
 
     def _check(self, names: Sequence[str]) -> Checked:
+        checked = self._check_series(names)
+        for item, apart in self._variants.items():
+            for ours, theirs in zip(checked, apart._check_series(names), strict=True):
+                ours.update({item: theirs[item]} if item in theirs else {})
+        return checked
+
+    def _check_series(self, names: Sequence[str]) -> Checked:
         result = Result(
             self.onto,
             self.onto,
@@ -146,7 +163,7 @@ class Attempt:
 
         A file that a skipped change adds is otherwise a conflict for all that edit it later.
         """
-        if len(self.conflicts) < 2:
+        if len(self.conflicts) < 2 or self._variants:
             return self.conflicts
         owners = [item for item in self.items for _ in item.changes]
         changes = [change for item in self.items for change in item.changes]

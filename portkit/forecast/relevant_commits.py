@@ -14,7 +14,7 @@ from portkit.git.trees import parent_folders
 from portkit.model import Edit, Entry
 from portkit.python.cache import SourceCache
 from portkit.python.hooks import module_hooks
-from portkit.python.outline import Outline
+from portkit.python.outline import Outline, outline_of
 from portkit.replay.loop import change_edits
 from portkit.text import to_bytes
 from portkit_runtime._format.layout import module_stem
@@ -115,9 +115,13 @@ def _imports(outline: Outline | None) -> set[tuple[str, str]]:
 
 
 def _hooked_modules(item: ForecastItem) -> set[str]:
-    hooks = module_hooks(item.module.path)[0] if item.module and item.module.hooks else []
-    targets = [hook.target for hook in hooks if hook.target]
-    return {part for target in targets for part in target.partition(":")[0].split(".")}
+    if not (item.module and item.module.hooks):
+        return set()
+    read = module_hooks(item.module.path)
+    names = [hook.target.partition(":")[0] for hook in read.hooks if hook.target]
+    for source, tree in read.files.values():
+        names += (f"{it.module}.{it.name or ''}" for it in outline_of(tree, source).imports)
+    return {part for name in names for part in name.split(".") if part}
 
 
 @cache

@@ -58,6 +58,7 @@ def module_payload(module: Module) -> dict[str, Any]:
         "rules": len(module.rules),
         "hooks": module.hooks is not None,
         "runtime": module.runtime,
+        "when": module.when._asdict() if module.when else None,
         "bundled": is_bundled(module),
     }
 
@@ -73,6 +74,19 @@ def delivery(module: Module) -> str:
     }
     ways = [way for way, used in delivers.items() if used]
     return (", ".join(ways) or "nothing yet") + (" (partly reference)" if module.reference else "")
+
+
+def conditions(module: Module) -> str:
+    """The module's `[when]` table in words; "" if it has none."""
+    if not (when := module.when):
+        return ""
+    parts = [
+        when.versions and f"{module.package} {when.versions}",
+        *(f"{name}={' or '.join(values)}" for name, values in when.env.items()),
+        *(f"{name} is installed" for name in when.importable),
+        when.probe and f"{when.probe}() is true",
+    ]
+    return "; ".join(filter(None, parts))
 
 
 def source_summary(module: Module) -> str:

@@ -29,6 +29,7 @@ from portkit.modules.trailers import (
     source_of,
     without_trailers,
 )
+from portkit.python.project_version import why_ruled_out
 from portkit.replay.recipes import rule_results
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.layout import SOURCE_ROOTS
@@ -80,6 +81,10 @@ def plan_modules(
             plan.modules.append(module.path)
             mails = (stored.mail for stored in starting_trees.commits_of(module))
             plan.warnings += (text for mail in mails for text in mail.warnings)
+            if dated and module.when and module.has_source:
+                plan.warnings.append(
+                    f"{module.name} has a [when], which commits cannot test: they always apply"
+                )
             plan.warnings += _idle_deletions(repo, module, tree)
         for record in records:
             record.module = module.name
@@ -162,6 +167,16 @@ def _inapplicable(
                 reasons[module.name] = "not applicable: nothing that applies requires it"
         if module.name not in reasons:
             needed.update(module.requires)
+    return reasons | _ruled_out(repo, selection, plan.onto)
+
+
+def _ruled_out(repo: Repo, selection: Selection, onto: str) -> dict[str, str]:
+    """Modules whose `[when]` is for another version than the target's, and what requires them."""
+    reasons: dict[str, str] = {}
+    for module in selection.modules:
+        lacking = (f"it requires {name}" for name in module.requires if name in reasons)
+        if why := why_ruled_out(repo, onto, module) or next(lacking, None):
+            reasons[module.name] = f"not applicable: {why}"
     return reasons
 
 

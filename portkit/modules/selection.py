@@ -12,6 +12,7 @@ from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.installed import search_path
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Catalog, Selection, select, split_selectors
+from portkit_runtime._format.variables import disabled
 
 
 @dataclass
@@ -30,6 +31,11 @@ class SelectionArgs:
     @property
     def folders(self) -> list[str]:
         return [self.folder] if os.path.isdir(self.folder) else []
+
+    @property
+    def disabled(self) -> list[str]:
+        """`without` as selectors for PORTKIT_DISABLE. Each word may be a name or a tag."""
+        return [selector for word in self.without for selector in (word, f"tag:{word}")]
 
     def select(self) -> Selection:
         """Choose among the folder's modules and the bundled ones, adding what they require."""
@@ -51,21 +57,26 @@ class SelectionArgs:
             )
         return selection
 
-    def select_at_run_time(self) -> Selection:
-        """Choose as the run time does: also from PORTKIT_PATH and packages, and by `tag:NAME`."""
+    def select_at_run_time(self, installed: Sequence[str] | None = None) -> Selection:
+        """Choose as the run time does: also by `tag:NAME`, and from the `installed` folders.
+
+        By default those are the ones in PORTKIT_PATH and in this environment's packages.
+        """
         names, tags = split_selectors([n for text in self.names for n in text.split(",") if n])
-        folders = search_path(self.folders)
-        selection = select(folders, names, [*tags, *self.tags], self.without, self.everything)
-        if not selection.modules:
+        folders = list(map(os.path.abspath, self.folders))
+        folders += search_path() if installed is None else installed
+        tags += self.tags
+        selection = select(folders, names, tags, self.without, self.everything, disabled())
+        if not selection.modules and not self.without:
             raise PortkitError(
                 "no module is selected", "Give NAME or --tag TAG, or --all and --patches DIR."
             )
         return selection
 
-    def matching(self, bundled: bool) -> list[Module]:
+    def matching(self, bundled: bool, installed: Sequence[str] = ()) -> list[Module]:
         """Return just the modules asked for, even if they could not be applied together."""
-        catalog = Catalog([] if bundled else self.folders)
-        modules = catalog.bundled() if bundled or not self.folders else catalog.own()
+        catalog = Catalog([] if bundled else [*self.folders, *installed])
+        modules = catalog.own() + (catalog.bundled() if bundled or not self.folders else [])
         if (self.names or self.tags) and not self.everything:
             asked = {catalog.get(name).name for name in self.names}
             asked.update(module.name for tag in self.tags for module in catalog.tagged(tag))

@@ -35,7 +35,12 @@ class Run(NamedTuple):
 
 
 def launch(
-    modules: Sequence[Module], command: Sequence[str], *, need_report: bool, keep_stdout: bool
+    modules: Sequence[Module],
+    command: Sequence[str],
+    *,
+    need_report: bool,
+    keep_stdout: bool,
+    off: Sequence[str] = (),
 ) -> Run:
     """Run the command with the modules active. With `keep_stdout`, its output goes to stderr."""
     with ExitStack() as stack:
@@ -49,7 +54,7 @@ def launch(
                     "Set TMPDIR to a writable folder.",
                 ) from None
             folder = None
-        code = _supervise(command, environment(modules, folder), keep_stdout)
+        code = _supervise(command, environment(modules, folder, off=off), keep_stdout)
         return Run(code, gather(folder) if folder else None)
 
 

@@ -19,15 +19,22 @@ from portkit.port.operation import replay_plan
 from portkit.process import CommandResult, run_command
 from portkit.replay.loop import write_commits
 from portkit.settings import Settings
-from portkit.trial.process_reports import environment, failures, gather
+from portkit.trial.process_reports import Process, environment, failures, gather, overall_state
 from portkit.trial.verdict import Tally, Way, judge_patched, judge_unpatched, read_tally
 from portkit_runtime._format.layout import SOURCE_ROOTS, import_name, installed_path
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Selection
+from portkit_runtime._format.states import NOT_APPLICABLE
 
 WAYS = ("unpatched", "commits", "runtime")
 _COMMITTER = "portkit <portkit@localhost> 1700000000 +0000"
-_NOT_INHERITED = ("PORTKIT_PATCHES", "PORTKIT_ON_ERROR", "PYTEST_ADDOPTS", "PYTEST_CURRENT_TEST")
+_NOT_INHERITED = (
+    "PORTKIT_PATCHES",
+    "PORTKIT_DISABLE",
+    "PORTKIT_ON_ERROR",
+    "PYTEST_ADDOPTS",
+    "PYTEST_CURRENT_TEST",
+)
 
 
 @dataclass
@@ -96,8 +103,10 @@ class ModuleTester:
         return judge_patched("commits", outcome, tally, self._is_own(module))
 
     def _at_run_time(self, module: Module, needed: list[Module]) -> Way:
-        outcome, tally, problems = self._run(module, "runtime", self.onto, [*needed, module])
-        if problems:
+        outcome, tally, processes = self._run(module, "runtime", self.onto, [*needed, module])
+        if module.when and overall_state(module.name, processes) == NOT_APPLICABLE:
+            return Way("runtime", "unavailable", "its [when] does not hold here", outcome.output)
+        if problems := failures(processes):
             return Way("runtime", "failed", problems[0], outcome.output)
         return judge_patched("runtime", outcome, tally, self._is_own(module))
 
@@ -120,8 +129,8 @@ class ModuleTester:
 
     def _run(
         self, module: Module, way: str, commit: str, active: Sequence[Module]
-    ) -> tuple[CommandResult, Tally | None, list[str]]:
-        """Run pytest on a commit; return its result, its tally, and why any module failed."""
+    ) -> tuple[CommandResult, Tally | None, list[Process]]:
+        """Run pytest on a commit; return its result, its tally, and what its processes said."""
         with (
             scratch_checkout(self.repo, commit) as tree,
             tempfile.TemporaryDirectory(prefix="portkit-") as folder,
@@ -134,7 +143,7 @@ class ModuleTester:
             ]
             env = environment(active, folder, self._variables(module, way, tree))
             outcome = run_command(command, tree, self.timeout, env=env, is_own=self._is_own(module))
-            return outcome, read_tally(junit), failures(gather(folder))
+            return outcome, read_tally(junit), gather(folder)
 
     def _variables(self, module: Module, way: str, tree: str) -> dict[str, str]:
         env = {

@@ -34,9 +34,9 @@ def import_targets(removed: str) -> dict[str, Any]:
 
 
 def _wanted(removed: str) -> Iterator[str]:
-    """The targets' import names, and their packages, whose import checks `versions`."""
+    """The targets' import names, and their packages, whose import checks the conditions."""
     for module in status().values():
-        if module["state"] in ("waiting", "applied") and module["targets"]:
+        if module["state"] == "waiting" or (module["state"] == "applied" and module["targets"]):
             yield from filter(None, [module["package"]])
             targets = (it["target"] for it in module["targets"] if it["reason"] != removed)
             yield from (target.partition(":")[0] for target in targets)

@@ -10,19 +10,27 @@ from typing import Any
 
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.states import APPLIED, FAILED, NOT_APPLICABLE, UPSTREAM, WAITING
-from portkit_runtime._format.variables import REPORT_DIR, variables_for
+from portkit_runtime._format.variables import DISABLE, REPORT_DIR, variables_for
 
 Process = dict[str, Any]
 
 
 def environment(
-    modules: Sequence[Module], folder: str | None, base: Mapping[str, str] = os.environ
+    modules: Sequence[Module],
+    folder: str | None,
+    base: Mapping[str, str] = os.environ,
+    off: Sequence[str] = (),
 ) -> dict[str, str]:
-    """Return the environment `base` with these modules also active, reporting to `folder`."""
+    """Return the environment `base` with these modules also active, reporting to `folder`.
+
+    The selectors `off` are disabled, so that a vendor's default selection leaves them out too.
+    """
     env = {**base, **variables_for(modules, base, boot=True)}
     env["PORTKIT_PATCHES"] = ",".join(
         filter(None, [env["PORTKIT_PATCHES"], base.get("PORTKIT_PATCHES")])
     )
+    if off:
+        env[DISABLE] = ",".join(filter(None, [base.get(DISABLE), *off]))
     if folder:
         env[REPORT_DIR] = folder
     return env

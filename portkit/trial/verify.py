@@ -12,7 +12,14 @@ from portkit.errors import PortkitError
 from portkit.process import CommandResult, run_command
 from portkit.trial.process_reports import environment, gather_warnings
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._format.states import FAILED, NOT_APPLICABLE, REMOVED, UPSTREAM, WAITING
+from portkit_runtime._format.states import (
+    FAILED,
+    NO_CHANGE,
+    NOT_APPLICABLE,
+    REMOVED,
+    UPSTREAM,
+    WAITING,
+)
 from portkit_runtime._format.variables import ON_ERROR
 
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
@@ -27,19 +34,23 @@ class Verified(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        """Whether no module failed, and not all that have targets are for absent packages."""
-        states = {module["state"] for module in self.modules if module["targets"]}
+        """Whether no module failed, and some module that has anything to deliver applies."""
+        states = {module["state"] for module in self.modules if module["reason"] != NO_CHANGE}
         failed = any(module["state"] == FAILED for module in self.modules)
         return not failed and states != {NOT_APPLICABLE}
 
 
 def verify(
-    modules: Sequence[Module], by_tag: Container[str], python: str, timeout: float
+    modules: Sequence[Module],
+    by_tag: Container[str],
+    python: str,
+    timeout: float,
+    off: Sequence[str] = (),
 ) -> Verified:
     """Import every target in `python`, and judge each module by what happened to it."""
     with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
         # Warnings, so that one module's failure does not hide the next one's.
-        env = environment(modules, folder) | {ON_ERROR: "warn"}
+        env = environment(modules, folder, off=off) | {ON_ERROR: "warn"}
         path = os.path.join(folder, "answer")
         outcome = run_command([python, _PROBE, path, REMOVED], ".", timeout, env=env)
         if not os.path.exists(path):

@@ -101,8 +101,9 @@ def test_only_here_changes_one_importer(lab, hooks, imported_first):
         ("f", "core._f = core.f\ndef new(): return core._f() + 1"),
         (
             "f",
-            "from unittest import mock\n_f = core.f\n@mock.patch.dict({})\ndef new(): return _f() + 1",
+            "from unittest.mock import *\n_f = core.f\n@patch.dict({})\ndef new(): return _f() + 1",
         ),
+        ("f", "_saved = {'f': core.f}\ndef new(): return _saved['f']() + 1"),
         ("cached", "_f = core.cached\ndef new(): return _f() + 1"),
         ("A.m", "core.A._m = core.A.m\ndef new(self): return self._m() + 1"),
         ("A.c", "_c = core.A.c\ndef new(cls): return _c() + 1"),

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 import shutil
 import textwrap
 
@@ -9,10 +10,17 @@ from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled, warn
 from portkit.errors import PortkitError
-from portkit.modules.describe import delivery, is_bundled, ledger_markdown, module_payload
+from portkit.modules.describe import (
+    conditions,
+    delivery,
+    is_bundled,
+    ledger_markdown,
+    module_payload,
+)
 from portkit.modules.folder import reading, shown
 from portkit.modules.selection import SelectionArgs
 from portkit.text import plural, printable
+from portkit.trial.environments import active_python, installed_folders
 from portkit_runtime._format.manifest import Module
 
 
@@ -27,10 +35,11 @@ def command(
 ) -> None:
     """List the modules: tags, reason, upstream status, links and when to drop each.
 
-    With no patches folder, it lists the bundled modules.
+    Installed modules are listed too, and with no patches folder, the bundled ones.
     """
     with reading(choice.folder):
-        modules, warnings = _checked(choice) if check else (choice.matching(bundled), [])
+        installed = [] if check or bundled else installed_folders(active_python())
+        modules, warnings = _checked(choice) if check else (choice.matching(bundled, installed), [])
 
     def show() -> None:
         if check:
@@ -42,7 +51,7 @@ def command(
             echo(f"{shown(choice.folder)} has no modules yet; --bundled lists portkit's own.")
         else:
             for module in modules:
-                _show_entry(module)
+                _show_entry(module, choice.folder)
 
     payload = {"status": "ok", "modules": [module_payload(m) for m in modules]}
     session.emit({**payload, "warnings": warnings} if check else payload, show)
@@ -56,12 +65,14 @@ def _checked(choice: SelectionArgs) -> tuple[list[Module], list[str]]:
     return check_folder(choice.folder)
 
 
-def _show_entry(module: Module) -> None:
+def _show_entry(module: Module, folder: str) -> None:
     tags = f"  [{', '.join(module.tags)}]" if module.tags else ""
-    remark = f"  {'bundled; ' if is_bundled(module) else ''}{delivery(module)}"
+    is_own = os.path.dirname(module.path) == os.path.abspath(folder)
+    origin = "bundled; " if is_bundled(module) else "" if is_own else "installed; "
+    remark = f"  {origin}{delivery(module)}"
     echo(styled(module.name, bold=True), styled(tags, "cyan"), styled(remark, dim=True))
     echo("  ", printable(module.summary, ""))
-    fields = [("Reason", module.reason), ("Status", module.status)]
+    fields = [("When", conditions(module)), ("Reason", module.reason), ("Status", module.status)]
     fields += [("Link", link) for link in module.links]
     show_fields([*fields, ("Drop when", module.drop_when)])
 

@@ -61,7 +61,9 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
         from portkit.report.write import check_writable
 
         check_writable(report)
-    run = launch(modules, words, need_report=bool(report), keep_stdout=session.as_json)
+    run = launch(
+        modules, words, off=choice.disabled, need_report=bool(report), keep_stdout=session.as_json
+    )
     payload = {
         "status": "ok" if run.exit_code == 0 else "failed",
         "command": words,

@@ -10,8 +10,9 @@ from portkit.cli.selection_options import patches_folder, patches_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled
 from portkit.modules.commits import ModuleCommit, read_module_commits
-from portkit.modules.describe import delivery, module_payload, source_summary
+from portkit.modules.describe import conditions, delivery, module_payload, source_summary
 from portkit.modules.folder import reading, shown
+from portkit.trial.environments import active_python, installed_folders
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Catalog
@@ -25,7 +26,8 @@ def command(session: Session, name: str, patches: str | None) -> None:
     """Describe a module: its ledger, what it delivers and what it changes. None of it is run."""
     folder = patches_folder(session, patches)
     with reading(folder):
-        module = Catalog([folder] if os.path.isdir(folder) else []).get(name)
+        own = [folder] if os.path.isdir(folder) else []
+        module = Catalog([*own, *installed_folders(active_python())]).get(name)
         parts = read_module_commits(module)
     commits = [
         {
@@ -53,6 +55,7 @@ def _show(module: Module, parts: list[ModuleCommit]) -> None:
             ),
             ("Tags", ", ".join(module.tags)),
             ("Package", f"{module.package} {module.versions}"),
+            ("When", conditions(module)),
             ("Requires", ", ".join(module.requires)),
             ("Conflicts", ", ".join(module.conflicts)),
             ("Reason", module.reason),

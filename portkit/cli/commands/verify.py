@@ -9,7 +9,9 @@ from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.modules.selection import SelectionArgs
+from portkit.trial.environments import active_python, installed_folders
 from portkit.trial.verify import verify
+from portkit_runtime._format.states import FAILED
 
 
 @click.command("verify")
@@ -18,16 +20,23 @@ from portkit.trial.verify import verify
 @with_session
 @selection_options
 def command(session: Session, python: str | None, timeout: float, choice: SelectionArgs) -> int:
-    """Import every target in this environment, and fail unless all are patched.
+    """Import every target in the active environment, and fail unless all are patched.
 
     With no selection, it checks what PORTKIT_PATCHES and installed packages make active.
     """
-    selection = choice.select_at_run_time() if choice else None
+    python = interpreter(session, python, active_python())
+    selection = choice.select_at_run_time(installed_folders(python)) if choice else None
     modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
     session.progress("Importing the targets", 0, 0)
-    found = verify(modules, by_tag, interpreter(session, python), timeout)
+    found = verify(modules, by_tag, python, timeout, choice.disabled)
     warn(*found.warnings)
-    payload = {"status": "ok" if found.passed else "checks-failed", **found._asdict()}
+    payload = {
+        "status": "ok" if found.passed else "checks-failed",
+        "python": python,
+        **found._asdict(),
+    }
+    if not found.passed and all(module["state"] != FAILED for module in found.modules):
+        warn(f"no module applies to {python}, so nothing was verified")
     session.emit(payload, lambda: _show(found.modules))
     return 0 if found.passed else 1
 

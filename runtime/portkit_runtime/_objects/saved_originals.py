@@ -6,6 +6,7 @@ A function is patched in place, so the saved name would lead back to the replace
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Iterator
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -14,7 +15,7 @@ from portkit_runtime._compat import is_lru_cache
 from portkit_runtime._objects import rebind
 from portkit_runtime._objects.methods import names_in
 from portkit_runtime._state import report
-from portkit_runtime._state.registry import Hook, Undo, in_reverse
+from portkit_runtime._state.registry import Hook, Undo, in_reverse, is_within
 
 _MOST_DECORATORS = 10
 
@@ -41,8 +42,10 @@ def redirect(hook: Hook, owner: Any, body: object, target: object, original: obj
     undos = []
     written = _undecorated(body, target) if hook.kind == "replace" else None
     for holder, name, value in list(_references(hook, owner, written)) if written else ():
-        if type(value) is dict and any(item is target for item in value.values()):
-            _note_loop(hook, f"an entry of {name}")
+        if type(value) is dict:
+            keys = [key for key, item in value.items() if item is target]
+            if keys and not _is_upstreams(value, hook):
+                undos += [rebind.set_entry(value, key, original) for key in keys]
         elif (new := instead(value)) is value:
             continue
         elif type(holder) is dict and name == hook.path[-1] and not hook.source:
@@ -61,9 +64,18 @@ def _note_loop(hook: Hook, what: str) -> None:
     )
 
 
+def _is_upstreams(table: object, hook: Hook) -> bool:
+    """Whether a dict is a registry of upstream's, whose entries must follow the patch."""
+    package = hook.import_name.partition(".")[0]
+    modules = (it for name, it in sys.modules.copy().items() if is_within(name, package))
+    values = [value for it in modules for value in list(getattr(it, "__dict__", {}).values())]
+    members = (member for it in values if type(it) is type for member in vars(it).values())
+    return any(value is table for value in (*values, *members))
+
+
 def _undecorated(body: object, target: object) -> FunctionType | None:
     """The function that the vendor wrote, under any decorators."""
-    chain = []
+    chain: list[object] = []
     while body is not None and body is not target and len(chain) < _MOST_DECORATORS:
         chain.append(body)
         body = getattr(body, "__wrapped__", None)
