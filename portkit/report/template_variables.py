@@ -31,6 +31,8 @@ def port_view(result: Result) -> dict[str, Any]:
     for index, record in enumerate(result.commits):
         if not _makes_commit(record):
             left_out.append(record)
+        elif result.conflict and result.conflict.at_once:
+            pending.append(record)
         elif index < stop:
             ported.append(record)
         elif index > stop:

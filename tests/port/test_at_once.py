@@ -5,6 +5,7 @@ import random
 import pytest
 
 from portkit.python.parse import compiles
+from tests.faults import each_fault, kill
 from tests.support import Git, numbered
 
 PORT = ("port", "--from", "vendor", "--onto", "main", "--branch", "ported", "--no-check")
@@ -251,6 +252,23 @@ def test_what_was_resolved_step_by_step_is_reused(three):
     assert three.portkit(*PORT, "--at-once", "--force").code == 0
 
 
+def test_a_killed_continue_keeps_the_resolution(three):
+    _, worktree = stop(three, *PORT)
+    worktree.write(MERGED)
+    for _ in each_fault(three, ["continue"], kill):
+        three.portkit("continue")
+        assert added(three, "ported~1") == ["line4 = int(128)"]
+
+
+def test_a_report_of_the_stop_calls_no_commit_ported(tmp_path):
+    vendor = {"Clean": {"b.py": "b = 1\n"}, "Tune": {"a.py": numbered(line3="v = 1")}}
+    repo = build(tmp_path, vendor, {"a.py": numbered(line3="u = 1")})
+
+    stop(repo, *PORT, "--report", "port.md")
+
+    assert "Clean" in (repo.path / "port.md").read_text().partition("Waiting:")[2]
+
+
 def test_skip_is_refused_and_the_stop_stays(three):
     _, worktree = stop(three, *PORT)
 
@@ -294,35 +312,44 @@ def texts(files, before=()):
     return dict.fromkeys(before) | content
 
 
-@pytest.mark.parametrize("seed", range(6))
+def conflicts_in_git(repo, branch):
+    repo.run("merge", "--no-commit", "--no-ff", branch)
+    paths = repo("diff", "--name-only", "--diff-filter=U").splitlines()
+    repo.run("merge", "--abort")
+    return set(paths)
+
+
+@pytest.mark.parametrize("seed", range(4))
 def test_any_resolution_of_a_random_stack_becomes_modules_that_rebuild_it(tmp_path, seed):
     rng = random.Random(seed)
-    base = {path: numbered(8).replace("line", path[0]).splitlines() for path in ("a.py", "b.py")}
+    base = {path: numbered(12).replace("line", path[0]).splitlines() for path in ("a.py", "b.py")}
     vendor, top = {}, base
     for number in range(5):
         before, top = top, random_edit(rng, top, "vendor")
         vendor[f"Change {number}"] = texts(top, before)
-    upstream = random_edit(rng, random_edit(rng, base, "upstream"), "upstream")
-    repo = build(tmp_path, vendor, texts(upstream, base), texts(base))
-    repo.run("merge", "--no-commit", "vendor")
-    by_git = repo("diff", "--name-only", "--diff-filter=U").splitlines()
-    repo.run("merge", "--abort")
+    repo = build(tmp_path, vendor, {}, texts(base))
     extract(repo)
+    repo("branch", "ported", "vendor")
+    # The second move starts from modules with different bases, as not all were refreshed.
+    for _ in range(2):
+        before, base = base, random_edit(rng, base, "upstream")
+        repo.commit("Upstream moves on", texts(base, before))
+        by_git = conflicts_in_git(repo, "ported")
 
-    started = repo.portkit(*APPLY, "--at-once", "--json").json
-    if conflict := started["conflict"]:
-        worktree = Git(conflict["worktree"])
-        sides = {path: rng.choice([top, upstream]).get(path) for path in ("a.py", "b.py", "c.py")}
-        chosen = random_edit(rng, {path: side for path, side in sides.items() if side}, "user")
-        resolve(repo, worktree, texts(chosen, [path.name for path in worktree.path.glob("*.py")]))
-    refreshed = repo.portkit("refresh", "--branch", "ported")
-    repo.portkit("resolutions", "forget", "--all")
-    again = repo.portkit("apply", "--all", "--onto", "main", "--branch", "again", "--no-check")
+        conflict = repo.portkit(*APPLY, "--discard", "--at-once", "--json").json["conflict"]
+        if conflict:
+            worktree = Git(conflict["worktree"])
+            sides = {path: rng.choice([top, base]).get(path) for path in ("a.py", "b.py", "c.py")}
+            top = random_edit(rng, {path: side for path, side in sides.items() if side}, "user")
+            resolve(repo, worktree, texts(top, [path.name for path in worktree.path.glob("*.py")]))
+        refreshed = repo.portkit("refresh", "--branch", "ported")
+        repo.portkit("resolutions", "forget", "--all")
+        again = repo.portkit(*APPLY[:4], "--dry-run", "--no-check", "--json")
 
-    assert set(conflict["files"] if conflict else ()) <= set(by_git)
-    for commit in repo("rev-list", "main..ported").split():
-        for path in repo("ls-tree", "--name-only", commit).split():
-            assert compiles(repo.read(commit, path))
-    assert refreshed.code == 0, refreshed.text
-    assert again.code == 0, again.text
-    assert repo.tree("again") == repo.tree("ported")
+        assert set(conflict["files"] if conflict else ()) <= by_git
+        for commit in repo("rev-list", "main..ported").split():
+            for path in repo("ls-tree", "--name-only", commit).split():
+                assert compiles(repo.read(commit, path))
+        assert refreshed.code == 0, refreshed.text
+        assert again.code == 0, again.text
+        assert repo.tree(again.json["head"]) == repo.tree("ported")

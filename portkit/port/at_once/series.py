@@ -46,15 +46,16 @@ def editors(repo: Repo, draft: Draft, path: str) -> list[int]:
 def build_series(repo: Repo, plan: Result, draft: Draft, settled: Merge) -> None:
     """Give each record of the draft its tree, so that the last is that of `settled`."""
     steps, records = list(draft.values()), [plan.commits[index] for index in draft]
+    paths = dict.fromkeys(path for step in steps for path in step.conflicted)
     strays: dict[int, list[str]] = {}
 
     def choose(hunk: Unowned) -> int:
         place = _likeliest(steps, hunk.path) if hunk.likeliest is None else hunk.likeliest
-        strays.setdefault(place, []).append(hunk.path)
+        if hunk.path not in paths:
+            strays.setdefault(place, []).append(hunk.path)
         return place
 
     start, guessed = steps[0].before, [step.after for step in steps]
-    paths = dict.fromkeys(path for step in steps for path in step.conflicted)
     shared = share_out(repo, start, guessed, settled.tree, choose=choose, drafted=paths)
     # Only a path that is a file in one step and a folder in another can be left.
     trees = [*shared.trees[:-1], settled.tree]
