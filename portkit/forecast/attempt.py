@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import NamedTuple
 
 from portkit.checks.commit_range import CommitRange
@@ -19,6 +20,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
 from portkit.replay.doubled_blocks import doubling_warnings
+from portkit.replay.duplicates import made_by
 from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
 from portkit.settings import Settings
 
@@ -50,6 +52,7 @@ class Attempt:
         self.onto = onto
         self.conflicts: dict[ForecastItem, Merge] = {}
         self.resolved: dict[ForecastItem, list[Resolution]] = {}
+        self._guesses: list[str] = []
         self._repo = repo
         self._renames = Renames(repo)
         self._settings = settings
@@ -78,8 +81,19 @@ class Attempt:
             return "conflict"
         if item in self.findings:
             return "broken"
-        before, after = self._steps[item]
-        return "upstream" if before == after and (item.changes or item.taken) else "clean"
+        is_idle = (item.changes or item.taken) and not self._records[item]
+        return "upstream" if is_idle and not self._made_by(item) else "clean"
+
+    def _made_by(self, item: ForecastItem) -> ForecastItem | None:
+        """The earlier item that leaves this one nothing to do, unless upstream does."""
+        if self._records[item] or self.resolved.get(item):
+            return None
+        earlier = list(takewhile(lambda other: other is not item, self._records))
+        earlier = [other for other in earlier if self._records[other]]
+        trees = [self._steps[other][1] for other in earlier]
+        target = self._repo.objects.tree_of(self.onto)
+        found = (made_by(self._repo, change, target, trees) for change in item.changes)
+        return next((earlier[index] for index in found if index is not None), None)
 
     def is_trouble(self, item: ForecastItem) -> bool:
         return self.verdict(item) in ("conflict", "broken")
@@ -96,8 +110,10 @@ class Attempt:
 
     def warnings(self) -> list[str]:
         """What a port would warn of in the items that apply."""
-        warnings: list[str] = []
+        warnings = list(self._guesses)
         for item, records in self._records.items():
+            if maker := self._made_by(item):
+                warnings.append(f"{item.name}: {maker.name} already makes this change")
             before = self._steps[item][0]
             for record in records:
                 if record.change and record.tree:
@@ -190,6 +206,7 @@ class Attempt:
                 self.conflicts[item] = turn.merge
                 return turn.merge.tree
             self.resolved.setdefault(item, []).extend(turn.merge.resolved)
+            self._guesses += [f"{item.name}: {text}" for text in turn.merge.warnings]
             change, tree = turn.change, turn.after
             if tree != turn.before:
                 source = change.picked_from

@@ -181,7 +181,9 @@ class Placer:
         if not heading.line:
             return _ANYWHERE
         whole, _, stem = spellings(heading.line)
-        return next((text for text in (whole, stem) if text in self._outline.headings), _ANYWHERE)
+        # A stem of one word, such as `if(`, names nothing.
+        texts = (whole, stem) if b" " in stem else (whole,)
+        return next((text for text in texts if text in self._outline.headings), _ANYWHERE)
 
     def _places(self, hunk: Hunk, heading: Heading, label: bytes) -> list[int]:
         """Where the hunk's old lines stand under `label`."""
