@@ -65,6 +65,13 @@ class UsedDefinition:
         found = self._owner_in(self._head)
         return found if isinstance(found, SourceClass) else None
 
+    @cached_property
+    def paths(self) -> list[str]:
+        """The files in which the definition is, or would be."""
+        line = self._head.classes.ancestors(self.owner_class) if self.owner_class else []
+        homes = [self._home, self._module, *(one.location for one in line if one)]
+        return list(dict.fromkeys(home.path for home in homes if home))
+
     def at(self, view: Misuses) -> Member | None:
         """The definition in a tree, if it is there."""
         owner = self._owner_in(view)
@@ -112,9 +119,7 @@ class UsedDefinition:
             return self.state(self._view(commit)) == wanted
 
         if base is None:
-            line_of = self._head.classes.ancestors(self.owner_class) if self.owner_class else []
-            homes = [self._home, self._module, *(one.location for one in line_of if one)]
-            paths = [home.path for home in homes if home]
+            paths = self.paths
             recent = commits_touching(repo, tip, (), paths, _MOST_COMMITS_WITHOUT_A_BASE)
             older = ((oid, repo.objects.commit(oid).parents[0]) for oid in recent if paths)
             return next((oid for oid, parent in older if not has_it(parent)), None)

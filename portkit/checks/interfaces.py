@@ -6,28 +6,31 @@ Misuses are listed at the head and on each side that went into it. Those that no
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from portkit.checks.changed_definition import UsedDefinition
 from portkit.checks.commit_range import CommitRange
+from portkit.checks.false_alarms import (
+    is_assignment,
+    is_caught,
+    is_defined_anywhere,
+    is_only_a_base,
+)
 from portkit.checks.surplus import surplus
 from portkit.git.graph import is_ancestor, merge_bases
 from portkit.git.log import blame
 from portkit.git.refs import find_commit
-from portkit.git.search import files_matching
-from portkit.git.trees import diff_trees, lookup, read_file
+from portkit.git.trees import diff_trees, lookup
 from portkit.model import Check, Finding, Result
 from portkit.python.cache import LARGEST_SOURCE, collector_paused
 from portkit.python.classes import Member, heading
 from portkit.python.definitions import module_statements
 from portkit.python.misuses import Misuse, Misuses
-from portkit.python.outline import last_name
 from portkit.python.project import Project
 from portkit.python.ty import TyError
-from portkit.python.users import affected_users, subclasses
-from portkit.text import listed, short, to_text
+from portkit.python.users import affected_users
+from portkit.text import listed, short
 from portkit_runtime._format.layout import module_stem
 
 _MESSAGES = {
@@ -40,7 +43,6 @@ _MESSAGES = {
     "override": "{user}.{member} does not fit {label} ({clauses})",
     "abstract": "{user} lacks the abstract method {label}",
 }
-_MOST_WRITTEN_TREES = 8
 
 
 class _Side(NamedTuple):
@@ -53,16 +55,17 @@ class _Side(NamedTuple):
 
 def check_interfaces(commit_range: CommitRange, result: Result) -> Check:
     check = Check("interfaces", "passed", command="ty check, on the result and on each side")
-    with collector_paused():
-        comparison = _Comparison(commit_range, result)
-        paths = comparison.affected()
-        unread = [path for path in paths if comparison.is_unreadable(path)]
-        try:
+    comparison = _Comparison(commit_range, result)
+    try:
+        with collector_paused():
+            paths = comparison.affected()
+            unread = [path for path in paths if comparison.is_unreadable(path)]
             check.findings = comparison.findings([path for path in paths if path not in unread])
-        except TyError as error:
-            check.result, check.reason = "unavailable", str(error)
-            commit_range.gaps.append(Finding("", 0, f"interfaces: {error}"))
-            return check
+    except (TyError, RecursionError) as error:
+        check.result = "unavailable"
+        check.reason = str(error) if isinstance(error, TyError) else "code is nested too deeply"
+        commit_range.gaps.append(Finding("", 0, f"interfaces: {check.reason}"))
+        return check
     if unread:
         why = f"not valid in portkit's Python, or over {LARGEST_SOURCE >> 20} MiB"
         check.result, check.reason = "unavailable", f"not checked: {listed(unread, 3)} ({why})"
@@ -76,23 +79,28 @@ class _Comparison:
     def __init__(self, commit_range: CommitRange, result: Result) -> None:
         self._range = commit_range
         self._repo = repo = commit_range.repo
-        self._changes = [r.change for r in result.commits if r.change and r.change.tree]
+        self._written = [
+            (_Side(change.tree, change.parent or result.base), change.base)
+            for record in result.commits
+            if (change := record.change) and change.tree
+        ]
         self._views: dict[str, Misuses] = {}
         self._head = self._view(commit_range.head_tree)
         self._base = _Side(commit_range.base_tree, commit_range.base)
         self._parents = [_Side(repo.objects.tree_of(p), p) for p in commit_range.other_parents]
-        self._upstream = result.base
-        self._culprits: dict[object, tuple[str, str] | None] = {}
+        self._old_keys: set[object] = set()
 
     def affected(self) -> list[str]:
         """The files that may have a misuse that no side had."""
         edits = [edit for edit in self._range.edits if edit.path.endswith(".py")]
-        differing = [self._python_changes(side.tree) for side in self._others("")]
+        differing = [self._python_changes(side.tree) for side in self._others()]
         if not all(differing):
             return []
         users = affected_users(self._view(self._base.tree).project, self._head.project, edits)
         # A file that is the same on every side has met each side's definitions before.
-        users = users.intersection(*differing)
+        if differing:
+            differing += [self._python_changes(side.tree) for side, _ in self._written[:1]]
+            users &= set().union(*differing)
         paths = sorted(users | self._range.changed_files(".py").keys())
         project = self._head.project
         return [path for path in paths if path.isprintable() and project.at(module_stem(path)).oid]
@@ -108,19 +116,29 @@ class _Comparison:
 
     def findings(self, paths: list[str]) -> list[Finding]:
         misuses = self._head.typed(paths) + self._head.abstract(paths)
-        others = list(
-            dict.fromkeys(s for path in {m.path: 0 for m in misuses} for s in self._others(path))
-        )
-        # The side where the files were written accounts for most, so the next has less to do.
-        sides = [*others[:_MOST_WRITTEN_TREES], self._base]
         new = set(misuses)
-        for side in sides:
-            suspects = {misuse.path for misuse in new}
-            new -= self._accounted_for([m for m in misuses if m.path in suspects], side, new)
+
+        def compare(side: _Side, paths: set[str]) -> None:
+            suspects = {misuse for misuse in new if misuse.path in paths}
+            new.difference_update(self._accounted_for(misuses, side, suspects))
+
+        # The side where the files were written accounts for most, so the next has less to do.
+        compared = [*self._others(), self._base]
+        for side in compared:
+            compare(side, set(paths))
+        uses = [UsedDefinition(misuse, self._head, self._commit_view) for misuse in sorted(new)]
+        # Modules and picks may each have been written without the others.
+        remaining: dict[_Side, set[str]] = {}
+        for used in uses:
+            for side in self._others(used.misuse.path, *used.paths):
+                remaining.setdefault(side, set()).add(used.misuse.path)
+        for side, own in remaining.items():
+            if side not in compared:
+                compare(side, own)
         # One finding tells of all the arguments that are wrong with a call in the same way.
         groups: dict[object, list[UsedDefinition]] = {}
-        for misuse in sorted(new):
-            used = UsedDefinition(misuse, self._head, self._commit_view)
+        for used in (used for used in uses if used.misuse in new):
+            misuse = used.misuse
             call = used.call if misuse.kind in ("missing", "unknown", "repeated") else None
             place = (call.lineno, call.col_offset) if call else misuse.line
             key = misuse.kind, misuse.path, place, misuse.owner, misuse.member
@@ -132,39 +150,42 @@ class _Comparison:
         ]
         return sorted(found, key=lambda finding: (finding.path, finding.line))
 
-    def _accounted_for(self, misuses: list[Misuse], side: _Side, new: set[Misuse]) -> set[Misuse]:
-        """Those of `misuses` that a side had too."""
+    def _accounted_for(
+        self, misuses: list[Misuse], side: _Side, suspects: set[Misuse]
+    ) -> set[Misuse]:
+        """Those of the head's `misuses` that a side had too, in the files of the `suspects`."""
         view = self._view(side.tree)
-        paths = {path: self._range.path_in(side.tree, path) for path in {m.path for m in misuses}}
-        typed = {paths[m.path] for m in new if m.kind != "abstract"}
-        abstract = {paths[m.path] for m in new if m.kind == "abstract"}
+        paths = {path: self._range.path_in(side.tree, path) for path in {m.path for m in suspects}}
+        typed = {paths[m.path] for m in suspects if m.kind != "abstract"}
+        abstract = {paths[m.path] for m in suspects if m.kind == "abstract"}
         old = view.typed(sorted(filter(None, typed))) + view.abstract(list(filter(None, abstract)))
         accounted = set()
         for path, then in paths.items():
             if then:
                 ours = [misuse for misuse in misuses if misuse.path == path]
                 theirs = [misuse for misuse in old if misuse.path == then]
+                self._old_keys.update((path, misuse.key) for misuse in theirs)
                 lines = self._head.lines(path), view.lines(then)
                 accounted |= set(ours).difference(surplus(ours, theirs, *lines))
         return accounted
 
-    def _others(self, path: str) -> list[_Side]:
-        return self._parents or self._written(path)
-
-    def _written(self, path: str) -> list[_Side]:
-        """Where the last change was written, and the last to `path` if that file differs there."""
-        sides = [
-            (_Side(change.tree, change.parent or self._upstream), change.base)
-            for change in self._changes
-            if change.tree
+    def _others(self, *paths: str) -> list[_Side]:
+        """The sides besides the base: where `paths` were last changed, and the last change's."""
+        if self._parents:
+            return self._parents
+        found = [
+            next(
+                (side for side, base in self._written[::-1] if self._changes(side, base, path)),
+                None,
+            )
+            for path in paths
         ]
-        for side, base in reversed(sides if path else []):
-            entry = lookup(self._repo, side.tree, path)
-            if base and entry != lookup(self._repo, base, path):
-                if entry != lookup(self._repo, sides[-1][0].tree, path):
-                    return [side, sides[-1][0]]
-                break
-        return [side for side, _ in sides[-1:]]
+        return list(
+            dict.fromkeys([*filter(None, found), *(side for side, _ in self._written[-1:])])
+        )
+
+    def _changes(self, side: _Side, base: str | None, path: str) -> bool:
+        return bool(base and lookup(self._repo, side.tree, path) != lookup(self._repo, base, path))
 
     def _python_changes(self, tree: str) -> set[str]:
         edits = diff_trees(self._repo, tree, self._range.head_tree)
@@ -188,14 +209,14 @@ class _Comparison:
         """Whether the misuse can be trusted to fail, given what ty cannot see."""
         misuse = used.misuse
         if misuse.kind == "abstract":
-            return not self._is_only_a_base(misuse.owner)
+            return not is_only_a_base(self._head.project, misuse.owner)
         if misuse.kind == "override":
             return True
         if misuse.kind not in ("attribute", "union"):
-            return not _is_caught(used, "TypeError")
+            return not is_caught(used, "TypeError")
         owner = used.owner_class
         line = self._head.classes.ancestors(owner) if owner else []
-        if _is_caught(used, "AttributeError") or used.at(self._head):
+        if is_caught(used, "AttributeError") or used.at(self._head):
             return False
         # `setattr`, `register_buffer` and their like make an attribute from its name.
         if any(repr(misuse.member) in ast.unparse(one.node) for one in line if one):
@@ -205,28 +226,11 @@ class _Comparison:
             return not (
                 None in line and old and f"super().{misuse.member}" in ast.unparse(old.node)
             )
-        if misuse.kind == "union" or None in line or _is_assignment(used):
+        if misuse.kind == "union" or None in line or is_assignment(used):
             return False
-        return bool(self._others(misuse.path)) or not self._is_defined_anywhere(used)
-
-    def _is_only_a_base(self, name: str) -> bool:
-        tree = self._range.head_tree
-        paths = files_matching(self._repo, tree, [name], ["*.py"], words=True)
-        texts = [to_text(read_file(self._repo, tree, path) or b"") for path in paths]
-        as_value = re.compile(rf"(?:= |return |\.){name}\b|(?<!class) {name}\(")
-        return not any(map(as_value.search, texts)) and any(
-            subclasses(text, {name}) for text in texts
-        )
-
-    def _is_defined_anywhere(self, used: UsedDefinition) -> bool:
-        """Whether a subclass or an assignment elsewhere may supply the attribute."""
-        name, tree = used.member, self._range.head_tree
-        patterns = [rf"\.{name}(:.*)? = "]
-        if used.owner_class:
-            patterns.append(rf"^\s+(def |async def )?{name}(\(self|: | = )")
-        elif self._head.project.find(used.owner, used.misuse.path).kind == "outside":
-            return True  # A class of the standard library, whose subclass ty may not know.
-        return bool(files_matching(self._repo, tree, patterns, ["*.py"]))
+        if (misuse.path, misuse.key) in self._old_keys:  # One more use of what ty never saw.
+            return False
+        return bool(self._others(misuse.path)) or not is_defined_anywhere(self._head.project, used)
 
     def _finding(self, used: UsedDefinition, alike: list[Misuse]) -> Finding:
         misuse = used.misuse
@@ -302,22 +306,3 @@ def _signatures(old: Member | None, new: Member | None) -> Iterator[str]:
     if shown := new or old:
         yield f"@@ {shown.location.path}: {shown.name}"
     yield from (f"{mark}{heading(one.node)}" for mark, one in (("-", old), ("+", new)) if one)
-
-
-def _is_caught(used: UsedDefinition, error: str) -> bool:
-    """Whether the use is tried with a handler for `error`, as code for several versions does."""
-    return any(
-        error in map(last_name, ast.walk(handler.type))
-        for node in used.enclosing
-        if isinstance(node, ast.Try) and used.misuse.line <= (node.body[-1].end_lineno or 0)
-        for handler in node.handlers
-        if handler.type
-    )
-
-
-def _is_assignment(used: UsedDefinition) -> bool:
-    return any(
-        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-        for node in used.enclosing
-        if last_name(node) == used.member
-    )

@@ -201,6 +201,22 @@ def test_upstreams_new_use_of_what_the_vendor_changed(git):
     assert finding["message"].endswith(f"this use came with {use[:10]} Serve")
 
 
+def test_each_pick_is_compared_with_the_tree_it_was_written_in(git):
+    git.commit("Start", {"engine/__init__.py": "", "engine/core.py": ONE, "engine/old.py": CALL})
+    picks = []
+    for name, files in {
+        "a": {"engine/core.py": TWO},
+        "b": {"b.py": "len()\n"},
+        "c": {"c.py": ""},
+    }.items():
+        git.switch(name, "main")
+        picks += ["--pick", git.commit(name, files)]
+    git.switch("main")
+    git.commit("Serve", {"engine/old.py": CALL + "x = 1\n", "engine/new.py": CALL})
+    done = git.portkit("port", *picks, "--onto", "main", "--dry-run", "--json")
+    assert [finding["path"] for finding in interfaces(done)["findings"]] == ["engine/new.py"]
+
+
 def test_a_range_fails_when_asked_for_by_name(check):
     found = check(
         "interfaces", {"core.py": ONE, "user.py": CALL.replace("engine.", "")}, {"core.py": TWO}

@@ -1,0 +1,53 @@
+"""Signs that a misuse which ty or the class check found will not fail in use."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+from portkit.checks.changed_definition import UsedDefinition
+from portkit.git.search import files_matching
+from portkit.git.trees import read_file
+from portkit.python.outline import last_name
+from portkit.python.project import Project
+from portkit.python.users import subclasses
+from portkit.text import to_text
+
+
+def is_only_a_base(project: Project, name: str) -> bool:
+    """Whether a class has subclasses, and is never called or handed on."""
+    tree = project.tree
+    paths = files_matching(project.repo, tree, [name], ["*.py"], words=True)
+    texts = [to_text(read_file(project.repo, tree, path) or b"") for path in paths]
+    as_value = re.compile(rf"(?:= |return |\.){name}\b|(?<!class) {name}\(")
+    return not any(map(as_value.search, texts)) and any(subclasses(text, {name}) for text in texts)
+
+
+def is_defined_anywhere(project: Project, used: UsedDefinition) -> bool:
+    """Whether a subclass or an assignment elsewhere may supply the attribute."""
+    name, tree = used.member, project.tree
+    patterns = [rf"\.{name}(:.*)? = "]
+    if used.owner_class:
+        patterns.append(rf"^\s+(def |async def )?{name}(\(self|: | = )")
+    elif project.find(used.owner, used.misuse.path).kind == "outside":
+        return True  # A class of the standard library, whose subclass ty may not know.
+    return bool(files_matching(project.repo, tree, patterns, ["*.py"]))
+
+
+def is_caught(used: UsedDefinition, error: str) -> bool:
+    """Whether the use is tried with a handler for `error`, as code for several versions does."""
+    return any(
+        error in map(last_name, ast.walk(handler.type))
+        for node in used.enclosing
+        if isinstance(node, ast.Try) and used.misuse.line <= (node.body[-1].end_lineno or 0)
+        for handler in node.handlers
+        if handler.type
+    )
+
+
+def is_assignment(used: UsedDefinition) -> bool:
+    return any(
+        isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        for node in used.enclosing
+        if last_name(node) == used.member
+    )
