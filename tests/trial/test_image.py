@@ -77,6 +77,8 @@ def test_verify_passes_a_variant_that_does_not_apply_unless_none_does(image):
     [
         ('assign("up.user:f", lambda: 2)', "every user of it will change"),
         ('assign("up.user:f", lambda: 2, only_here=True)', ""),
+        ('assign("up.core:A.m", lambda: 2)', "does not take self"),
+        ('after_import("up.core")(lambda m: replace("up.core:f")(lambda: 2) and None)', ""),
         ('after_import("up.core")(lambda m: setattr(m, "gone", print))', "had no gone"),
         ('from up.core import f\nreplace("up.core:f")(lambda: f())', "use wrap()"),
     ],

@@ -150,7 +150,7 @@ def _call_after_import(hook: Hook, module: ModuleType) -> registry.Undo:
         raise PatchError("the function did not run", "Use `def`, and no `yield`.")
     known = before.union(other.path[0] for other in active.hooks_on(name, *CHANGES))
     for added, value in list(getattr(module, "__dict__", {}).items()):
-        if added not in known and callable(value):
+        if added not in known and callable(value) and not added.startswith("_portkit"):
             report.note(
                 f"{active.name}: {name} had no {added} until after_import set it, so upstream may "
                 "never use it; use replace(), or assign() with new=True"
