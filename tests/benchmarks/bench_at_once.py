@@ -10,6 +10,7 @@ merge leaves clean. Needs PORTKIT_CLONES, and in PORTKIT_SYNCS a tab-separated t
 import argparse
 import csv
 import os
+import re
 import sys
 import tempfile
 from collections import Counter
@@ -28,8 +29,9 @@ def portkit(git, *words, codes=(0,)):
     before = os.times()
     done = portkit_process(*words, "--json", cwd=git.path, env=IDENTITY)
     if done.code not in codes:
-        files = ((done.out and done.json.get("conflict")) or {}).get("files")
-        raise RowFailedError(f"{words[0]} exits {done.code}: {files or done.err[-400:]}")
+        answer = done.json if done.out else {}
+        cause = answer.get("error") or answer.get("conflict") or done.err
+        raise RowFailedError(f"{words[0]} exits {done.code}: {str(cause)[:400]}")
     return done.json, sum(os.times()[2:4]) - sum(before[2:4])
 
 
@@ -68,6 +70,25 @@ def uncompiled(git, onto, head):
     ]
 
 
+def resolve(worktree, row):
+    """Leave the maintainers' tree in the worktree. Return it, and the files that it had to change.
+
+    Those were committed with conflict markers, which `continue` refuses. The marker lines go.
+    """
+
+    def marked(name):
+        found = worktree.run("grep", "-lE", "^(<{7}|>{7}) ", row[name]).stdout.decode()
+        return {line.partition(":")[2] for line in found.splitlines()}
+
+    worktree("read-tree", "--reset", "-u", row["merge"])
+    paths = sorted(marked("merge") - marked("upstream") - marked("fork"))
+    for path in paths:
+        text = (worktree.path / path).read_bytes()
+        worktree.write({path: re.sub(rb"(?m)^(?:<{7} .*|={7}\r?|>{7} .*)\n", b"", text)})
+        worktree("add", path)
+    return worktree("write-tree"), paths
+
+
 def move(git, row, folder, route):
     """Make one move and return its figures, or raise RowFailedError."""
     fork = ("--from", row["fork"], "--base", row["base"], "--upstream", row["upstream"])
@@ -79,15 +100,15 @@ def move(git, row, folder, route):
     else:
         start = ("port", *fork, *(["--consolidate"] if route == "consolidate" else []))
     result, to_stop = portkit(git, *start, *onto, "--branch=moved", "--at-once", codes=(0, 3))
-    files, to_finish = [], 0
+    files, marked, to_finish = [], [], 0
     if conflict := result["conflict"]:
         files = conflict["files"]
         # `file~side` is git's name for a file that had to make room for a folder.
         if extra := {path for path in files if "~" not in path} - conflicts_in_git(git, row):
             raise RowFailedError(f"git merges {sorted(extra)} cleanly")
-        Git(conflict["worktree"])("read-tree", "--reset", "-u", row["merge"])
+        wanted, marked = resolve(Git(conflict["worktree"]), row)
         result, to_finish = portkit(git, "continue")
-        if git.tree("moved") != git.tree(row["merge"]):
+        if git.tree("moved") != wanted:
             raise RowFailedError("the branch does not have the maintainers' tree")
     elif by_git := conflicts_in_git(git, row):
         raise RowFailedError(f"no stop, though git conflicts in {sorted(by_git)}")
@@ -103,6 +124,7 @@ def move(git, row, folder, route):
     return (
         f"{len(files)} files, {made} commits of {len(result['commits'])}, "
         f"{to_stop:.1f} s to stop and {to_finish:.1f} s to continue (CPU)"
+        + (f"; without the markers that were committed in {marked}" if marked else "")
     )
 
 

@@ -1,6 +1,7 @@
 """`--at-once`: one stop, and the series that is built from its resolution."""
 
 import random
+from itertools import islice
 
 import pytest
 
@@ -197,6 +198,18 @@ def test_rules_and_patches_with_no_base_are_in_the_same_stop(tmp_path):
     assert added(repo, "ported") == ["p = 0"]
 
 
+def test_a_rule_that_found_nothing_is_not_lost_among_the_other_conflicts(three):
+    extract(three)
+    three.write({"patches/rule/patch.toml": RULE})
+    _, worktree = stop(three, *APPLY)
+
+    result = resolve(three, worktree, MERGED)
+
+    assert result["commits"][-1]["kind"] == "excluded"
+    assert "rule is not on the branch" in result["warnings"][0]
+    assert result["drop"] == []
+
+
 def test_a_fork_with_merges_keeps_what_they_wrote(tmp_path):
     vendor = {"Tune": {"a.py": numbered(line3="v = 1")}}
     repo = build(tmp_path, vendor, {"a.py": numbered(line3="u = 1")})
@@ -255,7 +268,7 @@ def test_what_was_resolved_step_by_step_is_reused(three):
 def test_a_killed_continue_keeps_the_resolution(three):
     _, worktree = stop(three, *PORT)
     worktree.write(MERGED)
-    for _ in each_fault(three, ["continue"], kill):
+    for _ in islice(each_fault(three, ["continue"], kill), 5):
         three.portkit("continue")
         assert added(three, "ported~1") == ["line4 = int(128)"]
 

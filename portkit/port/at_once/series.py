@@ -64,7 +64,15 @@ def build_series(repo: Repo, plan: Result, draft: Draft, settled: Merge) -> None
     trailers = [record.change.trailers if record.change else [] for record in records]
     for place, (record, step) in enumerate(zip(records, steps, strict=True)):
         merge = Merge(trees[place], resolved=resolved[place])
-        _accept(record, step, merge, befores[place])
+        if step.conflict and not step.conflicted and merge.tree == befores[place]:
+            # It left no file to resolve, so the person may have passed over it.
+            why = f"it could not be made: {'; '.join(step.conflict.messages)}"
+            leave_out(record, "excluded", why)
+            plan.warnings.append(
+                f"{record.module or record.subject} is not on the branch, as {why}"
+            )
+        else:
+            _accept(record, step, merge, befores[place])
         if stray := list(dict.fromkeys(strays.get(place, ()))):
             record.notes.append(f"also takes edits that had no owner: {listed(stray, _MOST_NAMED)}")
     _name_emptied(records, trailers)
