@@ -192,8 +192,14 @@ class Attempt:
     def _replay(self, changes: list[Change], tree: str, policy: OnConflict) -> Iterator[Replayed]:
         repo = self._repo
         merge = partial(repo.shared(MergeCache).merge, renames=self._renames)
+        bases = {item.base for item in self.items}
         resolve = partial(
-            auto_resolve, repo, settings=self._settings, resolve=self._resolve, onto=self.onto
+            auto_resolve,
+            repo,
+            settings=self._settings,
+            resolve=self._resolve,
+            onto=self.onto,
+            base=bases.pop() if len(bases) == 1 else None,
         )
         return replay_changes(repo, changes, tree, policy, resolve=resolve, merge_one=merge)
 
