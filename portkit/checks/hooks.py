@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.hook_names import broken_imports, undefined_names
@@ -147,8 +148,9 @@ class _ModuleCheck:
         module, _, names = source.partition(":")
         name = names.partition(".")[0]
         file = self._read.vendor.file(module, os.path.join(self.module.path, hook.file))
-        outline = outline_of(file.tree, b"") if file else None
-        if outline and not outline.stars and outline.names.isdisjoint({name, "__getattr__"}):
+        outline = outline_of(file.tree, Path(file.path).read_bytes()) if file else None
+        is_plain = outline and not (outline.stars or outline.makes_names)
+        if outline and is_plain and outline.names.isdisjoint({name, "__getattr__"}):
             yield self._at_hook(
                 hook, f"the replacement {source} is missing: {module} has no {name}"
             )

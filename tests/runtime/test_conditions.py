@@ -137,3 +137,16 @@ def test_on_error_exit_stops_a_host_that_swallows_exceptions(lab, name):
 
     assert (done.returncode, done.stdout) == (2, "")
     assert name in done.stderr
+
+
+def test_one_failure_at_the_import_does_not_leave_the_others_half_loaded(lab):
+    lab.install(CORE)
+    lab.module("bad", "1 / 0", 'package = "up"\n[when]\nprobe = "os:getpid"')
+    variant(lab, "good", 'probe = "os:getpid"')
+    lab.activate("bad", "good")
+    with pytest.raises(PatchError, match="ZeroDivisionError"):
+        up()
+
+    portkit_runtime.deactivate("bad")
+
+    assert up().f() == "good"

@@ -12,12 +12,14 @@ from typing import Any
 from portkit_runtime import _compat
 from portkit_runtime._activation import conditions
 from portkit_runtime._format import layout
+from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._imports import already_imported, delivery, late_imports, pkgutil_listing
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ActiveModule, is_within
 
+_Stage = Callable[[ActiveModule, Module], None]
 NAMESPACE = "portkit_patches"
 _packages: dict[str, str] = {}
 """The package that holds each loaded module's own Python, by the module's name."""
@@ -25,30 +27,41 @@ _deciding: set[ActiveModule] = set()
 """The modules that an import made by a probe must not start on a second time."""
 
 
-def load(added: list[ActiveModule], importing: str = "") -> None:
+def load(
+    added: list[ActiveModule], importing: str = "", errors: list[Exception] | None = None
+) -> None:
     """Load the modules that apply: every overlay first, since a `hooks.py` may import its files.
 
     One whose conditions cannot be told yet is left undecided. `importing` is a package that is
-    about to be imported.
+    about to be imported. With `errors`, a failure is added there, and the other modules still load.
     """
     _deciding.update(added)
     try:
-        _run_stage(added, lambda active, module: _decide(active, module, importing))
+        _run_stage(added, lambda active, module: _decide(active, module, importing), errors)
     finally:
         _deciding.difference_update(added)
-    _run_stage([active for active in added if active.live], _load_hooks)
+    _run_stage([active for active in added if active.live], _load_hooks, errors)
 
 
-def _run_stage(added: list[ActiveModule], stage: Callable[[ActiveModule, Module], None]) -> None:
+def _run_stage(added: list[ActiveModule], stage: _Stage, errors: list[Exception] | None) -> None:
     for active in added:
         try:
-            if active.module and not active.error:
-                stage(active, active.module)
-        except Exception as error:
-            if any(error is other.error for other in registry.in_order()):
+            _run_or_fail(active, stage)
+        except PatchError as error:
+            if errors is None:
                 raise
-            active.undecided = False
-            fail(active, None, error)
+            errors.append(error)
+
+
+def _run_or_fail(active: ActiveModule, stage: _Stage) -> None:
+    try:
+        if active.module and not active.error:
+            stage(active, active.module)
+    except Exception as error:
+        if any(error is other.error for other in registry.in_order()):
+            raise
+        active.undecided = False
+        fail(active, None, error)
 
 
 def _decide(active: ActiveModule, module: Module, importing: str) -> None:
@@ -78,11 +91,14 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
 def _resume(importing: str = "") -> None:
     """Look again at the undecided modules."""
     waiting = [it for it in registry.in_order() if it.undecided and it not in _deciding]
-    load(waiting, importing)
+    errors: list[Exception] = []
+    load(waiting, importing, errors)
     for active in waiting:
         if active.live:
             already_imported.catch_up(active)
     report.record()
+    if errors:
+        raise errors[0]
 
 
 def _load_source(active: ActiveModule, module: Module) -> None:

@@ -75,16 +75,20 @@ class Catalog:
             path = self._own.get(name) or self._bundled.get(name)
             if path is None:
                 where = f"{wanted_by.manifest}: requires an " if wanted_by else ""
-                raise PatchError(f"{where}unknown module {name!r}", self._module_hint(name))
+                hint = self._way_out(self._module_hint(name), wanted_by.name if wanted_by else name)
+                raise PatchError(f"{where}unknown module {name!r}", hint)
             self._loaded[name] = self._load(name, path)
         return self._loaded[name]
+
+    def _way_out(self, hint: str, name: str) -> str:
+        return hint if self._off is None else with_way_off(hint, name)
 
     def _load(self, name: str, path: str) -> Module:
         try:
             module = load_module(path)
         except PatchError as error:
             if name not in (self._off or ()):
-                error.hint = error.hint if self._off is None else with_way_off(error.hint, name)
+                error.hint = self._way_out(error.hint, name)
                 raise
             module = Module(name, path, "")
         turned_off = is_selected(module, self._off or ())
@@ -160,7 +164,10 @@ def select(
             f"{required_by[module.name]} requires {module.name}, which is left out",
             "Leave out both, or neither.",
         )
-    _check_conflicts([it for it in modules if off is None or not (it.when or is_selected(it, off))])
+    _check_conflicts(
+        [it for it in modules if off is None or not (it.when or is_selected(it, off))],
+        off is not None,
+    )
     by_tag = frozenset(asked.difference(module.name for module in wanted))
     return Selection(modules, frozenset(asked.intersection(names)), required_by, by_tag, catalog)
 
@@ -218,12 +225,13 @@ def _requirements_first(catalog: Catalog, names: list[str]) -> list[Module]:
     return list(ordered.values())
 
 
-def _check_conflicts(modules: list[Module]) -> None:
+def _check_conflicts(modules: list[Module], at_run_time: bool) -> None:
     chosen = {module.name: module for module in modules}
     for module in modules:
         for other in module.conflicts:
             if other in chosen and not module.is_variant_of(chosen[other]):
+                hint = "Select only one of them."
                 raise PatchError(
                     f"{module.manifest}: {module.name} conflicts with {other}",
-                    "Select only one of them.",
+                    with_way_off(hint, module.name) if at_run_time else hint,
                 )
