@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.runtime.lab import write
 
 PAGE = (Path(__file__).parents[2] / "docs/runtime.md").read_text()
-ACTIVATION, HOOKS = re.findall(r"```python\n(.*?)```", PAGE, re.S)
+ACTIVATION, HOOKS, *_ = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
 
 def test_the_activation_example(lab):
