@@ -7,6 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from portkit.ci.proposal import BODY
+
 BASE = "class Base:\n    def run(self, a): ...\n"
 ABSTRACT = "import abc\nclass Base(abc.ABC):\n    @abc.abstractmethod\n    def run(self): ...\n"
 STOP = "    @abc.abstractmethod\n    def stop(self): ...\n"
@@ -162,7 +164,7 @@ def broken(git):
     return git
 
 
-def test_a_finding_warns_in_every_report(broken, monkeypatch):
+def test_a_finding_warns_in_every_report(broken):
     done = port(broken, "--json", "--report", "r.md", "--report", "r.xml")
     [finding] = interfaces(done)["findings"]
     assert (done.code, interfaces(done)["result"]) == (0, "warned")
@@ -260,6 +262,20 @@ def test_a_forecast_warns_and_keeps_its_verdict_and_pin(broken):
     assert (done.code, cell["verdict"], done.json["pin"]) == (0, "clean", broken.rev("main"))
     assert broken.culprit[:10] in cell["findings"][0]["message"]
     assert "1 warned" in broken.portkit("forecast", "--all", "--onto", "main").out
+
+
+def test_the_ci_job_moves_the_pin_and_shows_the_warning(broken, tmp_path):
+    broken.switch("tools", "main~3")
+    broken.portkit("extract", "--from", "vendor", "--onto", "main")
+    broken("add", "patches")
+    broken.commit("Keep the modules")
+    out = tmp_path / "out"
+    done = broken.portkit("ci", "prepare", "--all", "--onto=main", "--branch=ported", "--out", out)
+    assert done.code == 0
+    assert f"The pin is {broken.rev('main')}" in done.out
+    assert "**Checks that warned:** interfaces" in (out / BODY).read_text()
+    saved = broken.portkit("report", out / "port.json", "--github")
+    assert "::warning file=engine/npu.py,line=2," in saved.out
 
 
 def test_an_enforced_forecast_is_broken_and_pins_before_the_change(broken):

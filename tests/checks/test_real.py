@@ -56,3 +56,17 @@ def test_a_sync_after_upstream_moved_a_class(clone):
     moved = [f for f in findings if "'SamplerOutput' from 'vllm.sequence'" in f["message"]]
     assert moved
     assert all("vllm.model_executor.layers.sampler" in finding["message"] for finding in moved)
+
+
+@pytest.mark.parametrize(
+    ("merge", "said", "count"),
+    [
+        ("c49d0338901c09336558ccd28dd8e81df311f253", "HabanaAttentionImpl.forward does not fit", 1),
+        ("c49d0338901c09336558ccd28dd8e81df311f253", "HabanaExecutor lacks the abstract", 4),
+        ("bf1b786787e3484c45f2ca6ad0b9763e43616453", "unknown argument 'prompt'; changed by", 1),
+    ],
+)
+def test_a_merge_that_broke_an_interface(clone, merge, said, count):
+    done = clone("vllm-fork").portkit("check", "--merge", merge, "--only=interfaces", "--json")
+    [check] = done.json["checks"]
+    assert sum(said in finding["message"] for finding in check["findings"]) == count
