@@ -101,7 +101,7 @@ def _moves(repo: Repo, result: Result, conflict: Conflict, change: Change) -> li
         if found and found.path != hunk.path:
             places.setdefault(hunk.path, {}).setdefault(found.path, found.line)
     return [
-        f"Upstream moved code that the vendor edits in {path} to "
+        f"Upstream seems to have moved code that the vendor edits in {path} to "
         f"{', '.join(f'{to}:{line}' for to, line in found.items())}."
         for path, found in places.items()
     ]

@@ -23,6 +23,9 @@ from portkit.settings import Settings
 from portkit.text import to_text
 from portkit_runtime._format.lines import split_lines
 
+# Each hunk's own answer is judged on the whole file.
+_MOST_LINES_JUDGED = 30_000
+
 
 class Suggestion(NamedTuple):
     """A resolver's answer for one hunk. `text` is empty where the file is to go."""
@@ -90,7 +93,7 @@ class Suggester:
         """Resolve each hunk alone, with one side standing in for the hunks that have no answer."""
         file = hunks[0].file
         conflict = read_conflict(self._repo, self._conflict.merge.tree, file)
-        if conflict is None:
+        if conflict is None or len(hunks) * len(lines) > _MOST_LINES_JUDGED:
             return {}
         site = Site(file.path, conflict.sides, self._target)
         found: dict[str, Suggestion] = {}

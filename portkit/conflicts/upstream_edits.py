@@ -15,8 +15,9 @@ from portkit.git.repo import Repo
 from portkit.git.trees import entry_at
 from portkit.model import Change, Conflict, Result
 
-_CONTEXT = 6
-_LEAST_MOVED_LINES = 2
+# A wide context finds a lone edit's function, but may reach into one that went elsewhere.
+_CONTEXTS = (6, 3)
+_LEAST_MOVED_LINES = 3
 _MOST_EDITS = 10
 _MOST_COMMITS = 5
 
@@ -78,12 +79,15 @@ class UpstreamEdits:
         )
         for part in _edited_parts(base, theirs):
             gone = distinctive_lines(part) - kept
-            if len(gone) < max(_LEAST_MOVED_LINES, len(distinctive_lines(part)) / 2):
+            # A definition's own first line is better evidence than any other.
+            least = _LEAST_MOVED_LINES - any(line.startswith(("def ", "class ")) for line in gone)
+            if len(gone) < max(least, len(distinctive_lines(part)) / 2):
                 continue
+            least = max(least, 2 * len(gone) // 3)
             nearby = {line for line in gone if after[line] >= before[line]}
-            if len(nearby) >= max(_LEAST_MOVED_LINES, len(gone) / 2):
+            if len(nearby) >= least:
                 return self._locate(tree, hunk.path, nearby, hunk)
-            if found := self._moved.find(hunk.path, gone, _LEAST_MOVED_LINES):
+            if found := self._moved.find(hunk.path, gone, least):
                 return self._locate(tree, found.path, gone, None)
         return None
 
@@ -99,4 +103,5 @@ class UpstreamEdits:
 def _edited_parts(base: Lines, theirs: Lines) -> Iterator[Sequence[str]]:
     """Yield the base's lines around each of the vendor's edits."""
     for edit in differences(base, theirs)[:_MOST_EDITS]:
-        yield base[max(edit.start - _CONTEXT, 0) : edit.end + _CONTEXT]
+        for context in _CONTEXTS:
+            yield base[max(edit.start - context, 0) : edit.end + context]

@@ -256,6 +256,32 @@ def test_keep_leaves_other_paths_open_and_clean_edits_in(repo, mode):
     assert (worktree.path / "a.py").read_text() == numbered(**UPSTREAM | VENDOR)
 
 
+def test_keep_settles_a_patch_without_its_base(repo):
+    repo.commit("Start", {"a.txt": "one\nupstream\nthree\n"})
+    patch = "--- a/a.txt\n+++ b/a.txt\n@@ -1,3 +1,3 @@\n one\n-two\n+vendor\n three\n"
+    repo.write(
+        {
+            "patches/m/patch.toml": 'format = 1\nsummary = "Edit"\n',
+            "patches/m/1.patch": patch,
+            "portkit.toml": '[[keep]]\npaths = ["a.txt"]\nside = "vendor"',
+        }
+    )
+
+    assert repo.portkit("apply", "m", "--onto", "main", "--branch", "v2", "--no-check").code == 0
+    assert repo.read("v2", "a.txt") == b"one\nvendor\nthree\n"
+
+
+def test_at_one_stop_each_hunk_names_the_change_that_wrote_its_lines(repo):
+    diverge(repo, *({"a.py": numbered(**s)} for s in ({}, UPSTREAM, {"line3": "line3 = 'ven'"})))
+    repo.switch("vendor")
+    repo.commit("Later edits", {"a.py": numbered(**VENDOR)})
+    stop(repo, "--at-once")
+
+    reasons = [[module["reason"] for module in hunk["modules"]] for hunk in hunks(repo)]
+
+    assert reasons == [["Vendor edits"], ["Later edits"]]
+
+
 @pytest.mark.parametrize("table", ['paths = ["a"]\nside = "ours"', 'paths = []\nside = "vendor"'])
 def test_a_bad_keep_table_is_refused(fork, table):
     fork.write({"portkit.toml": f"[[keep]]\n{table}"})
