@@ -6,10 +6,11 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from portkit.diff.align import differences
 from portkit.errors import PortkitError
 from portkit.files import lock_folder, write_atomically
 from portkit_runtime._format.files import BOM
@@ -32,6 +33,7 @@ class Update:
         self._names: dict[str, None] = {}
         self._added: list[str] = []
         self._removed: list[str] = []
+        self._order: Sequence[str] = ()
         self._taken = taken_names(self.folder)
 
     def create(self, name: str) -> Path:
@@ -62,6 +64,23 @@ class Update:
         self._draft(name)
         self._removed.append(name)
 
+    def arrange(self, order: Sequence[str]) -> None:
+        """Put these modules, new ones too, in this order. As few lines as possible move."""
+        self._order = order
+
+    @contextmanager
+    def preview(self) -> Iterator[str]:
+        """Give a folder that reads as this one will after `commit`. It is made of links."""
+        with tempfile.TemporaryDirectory(prefix="portkit-") as view:
+            for name in {*self._present(), *self._added}.difference(self._removed):
+                source = self._drafts / "new" if name in self._names else self.folder
+                os.symlink(os.path.abspath(source / name), os.path.join(view, name))
+            Path(view, SERIES).write_bytes(self._series())
+            yield view
+
+    def _present(self) -> list[str]:
+        return module_names(str(self.folder)) if self.folder.is_dir() else []
+
     def _draft(self, name: str) -> Path:
         if not self._names:
             (self._drafts / "new").mkdir(parents=True, exist_ok=True)
@@ -70,13 +89,13 @@ class Update:
 
     def commit(self, backups: str) -> None:
         """Move everything in. What it replaces is first copied to the folder `backups`."""
-        if not self._names:
+        if not self._names and not self._order:
             return
         for name in self._names:
             if (self.folder / name).is_dir():
                 shutil.rmtree(Path(backups, name), ignore_errors=True)
                 shutil.copytree(self.folder / name, Path(backups, name), symlinks=True)
-        if self._added or self._removed:
+        if self._added or self._removed or self._order:
             self._draft(SERIES).write_bytes(self._series())
         if self._added and not os.path.lexists(self.folder / ".gitattributes"):
             self._draft(".gitattributes").write_text(ATTRIBUTES)
@@ -100,9 +119,33 @@ class Update:
         names = [series_name(line.decode(errors="replace")) for line in lines]
         kept = [line for line, name in zip(lines, names, strict=True) if name not in self._removed]
         skipped = {*names, *self._removed}
-        unlisted = [name for name in module_names(str(self.folder)) if name not in skipped]
+        unlisted = [name for name in self._present() if name not in skipped]
         kept += [name.encode() for name in (*unlisted, *self._added)]
+        kept = _arranged(kept, self._order)
         return (BOM if data.startswith(BOM) else b"") + b"".join(line + end for line in kept)
+
+
+def out_of_place(present: Sequence[str], order: Sequence[str]) -> list[str]:
+    """Return the few names that must move to turn `present` into `order`, which has the same."""
+    return [name for *_, start, end in differences(present, order) for name in order[start:end]]
+
+
+def _arranged(lines: list[bytes], order: Sequence[str]) -> list[bytes]:
+    """Return a series' lines with the modules of `order` in that order."""
+    names = [series_name(line.decode(errors="replace")) for line in lines]
+    line_of = dict(zip(names, lines, strict=True))
+    order = [name for name in order if name in line_of]
+    wanted = set(order)
+    moving = set(out_of_place([name for name in names if name in wanted], order))
+    # A line that moves goes below the one before it, or else above the first that stays.
+    groups: dict[str, list[bytes]] = {name: [] for name in moving}
+    group = groups[next((name for name in order if name not in moving), "")] = []
+    for name in order:
+        if name not in moving:
+            group = groups.setdefault(name, [])
+        group.append(line_of[name])
+    groups.pop("", None)
+    return [new for name, old in zip(names, lines, strict=True) for new in groups.get(name, [old])]
 
 
 @contextmanager

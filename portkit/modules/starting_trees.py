@@ -63,6 +63,12 @@ class StartingTrees:
             base, top = self._top_before.pop(module.name)
             self._tops[base] = top
 
+    def restarted(self, series: Sequence[Module], target: str) -> StartingTrees:
+        """Return a new search among the same modules, which need not be read again."""
+        fresh = StartingTrees(self._repo, series, target, as_fresh_clone=self._as_fresh_clone)
+        fresh._commits = dict(self._commits)
+        return fresh
+
     def commits_of(self, module: Module) -> list[ModuleCommit]:
         if module.name not in self._commits:
             self._commits[module.name] = read_module_commits(module, partial(self._read, module))
