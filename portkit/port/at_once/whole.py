@@ -133,7 +133,7 @@ def _update(repo: Repo, file: _OpenFile, entry: Entry | None, more: ConflictHunk
     """Make `entry` the vendor's side, with the conflicts `more`. Return whether any are left."""
     content, stages = text_of(repo, entry), file.stages
     if entry is None or content is None or file.sides is None:
-        if more and entry:
+        if more and content is not None:
             file.sides = more._replace(theirs=more.ours)
             return _update(repo, file, entry, more)
         # A conflict without a vendor's side, such as a rule's, only needs to be looked at.
