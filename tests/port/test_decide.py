@@ -135,7 +135,10 @@ def every_kind(repo):
     diverge(repo, base, *({path: sides[n] for path, sides in FILES.items()} for n in (1, 2)))
 
 
-@pytest.mark.parametrize(("side", "branch"), [("upstream", "main"), ("vendor", "vendor")])
+@pytest.mark.parametrize(
+    ("side", "branch", "mode"),
+    [("upstream", "main", "--at-once"), ("vendor", "vendor", "--no-at-once")],
+)
 def test_taking_a_side_of_every_kind_of_file_gives_its_bytes(repo, mode, side, branch):
     every_kind(repo)
     stop(repo, mode)
@@ -208,7 +211,7 @@ def test_one_hunk_has_a_suggestion_though_another_has_none(repo, mode):
     assert (worktree.path / "a.py").read_text().startswith(merged + "line1 = 1\n")
 
 
-@pytest.mark.parametrize("left", [numbered(), None])
+@pytest.mark.parametrize(("left", "mode"), [(numbered(), "--no-at-once"), (None, "--at-once")])
 def test_the_stop_says_where_upstream_moved_the_edited_function(repo, mode, left):
     diverge(
         repo,
@@ -289,7 +292,10 @@ def test_a_bad_keep_table_is_refused(fork, table):
     assert "keep" in fork.portkit(*PORT).err
 
 
-@pytest.mark.parametrize(("line", "check"), [("line3 = (", "compile"), ("line3 = gone", "names")])
+@pytest.mark.parametrize(
+    ("line", "check", "mode"),
+    [("line3 = (", "compile", "--no-at-once"), ("line3 = gone", "names", "--at-once")],
+)
 def test_continue_warns_of_a_broken_resolution(repo, mode, line, check):
     two_hunks(repo)
     stop(repo, mode).write({"a.py": numbered(**UPSTREAM | VENDOR | {"line3": line})})

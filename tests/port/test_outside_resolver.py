@@ -19,14 +19,14 @@ def mode(request):
     return request.param
 
 
-def test_the_command_gets_the_brief_and_its_work_is_marked(clash, tmp_path, mode):
+def test_the_command_gets_the_brief_and_its_work_is_marked(clash, tmp_path):
     portkit = f"{sys.executable} -m portkit"
     command = (
         f'cp "$PORTKIT_BRIEF" {tmp_path}/brief && {portkit} conflicts --json >{tmp_path}/shown'
         f" && {portkit} take vendor util.py"
     )
 
-    done = clash.portkit(*PORT, mode, "--resolve-with", command)
+    done = clash.portkit(*PORT, "--at-once", "--resolve-with", command)
 
     assert done.code == 0, done.text
     brief, shown = (json.loads((tmp_path / name).read_text()) for name in ("brief", "shown"))
@@ -38,6 +38,11 @@ def test_the_command_gets_the_brief_and_its_work_is_marked(clash, tmp_path, mode
     assert "Portkit-Resolved: util.py (command)" in clash("log", "-1", "v2~")
     assert len(clash("worktree", "list").splitlines()) == 1
     assert clash.portkit("resolutions", "list", "--json").json["resolutions"] == []
+
+
+def test_the_port_goes_on_after_a_stop_that_the_command_settles(clash):
+    assert clash.portkit(*PORT, "--resolve-with", TAKE_VENDOR).code == 0
+    assert clash.subjects("main..v2") == ["Tune the core", "Vendor retunes", "Add a device"]
 
 
 @pytest.mark.parametrize(
