@@ -284,7 +284,8 @@ class _Comparison:
         now = used.state(self._head)
         for tip in sorted(tips, key=lambda tip: used.state(self._commit_view(tip)) != now):
             if commit := used.changed_by(tip, shared):
-                return tips[tip], commit
+                undone = self._parents and used.state(self._commit_view(tip)) != now
+                return "the merge left out" if undone else tips[tip], commit
         return None
 
     def _new_use(self, misuse: Misuse) -> tuple[str, str] | None:

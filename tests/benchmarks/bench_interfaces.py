@@ -12,9 +12,11 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
-from tests.benchmarks.bench_names import NEXT_BASE, WHOLE_PORTS, clean_picks, spread, timed
+from tests.benchmarks.bench_names import NEXT_BASE, clean_picks, spread, timed
 from tests.support import portkit_process, real_clone
 
+WHOLE_PORTS = 10
+LABELLED_MERGES = 43
 LABELS = Path(__file__).with_name("interface_labels.tsv")
 
 
@@ -56,10 +58,10 @@ def time_ports(path, folder):
 
 def main(chosen):
     syncs = table(os.environ["PORTKIT_SYNCS"])
-    merges = chosen or [row["merge"] for row in syncs if row["repo"].endswith("/vllm-fork")]
+    merges = [row["merge"] for row in syncs if row["repo"].endswith("/vllm-fork")]
     with tempfile.TemporaryDirectory() as folder:
         path = real_clone("vllm-fork", Path(folder, "fork")).path
-        judge_merges(path, merges)
+        judge_merges(path, chosen or merges[:LABELLED_MERGES])
         if not chosen:
             time_ports(path, folder)
 

@@ -55,7 +55,10 @@ def clean_picks(path):
 def time_fork_ports(path):
     picks = list(islice(clean_picks(path), WHOLE_PORTS))
     print(f"vllm-fork: {len(picks)} ports that change Python, whole process")
-    for name, options in {"default checks": [], "--no-check": ["--no-check"]}.items():
+    settings = path / "quick.toml"
+    settings.write_text('skip_checks = ["interfaces"]\n')  # It has a benchmark of its own.
+    ways = {"default checks but interfaces": ["--config", settings], "--no-check": ["--no-check"]}
+    for name, options in ways.items():
         port = "port", "--onto", NEXT_BASE, "--dry-run", *options
         wall, cpu = zip(*(timed(path, *port, "--pick", pick) for pick in picks), strict=True)
         print(f"  {name}: {spread(wall)}; of CPU, {spread(cpu)}")

@@ -307,6 +307,17 @@ def test_a_merge_is_checked_against_both_parents(git, into, other):
     assert culprit[:10] in said(done)[0]
 
 
+def test_a_merge_that_drops_one_sides_definition_says_so(git):
+    git.commit("Start", {"engine/__init__.py": "", "engine/core.py": ONE})
+    git.switch("vendor", "main")
+    ours = git.commit("Need a device", {"engine/core.py": TWO, "npu.py": CALL.replace("1", "1, 2")})
+    git.switch("main")
+    git.commit("Comment", {"engine/core.py": ONE.replace("...", "...  # one")})
+    git("merge", "--no-edit", "-Xours", "vendor")
+    [message] = said(git.portkit("check", "--merge", "HEAD", "--json"))
+    assert message.endswith(f"the merge left out {ours[:10]} Need a device")
+
+
 @pytest.mark.parametrize(
     ("args", "words"),
     [(["--merge", "main"], "not a merge"), ([], "either"), (["a..b", "--merge", "main"], "either")],
