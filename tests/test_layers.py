@@ -29,6 +29,7 @@ LAYERS = [
     "history",
     "replay",
     "python",
+    "upstreams",
     "git",
     "diff",
 ]

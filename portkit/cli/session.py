@@ -20,6 +20,8 @@ from portkit.settings import Settings, load_settings
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+    from portkit.upstreams.opener import UpstreamOpener
+
 _QUIET_SECONDS = 0.5
 
 json_option = click.option(
@@ -43,12 +45,23 @@ class Session:
         return self.cleanup.enter_context(Repo())
 
     @functools.cached_property
+    def upstreams(self) -> UpstreamOpener:
+        """Opens wheels, folders and releases, and git refs too if there is a repository."""
+        from portkit.upstreams.opener import UpstreamOpener
+
+        return UpstreamOpener(self.repo_if_any, self.cleanup, self.progress)
+
+    @functools.cached_property
+    def repo_if_any(self) -> Repo | None:
+        try:
+            return self.repo
+        except GitError:
+            return None
+
+    @functools.cached_property
     def settings(self) -> Settings:
         """The settings of the user's checkout, or of the current folder outside a repository."""
-        try:
-            checkout = self.repo.checkout
-        except GitError:
-            checkout = "."
+        checkout = self.repo.checkout if self.repo_if_any else "."
         if self._config is None and checkout and os.path.basename(checkout) == "worktree":
             from portkit.port import journal
 

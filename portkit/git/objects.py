@@ -53,6 +53,8 @@ class Objects:
         self._reader: subprocess.Popen[bytes] | None = None
         self._pending: dict[str, tuple[str, bytes]] = {}
         self._pending_bytes = 0
+        self.compression = 1
+        """zlib's level for what is written. 0 suits objects that are thrown away."""
 
     def find(self, name: str) -> tuple[str, str, bytes] | None:
         """Return the id, type and content of the object that `name` means to git, or None."""
@@ -111,7 +113,7 @@ class Objects:
         for kind, data in self._pending.values():
             pack += _pack_header(_PACK_TYPES[kind], len(data))
             # Trees are mostly hashes, which do not compress.
-            pack += zlib.compress(data, 0 if kind == "tree" else 1)
+            pack += zlib.compress(data, 0 if kind == "tree" else self.compression)
         pack += self._hash(pack, usedforsecurity=False).digest()
         few = len(self._pending) < _FEWEST_FOR_A_PACK
         command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]

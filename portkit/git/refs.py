@@ -20,6 +20,8 @@ def find_commit(repo: Repo, name: str, given: str = "") -> str | None:
 
     Raise if it is both a branch and a tag; `given` is how the error quotes it.
     """
+    if name in repo.names:
+        return repo.names[name]
     if not _FULL_ID.fullmatch(name):
         _refuse_ambiguous(repo, name, given or repr(name))
     return _peel(repo, name)

@@ -55,6 +55,8 @@ class Repo:
         self.cleanup = ExitStack()
         self.cleanup.callback(self._share_state)
         self.cleanup.callback(self.objects.close)
+        self.names: dict[str, str] = {}
+        """Commits by names that are no refs, such as a wheel's path."""
         self._shared: dict[Callable[[Repo], Any], Any] = {}
 
     def __enter__(self) -> Repo:
@@ -68,6 +70,20 @@ class Repo:
         # The folder is gone if it was the worktree of a conflict that has now ended.
         if os.path.isdir(self.cwd) and os.path.isdir(os.path.join(self.common_dir, STATE_FOLDER)):
             share_state(self.common_dir, self.config.get("core.sharedrepository", ""))
+
+    def divert_objects(self, folder: str) -> None:
+        """Keep new objects in `folder`, out of the repository. No ref may move after this."""
+        os.makedirs(folder)
+        self.env["GIT_OBJECT_DIRECTORY"] = folder
+        self.borrow_objects(os.path.join(self.common_dir, "objects"))
+
+    def borrow_objects(self, folder: str) -> None:
+        """Read another folder of objects too. Only for a throwaway or diverted repository."""
+        own = self.env.get("GIT_OBJECT_DIRECTORY", os.path.join(self.common_dir, "objects"))
+        os.makedirs(os.path.join(own, "info"), exist_ok=True)
+        with open(os.path.join(own, "info", "alternates"), "ab") as file:
+            file.write(os.fsencode(folder) + b"\n")
+        self.objects.close()  # Git reads that list only as it starts.
 
     def shared(self, factory: Callable[[Repo], T]) -> T:
         """Return `factory(self)`, made once and kept while the repository is open."""
@@ -90,6 +106,7 @@ class Repo:
         if cwd is not None:
             # These outrank every setting, such as `core.worktree`, and git searches no further.
             base = git_environment() | {"GIT_DIR": os.path.join(cwd, ".git"), "GIT_WORK_TREE": cwd}
+            base |= {key: self.env[key] for key in self.env.keys() & {"GIT_OBJECT_DIRECTORY"}}
         return run_git(args, cwd=cwd or self.cwd, env={**base, **(env or {})}, input=input, ok=ok)
 
     def out(self, *args: str, **options: Any) -> bytes:
@@ -137,9 +154,10 @@ def _locate(path: str, env: Mapping[str, str]) -> list[str]:
     return answers
 
 
-def create_repo(folder: str, env: Mapping[str, str]) -> Repo:
+def create_repo(folder: str, env: Mapping[str, str], hash_name: str = "") -> Repo:
     """Make a repository on the branch `main` in `folder`, in which git runs with `env` added."""
     command = ["init", "--quiet", "--template=", "--initial-branch=main"]
+    command += [f"--object-format={hash_name}"] if hash_name else []
     run_git(command, cwd=folder, env={**git_environment(), **env})
     repo = Repo(folder)
     repo.env.update(env)

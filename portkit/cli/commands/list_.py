@@ -10,6 +10,7 @@ from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, styled, warn
 from portkit.errors import PortkitError
+from portkit.interpreter import active_python
 from portkit.modules.describe import (
     conditions,
     delivery,
@@ -20,7 +21,7 @@ from portkit.modules.describe import (
 from portkit.modules.folder import reading, shown
 from portkit.modules.selection import SelectionArgs
 from portkit.text import plural, printable
-from portkit.trial.environments import active_python, installed_folders
+from portkit.trial.environments import installed_folders
 from portkit_runtime._format.manifest import Module
 
 

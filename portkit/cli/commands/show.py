@@ -9,10 +9,11 @@ from portkit.cli.completion import module_names
 from portkit.cli.selection_options import patches_folder, patches_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled
+from portkit.interpreter import active_python
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.describe import conditions, delivery, module_payload, source_summary
 from portkit.modules.folder import reading, shown
-from portkit.trial.environments import active_python, installed_folders
+from portkit.trial.environments import installed_folders
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Catalog

@@ -8,8 +8,9 @@ from portkit.cli.runtime_options import coloured, interpreter, python_option, ti
 from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
+from portkit.interpreter import active_python
 from portkit.modules.selection import SelectionArgs
-from portkit.trial.environments import active_python, installed_folders
+from portkit.trial.environments import installed_folders
 from portkit.trial.verify import verify
 from portkit_runtime._format.states import FAILED
 

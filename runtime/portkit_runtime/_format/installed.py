@@ -85,13 +85,19 @@ def _entry_points(text: str) -> Iterator[str]:
 
 def version_of(top: str, root: str) -> str | None:
     """The version of the package `top` in the folder `root`, and not of another copy of it."""
+    info = metadata_of(top, root)
+    return _version(info) if info else None
+
+
+def metadata_of(top: str, root: str) -> str | None:
+    """The `.dist-info` or `.egg-info` folder of the package `top` in the folder `root`."""
     beside = _metadata_folders(root)
     for info in sorted(beside, key=lambda info: not _is_named(info, top)):
         if _is_named(info, top) or _lists(info, top):
-            return _version(info)
+            return info
     for info in (info for folder in sys.path for info in _metadata_folders(folder)):
         if _is_editable_at(info, root):
-            return _version(info)
+            return info
     return None
 
 

@@ -129,6 +129,11 @@ def is_name(text: str) -> bool:
     )
 
 
+def is_release(text: str) -> bool:
+    """Whether `text` names a release on an index, as NAME==VERSION."""
+    return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*==v?[0-9][A-Za-z0-9.!+_-]*", text))
+
+
 def check_name(text: str, source: str) -> None:
     if not is_name(text):
         raise PatchError(
@@ -268,8 +273,8 @@ def _check_values(module: Module) -> None:
         problem = "`reference_only` must be true or false"
     elif module.strip is not None and (type(module.strip) is not int or module.strip < 0):
         problem = "`strip` must be the number of patch's -p, such as 1"
-    elif module.base and not re.fullmatch("[0-9a-f]{7,64}", module.base):
-        problem = "`base` must be a commit id"
+    elif not (re.fullmatch("([0-9a-f]{7,64})?", module.base) or is_release(module.base)):
+        problem = "`base` must be a commit id, or a release such as vllm==0.27.1"
     elif module.package and not all(part.isidentifier() for part in module.package.split(".")):
         problem = "`package` must be an import name, such as vllm_gaudi"
     elif module.status and status not in (known.lower() for known in STATUSES):

@@ -49,3 +49,18 @@ def _unshadowed(folders: list[str], modules: Sequence[Module]) -> list[str]:
         )
 
     return sorted(folders, key=hides_one)
+
+
+def cache_folder(name: str) -> str | None:
+    """A folder of the cache, or None if it is unusable or another user could put code in it."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.environ.get("PORTKIT_CACHE") or os.path.join(home, "portkit")
+    if not os.path.isabs(folder):
+        return None
+    folder = os.path.join(folder, name)
+    try:
+        os.makedirs(folder, 0o755, exist_ok=True)
+        found = os.stat(folder)
+    except OSError:
+        return None
+    return folder if found.st_uid in (0, os.getuid()) and not found.st_mode & 0o022 else None

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from importlib.util import MAGIC_NUMBER
 from typing import TypeVar
 
+from portkit_runtime._format.variables import cache_folder
 from portkit_runtime._state.report import write_whole
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
         data = os.fsencode(part)
         key.update(b"%d:" % len(data))
         key.update(data)
-    folder = _folder()
+    folder = cache_folder("overlay-1")
     if folder is None:
         return compute()
     path = os.path.join(folder, key.hexdigest())
@@ -37,18 +38,3 @@ def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
     with contextlib.suppress(OSError):
         write_whole(path, hashlib.sha256(data).digest() + data)
     return value
-
-
-def _folder() -> str | None:
-    """The cache folder, or None if it is unusable or another user could put code in it."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.environ.get("PORTKIT_CACHE") or os.path.join(home, "portkit")
-    if not os.path.isabs(folder):
-        return None
-    folder = os.path.join(folder, "overlay-1")
-    try:
-        os.makedirs(folder, 0o755, exist_ok=True)
-        found = os.stat(folder)
-    except OSError:
-        return None
-    return folder if found.st_uid in (0, os.getuid()) and not found.st_mode & 0o022 else None

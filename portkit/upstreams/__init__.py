@@ -1,0 +1,1 @@
+"""Upstreams that are not git: wheels, folders, releases and what is installed."""

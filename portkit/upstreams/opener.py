@@ -1,0 +1,209 @@
+"""Opening any upstream as a commit, so that the replay and the checks need know no other kind."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Collection
+from contextlib import ExitStack, suppress
+from email.parser import BytesHeaderParser
+from functools import cached_property
+from typing import NamedTuple
+
+from portkit.errors import PortkitError
+from portkit.git.commits import write_commit
+from portkit.git.refs import find_commit, resolve_commit
+from portkit.git.repo import Repo, create_repo
+from portkit.git.trees import edit_tree
+from portkit.interpreter import active_python
+from portkit.model import Entry, Progress, no_progress
+from portkit.upstreams.download import download_wheel
+from portkit.upstreams.installed import installed_members, package_members
+from portkit.upstreams.members import (
+    Member,
+    folder_members,
+    is_compiled,
+    metadata_folders,
+    open_wheel,
+    wheel_members,
+)
+from portkit_runtime._format.manifest import is_release
+from portkit_runtime._format.variables import cache_folder
+
+INSTALLED = "installed"
+LARGEST_FILE = 16 << 20
+"""In bytes. A larger file, like a compiled one, has a placeholder in the tree."""
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
+_FORMS = "Give a git ref, a wheel file, a folder, NAME==VERSION or `installed`."
+
+
+class OpenedUpstream(NamedTuple):
+    """An upstream as a commit of `UpstreamOpener.repo`."""
+
+    name: str
+    """As the user gave it."""
+    commit: str
+    tree: str
+    members: list[Member] | None = None
+    """Its files, unless it is a git ref."""
+    is_installed: bool = False
+    """Its paths are those of site-packages, and not of a repository."""
+    releases: tuple[str, ...] = ()
+    """`NAME==VERSION` from each of its `METADATA` files."""
+
+
+class UpstreamOpener:
+    """Opens upstreams in `repo`, which has the user's refs and objects, but never adds to them.
+
+    `around` is the user's repository, if there is one. `cleanup` closes everything.
+    """
+
+    def __init__(
+        self,
+        around: Repo | None,
+        cleanup: ExitStack,
+        progress: Progress = no_progress,
+        python: str | None = None,
+    ) -> None:
+        self._around, self._cleanup, self._progress = around, cleanup, progress
+        self._python = python or active_python()
+        self._scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="portkit-"))
+        self._opened: dict[str, OpenedUpstream] = {}
+        self.repo = cleanup.enter_context(self._private_repo(around))
+        self.repo.shared(_openers).append(self)
+
+    def open(self, name: str, packages: Collection[str] = (), flag: str = "") -> OpenedUpstream:
+        """Open an upstream, after which `find_commit` knows it by `name`. A git ref comes first.
+
+        `packages` are the import names to take from `installed`, or from a site-packages folder.
+        """
+        if name not in self._opened:
+            tops = {package.partition(".")[0] for package in packages if package}
+            self._opened[name] = self._open(name, tops, flag)
+            self.repo.names[name] = self._opened[name].commit
+        return self._opened[name]
+
+    def at(self, commit: str) -> OpenedUpstream | None:
+        return next((it for it in self._opened.values() if it.commit == commit), None)
+
+    def _open(self, name: str, packages: set[str], flag: str) -> OpenedUpstream:
+        if names_no_ref(self._around, name):
+            self._progress(f"Reading {name}", 0, 0)
+            if name == INSTALLED:
+                return self._from_disk(name, installed_members(self._python, packages), True)
+            if os.path.isdir(name):
+                return self._folder(name, packages)
+            if os.path.isfile(name):
+                return self._wheel(name, name)
+            if is_release(name):
+                return self._wheel(name, download_wheel(name, self._python, self._cache))
+            raise PortkitError(f"{flag} {name!r} does not exist".lstrip(), _FORMS)
+        commit = resolve_commit(self.repo, name, flag)
+        return OpenedUpstream(name, commit, self.repo.objects.tree_of(commit))
+
+    def _folder(self, name: str, packages: set[str]) -> OpenedUpstream:
+        folder = os.path.abspath(name)
+        entries = os.listdir(folder)
+        is_project = any(entry in _PROJECT_FILES for entry in entries)
+        distributions = sum(entry.endswith(".dist-info") for entry in entries)
+        if "__init__.py" in entries and not is_project:
+            members = package_members([folder])
+        elif distributions > 1 and packages:
+            ours = (entry for entry in entries if entry.partition(".")[0] in packages)
+            members = package_members([os.path.join(folder, entry) for entry in ours])
+        else:
+            members = folder_members(folder)
+        if not members:
+            raise PortkitError(f"{name} holds nothing of upstream's", _FORMS)
+        return self._from_disk(name, members, bool(distributions) or not is_project)
+
+    def _from_disk(self, name: str, members: list[Member], is_installed: bool) -> OpenedUpstream:
+        return self._committed(name, _write_tree(self.repo, members), members, is_installed)
+
+    def _wheel(self, name: str, path: str) -> OpenedUpstream:
+        members = wheel_members(self._cleanup.enter_context(open_wheel(path)))
+        found = os.stat(path)
+        identity = os.path.realpath(path), found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        key = hashlib.sha256(ascii((identity, self.repo.hash_name)).encode()).hexdigest()[:24]
+        kept = os.path.join(self._cache, f"objects-{key}")
+        if not os.path.exists(os.path.join(kept, "tree")):
+            self._keep(members, kept)
+        self.repo.borrow_objects(kept)
+        with open(os.path.join(kept, "tree"), encoding="ascii") as file:
+            return self._committed(name, file.read(), members, True)
+
+    def _keep(self, members: list[Member], kept: str) -> None:
+        """Make `kept` an object folder that holds the members, and names their tree."""
+        with tempfile.TemporaryDirectory(dir=self._cache) as folder:
+            with create_repo(folder, {}, self.repo.hash_name) as store:
+                store.objects.compression = 0
+                tree = _write_tree(store, members)
+                store.objects.flush()
+            objects = os.path.join(store.git_dir, "objects")
+            with open(os.path.join(objects, "tree"), "w", encoding="ascii") as file:
+                file.write(tree)
+            if not os.path.exists(os.path.join(kept, "tree")):
+                shutil.rmtree(kept, ignore_errors=True)
+            with suppress(OSError):  # Another process may have been quicker.
+                os.rename(objects, kept)
+
+    def _committed(
+        self, name: str, tree: str, members: list[Member], is_installed: bool
+    ) -> OpenedUpstream:
+        by_path = {member.path: member for member in members}
+        texts = (by_path[f"{folder}/METADATA"].read() for folder in metadata_folders(by_path))
+        fields = map(BytesHeaderParser().parsebytes, texts)
+        releases = tuple(f"{it['Name']}=={it['Version']}".strip() for it in fields)
+        commit = write_commit(self.repo, tree, message=f"{', '.join(releases) or name}\n")
+        return OpenedUpstream(name, commit, tree, members, is_installed, releases)
+
+    @cached_property
+    def _cache(self) -> str:
+        folder = cache_folder("upstreams-1")
+        return folder if folder and os.access(folder, os.W_OK) else self._scratch
+
+    def _private_repo(self, around: Repo | None) -> Repo:
+        if around is None:
+            repo = create_repo(self._scratch, {})
+        else:
+            repo = Repo(around.cwd, around.git_dir)
+            repo.divert_objects(os.path.join(self._scratch, "objects"))
+        repo.objects.compression = 0
+        return repo
+
+
+def _openers(repo: Repo) -> list[UpstreamOpener]:
+    return []
+
+
+def opener_for(repo: Repo) -> UpstreamOpener:
+    """The opener whose repository this is, or else one that sees all that `repo` now holds."""
+    if not (openers := repo.shared(_openers)):
+        openers.append(UpstreamOpener(repo, repo.cleanup))
+    if openers[0].repo is not repo:
+        repo.objects.flush()
+    return openers[0]
+
+
+def opened_at(repo: Repo, commit: str) -> OpenedUpstream | None:
+    """The upstream that was opened as this commit, if any was."""
+    return next((opener.at(commit) for opener in repo.shared(_openers)), None)
+
+
+def names_no_ref(repo: Repo | None, name: str) -> bool:
+    """Whether `name` is to be read as a wheel, a folder, a release or `installed`."""
+    is_other = name == INSTALLED or is_release(name) or name.endswith(".whl")
+    return repo is None or ((is_other or os.path.exists(name)) and not find_commit(repo, name))
+
+
+def _write_tree(repo: Repo, members: list[Member]) -> str:
+    entries: dict[str, Entry | None] = {}
+    for member in members:
+        data = member.read() if member.size <= LARGEST_FILE else None
+        if data is None or is_compiled(member.path):
+            data = b"\0%d bytes of %s" % (member.size, os.fsencode(member.path))
+        mode = "100755" if member.executable else "100644"
+        entries[member.path] = Entry(mode, repo.objects.write("blob", data))
+    return edit_tree(repo, None, entries)
