@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from portkit.errors import PortkitError
@@ -49,13 +50,26 @@ def _parse_raw(fields: Iterator[str]) -> Iterator[list[Edit]]:
 
 def committer_identity(repo: Repo) -> str:
     """Return the identity of whoever runs portkit, as `Name <email> seconds zone`."""
-    done = repo.run("var", "GIT_COMMITTER_IDENT", ok=None)
+    done = repo.run("var", "GIT_COMMITTER_IDENT", ok=None, env=_fixed_date(repo))
     if done.returncode:
         raise PortkitError(
             f"git has no identity to commit with: {to_text(done.stderr).strip().splitlines()[-1]}",
             'Run `git config user.name "Your Name"` and `git config user.email you@example.com`.',
         )
     return to_text(done.stdout).strip()
+
+
+def _fixed_date(repo: Repo) -> dict[str, str]:
+    """Return git's variable for the time in `SOURCE_DATE_EPOCH`, unless git's own is set."""
+    seconds = repo.env.get("SOURCE_DATE_EPOCH")
+    if not seconds or repo.env.get("GIT_COMMITTER_DATE"):
+        return {}
+    if not re.fullmatch("[0-9]{1,11}", seconds):
+        raise PortkitError(
+            f"SOURCE_DATE_EPOCH is {seconds!r}, which is not a time",
+            "Set it to the seconds since 1970, as `git log -1 --format=%ct` gives, or unset it.",
+        )
+    return {"GIT_COMMITTER_DATE": f"@{int(seconds)} +0000"}
 
 
 def person(identity: str) -> str:

@@ -48,7 +48,7 @@ def read_module_commits(module: Module, read: Read = no_tree) -> list[ModuleComm
         if "\0" in mail.message:
             path = os.path.join(module.path, name)
             raise PatchError(f"{path}: the message holds a NUL byte", "Remove it.")
-        exact = data if _stands_alone(data, mail) else render_mail(mail)
+        exact = data if _stands_alone(data, mail) else render_mail(mail._replace(stored_files=()))
         if not mail.message and not mail.origin:
             alone = len(module.patches) == 1 and not stored_commits
             mail = mail._replace(message=message if alone else f"{module.summary}: {name}\n")
@@ -60,6 +60,8 @@ def read_module_commits(module: Module, read: Read = no_tree) -> list[ModuleComm
 
 def _stands_alone(data: bytes, mail: Mail) -> bool:
     """Whether the bytes give the same diffs with no manifest or tree, as a recipe's must."""
+    if mail.stored_files:
+        return False
     try:
         return is_own_mail(data) or parse_patch(data, "")[0].files == mail.files
     except PatchError:

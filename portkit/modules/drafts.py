@@ -14,13 +14,14 @@ from portkit.model import Change, Edit, subject_of
 from portkit.modules.commits import ModuleCommit
 from portkit.modules.folder import slug
 from portkit.modules.manifest_writer import replace_file
+from portkit.modules.new_files import remove_files, storable_paths, store_file
 from portkit.modules.patch_file import render_mail
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import SourceTrailer
 from portkit.modules.tree_diff import diff_files
 from portkit.replay.loop import replay_changes
 from portkit_runtime._format.diff import FileDiff
-from portkit_runtime._format.mail import Mail
+from portkit_runtime._format.mail import Mail, is_own_mail, parse_patch
 from portkit_runtime._format.manifest import MANIFEST, Module
 
 ONLY_OWN_FILES = "it only changes the patch modules or portkit's settings"
@@ -59,9 +60,23 @@ def _known_diffs(repo: Repo) -> dict[tuple[str, str], list[FileDiff]]:
 
 
 def write_patches(
-    repo: Repo, folder: Path, drafts: Sequence[Draft], stored_commits: Sequence[ModuleCommit] = ()
+    repo: Repo,
+    folder: Path,
+    drafts: Sequence[Draft],
+    stored_commits: Sequence[ModuleCommit] = (),
+    *,
+    as_files: bool = False,
 ) -> list[str]:
-    """Write the drafts over a module's patches and return the file names, keeping old ones."""
+    """Write the drafts over a module's patches and return the file names, keeping old ones.
+
+    New files go under `files/` with `as_files`, or if the module's patches keep some there.
+    """
+    old_files = [path for stored in stored_commits for path in stored.mail.stored_files]
+    remove_files(folder, old_files)
+    storable: set[str] = set()
+    if as_files or old_files:
+        diffs = [diff for draft in drafts for diff in draft.file_diffs(repo)]
+        storable = storable_paths(repo, folder, diffs)
     unused = [stored for stored in stored_commits if not stored.is_rules]
     old_names = {stored.file for stored in unused}
     numbers = [int(found[0]) for name in old_names if (found := re.match(r"\d{1,6}", name))]
@@ -70,9 +85,13 @@ def write_patches(
     for draft in drafts:
         stored = _earlier_form(draft, unused)
         mail = Mail(draft.message, draft.author, draft.origin, draft.file_diffs(repo))
+        new_files = [diff for diff in mail.files if diff.path in storable]
+        for diff in new_files:
+            store_file(repo, folder, diff)
+        mail = mail._replace(stored_files=tuple(diff.path for diff in new_files))
         if stored:
             unused.remove(stored)
-            if _versions(stored.mail.files) == _versions(mail.files):
+            if _versions(stored.mail) == _versions(mail):
                 # The same edit keeps its hunks, however they would be cut today.
                 mail = mail._replace(files=stored.mail.files)
             if draft.source:
@@ -84,15 +103,25 @@ def write_patches(
         else:
             number += 1
             names.append(f"{number:04}-{slug(draft.subject)}.patch")
-        replace_file(folder / names[-1], render_mail(mail))
+        if not (stored and mail == stored.mail and _holds_only(folder / names[-1], mail)):
+            replace_file(folder / names[-1], render_mail(mail))
     for name in old_names.difference(names):
         (folder / name).unlink()
     return names
 
 
-def _versions(diffs: list[FileDiff]) -> list[FileDiff]:
-    """The diffs without their hunks. Equal blob ids on both sides mean an equal edit."""
-    return [diff._replace(hunks=()) for diff in diffs]
+def _versions(mail: Mail) -> tuple[list[FileDiff], set[str]]:
+    """What a patch file says without its hunks. Equal blob ids on both sides mean an equal edit."""
+    stored = set(mail.stored_files)
+    return [diff._replace(hunks=()) for diff in mail.files if diff.path not in stored], stored
+
+
+def _holds_only(path: Path, mail: Mail) -> bool:
+    """Whether portkit wrote the file, in any version, for this mail alone."""
+    data = path.read_bytes() if path.is_file() else b""
+    if not is_own_mail(data):
+        return False
+    return [found[:3] for found in parse_patch(data, path.name)] == [mail[:3]]
 
 
 def _earlier_form(draft: Draft, stored_commits: list[ModuleCommit]) -> ModuleCommit | None:

@@ -29,6 +29,7 @@ from portkit_runtime._format.mail import MISREAD, Mail, plain_message
 from portkit_runtime._format.manifest import load_module
 
 _HEADER = b"# Written by portkit export.\n"
+_OUR_TRAILER = re.compile(r"(?<=\n)(?:Portkit-[A-Za-z-]+|Consolidated-from): .*\n")
 
 
 def export(
@@ -39,6 +40,8 @@ def export(
     settings: Settings,
     progress: Progress,
     force: bool,
+    *,
+    trailers: bool = True,
 ) -> tuple[Result, list[str]]:
     """Replay the modules and write them to `out`, unless one conflicts. Also return the names."""
     if Path(out).resolve().is_relative_to(Path(choice.folder).resolve()):
@@ -49,12 +52,12 @@ def export(
     if result.conflict:
         result.status = "conflict"
         return result, []
-    files = export_files(repo, result)
+    files = export_files(repo, result, trailers=trailers)
     write_export(out, files, force=force)
     return result, list(files)
 
 
-def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
+def export_files(repo: Repo, result: Result, *, trailers: bool = True) -> dict[str, bytes]:
     """Each file's name and content, in order. Adds to `result.warnings`."""
     tree = repo.objects.tree_of(result.onto)
     files: dict[str, bytes] = {}
@@ -63,12 +66,16 @@ def export_files(repo: Repo, result: Result) -> dict[str, bytes]:
         if record.tree is None or record.change is None:
             continue
         change = record.change
-        message = with_ledger(plain_message(change.message), modules[record.module or ""])
-        message = add_trailers(message, change.trailers[:1])
+        message = plain_message(change.message)
+        if trailers:
+            message = with_ledger(message, modules[record.module or ""])
+            message = add_trailers(message, change.trailers[:1])
+        else:
+            message = plain_message(_OUR_TRAILER.sub("", message))
         author = change.author or person(committer_identity(repo))
         mail = Mail(message, author, record.source, diff_files(repo, tree, record.tree))
         name = f"{len(files) + 1:04}-{slug(record.subject)}.patch"
-        files[name] = render_mail(mail)
+        files[name] = render_mail(mail, own=trailers)
         result.warnings += (f"{name}: {warning}" for warning in _misreadings(mail))
         tree = record.tree
     return files

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from portkit.commit_message import add_trailers
@@ -23,6 +24,7 @@ from portkit.modules.drafts import (
 from portkit.modules.folder import Update, free_name, slug, taken_names
 from portkit.modules.infer_requires import find_requires
 from portkit.modules.manifest_writer import set_keys, write_manifest
+from portkit.modules.new_files import storable_paths
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import folder_label, module_of, without_trailers
 from portkit.replay.loop import final_tree, leave_out, replay_changes
@@ -44,6 +46,7 @@ class ExtractOptions:
     tags: Sequence[str] = ()
     groups: Mapping[str, Group] = field(default_factory=dict)
     force: bool = False
+    as_files: bool = False
 
 
 @dataclass
@@ -226,7 +229,7 @@ class _ExtractWriter:
             "requires": requires,
             "base": self.base,
             "origin": _origins(records),
-            "patches": write_patches(self.repo, folder, drafts),
+            "patches": write_patches(self.repo, folder, drafts, as_files=self.options.as_files),
         }
         write_manifest(folder, values)
         verify_module(
@@ -240,7 +243,9 @@ class _ExtractWriter:
         """Leave a module that already makes these commits, or else rewrite it if that is safe."""
         start = drafts[0].base
         tags = list(dict.fromkeys([*module.tags, *self._tags(module.name)]))
-        if reproduces(self.repo, self.starting_trees, module, drafts, start):
+        if not self._lacks_files(module, drafts) and reproduces(
+            self.repo, self.starting_trees, module, drafts, start
+        ):
             if len(tags) == len(set(module.tags)):
                 return "unchanged"
             set_keys(self.update.edit(module), {"tags": tags})
@@ -253,11 +258,20 @@ class _ExtractWriter:
             "requires": [*module.requires, *requires],
             "base": self.base,
             "origin": _origins(records),
-            "patches": write_patches(self.repo, folder, drafts, stored_commits),
+            "patches": write_patches(
+                self.repo, folder, drafts, stored_commits, as_files=self.options.as_files
+            ),
         }
         set_keys(folder, values)
         verify_module(self.repo, self.starting_trees, load_module(str(folder)), drafts, start)
         return "updated"
+
+    def _lacks_files(self, module: Module, drafts: list[Draft]) -> bool:
+        """Whether `--files` would move new files out of the module's patches."""
+        if not self.options.as_files or module.rules or module.files or module.hooks:
+            return False
+        diffs = [diff for draft in drafts for diff in draft.file_diffs(self.repo)]
+        return bool(storable_paths(self.repo, Path(module.path), diffs))
 
     def _check_replaceable(self, module: Module, drafts: list[Draft]) -> None:
         """Refuse to lose what a module holds. Adding commits after its own needs no --force."""

@@ -43,7 +43,7 @@ def overlooked_files(folder: str) -> list[str]:
 def _files_of(module: Module) -> Iterator[str]:
     yield module.manifest
     yield from (os.path.join(module.path, name) for name in module.patches)
-    yield from map(module.file_path, module.files)
+    yield from map(module.file_path, (*module.files, *module.files_of_patches))
     if module.hooks:
         yield module.hooks
 

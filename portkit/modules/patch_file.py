@@ -14,16 +14,22 @@ from portkit_runtime._format.diff import NO_FILE, FileDiff
 from portkit_runtime._format.hunks import Hunk
 from portkit_runtime._format.mail import MAIL_FORMAT, MISREAD, Mail, plain_message
 from portkit_runtime._format.mail_headers import parse_author
+from portkit_runtime._format.spacing import describe_spacing
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-def render_mail(mail: Mail) -> bytes:
-    """Render a patch file. Its subject has no `[PATCH]`, so that `git am -k` keeps it exactly."""
+def render_mail(mail: Mail, *, own: bool = True) -> bytes:
+    """Render a patch file. Its subject has no `[PATCH]`, so that `git am -k` keeps it exactly.
+
+    Without `own` it has none of portkit's headers, and reads back only as any tool's mail does.
+    """
     message = plain_message(mail.message)
     subject, _, body = message.partition("\n")
-    diff = b"".join(line for file in mail.files for line in _file_lines(file))
+    stored = set(mail.stored_files)
+    files = (file for file in mail.files if file.path not in stored)
+    diff = b"".join(line for file in files for line in _file_lines(file))
     headers = [
         f"From {mail.origin or '0' * 40} Mon Sep 17 00:00:00 2001",
         *_author_headers(mail.author),
@@ -32,11 +38,14 @@ def render_mail(mail: Mail) -> bytes:
         f"X-Portkit-Format: {MAIL_FORMAT}",
     ]
     if message != mail.message:
-        headers.append(_packed("X-Portkit-Message", mail.message))
+        headers.append(f"X-Portkit-Spacing: {describe_spacing(mail.message, message)}")
+    if mail.stored_files:
+        headers.append("\n ".join(["X-Portkit-Files:", *mail.stored_files]))
     if b"\r\n" in diff:
         headers.append("X-Portkit-CR: " + " ".join(_return_ranges(diff)))
     body = re.sub(rf"(?m)^(?=>*(?:{MISREAD}))", ">", body.removeprefix("\n"))
-    return to_bytes("\n".join(headers) + f"\n\n{body}---\n") + diff + b"-- \nportkit\n"
+    head = "\n".join(line for line in headers if own or not line.startswith("X-Portkit-"))
+    return to_bytes(f"{head}\n\n{body}---\n") + diff + (b"-- \nportkit\n" if own else b"")
 
 
 def _author_headers(author: str | None) -> list[str]:

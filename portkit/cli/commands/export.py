@@ -22,7 +22,10 @@ from portkit.text import plural
 @onto_option
 @click.option("--out", required=True, metavar="DIR", help="The folder to write.")
 @click.option("--force", is_flag=True, help="Overwrite files that export did not write.")
-def command(session: Session, choice: SelectionArgs, onto: str, out: str, force: bool) -> int:
+@click.option("--no-trailers", is_flag=True, help="Add nothing of portkit's, for sending upstream.")
+def command(
+    session: Session, choice: SelectionArgs, onto: str, out: str, force: bool, no_trailers: bool
+) -> int:
     """Write modules as files for plain git am, with a quilt series.
 
     Rules become diffs, and every hunk is numbered for --onto.
@@ -31,7 +34,14 @@ def command(session: Session, choice: SelectionArgs, onto: str, out: str, force:
       portkit export --tag kunlun --onto main --out outgoing
     """
     result, files = export(
-        session.repo, choice, onto, out, session.settings, session.progress, force
+        session.repo,
+        choice,
+        onto,
+        out,
+        session.settings,
+        session.progress,
+        force,
+        trailers=not no_trailers,
     )
     payload = {**result_payload(result), "out": os.path.abspath(out), "files": files}
     session.emit(payload, lambda: _show(result, files, out))

@@ -34,6 +34,7 @@ _MOST_LEFT_OUT = 20
 @click.option("--name", metavar="NAME", help="Put everything in one module of this name.")
 @give_tags_option
 @click.option("--group", metavar="FILE", help="Consolidate the fork into the groups in FILE.")
+@click.option("--files", is_flag=True, help="Store wholly new files as files, not as diffs.")
 @click.option("--force", is_flag=True, help="Replace the patches of a module that differs.")
 @click.option("--dry-run", is_flag=True, help="Write nothing.")
 def command(
@@ -44,6 +45,7 @@ def command(
     name: str | None,
     tags: list[str],
     group: str | None,
+    files: bool,
     force: bool,
     dry_run: bool,
 ) -> int:
@@ -55,7 +57,7 @@ def command(
       portkit extract --from kunlun --onto main --tag kunlun
     """
     folder = patches_folder(session, patches, must_exist=False)
-    options = ExtractOptions(sources.fork is not None, name, tags, force=force)
+    options = ExtractOptions(sources.fork is not None, name, tags, force=force, as_files=files)
     if name is not None:
         check_name(name, "--name")
     if group is not None:

@@ -20,8 +20,10 @@ from portkit_runtime._format.mail_headers import (
     message_and_author,
     parse_author,
     split_headers,
+    stored_files_in,
 )
 from portkit_runtime._format.mailbox import DIFF_START, decode_body, split_mailbox
+from portkit_runtime._format.spacing import restore_spacing
 
 MAIL_FORMAT = "1"
 MISREAD = r"---|diff -|Index: |From[: ]|Subject:|Date:|\[PATCH\]"
@@ -43,6 +45,8 @@ class Mail(NamedTuple):
     """The commit that the file was made from."""
     files: list[FileDiff]
     warnings: tuple[str, ...] = ()
+    stored_files: tuple[str, ...] = ()
+    """The paths that it adds whose content is under the module's `files/`, and not in its diff."""
 
 
 def parse_patch(data: bytes, source: str, strip: int | None = None) -> list[Mail]:
@@ -149,13 +153,23 @@ def _parse_own_mail(data: bytes, source: str, strip: int | None) -> Mail:
     message = plain_message(fields.get("subject", "").replace("\n", "") + "\n\n" + unquoted)
     author = parse_author(fields.get("from", ""), fields.get("date", ""))
     # What a mail cannot spell is kept exactly beside it, and yields to a later edit by hand.
-    exact = _unpack(fields.get("x-portkit-message"), source)
+    exact = _exact_message(message, fields, source)
     if exact is not None and plain_message(exact) == message:
         message = exact
     author = _unpack(fields.get("x-portkit-author"), source) or author
     if author and ("\n" in author or "\0" in author):
         raise PatchError(f"{source}: the author's header is damaged", DAMAGED)
-    return Mail(message, author, origin, parse_diff(diff, source, strip, no_tree, []))
+    files = parse_diff(diff, source, strip, no_tree, [])
+    return Mail(message, author, origin, files, stored_files=stored_files_in(fields))
+
+
+def _exact_message(plain: str, fields: dict[str, str], source: str) -> str | None:
+    if "x-portkit-spacing" not in fields:
+        return _unpack(fields.get("x-portkit-message"), source)
+    try:
+        return restore_spacing(plain, fields["x-portkit-spacing"])
+    except ValueError:
+        raise PatchError(f"{source}: an X-Portkit header is damaged", DAMAGED) from None
 
 
 def plain_message(message: str) -> str:

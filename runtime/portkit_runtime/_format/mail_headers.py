@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from portkit_runtime._format.files import BOM
+
 _ENVELOPE = re.compile(
     rb"From ([0-9a-f]{40,64}) Mon Sep 17 00:00:00 2001[ \r]*\n"
     rb"|From \S+ .*(?:\d{4}\r?|\d:\d\d.*)\n|(?:From |.{0,99}Sep.{1,2}17).*\n(?=From: )"
@@ -15,7 +17,7 @@ _WORD = r"=\?[\w-]+\?[qQbB]\?[^?\s]*\?="
 
 def split_headers(data: bytes) -> tuple[str | None, dict[str, str], bytes]:
     """A mail's original commit, its header fields by lower-case name, and its body."""
-    data = data.lstrip(b"\r\n")
+    data = data.removeprefix(BOM).lstrip(b"\r\n")
     envelope = _ENVELOPE.match(data)
     at = envelope.end() if envelope else 0
     fields = {}
@@ -31,6 +33,11 @@ def split_headers(data: bytes) -> tuple[str | None, dict[str, str], bytes]:
         return None, fields, b"".join([] if encoded else re.findall(_KEPT, data[:at])) + data[at:]
     origin = envelope[1].decode() if envelope[1] and envelope[1].strip(b"0") else None
     return origin, fields, data[at:].removeprefix(b"\r").removeprefix(b"\n")
+
+
+def stored_files_in(fields: dict[str, str]) -> tuple[str, ...]:
+    """The paths that a mail adds from its module's `files/`."""
+    return tuple(filter(None, map(str.strip, fields.get("x-portkit-files", "").split("\n"))))
 
 
 def message_and_author(fields: dict[str, str], text: str) -> tuple[str, str | None]:

@@ -7,7 +7,8 @@ import re
 from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
-from portkit_runtime._format.files import check_path, read_text, read_toml
+from portkit_runtime._format.files import check_path, read_bytes, read_text, read_toml
+from portkit_runtime._format.mail_headers import split_headers, stored_files_in
 from portkit_runtime._format.when import When, read_when
 
 FORMAT = 1
@@ -96,12 +97,14 @@ class Module(NamedTuple):
     patches: tuple[str, ...] = ()
     """File names in the module's folder, in order."""
     files: tuple[str, ...] = ()
-    """The repository paths of everything under `files/`."""
+    """The repository paths of everything under `files/` that no patch adds."""
     hooks: str | None = None
     """The path of `hooks.py`, if there is one."""
     strip: int | None = None
     """Patch's `-p` for the patch files that portkit did not write. If None, the tree decides."""
     when: When | None = None
+    files_of_patches: tuple[str, ...] = ()
+    """The paths under `files/` that a patch names, and adds in its own commit."""
 
     @property
     def manifest(self) -> str:
@@ -166,7 +169,18 @@ def load_module(path: str) -> Module:
         when=read_when(table.get("when", {}), values["package"], manifest),
     )
     _check_values(module)
+    if module.files and module.patches:
+        module = _with_files_of_patches(module)
     return module._replace(runtime=_runtime(module, _text(table, "runtime", manifest)))
+
+
+def _with_files_of_patches(module: Module) -> Module:
+    headers = (split_headers(read_bytes(os.path.join(module.path, n))) for n in module.patches)
+    named = {path for _, fields, _ in headers for path in stored_files_in(fields)}
+    return module._replace(
+        files=tuple(path for path in module.files if path not in named),
+        files_of_patches=tuple(path for path in module.files if path in named),
+    )
 
 
 def load_folder(folder: str) -> list[Module]:

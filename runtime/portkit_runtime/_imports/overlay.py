@@ -224,6 +224,7 @@ class Overlay:
         )
         yield from (read_bytes(os.path.join(module.path, name)) for name in module.patches)
         yield from (added_content(module, path) for path in module.files)
+        yield from (added_content(module, path) for path in module.files_of_patches)
         for path, data in before.items():
             yield from (path, b"-" if data is None else b"+" + data)
 
