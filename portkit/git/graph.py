@@ -78,3 +78,9 @@ def commits_only_in(repo: Repo, tip: str, other: str) -> list[str]:
 
 def is_ancestor(repo: Repo, ancestor: str, descendant: str) -> bool:
     return not repo.run("merge-base", "--is-ancestor", ancestor, descendant, ok=(0, 1)).returncode
+
+
+def has_ref_without(repo: Repo, commit: str, other: str) -> bool:
+    """Whether some branch or tag holds `commit` but not `other`."""
+    filters = (f"--contains={commit}", f"--no-contains={other}", "--count=1")
+    return bool(repo.text("for-each-ref", *filters, "refs/heads", "refs/remotes", "refs/tags"))

@@ -57,6 +57,7 @@ class Repo:
         self.cleanup.callback(self.objects.close)
         self.names: dict[str, str] = {}
         """Commits by names that are no refs, such as a wheel's path."""
+        self._object_folder: dict[str, str] = {}
         self._shared: dict[Callable[[Repo], Any], Any] = {}
 
     def __enter__(self) -> Repo:
@@ -85,6 +86,20 @@ class Repo:
             file.write(os.fsencode(folder) + b"\n")
         self.objects.close()  # Git reads that list only as it starts.
 
+    def discard_new_objects(self) -> None:
+        """From now on, keep written objects in a temporary folder that goes with this `Repo`."""
+        from tempfile import TemporaryDirectory
+
+        self.objects.close()
+        self.flag("core.bare")  # Closing needs the configuration, when the folder has gone.
+        real = self.text("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        folder = self.cleanup.enter_context(TemporaryDirectory(prefix="portkit-"))
+        os.mkdir(os.path.join(folder, "info"))
+        with open(os.path.join(folder, "info", "alternates"), "wb") as file:
+            file.write(os.fsencode(real) + b"\n")
+        self._object_folder = {"GIT_OBJECT_DIRECTORY": folder}
+        self.env.update(self._object_folder)
+
     def shared(self, factory: Callable[[Repo], T]) -> T:
         """Return `factory(self)`, made once and kept while the repository is open."""
         if factory not in self._shared:
@@ -106,6 +121,7 @@ class Repo:
         if cwd is not None:
             # These outrank every setting, such as `core.worktree`, and git searches no further.
             base = git_environment() | {"GIT_DIR": os.path.join(cwd, ".git"), "GIT_WORK_TREE": cwd}
+            base |= self._object_folder
             base |= {key: self.env[key] for key in self.env.keys() & {"GIT_OBJECT_DIRECTORY"}}
         return run_git(args, cwd=cwd or self.cwd, env={**base, **(env or {})}, input=input, ok=ok)
 

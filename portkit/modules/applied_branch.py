@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
+from portkit.git.commits import person
+from portkit.git.graph import has_ref_without, is_ancestor
 from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Commit, subject_of
@@ -11,9 +15,50 @@ from portkit.modules.commits import ModuleCommit, digest
 from portkit.modules.trailers import SourceTrailer, module_of, source_of
 from portkit_runtime._format.manifest import Module
 
+_MOST_UNNAMED = 200
+"""How many commits in a row with no trailer are looked through, in a side or below a series."""
+
+
+def line_parent(repo: Repo, commit: Commit) -> str | None:
+    """The parent that a branch's series goes on in: usually the first.
+
+    It is the second if that has the merge's tree, and either leads straight to the first or is a
+    series that the first lacks, as when a move is landed.
+    """
+    side = _same_tree_parent(repo, commit)
+    if side and side != commit.parents[0]:
+        oid: str | None = side
+        for _ in range(_MOST_UNNAMED):
+            if oid == commit.parents[0]:
+                return side
+            if oid is None or (found := repo.objects.find(oid)) is None:
+                break
+            part = repo.objects.parse_commit(oid, found[2])
+            if source_of(part.message):
+                return commit.parents[0] if is_ancestor(repo, oid, commit.parents[0]) else side
+            oid = _same_tree_parent(repo, part)
+    return next(iter(commit.parents), None)
+
+
+def _same_tree_parent(repo: Repo, commit: Commit) -> str | None:
+    """The second parent if it has the commit's tree, or else the first."""
+    with suppress(MissingObjectError):
+        if len(commit.parents) == 2 and repo.objects.tree_of(commit.parents[1]) == commit.tree:
+            return commit.parents[1]
+    return next(iter(commit.parents), None)
+
+
+def branch_line(repo: Repo, tip: str) -> Iterator[Commit]:
+    """Yield a branch's commits from `tip` back, each the `line_parent` of the one before."""
+    oid: str | None = tip
+    with suppress(MissingObjectError):  # The edge of a shallow clone.
+        while oid:
+            yield (commit := repo.objects.commit(oid))
+            oid = line_parent(repo, commit)
+
 
 def applied_commits(repo: Repo, tip: str, patience: int = 2000) -> list[Commit]:
-    """The first-parent commits from the branch's first module commit on, oldest first.
+    """The line of commits from the branch's first module commit on, oldest first.
 
     The walk ends at a base that a commit names, so module commits that upstream has merged do not
     count. It gives up after `patience` commits in a row that name no module.
@@ -21,18 +66,32 @@ def applied_commits(repo: Repo, tip: str, patience: int = 2000) -> list[Commit]:
     commits: list[Commit] = []
     bases: set[str] = set()
     found = 0
-    oid: str | None = tip
-    while oid and oid[:12] not in bases and len(commits) - found < patience:
-        try:
-            commits.append(commit := repo.objects.commit(oid))
-        except MissingObjectError:  # The edge of a shallow clone.
+    for commit in branch_line(repo, tip):
+        if commit.oid[:12] in bases or len(commits) - found >= patience:
             break
-        oid = commit.parents[0] if commit.parents else None
-        if oid and module_of(commit.message):
+        commits.append(commit)
+        if commit.parents and module_of(commit.message):
             found = len(commits)
             if source := source_of(commit.message):
                 bases.add(source.base)
     return commits[:found][::-1]
+
+
+def moved_below(repo: Repo, first: Commit) -> list[Commit]:
+    """The commits that a rebase left between the base and the `first` module commit, oldest first.
+
+    They are the branch's own, and not a newer upstream, if whoever rebased committed them too, and
+    no other ref has them.
+    """
+    source = source_of(first.message)
+    below: list[Commit] = []
+    for commit in islice(branch_line(repo, first.parents[0]), _MOST_UNNAMED) if source else ():
+        if source and commit.oid.startswith(source.base):
+            return [] if below and has_ref_without(repo, below[0].oid, first.oid) else below
+        if len(commit.parents) != 1 or person(commit.committer) != person(first.committer):
+            break
+        below.insert(0, commit)
+    return []
 
 
 def sits_on_its_base(commits: Sequence[Commit]) -> bool:

@@ -7,6 +7,9 @@ from portkit.git.refs import checked_out_at, is_branch_name, list_refs, read_ref
 from portkit.git.repo import Repo
 from portkit.text import short
 
+FAILED_CHECKS = " checks-failed="
+"""In a branch's reflog, comes before the names of the checks that its commit failed."""
+
 
 def branch_ref(branch: str) -> str:
     return f"refs/heads/{branch}"

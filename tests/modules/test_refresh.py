@@ -290,11 +290,3 @@ def test_an_untouched_module_still_merges_after_the_one_below_is_refreshed(fork,
     clone = upstream_clone(fork, tmp_path)
     apply(clone)
     assert b"'above'\nline12 = 12\nline13 = 'three'" in clone.read("out", "core.py")
-
-
-def test_squashing_two_modules_is_said(ported):
-    ported.switch("out")
-    ported("rebase", "-qi", "main", env={"GIT_SEQUENCE_EDITOR": "sed -i.old 2s/pick/squash/"})
-    outcome = refresh(ported)
-    assert "names tune-the-core and add-a-device" in outcome.err
-    assert "Not on out, so not compared: tune-the-core" in outcome.out

@@ -13,8 +13,9 @@ from portkit.cli.selection_options import (
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.modules.folder import shown, updating
-from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
-from portkit.modules.refresh.write_back import refresh
+from portkit.modules.refresh.compare_branch import BranchComparison, RefreshOptions
+from portkit.modules.refresh.failed_checks import failed_checks_warning
+from portkit.modules.refresh.write_back import Refreshed, refresh
 from portkit.text import listed, plural
 from portkit_runtime._format.manifest import check_name
 
@@ -24,7 +25,10 @@ _DRIFT = {
     "new": "no module holds this",
     "ahead": "the module has changed since the branch was built",
     "dropped": "the folder no longer has this module",
+    "moved": "the branch has it in another place",
+    "joined": "another module's commit holds its change",
 }
+_WRITTEN = ("updated", "new", "moved", "joined")
 
 
 @click.command("refresh")
@@ -32,6 +36,16 @@ _DRIFT = {
 @click.option("--branch", required=True, metavar="NAME", help="The branch to read.")
 @patches_option
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the two have drifted apart.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="As --check, and fail if a module (with --tag, if given) was skipped or is missing.",
+)
+@click.option(
+    "--absorb",
+    is_flag=True,
+    help="Give each hunk of a plain commit or merge to the module that owns its lines.",
+)
 @click.option(
     "--into",
     metavar="NAME",
@@ -47,6 +61,8 @@ def command(
     branch: str,
     patches: str | None,
     check: bool,
+    strict: bool,
+    absorb: bool,
     into: str | None,
     tags: list[str],
     onto: str | None,
@@ -56,22 +72,32 @@ def command(
     """Write a branch's fixes, new commits and resolved conflicts back into its modules.
 
     A fixup! commit, or one with a Portkit-Module trailer, joins its module. Any other becomes a
-    new module. The branch does not move.
+    new module, unless --absorb finds owners for it. What `git rebase -i` did is followed. The
+    branch does not move.
 
     \b
       portkit refresh --branch kunlun_v2
+      portkit refresh --branch kunlun --absorb
     """
     folder = patches_folder(session, patches)
     if into is not None:
         check_name(into, "--into")
+    check = check or strict
+    session.repo.discard_new_objects()
     with updating(folder, dry_run=check) as update:
-        options = RefreshOptions(branch, onto, into, tags, flatten, force)
+        upstream = session.settings.upstream
+        options = RefreshOptions(branch, onto, into, tags, flatten, force, absorb, upstream)
         comparison = BranchComparison(session.repo, update, options)
-        verdicts = refresh(comparison, write=not check, progress=session.progress)
+        found = refresh(comparison, write=not check, progress=session.progress)
+        missing = found.stack.missing() if strict else []
         if not check:
             update.commit(backups_folder(session))
-    drifted = check and any(verdict.state != "unchanged" for verdict in verdicts)
-    absent = _absent(comparison, verdicts)
+    verdicts = found.verdicts
+    if found.fault:
+        comparison.warnings.append(f"the folder does not rebuild {branch}: {found.fault}")
+    comparison.warnings += filter(None, [failed_checks_warning(comparison)])
+    differs = check and any(verdict.state != "unchanged" for verdict in verdicts)
+    drifted = bool(differs or found.fault or missing)
     payload = {
         "status": "drifted" if drifted else "ok",
         "branch": branch,
@@ -87,46 +113,45 @@ def command(
             }
             for verdict in verdicts
         ],
-        "absent": absent,
+        "absent": [module.name for module in comparison.absent(verdicts)],
+        "missing": missing if strict else None,
         "warnings": comparison.warnings,
     }
     advice = refresh_command(session, branch, folder, onto)
-    session.emit(payload, lambda: _show(comparison, verdicts, absent, check, advice))
+    advice += " --absorb" if absorb or comparison.upstream_merge else ""
+    session.emit(payload, lambda: _show(comparison, found, missing, check, advice))
     return int(drifted)
 
 
-def _absent(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> list[str]:
-    """Return the folder's modules that have source changes but no commit on the branch."""
-    present = {verdict.module for verdict in verdicts}
-    return [n for n in comparison.own if n not in present and comparison.modules[n].has_source]
-
-
 def _show(
-    comparison: BranchComparison,
-    verdicts: list[ModuleVerdict],
-    absent: list[str],
-    check: bool,
-    advice: str,
+    comparison: BranchComparison, found: Refreshed, missing: list[str], check: bool, advice: str
 ) -> None:
-    branch, folder = comparison.options.branch, str(comparison.update.folder)
-    differing = [verdict for verdict in verdicts if verdict.state != "unchanged"]
+    branch, folder = comparison.options.branch, shown(str(comparison.update.folder))
+    differing = [verdict for verdict in found.verdicts if verdict.state != "unchanged"]
+    absent = [m.name for m in comparison.absent(found.verdicts) if m.name not in missing]
     rows = []
     for verdict in differing:
         first, *more = [_DRIFT[verdict.state]] if check else verdict.notes or [""]
         state = "differs" if check and verdict.state == "updated" else verdict.state
         rows += [[styled(state, "cyan"), verdict.module, first]]
         rows += [["", "", note] for note in more]
+    rows += ([styled("missing", "cyan"), n, "the branch lacks its change"] for n in missing)
     echo_table(rows, indent="  ")
     if absent:
         echo(f"Not on {branch}, so not compared: {listed(absent, _MOST_SHOWN)}.")
     warn(*comparison.warnings)
-    if not differing:
-        echo(styled(f"{shown(folder)} already matches {branch}.", "green", bold=True))
+    written = sum(verdict.state in _WRITTEN for verdict in differing)
+    if not (differing or found.fault or missing):
+        text = f"{folder} already matches {branch}."
+        if absent:
+            text = f"The other modules in {folder} already match {branch}."
+        echo(styled(text, "green", bold=True))
     elif check:
-        echo(styled(f"{branch} and {shown(folder)} have drifted apart.", "red", bold=True))
-        if any(verdict.state in ("updated", "new") for verdict in differing):
+        echo(styled(f"{branch} and {folder} have drifted apart.", "red", bold=True))
+        if written:
             echo(f"Keep the branch's edits with: {advice}")
+        if missing:
+            echo("Apply the missing modules, or remove them with `portkit drop`.")
     else:
-        written = sum(verdict.state in ("updated", "new") for verdict in differing)
-        text = f"Wrote {plural(written, 'module')} in {shown(folder)}; the others are untouched."
+        text = f"Wrote {plural(written, 'module')} in {folder}; the others are untouched."
         echo(styled(text, "green", bold=True))

@@ -2,31 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.model import Progress, no_progress
 from portkit.modules.commits import ModuleCommit, digest
 from portkit.modules.drafts import Draft, verify_module, write_patches
-from portkit.modules.folder import slug
-from portkit.modules.infer_requires import find_requires
-from portkit.modules.manifest_writer import set_keys, write_manifest
+from portkit.modules.folder import out_of_place, slug
+from portkit.modules.manifest_writer import Values, set_keys, write_manifest
+from portkit.modules.prove import prove_update, rebuild
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
-from portkit.modules.refresh.emptied import refresh_emptied
+from portkit.modules.refresh.emptied import refresh_emptied, remove_source
+from portkit.modules.refresh.held_commits import edits_by_path
+from portkit.modules.refresh.requires import refreshed_requires
+from portkit.modules.refresh.restructured import Restructured, holds_only_source
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
 from portkit.text import listed, short
-from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import nearest
 from portkit_runtime._format.manifest import SERIES, Module, load_module
 
 _MOST_NAMED = 5
 
 
+class Refreshed(NamedTuple):
+    """What a refresh found."""
+
+    verdicts: list[ModuleVerdict]
+    stack: Restructured
+    fault: str | None = None
+    """Without writing: why the folder does not rebuild the branch, though each module matches."""
+
+
 def refresh(
     comparison: BranchComparison, *, write: bool = True, progress: Progress = no_progress
-) -> list[ModuleVerdict]:
-    """Judge each module on the branch and, with `write`, prepare the changed ones in the update."""
+) -> Refreshed:
+    """Judge each module on the branch and, with `write`, prepare and prove the update."""
     options = comparison.options
     if (other := comparison.other_folder()) and not options.force:
         raise PortkitError(
@@ -36,13 +47,87 @@ def refresh(
         )
     verdicts = comparison.group_by_module()
     _check_folder(comparison, verdicts)
-    writer = _RefreshWriter(comparison, verdicts)
+    if write:
+        _check_merges(comparison)
+    stack = Restructured(comparison, verdicts)
+    _search_in_new_order(comparison, stack)
+    absent = refresh_emptied(comparison, verdicts, write=write)
+    absent += (ModuleVerdict(n, "joined", [], [f"into {to}"]) for n, to in stack.joined.items())
+    writer = _RefreshWriter(comparison, verdicts, stack)
     for number, verdict in enumerate(verdicts):
         progress("Comparing", number, len(verdicts))
         comparison.judge(verdict)
         if write:
             writer.write(verdict)
-    return verdicts + refresh_emptied(comparison, verdicts, write=write)
+    _mark_moved(comparison, verdicts, stack)
+    if write:
+        writer.finish()
+    everything = verdicts + absent
+    if write or all(verdict.state == "unchanged" for verdict in everything):
+        progress("Proving", 0, 0)
+        return Refreshed(everything, stack, _prove(comparison, verdicts, write=write))
+    return Refreshed(everything, stack)
+
+
+def _check_merges(comparison: BranchComparison) -> None:
+    """Refuse a merge of upstream, unless --absorb is given or has put a module on it before."""
+    merge, modules = comparison.upstream_merge, comparison.modules.values()
+    if merge and not comparison.options.absorb and all(m.base != comparison.base for m in modules):
+        raise PortkitError(
+            f"the merge {short(merge)} brings in history from outside the branch",
+            "If that is upstream, add --absorb, which moves the modules onto it and gives each "
+            "resolution to the module that owns the lines.",
+        )
+
+
+def _search_in_new_order(comparison: BranchComparison, stack: Restructured) -> None:
+    """Look for each patch's starting files as `apply` will in the new folder."""
+    modules = comparison.modules
+    order = iter([name for name in stack.order or () if name in modules])
+    slots = set(stack.order or ())
+    names = [next(order) if name in slots else name for name in modules]
+    series = [modules[name] for name in names if name not in stack.joined]
+    comparison.starting_trees = comparison.starting_trees.restarted(series, comparison.base_tree)
+
+
+def _mark_moved(
+    comparison: BranchComparison, verdicts: list[ModuleVerdict], stack: Restructured
+) -> None:
+    if stack.order is None:
+        return
+    order = [name for name in stack.order if name in comparison.modules]
+    moved = set(out_of_place(stack.present_order, order))
+    for verdict in verdicts:
+        if verdict.module in moved:
+            index = stack.order.index(verdict.module)
+            place = f"after {stack.order[index - 1]}" if index else f"before {stack.order[1]}"
+            verdict.notes.append(f"it now comes {place}")
+            verdict.state = "moved" if verdict.state == "unchanged" else verdict.state
+
+
+def _prove(
+    comparison: BranchComparison, verdicts: list[ModuleVerdict], *, write: bool
+) -> str | None:
+    """Apply the folder. If it is wrong, refuse the update or, without `write`, say why."""
+    repo, update, start = comparison.repo, comparison.update, comparison.base_tree
+    if not verdicts:
+        return None
+    names = {verdict.module for verdict in verdicts if verdict.state != "dropped"}
+    wanted: str | None = verdicts[-1].drafts[-1].tree
+    if not write:
+        return rebuild(repo, str(update.folder), start, names).fault(repo, wanted)
+    # A folder that has moved on cannot give the branch's tree, but must not stop applying.
+    if any(verdict.state in ("ahead", "dropped") for verdict in verdicts):
+        if rebuild(repo, str(update.folder), start, names & comparison.modules.keys()).conflicts:
+            return None
+        wanted = None
+    hint = (
+        f"If the folder has changed since {comparison.options.branch} was built, apply it to a new "
+        "branch, cherry-pick your commits and refresh there. --force takes the branch's modules "
+        "and their order."
+    )
+    prove_update(repo, update, start, wanted, names, hint=hint)
+    return None
 
 
 def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
@@ -59,11 +144,14 @@ def _check_folder(comparison: BranchComparison, verdicts: list[ModuleVerdict]) -
 
 
 class _RefreshWriter:
-    def __init__(self, comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
+    def __init__(
+        self, comparison: BranchComparison, verdicts: list[ModuleVerdict], stack: Restructured
+    ) -> None:
         self.comparison = comparison
         self.repo, self.options = comparison.repo, comparison.options
-        self.verdicts = verdicts
-        self._requires: dict[str, list[str]] | None = None
+        self.verdicts, self.stack = verdicts, stack
+        self._written: dict[str, Module] = {}
+        self._new: dict[str, Values] = {}
 
     def write(self, verdict: ModuleVerdict) -> None:
         if verdict.state in ("ahead", "dropped"):
@@ -93,23 +181,23 @@ class _RefreshWriter:
 
     def _create(self, verdict: ModuleVerdict) -> None:
         folder = self.comparison.update.create(verdict.module)
-        drafts = [replace(draft, source=None) for draft in verdict.drafts]
+        drafts = [replace(d, source=None) for d in verdict.drafts if d.base != d.tree]
         tags = list(self.options.tags) or self._shared_tags()
         if not tags and any(module.tags for module in self.comparison.modules.values()):
             verdict.notes.append("it has no tag yet, so `apply --tag` will not select it")
         named = not verdict.module.startswith(slug(drafts[0].subject))
         if named and (near := nearest(verdict.module, self.comparison.own)):
             verdict.notes.append(f"no module had this name. {near}")
-        values = {
+        self._new[verdict.module] = values = {
             "summary": drafts[0].subject.strip() or verdict.module,
             "tags": tags,
-            "requires": self._needs(verdict.module),
+            "requires": [],
             "base": self.comparison.base,
             "origin": [draft.origin for draft in drafts if draft.origin],
             "patches": write_patches(self.repo, folder, drafts),
         }
         write_manifest(folder, values)
-        self._verify_and_stamp(load_module(str(folder)), drafts)
+        self._verify(load_module(str(folder)), drafts)
 
     def _shared_tags(self) -> list[str]:
         """The tags that would select the branch's modules again, requirements aside."""
@@ -138,19 +226,23 @@ class _RefreshWriter:
                 notes.append(f"{name} was removed: upstream has it, or the branch does not")
         if (module.rules or module.files) and set(names) - set(module.patches):
             notes.append("edits beyond its rules and added files are kept as a patch after them")
-        values = {"patches": names, "requires": [*module.requires, *self._needs(module.name)]}
-        base = {"base": self.comparison.base} if names or module.base else {}
-        set_keys(folder, {**base, **values})
+        values = {"base": self.comparison.base} if names or module.base else {}
+        first = stored_commits[0] if stored_commits else None
+        if patches and first and not first.is_rules and module.summary == first.subject:
+            values["summary"] = patches[0].subject.strip() or module.summary
+        keys = {**values, "patches": tuple(names)}
+        if any(getattr(module, key) != value for key, value in keys.items()):
+            set_keys(folder, keys)
         if module.hooks:
             notes.append("its source changed but hooks.py did not; compare with `portkit test`")
             if not module.has_source:
                 set_keys(folder, {"runtime": module.runtime})
-        self._verify_and_stamp(load_module(str(folder)), drafts)
+        self._verify(load_module(str(folder)), drafts)
 
     def _describe_difference(self, stored_commits: list[ModuleCommit], patches: list[Draft]) -> str:
         """Name the files whose edits differ, ignoring blob ids and line numbers."""
-        old = _edits(diff for stored in stored_commits for diff in stored.mail.files)
-        new = _edits(diff for draft in patches for diff in draft.file_diffs(self.repo))
+        old = edits_by_path(diff for stored in stored_commits for diff in stored.mail.files)
+        new = edits_by_path(diff for draft in patches for diff in draft.file_diffs(self.repo))
         paths = sorted(path for path in old | new if old.get(path) != new.get(path))
         if not paths:
             return "the same edits, with new context or a new message"
@@ -169,26 +261,58 @@ class _RefreshWriter:
             )
         return [*split_rules_commit(self.repo, first, tree), *others]
 
-    def _needs(self, name: str) -> list[str]:
-        if self._requires is None:
-            modules = {verdict.module: verdict.drafts for verdict in self.verdicts}
-            stated = {key: module.requires for key, module in self.comparison.modules.items()}
-            base = self.verdicts[0].drafts[0].base
-            self._requires = find_requires(self.repo, base, modules, modules, stated)
-        gone = {verdict.module for verdict in self.verdicts if verdict.state == "dropped"}
-        return [other for other in self._requires[name] if other not in gone]
-
-    def _verify_and_stamp(self, module: Module, drafts: list[Draft]) -> None:
+    def _verify(self, module: Module, drafts: list[Draft]) -> None:
         verify_module(self.repo, self.comparison.starting_trees, module, drafts, drafts[0].base)
-        stored_commits = self.comparison.starting_trees.commits_of(module)
-        mark = f"{self.comparison.tip[:12]} {digest(stored_commits)}"
-        set_keys(self.comparison.update.edit(module), {"refreshed": mark})
+        self._written[module.name] = module
 
+    def finish(self) -> None:
+        """Write what depends on all the modules: the order, the joins and the requirements."""
+        comparison, update, stack = self.comparison, self.comparison.update, self.stack
+        reordered = stack.order is not None
+        if stack.order:
+            update.arrange(stack.order)
+        on_branch = {v.module: v for v in self.verdicts if v.state not in ("ahead", "dropped")}
+        wanted = on_branch if reordered or stack.joined else self._written
+        if not wanted:
+            return
+        requires = refreshed_requires(
+            comparison, self.verdicts, wanted, stack.joined, reordered=reordered
+        )
+        for name, needed in requires.items():
+            self._set_requires(on_branch[name], needed)
+        for name in stack.joined:
+            if holds_only_source(comparison.modules[name]):
+                update.remove(name)
+            else:
+                remove_source(comparison, comparison.modules[name])
+        for name in set(comparison.own).difference(requires, stack.joined):
+            module = comparison.modules[name]
+            if not stack.joined.keys().isdisjoint(module.requires):
+                needed = [stack.joined.get(other, other) for other in module.requires]
+                set_keys(update.edit(module), {"requires": list(dict.fromkeys(needed))})
 
-def _edits(diffs: Iterable[FileDiff]) -> dict[str, list[object]]:
-    edits: dict[str, list[object]] = {}
-    for diff in diffs:
-        lines = [line for hunk in diff.hunks for line in hunk.lines if not line.startswith(b" ")]
-        mode = diff.new_mode if diff.new_mode != diff.old_mode else ""
-        edits.setdefault(diff.path, []).append((lines, mode, diff.binary))
-    return edits
+    def _set_requires(self, verdict: ModuleVerdict, requires: list[str]) -> None:
+        """Finish a manifest: its requirements, the tags of what joined it, and the mark."""
+        comparison, name = self.comparison, verdict.module
+        module = self._written.get(name) or comparison.modules[name]
+        values: dict[str, str | list[str]] = {}
+        if requires != list(module.requires):
+            values["requires"] = requires
+            if name not in self._new:
+                verdict.notes.append(
+                    f"it now requires {listed(requires, _MOST_NAMED) or 'nothing'}"
+                )
+                verdict.state = "updated" if verdict.state == "unchanged" else verdict.state
+        joined = (
+            comparison.modules[n] for n, holder in self.stack.joined.items() if holder == name
+        )
+        tags = list(dict.fromkeys(tag for each in (module, *joined) for tag in each.tags))
+        if len(tags) > len(set(module.tags)):
+            values["tags"] = tags
+        if name in self._written:
+            stored_commits = comparison.starting_trees.commits_of(module)
+            values["refreshed"] = f"{comparison.tip[:12]} {digest(stored_commits)}"
+        if name in self._new:
+            write_manifest(comparison.update.edit(module), {**self._new[name], **values})
+        elif values:
+            set_keys(comparison.update.edit(module), values)

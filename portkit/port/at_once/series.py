@@ -129,7 +129,9 @@ def _share_resolutions(
     for place, step in enumerate(steps):
         old = {e.path: e for e in diff_trees(repo, step.before, step.after) if e.path in paths}
         new = {e.path: e for e in diff_trees(repo, befores[place], trees[place]) if e.path in paths}
-        changed = (p for p in old | new if _balance(repo, old.get(p)) != _balance(repo, new.get(p)))
+        changed = (
+            p for p in old | new if line_balance(repo, old.get(p)) != line_balance(repo, new.get(p))
+        )
         for path in {*step.conflicted, *changed}:
             affected.setdefault(path, []).append(place)
     shares: list[list[Resolution]] = [[] for _ in steps]
@@ -141,7 +143,7 @@ def _share_resolutions(
     return shares
 
 
-def _balance(repo: Repo, edit: Edit | None) -> tuple[Counter[bytes], Counter[bytes]] | None:
+def line_balance(repo: Repo, edit: Edit | None) -> tuple[Counter[bytes], Counter[bytes]] | None:
     """Return the lines that an edit adds and those that it removes, wherever they are."""
     if edit is None:
         return None

@@ -1,0 +1,153 @@
+"""Following what a rebase did to the stack itself: its order, and modules joined into others."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from itertools import islice
+
+from portkit.git.merge.trees import already_contains
+from portkit.model import Change
+from portkit.modules.applied_branch import applied_commits
+from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
+from portkit.modules.trailers import emptied_in, modules_of
+from portkit.replay.loop import final_tree
+from portkit_runtime._format.manifest import MANIFEST, Module
+from portkit_runtime._format.selection import with_requirements
+
+_MOST_EARLIER_TIPS = 20
+
+
+class Restructured:
+    """How the stack on a branch differs from the folder's."""
+
+    def __init__(self, comparison: BranchComparison, verdicts: list[ModuleVerdict]) -> None:
+        self._comparison, self._verdicts = comparison, verdicts
+        self._on_branch = {verdict.module for verdict in verdicts}
+
+    @cached_property
+    def order(self) -> list[str] | None:
+        """The branch's order, if `series` must change to give it. New modules count as last."""
+        comparison = self._comparison
+        own = set(comparison.own)
+        new = [v.module for v in self._verdicts if comparison.is_new(v)]
+        known = own.union(new)
+        wanted = [verdict.module for verdict in self._verdicts if verdict.module in known]
+        if wanted == self.present_order + new:
+            return None
+        existing = [name for name in wanted if name in own]
+        return None if existing != self.present_order and self._is_as_built(existing) else wanted
+
+    @cached_property
+    def present_order(self) -> list[str]:
+        """The folder's own modules that are on the branch, as `apply` orders them now."""
+        names = self._on_branch.intersection(self._comparison.own)
+        ordered = with_requirements(self._comparison.catalog, names)[0]
+        return [module.name for module in ordered if module.name in names]
+
+    def _is_as_built(self, order: list[str]) -> bool:
+        """Whether the branch is known to have kept its order, so that the folder has changed."""
+        if self._comparison.options.force:
+            return False
+        if self._comparison.is_landed:
+            return True
+        earlier, reaches_apply = self._earlier_stacks
+        return reaches_apply and all(
+            [name for name in stack if name in order] == [name for name in order if name in stack]
+            for stack in earlier
+        )
+
+    @cached_property
+    def _earlier_stacks(self) -> tuple[list[dict[str, None]], bool]:
+        """The modules at each tip in the reflog, back to `apply`, and whether that is reached."""
+        stacks = []
+        for tip, reason in islice(self._comparison.reflog.items(), _MOST_EARLIER_TIPS):
+            commits = applied_commits(self._comparison.repo, tip)
+            stacks.append({name: None for c in commits for name in modules_of(c.message)})
+            if reason.startswith("portkit: apply"):
+                return stacks, True
+        return stacks, False
+
+    @cached_property
+    def joined(self) -> dict[str, str]:
+        """Map each module that has no commit, because another's holds its change, to that one."""
+        comparison = self._comparison
+        known = [comparison.modules[n] for n in self._on_branch if n in comparison.modules]
+        tags = {tag for module in known for tag in module.tags}
+        emptied = {s.module for commit in comparison.commits for s in emptied_in(commit.message)}
+        # Another vendor's module may make the same change, and was never on this branch.
+        absent = {
+            module.name: self._paths(module)
+            for module in comparison.absent(self._verdicts)
+            if module.name not in emptied
+            and not module.rules
+            and (tags.issuperset(module.tags) or self._was_on_branch(module.name))
+        }
+        joined: dict[str, str] = {}
+        for verdict in self._verdicts if absent else ():
+            diffs = (diff for d in verdict.drafts for diff in d.file_diffs(comparison.repo))
+            paths = {path for diff in diffs for path in diff.paths}
+            near = [name for name in absent if name not in joined and absent[name] & paths]
+            joined |= dict.fromkeys(self._inside(verdict, near) if near else (), verdict.module)
+        return joined
+
+    def _paths(self, module: Module) -> set[str]:
+        stored_commits = self._comparison.starting_trees.commits_of(module)
+        diffs = (diff for stored in stored_commits for diff in stored.mail.files)
+        return {*module.files, *(path for diff in diffs for path in diff.paths)}
+
+    def _was_on_branch(self, name: str) -> bool:
+        return name in self._named or any(name in stack for stack in self._earlier_stacks[0])
+
+    @cached_property
+    def _named(self) -> set[str]:
+        return {name for commit in self._comparison.commits for name in modules_of(commit.message)}
+
+    @cached_property
+    def _changes(self) -> dict[str, list[Change]]:
+        comparison = self._comparison
+        series = list(comparison.modules.values())
+        starting_trees = comparison.starting_trees.restarted(series, comparison.base_tree)
+        return {module.name: starting_trees.changes(module) for module in series}
+
+    def _inside(self, verdict: ModuleVerdict, absent: list[str]) -> list[str]:
+        """Those of the absent modules whose changes the verdict's commits have gained."""
+        repo, start, end = self._comparison.repo, verdict.drafts[0].base, verdict.drafts[-1].tree
+        alone = final_tree(repo, self._changes.get(verdict.module, ()), start)
+        if alone == end:
+            return []
+        if alone is None:  # Its conflict was resolved, perhaps in the way of a skipped module.
+            absent = [name for name in absent if self._was_on_branch(name)]
+        # A later one may have replaced an earlier one's lines, so try them in turn first.
+        tree, used = start, []
+        for name, changes in self._changes.items():
+            if name == verdict.module or name in absent:
+                after = final_tree(repo, changes, tree) or tree
+                used += [name] if after != tree and name in absent else []
+                tree = after
+        if tree == end:
+            return used
+        return [n for n in absent if self._holds(end, n) and not self._holds(alone or start, n)]
+
+    def _holds(self, tree: str, name: str) -> bool:
+        repo, changes = self._comparison.repo, self._changes[name]
+        if len(changes) > 1 and changes[0].base and changes[-1].tree:
+            return already_contains(repo, tree, changes[0].base, changes[-1].tree)
+        return final_tree(repo, changes, tree) == tree
+
+    def missing(self) -> list[str]:
+        """The absent modules, of those with the given tags, whose changes the branch lacks."""
+        comparison = self._comparison
+        tip, tags = comparison.repo.objects.tree_of(comparison.tip), comparison.options.tags
+        return [
+            module.name
+            for module in comparison.absent(self._verdicts)
+            if (not tags or set(tags).intersection(module.tags))
+            and module.name not in self.joined
+            and not any(self._holds(tree, module.name) for tree in (comparison.base_tree, tip))
+        ]
+
+
+def holds_only_source(module: Module) -> bool:
+    """Whether a module's folder has nothing that its commits would not keep, such as tests."""
+    return {MANIFEST, "files", *module.patches}.issuperset(os.listdir(module.path))
