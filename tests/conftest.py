@@ -44,6 +44,7 @@ def _sealed_environment(tmp_path_factory):
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_EDITOR": "true",
             "XDG_CONFIG_HOME": str(home),
+            "XDG_CACHE_HOME": str(home / "cache"),
             "PORTKIT_DEBUG": "1",
         }
         for name, value in (IDENTITY | sealed).items():

@@ -20,6 +20,7 @@ LAYERS = [
     "ci",
     "trial",
     "report",
+    "bake",
     "forecast",
     "modules",
     "port",

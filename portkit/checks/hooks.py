@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.hook_names import broken_imports, undefined_names
 from portkit.checks.patch_judge import PatchJudge, PatchSite
+from portkit.errors import PortkitError
 from portkit.git.refs import find_commit
+from portkit.git.repo import Repo
 from portkit.model import Check, Finding, Result
 from portkit.python.hooks import DeclaredHook, module_hooks
 from portkit.python.outline import outline_of
 from portkit.python.project import Project
 from portkit.python.project_version import why_ruled_out
 from portkit.text import short
-from portkit_runtime._format.manifest import Module, load_module
+from portkit_runtime._format.manifest import Module, is_release, load_module
+
+if TYPE_CHECKING:
+    from portkit.upstreams.opener import UpstreamOpener
 
 _MOST_REASONS = 4
 
@@ -24,12 +30,16 @@ _MOST_REASONS = 4
 def check_hooks(commit_range: CommitRange, result: Result) -> Check:
     check = Check("hooks", "passed", command="static analysis of each hook and its target")
     trees = dict.fromkeys((commit_range.base_tree, commit_range.head_tree))
-    projects = [Project(commit_range.repo, tree) for tree in trees]
-    modules = [
-        _ModuleCheck(module, projects)
+    repo = commit_range.repo
+    hooked = [
+        module
         for module in map(load_module, result.modules)
-        if module.hooks and not why_ruled_out(commit_range.repo, commit_range.base, module)
+        if module.hooks and not why_ruled_out(repo, commit_range.base, module)
     ]
+    if any(is_release(module.base) for module in hooked):
+        repo = _opener(repo).repo
+    projects = [Project(repo, tree) for tree in trees]
+    modules = [_ModuleCheck(module, projects) for module in hooked]
     supplied = {
         hook.target
         for module in modules
@@ -47,6 +57,31 @@ def check_hooks(commit_range: CommitRange, result: Result) -> Check:
     more = [f"and {len(said) - _MOST_REASONS} more"] if len(said) > _MOST_REASONS else []
     check.reason = "; ".join(said[:_MOST_REASONS] + more) or None
     return check
+
+
+def changed_targets(
+    module: Module, project: Project, applied: Container[str]
+) -> tuple[dict[str, list[Finding]], list[str]]:
+    """What has changed since the base under each `applied` target, and what cannot be told."""
+    check = _ModuleCheck(module, [project])
+    changed = {
+        hook.target: list(check.judge(hook, hook.target, only_changes=True))
+        for hook in check.hooks
+        if hook.target and hook.target in applied and hook.verb in ("replace", "assign")
+        if check.is_ours(hook.target.partition(":")[0].partition(".")[0])
+    }
+    unknown = [hook for hook in check.hooks if hook.target is None]
+    return changed, check.gaps + list(map(_only_at_run_time, unknown))
+
+
+def _opener(repo: Repo) -> UpstreamOpener:
+    from portkit.upstreams.opener import opener_for
+
+    return opener_for(repo)
+
+
+def _only_at_run_time(hook: DeclaredHook) -> str:
+    return f"the target at {hook.file}:{hook.line} is only known at run time"
 
 
 def _double_replacements(modules: list[_ModuleCheck]) -> Iterator[Finding]:
@@ -75,9 +110,18 @@ class _ModuleCheck:
         self.gaps: list[str] = []
         self._projects = projects
         repo = projects[0].repo
+        label = module.base if is_release(module.base) else short(module.base)
+        self._no_base = "set a base in patch.toml, to see if what it replaces has changed"
+        if module.base:
+            self._no_base = f"fetch its base, {label}, to see what has changed"
+        if is_release(module.base):
+            try:
+                _opener(repo).open_base(module.base)
+            except PortkitError as error:
+                self._no_base = f"its base cannot be read, as {error.message}"
         base = find_commit(repo, module.base) if module.base else None
         self._base = Project(repo, repo.objects.tree_of(base)) if base else None
-        self._judge = PatchJudge(projects, self._base, short(module.base))
+        self._judge = PatchJudge(projects, self._base, label)
 
     def run(self, supplied: set[str]) -> list[Finding]:
         """`supplied` holds the targets that some hook adds, which may therefore be imported."""
@@ -94,27 +138,29 @@ class _ModuleCheck:
             if hook.verb == "stand_in":
                 continue
             if hook.target is None:
-                self.gaps.append(f"the target at {hook.file}:{hook.line} is only known at run time")
-            elif not self._is_ours(package := hook.target.partition(":")[0].partition(".")[0]):
+                self.gaps.append(_only_at_run_time(hook))
+            elif not self.is_ours(package := hook.target.partition(":")[0].partition(".")[0]):
                 self.gaps.append(f"{package} is not in this repository")
             elif not hook.conditional:
-                findings += self._check(hook, hook.target)
+                findings += self.judge(hook, hook.target)
             else:
                 self.gaps += [
                     f"{finding.message}, which matters unless the hook stands down at run time"
-                    for finding in self._check(hook, hook.target)
+                    for finding in self.judge(hook, hook.target)
                 ]
         for finding in findings:
             finding.module = name
         return findings
 
-    def _is_ours(self, package: str) -> bool:
+    def is_ours(self, package: str) -> bool:
         projects = [*self._projects, *filter(None, [self._base])]
         return package == self.module.package.partition(".")[0] or any(
             project.has_top_level(package) for project in projects
         )
 
-    def _check(self, hook: DeclaredHook, target: str) -> Iterator[Finding]:
+    def judge(
+        self, hook: DeclaredHook, target: str, only_changes: bool = False
+    ) -> Iterator[Finding]:
         if (":" in target) == (hook.verb == "after_import"):
             form = "package.module" if ":" in target else "package.module:name"
             yield self._at_hook(hook, f"{hook.verb} needs a target like {form}, not {target!r}")
@@ -130,13 +176,9 @@ class _ModuleCheck:
         for verdict, message, path, line, detail in self._judge.objections(site):
             if verdict == "unknown":
                 self.gaps.append(message)
-            elif verdict == "no base" and self.module.base:
-                self.gaps.append(
-                    f"fetch its base, {short(self.module.base)}, to see what has changed"
-                )
             elif verdict == "no base":
-                self.gaps.append("set a base in patch.toml, to see if what it replaces has changed")
-            else:
+                self.gaps.append(self._no_base)
+            elif not only_changes or verdict == "changed" or detail:
                 yield (
                     Finding(path, line, message, detail=detail)
                     if path

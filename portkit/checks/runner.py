@@ -72,7 +72,7 @@ def run_checks(
             check = run(steps[0])
         checks[name] = check
         _name_modules(check, result)
-        _waive(check, settings)
+        waive(check, settings)
         # A check's own result says whether it could look everywhere; any finding overrides that.
         if check.findings:
             advisory = name in ADVISORY and name not in (*settings.enforce, *(only or ()))
@@ -162,7 +162,7 @@ def _name_modules(check: Check, result: Result) -> None:
         finding.module = finding.module or modules.get(finding.commit or "")
 
 
-def _waive(check: Check, settings: Settings) -> None:
+def waive(check: Check, settings: Settings) -> None:
     """Move the findings that a waiver covers to `check.waived`."""
     # Imported here so that a port with --no-check does not load the run time.
     from portkit_runtime._format.globs import matches_group_glob

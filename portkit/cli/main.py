@@ -47,6 +47,7 @@ SECTIONS = {
     "Deliver at run time": {
         "run": "Run a command with modules active.",
         "verify": "Check that every target is patched in this environment.",
+        "bake": "Write a wheel of upstream with modules in its source.",
         "test": "Run a module's tests unpatched, as commits and at run time.",
     },
     "Set up and automate": {

@@ -19,10 +19,13 @@ from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
+from portkit.modules.installed_commits import installed_commits
 from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.duplicates import made_by
 from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
 from portkit.settings import Settings
+from portkit.text import listed
+from portkit.upstreams.opened import is_installed
 
 _CHECKS = ("compile", "names", "hooks")
 """Those that run none of the code, and whose failure means that it would not work."""
@@ -75,6 +78,8 @@ class Attempt:
             after = self._apply(item, tree)
             self._steps[item] = tree, after
             tree = tree if item in self.conflicts else after
+        self.tree = tree
+        """The tree with every item that applies."""
 
     def verdict(self, item: ForecastItem) -> Verdict:
         if item in self.conflicts:
@@ -82,7 +87,17 @@ class Attempt:
         if item in self.findings:
             return "broken"
         is_idle = (item.changes or item.taken) and not self._records[item]
-        return "upstream" if is_idle and not self._made_by(item) else "clean"
+        is_upstream = is_idle and not self._made_by(item) and not self._untried(item)
+        return "upstream" if is_upstream else "clean"
+
+    def _untried(self, item: ForecastItem) -> list[Finding]:
+        """The gap that a module leaves if a part that matters, or all of it, is not installed."""
+        if not (item.module and is_installed(self._repo, self.onto)):
+            return []
+        parts = installed_commits(self._repo, self._repo.objects.tree_of(self.onto), item.module)
+        paths = parts.unreached or ([] if parts.commits or item.module.hooks else parts.aside)
+        message = f"only upstream's repository can tell about {listed(paths, 3)}"
+        return [Finding("", 0, message)] if paths else []
 
     def _made_by(self, item: ForecastItem) -> ForecastItem | None:
         """The earlier item that leaves this one nothing to do, unless upstream does."""
@@ -138,7 +153,11 @@ class Attempt:
 
     @cached_property
     def _checked(self) -> Checked:
-        return self._check(_CHECKS)
+        checked = self._check(_CHECKS)
+        for item in self.items:
+            if untried := self._untried(item):
+                checked.gaps.setdefault(item, []).extend(untried)
+        return checked
 
     def _check(self, names: Sequence[str]) -> Checked:
         checked = self._check_series(names)

@@ -20,6 +20,7 @@ from portkit.model import Finding, Merge, Progress, ResolveMode, Result, no_prog
 from portkit.replay.loop import change_edits
 from portkit.settings import Settings
 from portkit.text import listed, plural, short
+from portkit.upstreams.opened import is_installed, opened_at
 
 Planner = Callable[[str], Result]
 """Gives the plan that a port onto the named commit would follow."""
@@ -119,7 +120,9 @@ class Forecaster:
     def _plan_attempt(self, onto: str, name: str) -> _PlanAttempt:
         if onto not in self._plan_attempts:
             plan = self._planner(name)
-            items = [self._items.setdefault(item.key, item) for item in items_of(plan)]
+            items = items_of(plan)
+            if not is_installed(self._repo, onto):  # There, a change has other paths.
+                items = [self._items.setdefault(item.key, item) for item in items]
             self._plan_attempts[onto] = _PlanAttempt(plan, self._attempt(items, onto))
         return self._plan_attempts[onto]
 
@@ -137,6 +140,8 @@ class Forecaster:
 
     def _cell(self, row: ForecastItem, planned: _PlanAttempt, search: bool) -> Cell | None:
         attempt = planned.attempt
+        opened = opened_at(self._repo, attempt.onto)
+        search = search and not (opened and opened.members)  # Only git has a history to search.
         item = next((item for item in attempt.items if item.name == row.name), None)
         if item is None:
             # A plan does not list the commits that are in its target's history.

@@ -30,6 +30,9 @@ class Trouble(NamedTuple):
 
 
 def label(name: str) -> str:
+    """A name as tables show it: ids are abbreviated, and a wheel is its name and version."""
+    if name.endswith(".whl"):
+        return "-".join(name.rpartition("/")[2].split("-")[:2])
     return _OID.sub(lambda oid: short(oid[0]), name)
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Planner
@@ -22,15 +26,22 @@ from portkit.history.port_plan import Sources, plan_sources
 from portkit.history.upstream_refs import DEFAULT_REMOTE
 from portkit.model import Progress, Result
 from portkit.modules.plan import date_authors, plan_modules
+from portkit.python.hooks import module_hooks
 from portkit.settings import Settings
+from portkit_runtime._format.layout import installed_path, is_aside
+from portkit_runtime._format.manifest import Module, is_release
 from portkit_runtime._format.selection import Selection
+from portkit_runtime._format.source_change import SourceChange
+
+if TYPE_CHECKING:
+    from portkit.upstreams.opener import UpstreamOpener
 
 
 def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
     """Each glob's branches and tags in version order; any other name as it is."""
     names = []
     for pattern in patterns:
-        if not is_glob(pattern) or find_commit(repo, pattern):
+        if not is_glob(pattern) or find_commit(repo, pattern) or os.path.exists(pattern):
             names.append(pattern)
             continue
         found = [ref for ref in matching_refs(repo, pattern, "--onto") if not ref.endswith("/HEAD")]
@@ -40,6 +51,29 @@ def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
             found = [short_ref(ref) for ref in found]
         names += sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
     return names
+
+
+def open_for_modules(opener: UpstreamOpener, names: Sequence[str], selection: Selection) -> None:
+    """Open each upstream, and the releases that the modules' patches merge three-way from."""
+    packages = {top for module in selection.modules for top in packages_of(module)}
+    for name in names:
+        opener.open(name, packages, "--onto")
+    for module in selection.modules:
+        if module.patches and is_release(module.base):
+            with suppress(PortkitError):  # The patches then apply by context.
+                opener.open_base(module.base)
+
+
+def packages_of(module: Module) -> set[str]:
+    """The module's package, or else those that its paths and its hooks name."""
+    if module.package:
+        return {module.package}
+    paths = [*SourceChange(module).paths, *(glob for rule in module.rules for glob in rule.paths)]
+    places = (installed_path(path, "") for path in paths)
+    hooks = module_hooks(module.path).hooks if module.hooks else []
+    tops = {place.top for place in places if not is_aside(place, "")}
+    tops.update(re.split("[.:]", hook.target)[0] for hook in hooks if hook.target)
+    return set(filter(str.isidentifier, tops)) - sys.stdlib_module_names
 
 
 def modules_planner(repo: Repo, selection: Selection, settings: Settings) -> Planner:

@@ -19,7 +19,7 @@ from portkit.modules.applied_branch import (
     is_current,
     sits_on_its_base,
 )
-from portkit.modules.commits import digest
+from portkit.modules.commits import ModuleCommit, digest
 from portkit.modules.squashed_upstream import PlannedPatch, mark_squashed
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import (
@@ -31,9 +31,10 @@ from portkit.modules.trailers import (
 )
 from portkit.python.project_version import why_ruled_out
 from portkit.replay.recipes import rule_results
+from portkit.upstreams.opened import is_installed
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.layout import SOURCE_ROOTS
-from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.manifest import Module, Rule
 from portkit_runtime._format.rules import is_unprovable
 from portkit_runtime._format.selection import Selection
 
@@ -57,7 +58,8 @@ def plan_modules(
     """
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(selection))
     tree = repo.objects.tree_of(plan.onto)
-    starting_trees = StartingTrees(repo, _series(selection), tree)
+    installed = is_installed(repo, plan.onto)
+    starting_trees = StartingTrees(repo, _series(selection), tree, installed=installed)
     for module in selection.modules:
         starting_trees.commits_of(module)
     earlier = _earlier_port(repo, plan, upstream, branch)
@@ -85,7 +87,7 @@ def plan_modules(
                 plan.warnings.append(
                     f"{module.name} has a [when], which commits cannot test: they always apply"
                 )
-            plan.warnings += _idle_deletions(repo, module, tree)
+            plan.warnings += _idle_deletions(repo, module, starting_trees.commits_of(module), tree)
         for record in records:
             record.module = module.name
         if module.name in selection.required_by:
@@ -99,12 +101,17 @@ def plan_modules(
     return plan
 
 
-def _idle_deletions(repo: Repo, module: Module, tree: str) -> list[str]:
+def _idle_deletions(
+    repo: Repo, module: Module, commits: list[ModuleCommit], tree: str
+) -> list[str]:
     """Warn of deleting rules with no match, which may be upstream already or may be typos."""
+    rules = [
+        Rule(**rule) for stored in commits if stored.is_rules for rule in stored.recipe["rules"]
+    ]
     return [
         f"{module.name}: rule {number} finds nothing to delete in upstream; before you drop it, "
         "check that the code was not renamed or moved, or give the rule a `done`"
-        for number, rule in enumerate(module.rules, 1)
+        for number, rule in enumerate(rules, 1)
         if is_unprovable(rule)
         and not any(r.lines for r in rule_results(repo, tree, rule, module.manifest).values())
     ]

@@ -20,6 +20,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.modules.commits import ModuleCommit, read_module_commits
+from portkit.modules.installed_commits import installed_commits
 from portkit.replay.loop import replay_changes
 from portkit.replay.patching import content_of, patch_tree
 from portkit.replay.recipes import with_parent_folders
@@ -34,16 +35,24 @@ class StartingTrees:
 
     `series` is the whole folder, selected or not. `target` is the tree that stands in for a base
     that is missing. With `as_fresh_clone`, blobs that only the vendor's commits hold are not used.
+    With `installed`, the target has the paths of site-packages, and the changes get those too.
     """
 
     def __init__(
-        self, repo: Repo, series: Sequence[Module], target: str, *, as_fresh_clone: bool = False
+        self,
+        repo: Repo,
+        series: Sequence[Module],
+        target: str,
+        *,
+        as_fresh_clone: bool = False,
+        installed: bool = False,
     ) -> None:
         self._repo = repo
         self._series = list(series)
         self._positions = {module.name: n for n, module in enumerate(series)}
         self._target = target
         self._as_fresh_clone = as_fresh_clone
+        self._installed = installed
         self._commits: dict[str, list[ModuleCommit]] = {}
         self._bases: dict[str, tuple[str | None, str]] = {}
         self._tops: dict[str, str] = {}
@@ -71,7 +80,12 @@ class StartingTrees:
 
     def commits_of(self, module: Module) -> list[ModuleCommit]:
         if module.name not in self._commits:
-            self._commits[module.name] = read_module_commits(module, partial(self._read, module))
+            read = partial(self._read, module)
+            self._commits[module.name] = (
+                installed_commits(self._repo, self._target, module, read).commits
+                if self._installed
+                else read_module_commits(module, read)
+            )
         return self._commits[module.name]
 
     def _read(self, module: Module, path: str) -> bytes | None:

@@ -8,6 +8,7 @@ from portkit.git.refs import list_refs
 from portkit.git.repo import Repo
 from portkit.git.trees import read_file
 from portkit.python.project import Project
+from portkit.upstreams.opened import opened_at, releases_of
 from portkit_runtime._format import versions
 from portkit_runtime._format.manifest import Module
 
@@ -30,6 +31,8 @@ def why_ruled_out(repo: Repo, commit: str, module: Module) -> str | None:
 
 def _stated(repo: Repo, commit: str, top: str) -> list[str]:
     """The commit's tags, and the versions that its `pyproject.toml` and its package spell out."""
+    if (opened := opened_at(repo, commit)) and opened.releases:
+        return [release.partition("==")[2] for release in releases_of(opened, top)]
     tags = list_refs(repo, "refs/tags")
     texts = [name.rpartition("/")[2] for name, oid in tags.items() if oid == commit]
     tree = repo.objects.tree_of(commit)

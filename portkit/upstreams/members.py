@@ -16,6 +16,8 @@ from portkit.git.trees import parent_folders
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import check_path
 
+LARGEST_FILE = 16 << 20
+"""In bytes. A larger file, like a compiled one, has a placeholder in an upstream's tree."""
 MOST_FILES = 200_000
 _MOST_BYTES = 32 << 30
 _HARMLESS_BYTES = 32 << 20
@@ -26,18 +28,21 @@ _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, RuntimeError, ValueError),
 )
-_COMPILED = re.compile(r"\.(so(\.\d+)*|pyd|dll|dylib|a|o|lib|exe|pyc|cubin|fatbin|hsaco|co)$")
 _LIBRARY_FOLDER = re.compile(r"^[^/]+\.data/(purelib|platlib)/")
 
 
 class Member(NamedTuple):
-    """One file: an entry of an open archive, or a file on disk."""
+    """One file: an entry of an open archive, a path on disk, or the content itself."""
 
     name: str
     """As a wheel would list it."""
     size: int
     executable: bool
-    source: zipfile.ZipFile | str
+    source: zipfile.ZipFile | str | bytes
+
+    @classmethod
+    def of(cls, name: str, content: bytes, executable: bool = False) -> Member:
+        return cls(name, len(content), executable, content)
 
     @property
     def path(self) -> str:
@@ -46,6 +51,9 @@ class Member(NamedTuple):
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the content. An archive's checksum is tested at the end."""
+        if isinstance(self.source, bytes):
+            yield self.source
+            return
         if isinstance(self.source, str):
             with open(self.source, "rb") as file:
                 yield from iter(lambda: file.read(_CHUNK), b"")
@@ -59,10 +67,6 @@ class Member(NamedTuple):
 
     def read(self) -> bytes:
         return b"".join(self.chunks())
-
-
-def is_compiled(path: str) -> bool:
-    return bool(_COMPILED.search(path))
 
 
 def metadata_folders(paths: Iterable[str]) -> list[str]:

@@ -10,48 +10,37 @@ from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from email.parser import BytesHeaderParser
 from functools import cached_property
-from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
-from portkit.git.refs import find_commit, resolve_commit
+from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo, create_repo
-from portkit.git.trees import edit_tree
+from portkit.git.trees import edit_tree, list_folder
 from portkit.interpreter import active_python
 from portkit.model import Entry, Progress, no_progress
 from portkit.upstreams.download import download_wheel
 from portkit.upstreams.installed import installed_members, package_members
 from portkit.upstreams.members import (
+    LARGEST_FILE,
     Member,
     folder_members,
-    is_compiled,
     metadata_folders,
     open_wheel,
     wheel_members,
 )
+from portkit.upstreams.native import is_compiled
+from portkit.upstreams.opened import (
+    INSTALLED,
+    OpenedUpstream,
+    names_no_ref,
+    opened_upstreams,
+    plain_release,
+)
 from portkit_runtime._format.manifest import is_release
 from portkit_runtime._format.variables import cache_folder
 
-INSTALLED = "installed"
-LARGEST_FILE = 16 << 20
-"""In bytes. A larger file, like a compiled one, has a placeholder in the tree."""
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _FORMS = "Give a git ref, a wheel file, a folder, NAME==VERSION or `installed`."
-
-
-class OpenedUpstream(NamedTuple):
-    """An upstream as a commit of `UpstreamOpener.repo`."""
-
-    name: str
-    """As the user gave it."""
-    commit: str
-    tree: str
-    members: list[Member] | None = None
-    """Its files, unless it is a git ref."""
-    is_installed: bool = False
-    """Its paths are those of site-packages, and not of a repository."""
-    releases: tuple[str, ...] = ()
-    """`NAME==VERSION` from each of its `METADATA` files."""
 
 
 class UpstreamOpener:
@@ -70,9 +59,10 @@ class UpstreamOpener:
         self._around, self._cleanup, self._progress = around, cleanup, progress
         self._python = python or active_python()
         self._scratch = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="portkit-"))
-        self._opened: dict[str, OpenedUpstream] = {}
+        self._failures: dict[str, PortkitError] = {}
         self.repo = cleanup.enter_context(self._private_repo(around))
         self.repo.shared(_openers).append(self)
+        self._opened = self.repo.shared(opened_upstreams)
 
     def open(self, name: str, packages: Collection[str] = (), flag: str = "") -> OpenedUpstream:
         """Open an upstream, after which `find_commit` knows it by `name`. A git ref comes first.
@@ -85,8 +75,26 @@ class UpstreamOpener:
             self.repo.names[name] = self._opened[name].commit
         return self._opened[name]
 
-    def at(self, commit: str) -> OpenedUpstream | None:
-        return next((it for it in self._opened.values() if it.commit == commit), None)
+    def open_base(self, release: str) -> OpenedUpstream:
+        """Open a manifest's `NAME==VERSION`, without pip if that wheel is open already.
+
+        Where pip fails, a folder or an install of that very version stands in for it.
+        """
+        same = [
+            it
+            for it in self._opened.values()
+            if plain_release(release) in map(plain_release, it.releases)
+        ]
+        base = next((it for it in same if it.name.endswith(".whl")), None)
+        if base is None and release not in self._failures:
+            try:
+                base = self.open(release)
+            except PortkitError as error:
+                self._failures[release] = error
+        if base is None and not same:
+            raise self._failures[release]
+        self.repo.names[release] = (base := base or same[0]).commit
+        return base
 
     def _open(self, name: str, packages: set[str], flag: str) -> OpenedUpstream:
         if names_no_ref(self._around, name):
@@ -99,9 +107,12 @@ class UpstreamOpener:
                 return self._wheel(name, name)
             if is_release(name):
                 return self._wheel(name, download_wheel(name, self._python, self._cache))
-            raise PortkitError(f"{flag} {name!r} does not exist".lstrip(), _FORMS)
+            where = "" if self._around else ", and no git repository is here"
+            raise PortkitError(f"{flag} {name!r} is no file or folder{where}".lstrip(), _FORMS)
         commit = resolve_commit(self.repo, name, flag)
-        return OpenedUpstream(name, commit, self.repo.objects.tree_of(commit))
+        tree = self.repo.objects.tree_of(commit)
+        is_built = any(it.endswith(".dist-info") for it, _ in list_folder(self.repo, tree))
+        return OpenedUpstream(name, commit, tree, is_installed=is_built)
 
     def _folder(self, name: str, packages: set[str]) -> OpenedUpstream:
         folder = os.path.abspath(name)
@@ -185,17 +196,6 @@ def opener_for(repo: Repo) -> UpstreamOpener:
     if openers[0].repo is not repo:
         repo.objects.flush()
     return openers[0]
-
-
-def opened_at(repo: Repo, commit: str) -> OpenedUpstream | None:
-    """The upstream that was opened as this commit, if any was."""
-    return next((opener.at(commit) for opener in repo.shared(_openers)), None)
-
-
-def names_no_ref(repo: Repo | None, name: str) -> bool:
-    """Whether `name` is to be read as a wheel, a folder, a release or `installed`."""
-    is_other = name == INSTALLED or is_release(name) or name.endswith(".whl")
-    return repo is None or ((is_other or os.path.exists(name)) and not find_commit(repo, name))
 
 
 def _write_tree(repo: Repo, members: list[Member]) -> str:

@@ -16,7 +16,12 @@ from portkit.errors import PortkitError
 from portkit.forecast import grid
 from portkit.forecast.forecaster import Forecaster, Planner, Shard
 from portkit.forecast.model import Forecast
-from portkit.forecast.planners import expand_refs, modules_planner, sources_planner
+from portkit.forecast.planners import (
+    expand_refs,
+    modules_planner,
+    open_for_modules,
+    sources_planner,
+)
 from portkit.git.repo import Repo
 from portkit.history.port_plan import Sources
 from portkit.model import ResolveMode
@@ -24,6 +29,7 @@ from portkit.modules.selection import SelectionArgs
 from portkit.report.saved_results import forecast_payload
 from portkit.report.write import check_reports, write_combined
 from portkit.text import plural, printable, short
+from portkit.upstreams.opened import names_no_ref
 
 _COLORS = {"clean": "green", "conflict": "red", "broken": "red", "upstream": "cyan"}
 _STATES = {
@@ -48,7 +54,11 @@ def _shard(ctx: click.Context, parameter: click.Parameter, text: str) -> Shard:
 @selection_options
 @source_options
 @click.option(
-    "--onto", multiple=True, required=True, metavar="REF", help="A ref or a glob. Repeats."
+    "--onto",
+    multiple=True,
+    required=True,
+    metavar="UPSTREAM",
+    help="A ref, a glob, a wheel, a folder, NAME==VERSION or `installed`. Repeats.",
 )
 @click.option("--pin", is_flag=True, help="Print the newest commit on which all is good.")
 @click.option("--no-first-bad", is_flag=True, help="Do not search for the commits at fault.")
@@ -72,10 +82,17 @@ def command(
 
     Takes a selection of modules, or sources. Touches no ref, and exits 1 on trouble.
     """
-    repo, settings = session.repo, session.settings
-    refs = expand_refs(repo, onto)
-    planner = _planner(session, choice, sources, refs)
+    settings = session.settings
+    others = [name for name in onto if names_no_ref(session.repo_if_any, name)]
+    if others and (pin or sources) and session.repo_if_any:
+        raise PortkitError(
+            f"--pin, --from, --pick and --pr need history, which {others[0]} does not have",
+            "Give --onto a git ref, or `portkit extract` the changes and forecast the modules.",
+        )
     check_reports(reports, settings)
+    repo = session.upstreams.repo if others and not (pin or sources) else session.repo
+    refs = expand_refs(repo, onto)
+    planner = _planner(session, repo, choice, sources, refs)
     forecaster = Forecaster(repo, planner, settings, session.progress, resolve=resolve)
     forecast = forecaster.forecast(refs, search=not no_first_bad, shard=shard)
     if pin:
@@ -89,15 +106,18 @@ def command(
 
 
 def _planner(
-    session: Session, choice: SelectionArgs, sources: Sources, refs: Sequence[str]
+    session: Session, repo: Repo, choice: SelectionArgs, sources: Sources, refs: Sequence[str]
 ) -> Planner:
-    repo, settings = session.repo, session.settings
+    settings = session.settings
     hint = "Select modules with NAME, --tag or --all; or give --from, --pick or --pr."
     if choice and (sources or sources.exclude or sources.base or sources.consolidate):
         raise PortkitError("a forecast is of modules or of sources, not both", hint)
     if choice:
         session.override_settings(upstream=sources.upstream)
-        return modules_planner(repo, choice.select(), settings)
+        selection = choice.select()
+        if repo is not session.repo_if_any:
+            open_for_modules(session.upstreams, refs, selection)
+        return modules_planner(repo, selection, settings)
     if not sources:
         raise PortkitError("there is nothing to forecast", hint)
     return sources_planner(repo, sources, refs, settings, session.progress)

@@ -10,6 +10,7 @@ from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.interpreter import active_python
 from portkit.modules.selection import SelectionArgs
+from portkit.trial.changed_targets import compare_with_bases
 from portkit.trial.environments import installed_folders
 from portkit.trial.verify import verify
 from portkit_runtime._format.states import FAILED
@@ -30,6 +31,7 @@ def command(session: Session, python: str | None, timeout: float, choice: Select
     modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
     session.progress("Importing the targets", 0, 0)
     found = verify(modules, by_tag, python, timeout, choice.disabled)
+    compare_with_bases(found, modules, python, session.settings, session.progress)
     warn(*found.warnings)
     payload = {
         "status": "ok" if found.passed else "checks-failed",

@@ -70,11 +70,15 @@ def check_company(active: ActiveModule, module: Module) -> None:
             raise PatchError(f"conflicts with {other.name}", "Activate only one of them.")
 
 
-def _installed_version(top: str) -> tuple[str, versions.Version]:
+def package_roots(top: str) -> tuple[str, ...]:
+    """The folders from which a top-level package has been imported, or would be."""
     if spec := None if top in sys.modules else finder.find_installed(top):
-        roots = preflight.roots_of(spec.submodule_search_locations, spec.origin)
-    else:
-        roots = preflight.imported_roots(top)
+        return preflight.roots_of(spec.submodule_search_locations, spec.origin)
+    return preflight.imported_roots(top)
+
+
+def _installed_version(top: str) -> tuple[str, versions.Version]:
+    roots = package_roots(top)
     text = next(filter(None, (installed.version_of(top, root) for root in roots)), "")
     if (version := versions.parse(text)) is None:
         raise PatchError(

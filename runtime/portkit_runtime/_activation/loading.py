@@ -10,8 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._activation import conditions
+from portkit_runtime._activation import baked_wheels, conditions
 from portkit_runtime._format import layout
+from portkit_runtime._format.baked import replaces_hooks
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._imports import already_imported, delivery, late_imports, pkgutil_listing
@@ -71,8 +72,11 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
         return late_imports.named_object(_make_package(module) + name if name[0] == "." else name)
 
     reason = conditions.why_not_wanted(module)
-    if not reason and conditions.must_wait(active, module, importing):
-        top = module.package.partition(".")[0]
+    holder = baked_wheels.package_holding(module)
+    # Until start-up ends, another copy of the package may yet come before the baked one.
+    is_early = active.at_start_up and holder not in ("", importing) and holder not in sys.modules
+    if not reason and (is_early or conditions.must_wait(active, module, importing)):
+        top = holder or module.package.partition(".")[0]
         registry.watch(top)
         registry.before_import[top] = _resume
         return
@@ -83,9 +87,16 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
             return
         raise
     active.undecided = False
+    active.baked_into = baked_wheels.wheel_holding(module, holder) if holder else None
+    if active.baked_into and replaces_hooks(module):
+        active.stood_down = True
+        if active.inapplicable:
+            report.warn(f"{module.name} is baked in, and applies although {active.inapplicable}")
+            active.inapplicable = None
     if active.live:
         conditions.check_company(active, module)
-        _load_source(active, module)
+        if not active.baked_into:
+            _load_source(active, module)
 
 
 def _resume(importing: str = "") -> None:

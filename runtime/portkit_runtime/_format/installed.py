@@ -31,7 +31,7 @@ def _entry_point_folders() -> list[str]:
     # An editable install's own folder may well be the working directory.
     roots = [*search, *filter(os.path.isabs, sys.path)]
     folders = []
-    for info in (info for folder in search for info in _metadata_folders(folder)):
+    for info in (info for folder in search for info in metadata_folders(folder)):
         for value in _entry_points(_read(os.path.join(info, "entry_points.txt"))):
             places = (
                 os.path.join(root, *value.split(".")) for root in (os.path.dirname(info), *roots)
@@ -91,17 +91,17 @@ def version_of(top: str, root: str) -> str | None:
 
 def metadata_of(top: str, root: str) -> str | None:
     """The `.dist-info` or `.egg-info` folder of the package `top` in the folder `root`."""
-    beside = _metadata_folders(root)
+    beside = metadata_folders(root)
     for info in sorted(beside, key=lambda info: not _is_named(info, top)):
         if _is_named(info, top) or _lists(info, top):
             return info
-    for info in (info for folder in sys.path for info in _metadata_folders(folder)):
+    for info in (info for folder in sys.path for info in metadata_folders(folder)):
         if _is_editable_at(info, root):
             return info
     return None
 
 
-def _metadata_folders(folder: str) -> list[str]:
+def metadata_folders(folder: str) -> list[str]:
     try:
         names = sorted(os.listdir(folder))
     except OSError:

@@ -126,6 +126,8 @@ class ActiveModule:
         """Why it does not apply in this process."""
         self.version_checked = False
         self.stood_down = False
+        self.baked_into: str | None = None
+        """The name and version of the installed wheel, if that holds its source change."""
         self.error: PatchError | None = None
         self.deferred_failure: tuple[Hook, Exception] | None = None
         """A failure that an unanswered `already_upstream` may yet excuse."""
@@ -182,7 +184,7 @@ class ActiveModule:
         elif lost := [hook for hook in hooks if hook.state == FAILED]:
             state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
-            state = UPSTREAM
+            state, reason = UPSTREAM, self.baked_into and f"baked into {self.baked_into}"
         elif not hooks and not self.added:
             state, reason = NOT_APPLICABLE, NO_CHANGE
         else:

@@ -1,0 +1,1 @@
+"""Writing patch modules into a wheel."""

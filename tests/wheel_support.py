@@ -1,0 +1,37 @@
+"""Small wheels, built as a real back end would."""
+
+import base64
+import hashlib
+import zipfile
+from pathlib import Path
+
+
+def build_wheel(folder, files, version="1.0", name="engine", tag="py3-none-any"):
+    """Write a wheel of `files`, which are text or bytes by path, and return its path."""
+    info = f"{name}-{version}.dist-info"
+    files = {
+        **files,
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+    }
+    path = Path(folder) / f"{name}-{version}-{tag}.whl"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    record = ""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for member, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            archive.writestr(member, data)
+            record += f"{member},{record_hash(data)},{len(data)}\n"
+        archive.writestr(f"{info}/RECORD", f"{record}{info}/RECORD,,\n")
+    return path
+
+
+def record_hash(data):
+    digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest())
+    return f"sha256={digest.rstrip(b'=').decode()}"
+
+
+def use_index(monkeypatch, folder):
+    """Make `folder` all that pip can download from."""
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
