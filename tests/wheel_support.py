@@ -1,6 +1,7 @@
 """Small wheels, built as a real back end would."""
 
 import base64
+import difflib
 import hashlib
 import zipfile
 from pathlib import Path
@@ -35,3 +36,28 @@ def use_index(monkeypatch, folder):
     """Make `folder` all that pip can download from."""
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        path = Path(folder) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def write_module(root, name, files=None, manifest=""):
+    """Write a module for the package `engine` under `root/patches`."""
+    head = f'format = 1\nsummary = "{name}"\npackage = "engine"\n'
+    write_files(Path(root) / "patches" / name, {"patch.toml": head + manifest, **(files or {})})
+
+
+def patch_of(path, old, new):
+    """A plain diff of one file."""
+    sides = (text.splitlines(keepends=True) for text in (old, new))
+    return "".join(difflib.unified_diff(*sides, f"a/{path}", f"b/{path}"))
+
+
+def unpack(wheel, folder):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(folder)
+    return folder

@@ -86,6 +86,8 @@ class Attempt:
             return "conflict"
         if item in self.findings:
             return "broken"
+        if apart := self._variants.get(item):
+            return apart.verdict(item)
         is_idle = (item.changes or item.taken) and not self._records[item]
         is_upstream = is_idle and not self._made_by(item) and not self._untried(item)
         return "upstream" if is_upstream else "clean"
