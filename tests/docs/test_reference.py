@@ -83,7 +83,7 @@ def test_the_other_commands_have_exactly_the_listed_fields(fork):
     for line in [
         "init",
         f"extract {source}",
-        "list",
+        "list --check",
         "show tune-the-core",
         "export --all --onto main --out outgoing",
         "apply --all --onto main --branch v2",
@@ -97,7 +97,8 @@ def test_the_other_commands_have_exactly_the_listed_fields(fork):
         answer = fork.portkit(*line.split(), "--json").json
         if f"`{name}`" in listed:
             own = set(answer) - (result if result <= set(answer) else {"format", "status"})
-            assert own <= words(listed[f"`{name}`"]) <= keys(answer), line
+            fields = words(listed[f"`{name}`"]) - set(line.split())
+            assert own <= fields <= keys(answer), line
 
 
 @pytest.mark.parametrize("page", PAGES)

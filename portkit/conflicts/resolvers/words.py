@@ -59,6 +59,7 @@ def _merge_words(hunk: ConflictHunk, site: Site, *, lists: bool) -> Lines | None
     at = [0, 0, 0]
     mine_alone, yours_alone = set(), set()
     last = None
+    joined = False
     for cluster in found:
         merged += map(_respaced, base[at[0] : cluster.base.start], ours[at[1] :], theirs[at[2] :])
         old, mine, yours = (text[part] for text, part in zip(texts, cluster, strict=True))
@@ -77,6 +78,7 @@ def _merge_words(hunk: ConflictHunk, site: Site, *, lists: bool) -> Lines | None
             taken, yours = _join_items(first, second, line_break), mine
             if not taken:
                 return None
+            joined = True
         if mine != yours:
             gap = "".join(map("".join, base[at[0] : cluster.base.start]))
             if last == (mine != old) and not _APART.search(gap + base[cluster.base.start].space):
@@ -87,6 +89,8 @@ def _merge_words(hunk: ConflictHunk, site: Site, *, lists: bool) -> Lines | None
             taken[0] = _Word(_respaced(*firsts).space, taken[0].text)
         merged += taken
         at = [part.stop for part in cluster]
+    if lists and not joined:  # That is a merge by `words`, which may be switched off.
+        return None
     merged += map(_respaced, base[at[0] :], ours[at[1] :], theirs[at[2] :])
     # A new word from both sides in different places is one idea written two ways.
     if any(text[0].isalpha() for text in (mine_alone & yours_alone).difference(texts[0])):
