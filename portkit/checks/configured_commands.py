@@ -46,8 +46,6 @@ def check_command(commit_range: CommitRange, configured: CommandCheck) -> Check:
 
 def bisect_advice(configured: CommandCheck, result: Result, settings: Settings) -> str:
     """Say how to find the module with which a failed command starts to fail."""
-    if not result.modules:
-        return "to find the change at fault, `portkit extract` the changes and run `portkit bisect`"
     names = [os.path.basename(path) for path in result.modules]
     words = ["portkit", "bisect", *(names if len(names) <= _MOST_NAMES else ["SELECTION"])]
     folder = os.path.dirname(result.modules[0])

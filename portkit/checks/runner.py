@@ -149,7 +149,7 @@ def _check_interfaces(commit_range: CommitRange, result: Result) -> Check:
 
 
 def _suggest_bisect(check: Check, result: Result, settings: Settings) -> None:
-    if check.result == "failed" and not result.only_checked:
+    if check.result == "failed" and result.modules:
         from portkit.checks.configured_commands import bisect_advice
 
         configured = next(command for command in settings.checks if command.name == check.name)
