@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
+from functools import cache
+from typing import NamedTuple
+
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
-from portkit.git.graph import walk
+from portkit.git.graph import merge_bases, walk
 from portkit.git.log import reflog
 from portkit.git.merge.trees import already_contains
 from portkit.git.refs import resolve_commit
@@ -12,14 +16,39 @@ from portkit.git.repo import Repo
 from portkit.model import Commit, Result
 from portkit.modules.applied_branch import applied_commits
 from portkit.modules.drafts import Draft
-from portkit.modules.folder import updating
+from portkit.modules.folder import reading, updating
+from portkit.modules.prove import Rebuilt, rebuild
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
 from portkit.modules.trailers import source_of
 from portkit.port.branch import branch_ref
 from portkit.replay.loop import final_tree
-from portkit.text import plural, short
+from portkit.text import listed, plural, short
 
 _MOST_SHOWN = 10
+
+
+class Unsaved(NamedTuple):
+    """What a branch has that its folder lacks."""
+
+    commits: list[Commit]
+    resolved: list[str]
+    """The modules that `apply` committed in another form than the folder's."""
+    modules: list[str]
+    """The folder's modules that are on the branch."""
+    flags: str = ""
+    """What `refresh` needs to read the branch."""
+
+    def listing(self, branch: str) -> str:
+        text = f"{branch} has {plural(len(self.commits), 'commit')} that no module holds:"
+        text += "".join(f"\n  {short(c.oid)} {c.subject}" for c in self.commits[:_MOST_SHOWN])
+        more = len(self.commits) - _MOST_SHOWN
+        return text + (f"\n  and {more} more" if more > 0 else "")
+
+    def resolutions(self, branch: str) -> str:
+        return (
+            f"{branch} had conflicts resolved or clean-ups made in {', '.join(self.resolved)}, "
+            "which were never refreshed into the folder"
+        )
 
 
 def guard_unsaved(
@@ -29,48 +58,68 @@ def guard_unsaved(
 
     `remedy` is the command that would save them.
     """
-    lost, resolved = unsaved_commits(repo, folder, branch_ref(branch), plan.onto)
-    if resolved:
+    unsaved = unsaved_commits(repo, folder, branch_ref(branch), plan.onto)
+    if unsaved.resolved:
+        text = unsaved.resolutions(branch)
+        plan.warnings.append(f"{text}; `portkit undo` brings that branch back")
+    if unsaved.commits:
+        _refuse(plan, unsaved.listing(branch), remedy + unsaved.flags, discard=discard)
+
+
+def guard_landing(
+    repo: Repo, folder: str, branch: str, plan: Result, remedy: str, *, discard: bool
+) -> None:
+    """Like `guard_unsaved`, for a merge into `branch`: its history stays, but its files do not."""
+    unsaved = unsaved_commits(repo, folder, branch_ref(branch), plan.onto)
+    selected = {record.module for record in plan.commits if record.module}
+    if left_out := [name for name in unsaved.modules if name not in selected]:
         plan.warnings.append(
-            f"{branch} had conflicts resolved or clean-ups made in {', '.join(resolved)}, which "
-            "were never refreshed into the folder; `portkit undo` brings that branch back"
+            f"the merge takes these modules off {branch}, as they are not selected: "
+            + listed(left_out, _MOST_SHOWN)
         )
-    if not lost:
+    if not (unsaved.commits or unsaved.resolved):
         return
-    text = f"{branch} has {plural(len(lost), 'commit')} that no module holds:"
-    text += "".join(f"\n  {short(commit.oid)} {commit.subject}" for commit in lost[:_MOST_SHOWN])
-    if len(lost) > _MOST_SHOWN:
-        text += f"\n  and {len(lost) - _MOST_SHOWN} more"
+    # The modules of a consolidated fork add up to it, though they match none of its commits.
+    tip = repo.objects.commit(resolve_commit(repo, branch_ref(branch)))
+    for base in merge_bases(repo, tip.oid, plan.onto) if os.path.isdir(folder) else ():
+        with reading(folder):
+            if rebuild(repo, folder, repo.objects.tree_of(base), selected).tree == tip.tree:
+                return
+    text = unsaved.listing(branch) if unsaved.commits else unsaved.resolutions(branch)
+    _refuse(plan, text, remedy + unsaved.flags, discard=discard)
+
+
+def _refuse(plan: Result, text: str, remedy: str, *, discard: bool) -> None:
     if not discard:
         raise PortkitError(text, f"Keep them with `{remedy}`, or give them up with --discard.")
     plan.warnings.append(f"{text}\nThey are discarded; `portkit undo` brings them back.")
 
 
-def unsaved_commits(
-    repo: Repo, folder: str, branch: str, onto: str
-) -> tuple[list[Commit], list[str]]:
+def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> Unsaved:
     """Find the commits on `branch` that are neither in a module of `folder` nor in `onto`.
 
-    What `apply` itself committed counts as held, whatever has become of its module since. Also
-    return the modules that it committed in another form than the folder's.
+    What `apply` itself committed counts as held, whatever has become of its module since.
     """
     tip = resolve_commit(repo, branch, "--branch")
     target = repo.objects.commit(resolve_commit(repo, onto, "--onto"))
     beyond = walk(repo, [tip], [target.oid])
     if not beyond:
-        return [], []
+        return Unsaved([], [], [])
     with updating(folder, dry_run=True) as update:
+        start = None if applied_commits(repo, tip) else target.oid
+        flags = f" --onto {short(start)}" if start else ""
         try:
-            options = RefreshOptions(branch, None if applied_commits(repo, tip) else target.oid)
+            options = RefreshOptions(branch, start, upstream=[target.oid])
             comparison = BranchComparison(repo, update, options)
             verdicts = comparison.group_by_module()
         except PortkitError:
-            # Such as a merge of upstream, which cannot be sorted into modules.
+            # Such as a merge of unrelated history, which cannot be sorted into modules.
             commits = load_commits(repo, list(beyond))
-            by_hand = [commit for commit in commits if not source_of(commit.message)]
-            return by_hand, []
+            return Unsaved([commit for commit in commits if not source_of(commit.message)], [], [])
         built = _built_by_apply(repo, branch, comparison.base)
-        lost = [commit for commit in comparison.passed_over if commit.origin in beyond]
+        names = [verdict.module for verdict in verdicts if verdict.module in comparison.modules]
+        moved = cache(lambda: rebuild(repo, folder, target.tree, names) if names else None)
+        lost = {draft.origin or "" for draft in comparison.passed_over if draft.origin in beyond}
         resolved: dict[str, None] = {}
         for verdict in verdicts:
             comparison.judge(verdict)
@@ -79,9 +128,25 @@ def unsaved_commits(
                     continue
                 if commit.source and commit.origin in built:
                     resolved[verdict.module] = None
-                elif not already_contains(repo, target.tree, commit.base, commit.tree):
-                    lost.append(commit)
-    return load_commits(repo, [commit.origin or "" for commit in lost]), list(resolved)
+                elif not _survives(comparison, commit, target.tree, moved()):
+                    lost.add(commit.origin)
+    commits = load_commits(repo, [oid for oid in beyond if oid in lost])
+    flags += " --absorb" if comparison.upstream_merge else ""
+    return Unsaved(commits, list(resolved), names, flags)
+
+
+def _survives(
+    comparison: BranchComparison, commit: Draft, target: str, moved: Rebuilt | None
+) -> bool:
+    """Whether a commit's change is in the tree `target`, or in what the modules make of that."""
+
+    def is_in(tree: str) -> bool:
+        return already_contains(comparison.repo, tree, commit.base, commit.tree)
+
+    if moved and is_in(comparison.base_tree):
+        # It takes a module's lines back, which any tree without that module seems to have done.
+        return not moved.conflicts and is_in(moved.tree)
+    return is_in(target) or bool(moved and is_in(moved.tree))
 
 
 def _built_by_apply(repo: Repo, branch: str, base: str) -> set[str]:

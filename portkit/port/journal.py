@@ -36,6 +36,8 @@ class Options:
     signoff: bool = False
     reports: list[str] = field(default_factory=list)
     """Absolute paths."""
+    merge_with: str | None = None
+    """The published commit that the result is merged with, instead of replacing it."""
 
 
 @dataclass

@@ -12,8 +12,9 @@ from portkit.git.refs import read_ref
 from portkit.git.repo import Repo
 from portkit.model import Change, Conflict, Merge, Progress, ResolveMode, Result, no_progress
 from portkit.port import journal
-from portkit.port.branch import branch_ref, claim_branch, move_branch
+from portkit.port.branch import FAILED_CHECKS, branch_ref, claim_branch, move_branch
 from portkit.port.journal import Operation, Options
+from portkit.port.landing_merge import landing_merge, refuse_other_tip
 from portkit.replay.doubled_blocks import warn_of_doubling
 from portkit.replay.duplicates import mark_duplicates
 from portkit.replay.loop import accept, replay_records, write_commits
@@ -148,12 +149,15 @@ def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress
     repo.objects.flush()
     result.checks = run_checks(repo, result, settings, progress, skip=not options.check)
     result.status = "checks-failed" if any(check.blocks for check in result.checks) else "ported"
+    if options.merge_with:
+        result.head = landing_merge(repo, result, options.merge_with, committer, sign=sign)
 
 
 def land(repo: Repo, operation: Operation) -> None:
     """Move the branch. The journal is written first, so `undo` is never without its record."""
     options, result = operation.options, operation.result
     assert result.branch is not None
+    refuse_other_tip(operation)
     operation.phase = "landing"
     if operation.stopped:
         from portkit.port.stop import protect_from_gc
@@ -161,6 +165,8 @@ def land(repo: Repo, operation: Operation) -> None:
         protect_from_gc(repo, operation)
     journal.save(repo, operation)
     reason = f"{options.command} onto {result.onto}"
+    if failed := [check.name for check in result.checks if check.blocks]:
+        reason += FAILED_CHECKS + ",".join(failed)
     try:
         move_branch(repo, result.branch, result.head, operation.previous, reason)
     except PortkitError as error:
