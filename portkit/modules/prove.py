@@ -13,9 +13,11 @@ from portkit.modules.folder import Update
 from portkit.modules.starting_trees import StartingTrees
 from portkit.replay.loop import replay_changes
 from portkit.text import listed
+from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.selection import Catalog, with_requirements
 
 _MOST_NAMED = 5
+_REFUSED = "nothing was written, because the new folder would not apply as it should"
 
 
 class Rebuilt(NamedTuple):
@@ -73,10 +75,11 @@ def prove_update(
 ) -> Rebuilt:
     """Refuse an update unless the new folder makes the tree `wanted` of the tree `start`."""
     with update.preview() as folder:
-        rebuilt = rebuild(repo, folder, start, names)
+        try:
+            rebuilt = rebuild(repo, folder, start, names)
+        except PatchError as error:
+            unreadable = error.message.replace(folder, str(update.folder))
+            raise PortkitError(f"{_REFUSED}: {unreadable}", error.hint) from None
     if fault := rebuilt.fault(repo, wanted):
-        raise PortkitError(
-            f"nothing was written, because the new folder would not apply as it should: {fault}",
-            hint,
-        )
+        raise PortkitError(f"{_REFUSED}: {fault}", hint)
     return rebuilt

@@ -50,7 +50,7 @@ def series(git):
 
 
 def follows(git, *args, onto="v1"):
-    """Refresh, and return the modules' states. The folder must then rebuild the branch, and rest."""
+    """Refresh, and return the modules' states. The folder must then rebuild the branch."""
     found = refresh(git, *args, "--json").json
     after = snapshot(git.path / "patches")
     refresh(git, "--check")

@@ -51,7 +51,7 @@ class CommitGrouper:
         held = self._held.module_of(commit)
         if fix and target and not held and self._fold(target, commit, fix[1]):
             return
-        if commit.base == commit.tree:
+        if commit.base == commit.tree and not upstream:
             self.warnings.append(f"{_name(commit)} changes nothing, so no module holds it")
             return
         absorbed = None

@@ -19,7 +19,8 @@ def failed_checks_warning(comparison: BranchComparison) -> str | None:
     # The last result may be on the branch under another name.
     with suppress(PortkitError):
         last = journal.load(comparison.repo, journal.LAST)
-        if last and last.result.head in {commit.oid for commit in comparison.commits}:
+        on_branch = {commit.oid for commit in comparison.commits}
+        if last and last.options.check and last.result.head in on_branch:
             head = last.result.head or ""
             failed = ",".join(check.name for check in last.result.checks if check.blocks)
     if not failed:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.git.commits import load_commits
-from portkit.git.graph import Graph, boundary, independent, walk
+from portkit.git.graph import Graph, boundary, independent, is_ancestor, walk
 from portkit.git.repo import Repo
 from portkit.model import Commit
 from portkit.modules.applied_branch import applied_commits, line_parent
@@ -54,11 +54,7 @@ def read_branch(
         whole = read(commit)
         if len(commit.parents) == 1:
             found.append(whole)
-        elif commit.tree == repo.objects.tree_of(kept := line_parent(repo, commit) or ""):
-            others = [parent for parent in commit.parents if parent != kept]
-            if kept == commit.parents[0] and not applied_commits(repo, others[0]):
-                upstream, own = upstream + others, None
-        else:
+        elif not _adds_nothing(repo, commit, upstream[-1]):
             own = own or walk(repo, [line[-1].oid], upstream)
             side = walk(repo, commit.parents[1:], commit.parents[:1])
             if (outside := _outside(repo, commit, side, own)) and is_upstream(outside):
@@ -71,6 +67,15 @@ def read_branch(
             parts = zip(topic, drafts or (), strict=False)
             found += [part._replace(draft=draft) for part, draft in parts] or [whole]
     return found
+
+
+def _adds_nothing(repo: Repo, merge: Commit, base: str) -> bool:
+    """Whether a merge keeps one parent's files, and the other is no later upstream than `base`."""
+    kept = line_parent(repo, merge) or ""
+    if merge.tree != repo.objects.tree_of(kept):
+        return False
+    other = merge.parents[1]
+    return kept == other or bool(applied_commits(repo, other)) or not is_ancestor(repo, base, other)
 
 
 def _outside(repo: Repo, merge: Commit, side: Graph, own: Graph) -> str | None:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
 
 from portkit.git.merge.trees import already_contains
-from portkit.model import Change
+from portkit.model import Change, Commit
 from portkit.modules.applied_branch import applied_commits
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
-from portkit.modules.trailers import emptied_in, modules_of
+from portkit.modules.trailers import emptied_in, module_of, modules_of
 from portkit.replay.loop import final_tree
 from portkit_runtime._format.manifest import MANIFEST, Module
 from portkit_runtime._format.selection import with_requirements
@@ -36,7 +37,7 @@ class Restructured:
         if wanted == self.present_order + new:
             return None
         existing = [name for name in wanted if name in own]
-        return None if existing != self.present_order and self._is_as_built(existing) else wanted
+        return None if existing != self.present_order and self._is_as_built() else wanted
 
     @cached_property
     def present_order(self) -> list[str]:
@@ -45,28 +46,27 @@ class Restructured:
         ordered = with_requirements(self._comparison.catalog, names)[0]
         return [module.name for module in ordered if module.name in names]
 
-    def _is_as_built(self, order: list[str]) -> bool:
+    def _is_as_built(self) -> bool:
         """Whether the branch is known to have kept its order, so that the folder has changed."""
-        if self._comparison.options.force:
-            return False
-        if self._comparison.is_landed:
-            return True
-        earlier, reaches_apply = self._earlier_stacks
+        comparison = self._comparison
+        if comparison.options.force or comparison.is_landed:
+            return not comparison.options.force
+        lines, reaches_apply = self._earlier_lines
         return reaches_apply and all(
-            [name for name in stack if name in order] == [name for name in order if name in stack]
-            for stack in earlier
+            _have_one_order(map(key, line), map(key, comparison.commits))
+            for line in lines
+            for key in (lambda c: module_of(c.message), lambda c: c.subject)
         )
 
     @cached_property
-    def _earlier_stacks(self) -> tuple[list[dict[str, None]], bool]:
-        """The modules at each tip in the reflog, back to `apply`, and whether that is reached."""
-        stacks = []
+    def _earlier_lines(self) -> tuple[list[list[Commit]], bool]:
+        """The commits under each tip in the reflog, back to `apply`, and whether it is met."""
+        lines = []
         for tip, reason in islice(self._comparison.reflog.items(), _MOST_EARLIER_TIPS):
-            commits = applied_commits(self._comparison.repo, tip)
-            stacks.append({name: None for c in commits for name in modules_of(c.message)})
+            lines.append(applied_commits(self._comparison.repo, tip))
             if reason.startswith("portkit: apply"):
-                return stacks, True
-        return stacks, False
+                return lines, True
+        return lines, False
 
     @cached_property
     def joined(self) -> dict[str, str]:
@@ -81,7 +81,7 @@ class Restructured:
             for module in comparison.absent(self._verdicts)
             if module.name not in emptied
             and not module.rules
-            and (tags.issuperset(module.tags) or self._was_on_branch(module.name))
+            and (tags.issuperset(module.tags) or module.name in self._once_on_branch)
         }
         joined: dict[str, str] = {}
         for verdict in self._verdicts if absent else ():
@@ -96,12 +96,10 @@ class Restructured:
         diffs = (diff for stored in stored_commits for diff in stored.mail.files)
         return {*module.files, *(path for diff in diffs for path in diff.paths)}
 
-    def _was_on_branch(self, name: str) -> bool:
-        return name in self._named or any(name in stack for stack in self._earlier_stacks[0])
-
     @cached_property
-    def _named(self) -> set[str]:
-        return {name for commit in self._comparison.commits for name in modules_of(commit.message)}
+    def _once_on_branch(self) -> set[str]:
+        lines = [self._comparison.commits, *self._earlier_lines[0]]
+        return {name for line in lines for commit in line for name in modules_of(commit.message)}
 
     @cached_property
     def _changes(self) -> dict[str, list[Change]]:
@@ -117,7 +115,7 @@ class Restructured:
         if alone == end:
             return []
         if alone is None:  # Its conflict was resolved, perhaps in the way of a skipped module.
-            absent = [name for name in absent if self._was_on_branch(name)]
+            absent = [name for name in absent if name in self._once_on_branch]
         # A later one may have replaced an earlier one's lines, so try them in turn first.
         tree, used = start, []
         for name, changes in self._changes.items():
@@ -146,6 +144,12 @@ class Restructured:
             and module.name not in self.joined
             and not any(self._holds(tree, module.name) for tree in (comparison.base_tree, tip))
         ]
+
+
+def _have_one_order(first: Iterable[str | None], second: Iterable[str | None]) -> bool:
+    """Whether what both have comes in the same order."""
+    one, other = (dict.fromkeys(filter(None, keys)) for keys in (first, second))
+    return [key for key in one if key in other] == [key for key in other if key in one]
 
 
 def holds_only_source(module: Module) -> bool:

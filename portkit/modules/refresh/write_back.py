@@ -280,12 +280,13 @@ class _RefreshWriter:
         )
         for name, needed in requires.items():
             self._set_requires(on_branch[name], needed)
+        removed = {name for name in stack.joined if holds_only_source(comparison.modules[name])}
         for name in stack.joined:
-            if holds_only_source(comparison.modules[name]):
+            if name in removed:
                 update.remove(name)
             else:
                 remove_source(comparison, comparison.modules[name])
-        for name in set(comparison.own).difference(requires, stack.joined):
+        for name in set(comparison.own).difference(requires, removed):
             module = comparison.modules[name]
             if not stack.joined.keys().isdisjoint(module.requires):
                 needed = [stack.joined.get(other, other) for other in module.requires]
