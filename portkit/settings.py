@@ -40,6 +40,22 @@ class Keep:
 
 
 @dataclass
+class PatchHelper:
+    """A `[[patch_helpers]]` table: a plugin's own function or decorator that patches a target.
+
+    An argument is given by its position, from 0, or by its keyword.
+    """
+
+    name: str
+    target: list[int | str] = field(default_factory=lambda: [0])
+    """The arguments that, joined by dots, name the target."""
+    replacement: int | str | None = None
+    """By default the decorated definition, or else the argument after the target."""
+    everywhere: bool = False
+    """It also rebinds the name in every Python module that has imported it."""
+
+
+@dataclass
 class Settings:
     """The keys of `portkit.toml`, with their defaults."""
 
@@ -63,6 +79,7 @@ class Settings:
     enforce: list[str] = field(default_factory=list)
     checks: list[CommandCheck] = field(default_factory=list)
     waivers: list[Waiver] = field(default_factory=list)
+    patch_helpers: list[PatchHelper] = field(default_factory=list)
 
     def path(self, relative: str) -> str:
         return os.path.join(self.root, relative)
@@ -120,5 +137,7 @@ def _parse(path: str, table: dict[str, Any]) -> Settings:
         raise PortkitError(f"{path}: resolver_timeout must be in seconds, above 0", _HINT)
     if not all(rule.paths and all(rule.paths) for rule in settings.keep):
         raise PortkitError(f"{path}: each [[keep]] table needs paths, none of them empty", _HINT)
+    if not all(helper.name and helper.target for helper in settings.patch_helpers):
+        raise PortkitError(f"{path}: each [[patch_helpers]] table needs a name and a target", _HINT)
     settings.root = os.path.dirname(os.path.abspath(path))
     return settings

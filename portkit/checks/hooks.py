@@ -173,7 +173,7 @@ class _ModuleCheck:
             if self._judge.look_up(site)[1] is None:
                 return  # The base lacks it too, so it is the vendor's own addition.
             site = site._replace(verb="assign")
-        for verdict, message, path, line, detail in self._judge.objections(site):
+        for verdict, message, path, line, detail, _ in self._judge.objections(site):
             if verdict == "unknown":
                 self.gaps.append(message)
             elif verdict == "no base":

@@ -30,6 +30,8 @@ class PatchSite(NamedTuple):
     """It adds the attribute, so only the attribute's owner need exist."""
     key: str | None = None
     """The existing dict entry that it sets."""
+    calls_original: bool | None = None
+    """Whether the replacement does, if that is known better than its own text can tell."""
 
 
 class Objection(NamedTuple):
@@ -42,12 +44,17 @@ class Objection(NamedTuple):
     line: int = 1
     detail: str | None = None
     """Upstream's diff since the base."""
+    site: PatchSite | None = None
+    """What was compared: the site itself, or one method of its subclass."""
 
 
 class PatchJudge:
     """Judges sites against upstream. Later `projects` are asked only for what the first lacks."""
 
-    def __init__(self, projects: Sequence[Project], base: Project | None, base_name: str) -> None:
+    def __init__(
+        self, projects: Sequence[Project], base: Project | None, base_name: str, noun: str = "hook"
+    ) -> None:
+        self._noun = noun
         self._projects, self._base, self._base_name = projects, base, base_name
 
     def objections(self, site: PatchSite) -> list[Objection]:
@@ -117,11 +124,15 @@ class PatchJudge:
         # Assigning to a setting such as `ACT = relu` replaces no code.
         assigns_code = ours and site.verb == "assign" and getattr(found.node, "name", "") == name
         replaces = site.verb == "replace" or bool(assigns_code and not site.creates)
-        problems = _signature_problems(site, found, old) if replaces or site.verb == "wrap" else []
+        takes_calls = replaces or site.verb == "wrap"
+        problems = _signature_problems(site, found, old, self._noun) if takes_calls else []
         verdict: Literal["missing", "signature", "changed"] = "signature" if problems else "changed"
         changed = old is not None and _code_of(old.node) != _code_of(found.node)
         is_function = ours is not None and not isinstance(ours.node, ast.ClassDef)
-        if replaces and not (ours and is_function and ours.calls_original(name)):
+        wraps = site.calls_original
+        if wraps is None:
+            wraps = bool(ours and is_function and ours.calls_original(name))
+        if replaces and not wraps:
             if changed:
                 problems.append(f"has changed upstream since the base, {self._base_name}")
             elif self._base is None:
@@ -136,7 +147,7 @@ class PatchJudge:
         if problems:
             message = f"{site.target} {', and '.join(problems)}"
             detail = self._diff(old, found) if old and changed else None
-            yield Objection(verdict, message, *_place(found), detail)
+            yield Objection(verdict, message, *_place(found), detail, site)
 
     def _missing(self, target: str, missing: Missing) -> Objection:
         project, location = self._projects[0], missing.location
@@ -171,7 +182,7 @@ def _find(project: Project, module: str, names: list[str]) -> Lookup:
     return find_target(project, module, names)
 
 
-def _signature_problems(site: PatchSite, found: Found, then: Found | None) -> list[str]:
+def _signature_problems(site: PatchSite, found: Found, then: Found | None, noun: str) -> list[str]:
     function = site.replacement.node if site.replacement else None
     node, old = found.node, then and then.node
     if function is None or isinstance(function, ast.ClassDef):
@@ -188,7 +199,7 @@ def _signature_problems(site: PatchSite, found: Found, then: Found | None) -> li
         clauses.append("it is async and upstream is not")
     if not awaited and isinstance(node, ast.AsyncFunctionDef) and isinstance(old, ast.FunctionDef):
         clauses.append("upstream has become async")
-    return [f"does not fit the hook at {site.where} ({'; '.join(clauses)})"] if clauses else []
+    return [f"does not fit the {noun} at {site.where} ({'; '.join(clauses)})"] if clauses else []
 
 
 def _code_of(node: ast.AST | None) -> str:

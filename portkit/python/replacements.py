@@ -77,7 +77,8 @@ class Replacement(NamedTuple):
                 if last_name(call.func) != name or owner is None:
                     if last_name(call.func) in saved:
                         return True
-                elif last_name(owner) in ("super", *bases):
+                # Outside a subclass, `super()` reaches the target's parent and not the target.
+                elif bases and last_name(owner) in ("super", *bases):
                     return True
         return False
 
@@ -91,13 +92,18 @@ class VendorSource:
 
     def file(self, module: str, importer: str = "") -> SourceFile | None:
         """The file of a Python module. A relative name starts from the file `importer`."""
+        path = self.path(module, importer)
+        return self.read(path) if path else None
+
+    def path(self, module: str, importer: str = "") -> str | None:
+        """Where that file is, without reading it."""
         name = module.lstrip(".")
         up = [os.pardir] * (len(module) - len(name))
         for root in [os.path.join(importer, *up)] if up else self._roots:
             stem = os.path.normpath(os.path.join(root, *name.split(".")))
             for path in (os.path.join(stem, "__init__.py"), f"{stem}.py"):
                 if os.path.isfile(path):
-                    return self._read(path)
+                    return path
         return None
 
     def follow(self, file: SourceFile, node: ast.AST, steps: int = 0) -> Replacement | None:
@@ -113,7 +119,8 @@ class VendorSource:
             found = self._attribute(found, name, 0)
         return found if isinstance(found, Replacement) else None
 
-    def _read(self, path: str) -> SourceFile | None:
+    def read(self, path: str) -> SourceFile | None:
+        """The file at `path`, or None if it does not parse."""
         if path not in self._files:
             with open(path, "rb") as stream:
                 tree = parse(stream.read())
