@@ -22,7 +22,7 @@ APPLY = [*PORTKIT, "apply", "--all", "--onto", "main", "--no-check", "--branch"]
 
 def commit(branch, message, files, parent=None):
     text = f"commit refs/heads/{branch}\ncommitter A <a@example.com> 1700000000 +0000\n"
-    text += f"data {len(message)}\n{message}\n" + (f"from {parent}\n" if parent else "")
+    text += f"data {len(message) + 1}\n{message}\n\n" + (f"from {parent}\n" if parent else "")
     for path, lines in files.items():
         content = "".join(lines)
         text += f"M 100644 inline {path}\ndata {len(content)}\n{content}\n"
