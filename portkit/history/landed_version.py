@@ -23,14 +23,14 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
     A matching title or pull request number lowers the bar, but proves nothing by itself.
     """
     edits = change_edits(repo, record.change)[:_MOST_PATHS] if record.change else []
-    ours = _changed_code(delta(repo, edits))
+    ours = changed_code(delta(repo, edits))
     if not ours:
         return None
     paths = {edit.path for edit in edits}
     best, best_score = None, 0.0
     candidates = commits_touching(repo, onto, [since], sorted(paths), _MOST_CANDIDATES)
     for step in read_steps(repo, candidates):
-        theirs = _changed_code(delta(repo, [edit for edit in step.edits if edit.path in paths]))
+        theirs = changed_code(delta(repo, [edit for edit in step.edits if edit.path in paths]))
         score = _likeness(ours, theirs)
         if ours & theirs and _names_change(record, step):
             score += 0.5
@@ -41,7 +41,7 @@ def find_landed(repo: Repo, record: Record, onto: str, since: str) -> Culprit | 
     return Culprit(best.oid, best.commit.subject, "landed", sorted(paths & best.paths))
 
 
-def _changed_code(change: Delta) -> _Lines:
+def changed_code(change: Delta) -> _Lines:
     """Return the added and removed lines that hold a word, without their spaces."""
     return {
         (path, b"".join(line.split()), more > 0)
@@ -57,11 +57,16 @@ def _likeness(ours: _Lines, theirs: _Lines) -> float:
     return 2 * len(ours & theirs) / (len(ours) + len(theirs))
 
 
+def title_of(subject: str) -> str:
+    """Return a subject without its case and its pull request numbers."""
+    return _NUMBERS.sub("", subject).casefold()
+
+
 def _names_change(record: Record, step: Step) -> bool:
     """Whether a commit has the record's title, pull request number or commit id."""
     subject = step.commit.subject
     return (
-        _NUMBERS.sub("", subject).casefold() == _NUMBERS.sub("", record.subject).casefold()
+        title_of(subject) == title_of(record.subject)
         or f"(#{record.pull_request})" in subject
         or (record.source is not None and record.source in step.commit.message)
     )

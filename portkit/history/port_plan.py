@@ -65,11 +65,7 @@ def plan_sources(
     """Return the plan for porting `sources`. `groups` consolidate the fork into named patches."""
     _check(sources, bool(groups))
     plan = Result(resolve_commit(repo, onto_name, "--onto"), onto_name, _describe(sources))
-    base = None if sources.base is None else resolve_commit(repo, sources.base, "--base")
-    excluded = {
-        oid: text for text in sources.exclude for oid in commits_or_branch(repo, text, "--exclude")
-    }
-    upstream = Upstream(repo, sources.upstream or settings.upstream, sources.fork)
+    base, excluded, upstream = _limits(repo, sources, settings)
     if sources.fork is not None:
         fork = read_fork(
             repo, sources.fork, base, upstream, excluded, plan.onto, onto_name, progress
@@ -93,6 +89,32 @@ def plan_sources(
         plan.warnings += picked.warnings
     plan.warnings += _unused_exclusions(sources, excluded, plan.commits)
     return plan
+
+
+def fork_of(
+    repo: Repo, sources: Sources, onto_name: str, settings: Settings, progress: Progress
+) -> Fork:
+    """Read the fork that `sources` name, without planning a port."""
+    assert sources.fork is not None
+    onto = resolve_commit(repo, onto_name, "--onto")
+    base, excluded, upstream = _limits(repo, sources, settings)
+    return read_fork(repo, sources.fork, base, upstream, excluded, onto, onto_name, progress)
+
+
+def upstream_of(repo: Repo, sources: Sources, settings: Settings) -> Upstream:
+    """Return upstream's refs, as the command line or else the settings name them."""
+    return Upstream(repo, sources.upstream or settings.upstream, sources.fork)
+
+
+def _limits(
+    repo: Repo, sources: Sources, settings: Settings
+) -> tuple[str | None, dict[str, str], Upstream]:
+    """Return the given base, the excluded commits with the words that name them, and upstream."""
+    base = None if sources.base is None else resolve_commit(repo, sources.base, "--base")
+    excluded = {
+        oid: text for text in sources.exclude for oid in commits_or_branch(repo, text, "--exclude")
+    }
+    return base, excluded, upstream_of(repo, sources, settings)
 
 
 def _net_change(repo: Repo, fork: Fork) -> Change | None:

@@ -11,6 +11,7 @@ from portkit.commit_message import add_trailers
 from portkit.errors import PortkitError
 from portkit.git.graph import merge_bases
 from portkit.git.repo import Repo
+from portkit.history.backports import BackportFinder
 from portkit.model import Conflict, Progress, Record, Result, no_progress
 from portkit.modules.applied_branch import ModuleFinder
 from portkit.modules.drafts import (
@@ -28,7 +29,7 @@ from portkit.modules.new_files import storable_paths
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import folder_label, module_of, without_trailers
 from portkit.replay.loop import final_tree, leave_out, replay_changes
-from portkit.text import short
+from portkit.text import listed, short
 from portkit_runtime._format.manifest import Module, is_name, load_folder, load_module
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ class ExtractOptions:
     groups: Mapping[str, Group] = field(default_factory=dict)
     force: bool = False
     as_files: bool = False
+    upstream: Sequence[str] = ()
+    """The tips of upstream's refs, in which the originals of backports are looked for."""
 
 
 @dataclass
@@ -87,7 +90,9 @@ def extract(
     stated = {name: module.requires for name, module in existing.items()}
     everything = replayed.under | modules
     requires = find_requires(repo, repo.objects.tree_of(replayed.base), everything, modules, stated)
-    writer = _ExtractWriter(repo, update, options, starting_trees, replayed.base)
+    fresh = [record for name in records if name not in existing for record in records[name]]
+    backports = BackportFinder(repo, fresh, {plan.onto, *options.upstream}, replayed.base)
+    writer = _ExtractWriter(repo, update, options, starting_trees, replayed.base, backports)
     outcomes: dict[str, str] = {}
     for name, drafts in modules.items():
         progress("Writing modules", len(outcomes), len(modules))
@@ -217,6 +222,7 @@ class _ExtractWriter:
     options: ExtractOptions
     starting_trees: StartingTrees
     base: str
+    backports: BackportFinder
 
     def create(
         self, name: str, drafts: list[Draft], records: list[Record], requires: list[str]
@@ -229,6 +235,7 @@ class _ExtractWriter:
             "requires": requires,
             "base": self.base,
             "origin": _origins(records),
+            **self._ledger(records),
             "patches": write_patches(self.repo, folder, drafts, as_files=self.options.as_files),
         }
         write_manifest(folder, values)
@@ -236,6 +243,15 @@ class _ExtractWriter:
             self.repo, self.starting_trees, load_module(str(folder)), drafts, drafts[0].base
         )
         return "new"
+
+    def _ledger(self, records: list[Record]) -> dict[str, str]:
+        """The status of a module whose commits are all copies of upstream's."""
+        originals = []
+        for record in records:
+            if not (found := self.backports.originals(record)):
+                return {}
+            originals += [short(commit.oid) for commit in found]
+        return {"status": "Backport", "reason": f"A copy of upstream's {listed(originals, 5)}"}
 
     def keep(
         self, module: Module, drafts: list[Draft], records: list[Record], requires: list[str]

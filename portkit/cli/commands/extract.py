@@ -14,7 +14,7 @@ from portkit.cli.selection_options import (
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.history.port_plan import Sources, plan_sources
+from portkit.history.port_plan import Sources, plan_sources, upstream_of
 from portkit.model import Conflict, Result
 from portkit.modules.extract import ExtractOptions, extract
 from portkit.modules.folder import shown, updating
@@ -34,8 +34,9 @@ _MOST_LEFT_OUT = 20
 @click.option("--name", metavar="NAME", help="Put everything in one module of this name.")
 @give_tags_option
 @click.option("--group", metavar="FILE", help="Consolidate the fork into the groups in FILE.")
+@click.option("--suggest-groups", metavar="FILE", help="Only write a draft of FILE, for --group.")
 @click.option("--files", is_flag=True, help="Store wholly new files as files, not as diffs.")
-@click.option("--force", is_flag=True, help="Replace the patches of a module that differs.")
+@click.option("--force", is_flag=True, help="Replace a module that differs, or the draft.")
 @click.option("--dry-run", is_flag=True, help="Write nothing.")
 def command(
     session: Session,
@@ -45,6 +46,7 @@ def command(
     name: str | None,
     tags: list[str],
     group: str | None,
+    suggest_groups: str | None,
     files: bool,
     force: bool,
     dry_run: bool,
@@ -56,6 +58,15 @@ def command(
     \b
       portkit extract --from kunlun --onto main --tag kunlun
     """
+    if suggest_groups is not None:
+        if sources.fork is None or sources.picks or name is not None or group is not None:
+            raise click.UsageError(
+                "--suggest-groups needs --from FORK, and takes no --pick, --pr, --name or --group."
+            )
+        from portkit.cli.suggest_groups import write_suggestion
+
+        write_suggestion(session, sources, onto, suggest_groups, tags, force=force, dry_run=dry_run)
+        return 0
     folder = patches_folder(session, patches, must_exist=False)
     options = ExtractOptions(sources.fork is not None, name, tags, force=force, as_files=files)
     if name is not None:
@@ -69,6 +80,7 @@ def command(
     repo, groups = session.repo, list(options.groups.values())
     plan = plan_sources(repo, sources, onto, session.settings, session.progress, groups=groups)
     plan.dry_run = dry_run
+    options.upstream = list(upstream_of(repo, sources, session.settings).tips.values())
     with updating(folder, dry_run=dry_run) as update:
         states = extract(repo, plan, update, options, session.progress)
         if not dry_run:

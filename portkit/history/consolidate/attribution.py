@@ -18,6 +18,12 @@ from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.classified_commits import Step
+from portkit.history.consolidate.reformatting import (
+    earlier_lines,
+    is_reformatted,
+    only_reformats,
+    without_layout,
+)
 from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.history.fingerprints import delta
 from portkit.history.fork import Fork
@@ -55,6 +61,10 @@ class _History:
     """The commits that touched one path, searched for what blame cannot tell."""
 
     def __init__(self, repo: Repo, touches: list[tuple[Step, Edit]], tip: str) -> None:
+        layout = [step.oid for step, edit in touches if only_reformats(repo, edit)]
+        self.reformatters = dict.fromkeys(layout)
+        """The commits that only changed its layout. They own no line that another one wrote."""
+        touches = [pair for pair in touches if pair[0].oid not in self.reformatters] or touches
         plain = [pair for pair in touches if pair[0].kind in ("vendor", "upstream")]
         others = [pair for pair in touches if pair[0].kind in ("merge", "sync")]
         # A merge repeats what it brings in, so it is the answer only when no plain commit is.
@@ -88,6 +98,11 @@ def _credit(
     writers = [
         blamed[n] if blamed.get(n) in order else history.changed(split.new[n], 1) for n in added
     ]
+    layout = [oid for oid in writers if oid and oid in history.reformatters]
+    writers = [oid for oid in writers if oid not in history.reformatters]
+    if history.reformatters and not any(writers) and _is_layout(split, fragment):
+        fragment.only_layout = True
+        writers = [*layout] or [next(iter(history.reformatters))]
     if not any(writers):
         writers = [history.changed(split.old[n], -1) for n in _nonblank(split.old, start, end)]
     fragment.commits = Counter(filter(None, writers)) or Counter([history.produced(split.edit)])
@@ -96,6 +111,13 @@ def _credit(
         # New text belongs with the commit that introduced it, if a fair part of that is left.
         shares = (oid for oid, lines in fragment.commits.items() if lines * 4 >= most)
         fragment.owner = min(shares, key=lambda oid: order.get(oid, 0))
+
+
+def _is_layout(split: SplitFile, fragment: Fragment) -> bool:
+    start, end, new_start, new_end = fragment.hunk
+    old, new = b"".join(split.old[start:end]), b"".join(split.new[new_start:new_end])
+    path = split.edit.path
+    return old != new and without_layout(path, old) == without_layout(path, new)
 
 
 def _nonblank(lines: list[bytes], start: int, end: int) -> Sequence[int]:
@@ -110,10 +132,14 @@ def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[PathBlob, Writer
     diffs = iter(diff_blobs(repo, pairs))
     found: dict[PathBlob, Writers] = {}
     for step, version, parents in versions:
-        views = [_carry(found.get(parent, []), next(diffs), step.oid) for parent in parents]
-        if not views:
-            views = [[step.oid] * (repo.objects.read(version[1]).count(b"\n") + 1)]
-        found[version] = _combine(views, step.oid)
+        path, new = version[0], repo.objects.read(version[1])
+        views = []
+        for parent in parents:
+            earlier, old = found.get(parent, []), repo.objects.read(parent[1])
+            views.append(_carry(earlier, next(diffs), step.oid))
+            if earlier and is_reformatted(path, old, new):
+                _give_back(views[-1], step.oid, earlier, earlier_lines(path, old, new))
+        found[version] = _combine(views or [[step.oid] * (new.count(b"\n") + 1)], step.oid)
     return found
 
 
@@ -175,6 +201,13 @@ def _carry(parent: Writers, hunks: list[Difference], commit: str) -> Writers:
         writers += [commit] * (hunk.new_end - hunk.new_start)
         done = hunk.end
     return writers + parent[done:]
+
+
+def _give_back(writers: Writers, commit: str, parent: Writers, sources: list[range]) -> None:
+    """Credit each line that `commit` reformatted to the writer of the lines that it was made of."""
+    for number, (writer, lines) in enumerate(zip(writers, sources, strict=False)):
+        if writer == commit:
+            writers[number] = next(filter(None, parent[lines.start : lines.stop]), commit)
 
 
 def _combine(views: list[Writers], merge: str) -> Writers:

@@ -41,14 +41,7 @@ def consolidate(
     """Rebuild the fork as a series of patches that merges into commit `onto` as the fork does."""
     if not fork.steps:
         return Consolidated([], [], [])
-    base = repo.objects.tree_of(fork.base)
-    goal = undo_excluded(repo, repo.objects.tree_of(fork.tip), fork.steps, fork.name)
-    net = diff_trees(repo, base, goal)
-    paths = {edit.path for edit in net}
-    edits = [*net, *(edit for step in fork.steps for edit in step.edits if edit.path in paths)]
-    prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
-    splits = split_files(repo, net)
-    attribute(repo, fork, splits, progress)
+    base, goal, splits = traced_files(repo, fork, progress)
     series = _Series(repo, fork, list(groups))
     warnings = series.place(splits)
     asked = [[fragment.patch for fragment in split.fragments] for split in splits]
@@ -72,6 +65,19 @@ def consolidate(
     if groups:
         warnings += _group_warnings(groups, splits, asked)
     return Consolidated(patches + _left_out(fork.steps, patches), [proof], warnings)
+
+
+def traced_files(repo: Repo, fork: Fork, progress: Progress) -> tuple[str, str, list[SplitFile]]:
+    """Return the trees that the fork starts and ends in, and the diff as attributed fragments."""
+    base = repo.objects.tree_of(fork.base)
+    goal = undo_excluded(repo, repo.objects.tree_of(fork.tip), fork.steps, fork.name)
+    net = diff_trees(repo, base, goal)
+    paths = {edit.path for edit in net}
+    edits = [*net, *(edit for step in fork.steps for edit in step.edits if edit.path in paths)]
+    prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
+    splits = split_files(repo, net)
+    attribute(repo, fork, splits, progress)
+    return base, goal, splits
 
 
 class _Series:
@@ -107,7 +113,8 @@ class _Series:
             for place in split.patches:
                 files[place].append(split)
             for fragment in split.fragments:
-                lines[fragment.patch].update(fragment.commits)
+                credit = dict.fromkeys(fragment.commits, 0)
+                lines[fragment.patch].update(credit if fragment.only_layout else fragment.commits)
         patches = []
         for place in sorted(files):
             updates = {

@@ -30,11 +30,13 @@ class Fragment:
     """The one of them that it belongs with."""
     patch: int = 0
     """Its place in the series."""
+    only_layout: bool = False
+    """Whether it only reformats upstream's lines."""
 
     @property
     def weight(self) -> int:
-        """The number of lines that it is credited with."""
-        return self.commits.total()
+        """The number of lines that it is credited with. Reformatting earns none."""
+        return 0 if self.only_layout else self.commits.total()
 
 
 @dataclass(eq=False)

@@ -1,0 +1,60 @@
+"""Telling a change of layout from a change of code, and following lines through the first."""
+
+from __future__ import annotations
+
+import ast
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from itertools import accumulate
+
+from portkit.git.repo import Repo
+from portkit.history.fingerprints import read_blob
+from portkit.model import Edit
+from portkit.python.parse import is_python, parse
+from portkit_runtime._format.lines import is_binary, split_lines
+
+_SPACE = b" \t\r\n\f\v"
+_PYTHON_LAYOUT = _SPACE + b"\"'(),\\"
+
+
+def without_layout(path: str, text: bytes) -> bytes:
+    """Return the text without the characters that a formatter adds and removes."""
+    return text.translate(None, _PYTHON_LAYOUT if is_python(path) else _SPACE)
+
+
+def is_reformatted(path: str, old: bytes, new: bytes) -> bool:
+    """Whether two texts differ only in white space or, in Python, in quotes and brackets too."""
+    if old == new or without_layout(path, old) != without_layout(path, new) or is_binary(new):
+        return False
+    if is_python(path) and (before := _syntax(old)) is not None:
+        return before == _syntax(new)
+    return old.translate(None, _SPACE) == new.translate(None, _SPACE)
+
+
+def _syntax(source: bytes) -> str | None:
+    """Return a dump of the syntax tree, without white space: formatters indent docstrings."""
+    with suppress(RecursionError):
+        if tree := parse(source):
+            return re.sub(r"\\[nrt]| ", "", ast.dump(tree))
+    return None
+
+
+def only_reformats(repo: Repo, edit: Edit) -> bool:
+    """Whether an edit changes nothing but a file's layout."""
+    if not (edit.old and edit.new and edit.new.is_file and edit.old.mode == edit.new.mode):
+        return False
+    old, new = read_blob(repo, edit.old), read_blob(repo, edit.new)
+    return old is not None and new is not None and is_reformatted(edit.path, old, new)
+
+
+def earlier_lines(path: str, old: bytes, new: bytes) -> list[range]:
+    """Return, for each line of a reformatted text, the indexes of the lines that it was made of."""
+    old_ends, new_ends = (
+        list(accumulate(len(without_layout(path, line)) for line in split_lines(text)))
+        for text in (old, new)
+    )
+    return [
+        range(bisect_right(old_ends, start), bisect_right(old_ends, end - 1) + 1)
+        for start, end in zip([0, *new_ends], new_ends, strict=False)
+    ]

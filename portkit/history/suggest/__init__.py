@@ -1,0 +1,1 @@
+"""`--suggest-groups`: drafting the features of a fork from its net diff."""
