@@ -8,6 +8,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from glob import glob
 from typing import TYPE_CHECKING
 
 from portkit.errors import PortkitError
@@ -38,19 +39,26 @@ if TYPE_CHECKING:
 
 
 def expand_refs(repo: Repo, patterns: Sequence[str]) -> list[str]:
-    """Each glob's branches and tags in version order; any other name as it is."""
+    """Each glob's branches and tags, or wheels, in version order; any other name as it is."""
     names = []
     for pattern in patterns:
         if not is_glob(pattern) or find_commit(repo, pattern) or os.path.exists(pattern):
             names.append(pattern)
+            continue
+        if pattern.endswith(".whl"):
+            names += sorted(glob(pattern), key=_version_order) or [pattern]
             continue
         found = [ref for ref in matching_refs(repo, pattern, "--onto") if not ref.endswith("/HEAD")]
         if not found:
             raise PortkitError(f"--onto {pattern!r} matches only a remote's HEAD", "Name a branch.")
         if not pattern.startswith("refs/"):
             found = [short_ref(ref) for ref in found]
-        names += sorted(found, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(20), name))
+        names += sorted(found, key=_version_order)
     return names
+
+
+def _version_order(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
 
 
 def open_for_modules(opener: UpstreamOpener, names: Sequence[str], selection: Selection) -> None:

@@ -118,10 +118,13 @@ class UpstreamOpener:
         folder = os.path.abspath(name)
         entries = os.listdir(folder)
         is_project = any(entry in _PROJECT_FILES for entry in entries)
-        distributions = sum(entry.endswith(".dist-info") for entry in entries)
+        distributions = [entry for entry in entries if entry.endswith(".dist-info")]
+        is_site = len(distributions) > 1 or any(
+            os.path.exists(os.path.join(folder, info, "INSTALLER")) for info in distributions
+        )
         if "__init__.py" in entries and not is_project:
             members = package_members([folder])
-        elif distributions > 1 and packages:
+        elif is_site and packages:
             ours = (entry for entry in entries if entry.partition(".")[0] in packages)
             members = package_members([os.path.join(folder, entry) for entry in ours])
         else:

@@ -39,6 +39,8 @@ def tenfold(original):
     return 10 * original()
 """
 INFO = "engine-1.0+patched.dist-info"
+DIGEST = "6b9e543d554b04b961ee83911cb277ae3ea55b483c112be6bc591fea3c4a4ba7"
+"""What installed wheels hold for the module `kept`, so it must never change."""
 
 
 @pytest.fixture
@@ -139,11 +141,12 @@ def test_a_folder_and_a_ref_of_the_unpacked_wheel_give_its_files(home):
     assert contents(bake(git.path, "--all", "--patches", "../patches", onto="main")) == expected
 
 
-def test_an_install_is_baked_without_what_its_installer_added(home, monkeypatch):
+@pytest.mark.parametrize("onto", ["installed", "site"])
+def test_an_install_is_baked_without_what_its_installer_added(home, monkeypatch, onto):
     install({"wheel": home / "engine-1.0-py3-none-any.whl"}, home / "site")
     monkeypatch.setenv("PYTHONPATH", str(home / "site"))
 
-    baked = bake(home, "--all", onto="installed")
+    baked = bake(home, "--all", onto=onto)
 
     metadata = {name.rpartition("/")[2] for name in contents(baked) if name.startswith(INFO)}
     assert metadata == {"METADATA", "WHEEL", "RECORD", "portkit-baked.json"}
@@ -262,3 +265,18 @@ def test_disabling_a_baked_module_warns(home):
 
     assert "first is baked in, and applies although" in run(home, "first").stderr
     assert "first is baked in" in run(home, "first", CHIP="a", PORTKIT_DISABLE="first").stderr
+
+
+def test_a_note_of_format_1_is_read_and_a_newer_one_is_refused(home):
+    rule = '[[rules]]\npaths = "engine/core.py"\npattern = "return 1"\nrewrite = "return 2"\n'
+    write_module(home, "kept", {"files/engine/npu.json": "{}\n"}, rule)
+    entry = {"name": "kept", "package": "engine", "digest": DIGEST}
+    write_files(home / "site", {"engine/__init__.py": "", "engine/core.py": TWO})
+    seen = []
+    for number in (1, 2):
+        note = json.dumps({"format": number, "modules": [entry]})
+        write_files(home / "site", {f"{INFO}/portkit-baked.json": note})
+        seen.append(run(home, "kept"))
+
+    assert json.loads(seen[0].stdout)["kept"]["state"] == "already upstream"
+    assert "format 2 is newer" in seen[1].stderr

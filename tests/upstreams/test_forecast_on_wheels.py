@@ -49,6 +49,12 @@ def test_wheels_are_clean_conflicting_or_upstream(home):
     assert outcome.code == 1
 
 
+def test_a_glob_gives_wheels_in_version_order(home):
+    wheels = [build_wheel(home, FILES, version).name for version in ("9", "10")]
+
+    assert [ref["name"] for ref in forecast(home, "*.whl").json["refs"]] == wheels
+
+
 def test_a_name_that_the_wheel_lacks_is_broken(home):
     write_module(home, "uses", {"files/src/engine/new.py": "from engine.core import gone\n"})
 

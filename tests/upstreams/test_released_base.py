@@ -95,3 +95,8 @@ def test_verify_honours_a_waiver(home):
     write_files(home, {"portkit.toml": waiver})
 
     assert verify(home, NEW, "double").code == 0
+
+
+def test_new_takes_a_release_as_the_base(home):
+    assert portkit("new", "more", "--base", "engine==1.0", cwd=home).code == 0
+    assert 'base = "engine==1.0"' in (home / "patches" / "more" / "patch.toml").read_text()

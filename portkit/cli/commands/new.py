@@ -16,6 +16,7 @@ from portkit.git.refs import resolve_commit
 from portkit.modules.edit import new_module
 from portkit.modules.folder import shown, updating
 from portkit.modules.quilt_series import adopt_series
+from portkit_runtime._format.manifest import is_release
 
 
 @click.command("new")
@@ -25,7 +26,9 @@ from portkit.modules.quilt_series import adopt_series
 @click.option("--summary", default="", metavar="TEXT", help="What it does, in one line.")
 @give_tags_option
 @click.option("--package", default="", metavar="NAME", help="The import package that it targets.")
-@click.option("--base", metavar="REF", help="The upstream commit that its patches were made on.")
+@click.option(
+    "--base", metavar="REF", help="The upstream commit, or NAME==VERSION, that it was made on."
+)
 @click.option(
     "--from-series", "series", metavar="FILE", help="Adopt the patches of a quilt series."
 )
@@ -44,8 +47,9 @@ def command(
     A series becomes one module if NAME is given, and otherwise a module for each patch.
     """
     folder = patches_folder(session, patches, must_exist=False)
-    commit = resolve_commit(session.repo, base, "--base") if base else ""
-    values = {"summary": summary.strip(), "tags": tags, "package": package, "base": commit}
+    if base and not is_release(base):
+        base = resolve_commit(session.repo, base, "--base")
+    values = {"summary": summary.strip(), "tags": tags, "package": package, "base": base or ""}
     with updating(folder) as update:
         if series is not None:
             modules, warnings = adopt_series(update, series, name, values)

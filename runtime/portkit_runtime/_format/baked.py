@@ -57,7 +57,13 @@ def baked_entries(name: str, folders: Iterable[str]) -> Iterator[BakedEntry]:
 
         wheel = os.path.basename(info).removesuffix(".dist-info").replace("-", " ", 1)
         try:
-            modules = [it for it in json.loads(read_bytes(path))["modules"] if it["name"] == name]
+            note = json.loads(read_bytes(path))
+            if note["format"] > _FORMAT:
+                raise PatchError(
+                    f"{path}: format {note['format']} is newer than this portkit reads ({_FORMAT})",
+                    "Upgrade portkit.",
+                )
+            modules = [it for it in note["modules"] if it["name"] == name]
             yield from [BakedEntry(wheel, it["package"], it["digest"]) for it in modules]
         except (ValueError, KeyError, TypeError):
             raise PatchError(f"{path} is damaged", "Install the baked wheel again.") from None
@@ -70,9 +76,14 @@ def source_digest(module: Module) -> str:
 
     from portkit_runtime._format.source_change import added_content
 
-    parts = [json.dumps([module.rules, module.files], sort_keys=True, default=str).encode()]
+    # The fields are named, so that one added to `Rule` cannot change an installed wheel's digest.
+    rules = [
+        (it.paths, it.match, it.rewrite, it.expected, it.or_more, it.language, it.done)
+        for it in module.rules
+    ]
+    parts = [json.dumps([rules, module.files], sort_keys=True, default=str).encode()]
     parts += (read_bytes(os.path.join(module.path, name)) for name in module.patches)
-    parts += (added_content(module, path) for path in module.files)
+    parts += (added_content(module, path) for path in (*module.files, *module.files_of_patches))
     return hashlib.sha256(b"".join(b"%d:%s" % (len(it), it) for it in parts)).hexdigest()
 
 
