@@ -22,6 +22,7 @@ LAYERS = [
     "report",
     "bake",
     "forecast",
+    "audit",
     "modules",
     "port",
     "checks",

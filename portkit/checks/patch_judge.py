@@ -104,7 +104,7 @@ class PatchJudge:
                 yield from self._compare(override, found, old)
                 if old is None and self._base and self._is_new(override, method):
                     message = f"{override.target} is new upstream, and the subclass hides it"
-                    yield Objection("changed", message, *_place(found))
+                    yield Objection("changed", message, *found.place)
             elif old and isinstance(found, Missing):
                 yield self._missing(override.target, found)
             elif old and isinstance(found, Unknown):
@@ -147,7 +147,7 @@ class PatchJudge:
         if problems:
             message = f"{site.target} {', and '.join(problems)}"
             detail = self._diff(old, found) if old and changed else None
-            yield Objection(verdict, message, *_place(found), detail, site)
+            yield Objection(verdict, message, *found.place, detail, site)
 
     def _missing(self, target: str, missing: Missing) -> Objection:
         project, location = self._projects[0], missing.location
@@ -170,10 +170,6 @@ class PatchJudge:
     def _diff(self, old: Found, new: Found) -> str:
         labels = f"{old.location.path} at {self._base_name}", f"{new.location.path} now"
         return unified_diff(self.source_of(old), self.source_of(new), *labels).removesuffix("\n")
-
-
-def _place(found: Found) -> tuple[str, int]:
-    return found.location.path, getattr(found.node, "lineno", 1)
 
 
 def _find(project: Project, module: str, names: list[str]) -> Lookup:

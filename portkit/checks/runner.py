@@ -16,6 +16,8 @@ from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.settings import Settings
 
 BUILT_IN = ("diff", "compile", "names", "interfaces", "hooks")
+AUDIT = "audit"
+"""What a waiver calls the findings of `portkit audit`."""
 ADVISORY = ("interfaces",)
 """Checks whose findings only warn, unless they are enforced."""
 
@@ -100,7 +102,7 @@ def validate_check_settings(settings: Settings, only: Collection[str] = ()) -> N
         ("--only", only, known),
         ("skip_checks", settings.skip_checks, known),
         ("enforce", settings.enforce, known),
-        ("[[waivers]]", [waiver.check for waiver in settings.waivers], list(BUILT_IN)),
+        ("[[waivers]]", [waiver.check for waiver in settings.waivers], [*BUILT_IN, AUDIT]),
     ):
         if unknown := [name for name in names if name not in allowed]:
             raise PortkitError(

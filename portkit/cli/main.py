@@ -22,6 +22,7 @@ SECTIONS = {
         "port": "Port commits onto a new clean branch, check them and report.",
         "check": "Validate a range of commits.",
         "forecast": "Say what breaks on other upstream refs.",
+        "audit": "Check a plugin's hand-written monkeypatches against upstream.",
     },
     "Handle a conflict": {
         "status": "Show the operation in progress, or the last one.",

@@ -29,6 +29,11 @@ class Found(NamedTuple):
     node: ast.AST | None
     """The defining statement; None for the module itself."""
 
+    @property
+    def place(self) -> tuple[str, int]:
+        """The file and line, which tell one definition from another."""
+        return self.location.path, getattr(self.node, "lineno", 1)
+
 
 class Missing(NamedTuple):
     """A module or name that certainly does not exist, and where it was looked for."""

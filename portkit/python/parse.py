@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import ast
 import warnings
+from importlib.util import decode_source
 
 from portkit.python.compile_worker import first_error
+from portkit_runtime._format.lines import split_lines
 
 
 def is_python(path: str) -> bool:
@@ -21,6 +23,11 @@ def parse(source: bytes | str) -> ast.Module | None:
     # Null bytes, bad encodings and deep nesting each raise something other than SyntaxError.
     except (SyntaxError, ValueError, RecursionError, MemoryError, OverflowError):
         return None
+
+
+def source_lines(source: bytes) -> list[str]:
+    """The lines of a source that parses, as Python decodes and numbers them."""
+    return split_lines(decode_source(source))
 
 
 def compiles(source: bytes | ast.Module) -> bool:

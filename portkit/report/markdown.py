@@ -18,6 +18,8 @@ _LIMIT = 1 << 20
 
 def render_markdown(result: Result, settings: Settings) -> str:
     variables = port_view(result)
+    if result.only_checked and result.head is None:  # An audit, which has no commits.
+        return markdown_environment().get_template("audit.md.j2").render(variables)
     if settings.template:
         return _render_own(settings.path(settings.template), variables)
     return markdown_environment().get_template("port.md.j2").render(variables)

@@ -16,7 +16,7 @@ from portkit.model import Result
 from portkit.text import short
 
 _MOST_BYTES = 256 << 20
-_HINT = "Give files that hold the --json output of forecast, port, apply, continue or check."
+_HINT = "Give files that hold the --json output of forecast, port, apply, continue, check or audit."
 
 
 def forecast_payload(forecast: Forecast) -> dict[str, Any]:
@@ -75,6 +75,7 @@ def _port(document: dict[str, Any]) -> Result:
     result.only_checked = bool(result.commits) and all(
         record.ported and record.ported == record.source for record in result.commits
     )
+    result.only_checked |= "sites" in document
     if result.conflict and not 0 <= result.conflict.index < len(result.commits):
         raise DecodeError("the conflict is in none of its commits")
     files = result.conflict.merge.files if result.conflict else []

@@ -1,0 +1,1 @@
+"""Judging a plugin's monkeypatches against upstream, and turning them into modules."""

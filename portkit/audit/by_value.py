@@ -1,0 +1,79 @@
+"""Finding upstream's Python modules that hold their own reference to a patched name."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from portkit.git.search import files_matching
+from portkit.git.trees import read_file
+from portkit.python.outline import DEFINITIONS, last_name, nested_statements, source_module
+from portkit.python.parse import parse
+from portkit.python.project import Project
+from portkit.text import to_text
+from portkit_runtime._format.layout import dotted_name, is_test
+
+_FROM = re.compile(
+    r"^([ \t]*)from[ \t]+([\w.]+)[ \t]+import\b([ \t]*\([^)]*\)|(?:\\\r?\n|.)*)", re.M
+)
+
+
+class _Holder(NamedTuple):
+    path: str
+    name: str
+    """What it calls the imported object."""
+    uses: bool
+    """It does more than pass the name on."""
+
+
+class ValueImports:
+    """Upstream's top-level `from module import name` statements, for some names."""
+
+    def __init__(self, project: Project, names: Collection[str]) -> None:
+        self._project = project
+        self._statements: dict[str, list[tuple[str, str, bool]]] = defaultdict(list)
+        for path in files_matching(project.repo, project.tree, names, ["*.py"], words=True):
+            if not is_test(path) and project.has_top_level(dotted_name(path).partition(".")[0]):
+                for indent, module, rest in _FROM.findall(self._text(path)):
+                    for name in set(re.findall(r"\w+", rest)).intersection(names):
+                        source = project.find(module, path).path
+                        is_plain = not indent and not re.search(rf"#|\b{name}\s+as\b", rest)
+                        self._statements[f"{source}:{name}"].append((path, module, is_plain))
+
+    def users(self, module: str, name: str) -> list[str]:
+        """The targets that hold the same object and use it, as `package.module:name`."""
+        waiting = [_Holder(self._project.find(module).path, name, False)]
+        seen = {waiting[0][:2]: waiting[0]}
+        while waiting:
+            for holder in self._holders(*waiting.pop()[:2]):
+                if seen.setdefault(holder[:2], holder) is holder:
+                    waiting.append(holder)
+        return sorted(f"{dotted_name(it.path)}:{it.name}" for it in seen.values() if it.uses)
+
+    def _holders(self, source: str, name: str) -> Iterator[_Holder]:
+        for path, module, is_plain in self._statements.get(f"{source}:{name}", ()):
+            text = self._text(path)
+            for alias in [name] if is_plain else _aliases(text, module, name):
+                # A call, a base class, a subscript or an attribute. A type hint does no harm.
+                use = rf"(?<![\w.]){alias}[(\[.]|^class .*[( ]{alias}[,)]|(?:=|return) ?{alias}\b"
+                yield _Holder(path, alias, bool(re.search(use, _FROM.sub("", text), re.M)))
+
+    def _text(self, path: str) -> str:
+        return to_text(read_file(self._project.repo, self._project.tree, path) or b"")
+
+
+def _aliases(text: str, module: str, name: str) -> Iterator[str]:
+    """The names under which a file imports `name` as it is itself imported."""
+    tree = parse(text.removeprefix("\ufeff"))
+    waiting: list[ast.AST] = list(tree.body) if tree else []
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, ast.ImportFrom) and source_module(node) == module:
+            yield from (it.asname or name for it in node.names if it.name == name)
+        elif isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING":
+            waiting += node.orelse
+        elif not isinstance(node, DEFINITIONS):
+            waiting += nested_statements(node)

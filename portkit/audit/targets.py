@@ -1,0 +1,29 @@
+"""Telling which part of a dotted name is a Python module of upstream's."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from portkit.python.plugin.values import Imported
+from portkit.python.project import Project
+
+
+def target_of(name: Imported, projects: Sequence[Project], *, is_attribute: bool = True) -> str:
+    """The name as `package.module:Class.name`. With `is_attribute`, its last part is no module."""
+    parts = name.name.split(".")
+    most = max(len(parts) - is_attribute, 1)
+    length = min(name.module.count(".") + 1, most)
+    while length < most and _is_module(".".join(parts[: length + 1]), projects):
+        length += 1
+    # In a name such as `torch.distributed.Work.wait`, only the capital tells.
+    while length < most and not _is_module(parts[0], projects) and parts[length].islower():
+        length += 1
+    return ":".join(filter(None, (".".join(parts[:length]), ".".join(parts[length:]))))
+
+
+def dotted(target: str) -> str:
+    return target.replace(":", ".")
+
+
+def _is_module(name: str, projects: Sequence[Project]) -> bool:
+    return any(it.find(name).kind in ("module", "package", "namespace") for it in projects)

@@ -1,0 +1,1 @@
+"""A plugin's hand-written monkeypatches, found without running it."""
