@@ -17,7 +17,7 @@ from portkit.git.attributes import may_merge_specially
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup, parent_folders, read_file
 from portkit.modules.drafts import Draft
-from portkit.replay.loop import final_tree
+from portkit.replay.loop import change_edits, final_tree
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.lines import split_lines
 
@@ -44,10 +44,11 @@ def find_requires(
     position = {name: index for index, name in enumerate(names)}
     steps = list(modules.values())
     owners = _LineOwners(repo)
+    related = _related(repo, modules, wanted)
     closures: list[set[int]] = []
     found = {}
     for index, (name, drafts) in enumerate(modules.items()):
-        touched, near = owners.write(drafts, index)
+        touched, near = owners.write(drafts if name in related else (), index)
         given = {
             position[other] for other in stated.get(name, ()) if position.get(other, index) < index
         }
@@ -59,6 +60,21 @@ def find_requires(
         found[name] = [names[other] for other in sorted(direct - given)]
         closures.append(closure)
     return {name: found[name] for name in wanted}
+
+
+def _related(
+    repo: Repo, modules: Mapping[str, Sequence[Draft]], wanted: Collection[str]
+) -> Collection[str]:
+    """The modules that a wanted one could need: they share a file, or one that comes or goes."""
+    if len(wanted) == len(modules):
+        return wanted
+    edits = {
+        name: [edit for draft in drafts for edit in change_edits(repo, draft)]
+        for name, drafts in modules.items()
+    }
+    paths = {edit.path for name in wanted for edit in edits[name]}
+    paths.update(edit.path for own in edits.values() for edit in own if not (edit.old and edit.new))
+    return {name for name, own in edits.items() if any(edit.path in paths for edit in own)}
 
 
 def _close(needed: set[int], closures: list[set[int]]) -> tuple[set[int], set[int]]:

@@ -30,6 +30,10 @@ from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.source_change import apply_diff
 
 
+def _patched_entries(repo: Repo) -> dict[object, dict[str, Entry | None]]:
+    return {}
+
+
 class StartingTrees:
     """Finds the tree that each patch was made on. Ask for modules' changes in series order.
 
@@ -151,8 +155,22 @@ class StartingTrees:
         if any(entry and self._is_blocked(state, path) for path, entry in differing.items()):
             return None
         base = edit_tree(repo, state, differing) if differing else state
+        tree = self._patched(base, stored, before)
+        return (base, tree) if tree and (tree != base or not diffs) else None
+
+    def _patched(
+        self, base: str, stored: ModuleCommit, before: dict[str, Entry | None]
+    ) -> str | None:
+        """Apply a patch to `base`, which has the entries `before`. None if it does not fit."""
+        repo, diffs = self._repo, stored.mail.files
+        in_place = all(diff.old_path == diff.new_path for diff in diffs)
+        known, key = repo.shared(_patched_entries), (tuple(before.items()), tuple(diffs))
+        if in_place and (entries := known.get(key)):
+            return edit_tree(repo, base, entries)
         merge = patch_tree(repo, base, diffs, stored.recipe["source"])
-        return (base, merge.tree) if merge.clean and (merge.tree != base or not diffs) else None
+        if in_place and merge.clean:
+            known[key] = {path: entry_at(repo, merge.tree, path) for path in before}
+        return merge.tree if merge.clean else None
 
     def _is_blocked(self, state: str, path: str) -> bool:
         above = (lookup(self._repo, state, folder) for folder in parent_folders(path))
