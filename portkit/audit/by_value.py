@@ -6,6 +6,7 @@ import ast
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from portkit.git.search import files_matching
@@ -34,12 +35,14 @@ class ValueImports:
 
     def __init__(self, project: Project, names: Collection[str]) -> None:
         self._project = project
+        self._text = cache(self._read)
         self._statements: dict[str, list[tuple[str, str, bool]]] = defaultdict(list)
+        has_top_level, find = cache(project.has_top_level), cache(project.find)
         for path in files_matching(project.repo, project.tree, names, ["*.py"], words=True):
-            if not is_test(path) and project.has_top_level(dotted_name(path).partition(".")[0]):
+            if not is_test(path) and has_top_level(dotted_name(path).partition(".")[0]):
                 for indent, module, rest in _FROM.findall(self._text(path)):
                     for name in set(re.findall(r"\w+", rest)).intersection(names):
-                        source = project.find(module, path).path
+                        source = find(module, path if module[0] == "." else "").path
                         is_plain = not indent and not re.search(rf"#|\b{name}\s+as\b", rest)
                         self._statements[f"{source}:{name}"].append((path, module, is_plain))
 
@@ -59,9 +62,10 @@ class ValueImports:
             for alias in [name] if is_plain else _aliases(text, module, name):
                 # A call, a base class, a subscript or an attribute. A type hint does no harm.
                 use = rf"(?<![\w.]){alias}[(\[.]|^class .*[( ]{alias}[,)]|(?:=|return) ?{alias}\b"
-                yield _Holder(path, alias, bool(re.search(use, _FROM.sub("", text), re.M)))
+                lines = (line for line in text.splitlines() if alias in line)
+                yield _Holder(path, alias, any(re.search(use, line) for line in lines))
 
-    def _text(self, path: str) -> str:
+    def _read(self, path: str) -> str:
         return to_text(read_file(self._project.repo, self._project.tree, path) or b"")
 
 

@@ -127,7 +127,7 @@ class PatchJudge:
         takes_calls = replaces or site.verb == "wrap"
         problems = _signature_problems(site, found, old, self._noun) if takes_calls else []
         verdict: Literal["missing", "signature", "changed"] = "signature" if problems else "changed"
-        changed = old is not None and _code_of(old.node) != _code_of(found.node)
+        changed = bool(old and old != found and _code_of(old.node) != _code_of(found.node))
         is_function = ours is not None and not isinstance(ours.node, ast.ClassDef)
         wraps = site.calls_original
         if wraps is None:

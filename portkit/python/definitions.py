@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from portkit.python.outline import (
@@ -74,12 +75,20 @@ def find_expression(
 
 def module_statements(project: Project, location: ModuleLocation) -> list[ast.stmt] | None:
     """The body of a module, or None if it does not parse."""
-    return _statements(project.repo.objects.read(location.oid)) if location.oid else []
+    return _statements(_Blob(location.oid, project)) if location.oid else []
+
+
+@dataclass(frozen=True)
+class _Blob:
+    """A cache key that spares reading the blob again."""
+
+    oid: str
+    project: Project = field(compare=False)
 
 
 @functools.lru_cache(maxsize=256)
-def _statements(source: bytes) -> list[ast.stmt] | None:
-    tree = parse(source)
+def _statements(blob: _Blob) -> list[ast.stmt] | None:
+    tree = parse(blob.project.repo.objects.read(blob.oid))
     return tree.body if tree else None
 
 

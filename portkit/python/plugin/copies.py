@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 import re
 import tokenize
 from collections.abc import Iterator, Sequence
@@ -175,6 +176,7 @@ def _statements(lines: list[str]) -> Iterator[_Statement]:
             verbatim.update(range(token.start[0] - first, token.end[0] - first))
 
 
+@functools.lru_cache(maxsize=4096)
 def _key(text: str) -> str:
     trees = (parse(frame.format(text.strip())) for frame in _FRAMES)
     tree = next(filter(None, trees), None)
