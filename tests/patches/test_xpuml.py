@@ -104,3 +104,37 @@ def test_a_missing_library_is_an_nvml_error_and_needs_no_shutdown(nvml, monkeypa
     with pytest.raises(nvml.NVMLError, match=r"xpumlInit failed.*torch_xmlir"):
         nvml.nvmlInit()
     nvml.nvmlShutdown()
+
+
+@pytest.mark.parametrize("suffix", ["", "GlobalMemory"])
+def test_both_spellings_of_the_memory_fields(nvml, library, suffix):
+    sizes = {f"total{suffix}": 8, f"used{suffix}": 3, f"free{suffix}": 5}
+    library.xpumlDeviceGetMemoryInfo = lambda handle: SimpleNamespace(**sizes)
+
+    memory = nvml.nvmlDeviceGetMemoryInfo(nvml.nvmlDeviceGetHandleByIndex(0))
+
+    assert (memory.total, memory.used, memory.free) == (8, 3, 5)
+
+
+def test_unknown_memory_fields_are_an_nvml_error(nvml, library):
+    library.xpumlDeviceGetMemoryInfo = lambda handle: SimpleNamespace(size=8)
+
+    with pytest.raises(nvml.NVMLError, match="gave no sizes"):
+        nvml.nvmlDeviceGetMemoryInfo(nvml.nvmlDeviceGetHandleByIndex(0))
+
+
+@pytest.mark.parametrize("code", [9, SimpleNamespace(value=9)])
+def test_a_failed_inits_code_is_an_nvml_error_and_needs_no_shutdown(nvml, library, code):
+    library.xpumlInit = lambda: code
+
+    with pytest.raises(nvml.NVMLError, match="xpumlInit failed with code"):
+        nvml.nvmlInit()
+    nvml.nvmlShutdown()
+
+
+@pytest.mark.parametrize("code", [0, SimpleNamespace(value=0)])
+def test_an_init_that_returns_zero_has_worked(nvml, library, code):
+    start = library.xpumlInit
+    library.xpumlInit = lambda: start() or code
+
+    assert nvml.nvmlDeviceGetCount() == 4

@@ -29,11 +29,21 @@ class Handle(NamedTuple):
     device: int
 
 
+class Memory(NamedTuple):
+    """A device's global memory, in bytes."""
+
+    total: int
+    free: int
+    used: int
+
+
 def nvmlInit() -> None:
     global _users
     with _lock:
-        if not _users:
-            _call("xpumlInit")
+        # Some builds raise, and others return a code: a number, or an enum whose 0 may be true.
+        code = None if _users else _call("xpumlInit")
+        if code is not True and getattr(code, "value", code):
+            raise NVMLError(f"xpumlInit failed with code {code}")
         _users += 1
 
 
@@ -63,9 +73,14 @@ def nvmlDeviceGetName(handle: Handle) -> str:
     return name.decode(errors="replace") if isinstance(name, bytes) else str(name)
 
 
-def nvmlDeviceGetMemoryInfo(handle: Handle) -> Any:
-    """An object with `total`, `used` and `free`, in bytes."""
-    return _query_device("xpumlDeviceGetMemoryInfo", handle)
+def nvmlDeviceGetMemoryInfo(handle: Handle) -> Memory:
+    """Builds of XPUML call the fields `total` or `totalGlobalMemory`, and so on."""
+    info = _query_device("xpumlDeviceGetMemoryInfo", handle)
+    suffix = "GlobalMemory" if hasattr(info, "totalGlobalMemory") else ""
+    try:
+        return Memory(*(int(getattr(info, field + suffix)) for field in Memory._fields))
+    except (AttributeError, TypeError) as error:
+        raise NVMLError(f"xpumlDeviceGetMemoryInfo gave no sizes: {error}") from error
 
 
 def nvmlDeviceGetCpuAffinity(handle: Handle, words: int) -> list[int]:
