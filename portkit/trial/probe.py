@@ -9,6 +9,7 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -17,16 +18,20 @@ from portkit_runtime import status
 
 
 def import_targets(removed: str) -> dict[str, Any]:
-    """Import every target, and return each one's error or None.
+    """Import every target, and return each Python module's error or None.
 
-    It goes round again, as an overlay's files are known only once its package is imported.
+    It goes round again, as hooks and an overlay's files are known only once a package is imported.
     """
     tried: dict[str, Any] = {}
     while pending := [name for name in dict.fromkeys(_wanted(removed)) if name not in tried]:
-        for name in pending:
+        for target in pending:
+            name, _, attribute = target.partition(":")
+            tried.setdefault(target, None)
+            if tried.setdefault(name, None):
+                continue
             try:
-                importlib.import_module(name)
-                tried[name] = None
+                # A lazy package imports a name only when it is asked for.
+                getattr(importlib.import_module(name), re.split(r"\W", attribute)[0], None)
             except (Exception, SystemExit) as error:
                 missing = error.name if isinstance(error, ModuleNotFoundError) else None
                 tried[name] = {"text": f"{type(error).__name__}: {error}", "missing": missing}
@@ -34,12 +39,11 @@ def import_targets(removed: str) -> dict[str, Any]:
 
 
 def _wanted(removed: str) -> Iterator[str]:
-    """The targets' import names, and their packages, whose import checks the conditions."""
+    """The targets, and their packages, whose import checks the conditions."""
     for module in status().values():
         if module["state"] == "waiting" or (module["state"] == "applied" and module["targets"]):
             yield from filter(None, [module["package"]])
-            targets = (it["target"] for it in module["targets"] if it["reason"] != removed)
-            yield from (target.partition(":")[0] for target in targets)
+            yield from (it["target"] for it in module["targets"] if it["reason"] != removed)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from portkit_runtime._format.states import (
     UPSTREAM,
     WAITING,
 )
-from portkit_runtime._format.variables import ON_ERROR
+from portkit_runtime._format.variables import ON_ERROR, VERIFYING
 
 _PROBE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "probe.py")
 
@@ -50,7 +50,7 @@ def verify(
     """Import every target in `python`, and judge each module by what happened to it."""
     with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
         # Warnings, so that one module's failure does not hide the next one's.
-        env = environment(modules, folder, off=off) | {ON_ERROR: "warn"}
+        env = environment(modules, folder, off=off) | {ON_ERROR: "warn", VERIFYING: "1"}
         path = os.path.join(folder, "answer")
         outcome = run_command([python, _PROBE, path, REMOVED], ".", timeout, env=env)
         if not os.path.exists(path):

@@ -5,13 +5,16 @@ Check this file against each new release of either.
 
 from __future__ import annotations
 
+import _imp
 import _thread
 import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+F = TypeVar("F", bound=Callable[..., Any])
+FX_TRACER = "torch.fx._symbolic_trace"
 BEFORE_SCRIPTING = "__prepare_scriptable__"
 """The attribute of a function that TorchScript calls before compiling it."""
 ThreadLocal = _thread._local
@@ -35,6 +38,33 @@ def is_held(lock: Any) -> bool:
 def caller_globals(depth: int) -> dict[str, Any]:
     """The globals of the code `depth` calls above the function that asks."""
     return sys._getframe(depth + 1).f_globals
+
+
+def digest(data: bytes) -> bytes:
+    """The hash by which a `.pyc` knows its source. Both public ways to one are slow to import."""
+    return _imp.source_hash(0, data)
+
+
+def as_part_of_importlib(function: F) -> F:
+    """Have `warnings` pass over the function's frame, as it does over importlib's own."""
+    name = "<portkit, for importlib._bootstrap>"
+    function.__code__ = function.__code__.replace(co_filename=name)
+    return function
+
+
+def before_each_search(callback: Callable[[], None]) -> None:
+    """Call back whenever Python is about to ask the finders in `sys.meta_path` for a module."""
+    bootstrap: Any = sys.modules["_frozen_importlib"]
+    search = bootstrap._find_spec
+
+    @as_part_of_importlib
+    def find_spec(*args: Any, **kwargs: Any) -> Any:
+        callback()
+        return search(*args, **kwargs)
+
+    bootstrap._find_spec = find_spec
+    if util := sys.modules.get("importlib.util"):
+        vars(util)["_find_spec"] = find_spec
 
 
 def is_lru_cache(value: object) -> bool:
@@ -81,11 +111,17 @@ def is_loading(module: object) -> bool:
 
 
 def spec_of(module: object) -> Any:
-    """The module's `__spec__` or None, read without waking a lazily loaded module."""
+    """The module's `__spec__`, or None."""
+    return namespace_of(module).get("__spec__")
+
+
+def namespace_of(module: object) -> dict[str, Any]:
+    """The module's globals, read without waking a lazily loaded module."""
     try:
-        return object.__getattribute__(module, "__dict__").get("__spec__")
+        space: dict[str, Any] = object.__getattribute__(module, "__dict__")
     except AttributeError:
-        return None
+        return {}
+    return space
 
 
 def forget_compiled() -> None:
@@ -102,6 +138,12 @@ def wait_for_other_threads(names: list[str]) -> None:
     for name in names:
         if name in bootstrap._module_locks:
             bootstrap._lock_unlock_module(name)
+
+
+def is_loading_elsewhere(name: str) -> bool:
+    """Whether another thread is importing this module."""
+    reference = sys.modules["_frozen_importlib"]._module_locks.get(name)
+    return getattr(reference and reference(), "owner", None) not in (None, _thread.get_ident())
 
 
 def when_loaded(module: object, callback: Callable[[], None]) -> bool:
@@ -140,6 +182,36 @@ def intercept_runpy(runpy: Any, change: Callable[[str, Any, Any], Any]) -> None:
 
     if find.__module__ != __name__:
         runpy._get_module_details = details
+
+
+def intercept_fx(tracer: Any, change: Callable[[Any, Any], Any]) -> None:
+    """Have torch.fx trace `change(function, flatten)`, unless that is None.
+
+    `flatten(function, count)` is its own way to make all of a function's parameters positional.
+    """
+    flatten = getattr(tracer, "_patch_function", None)
+    if flatten is not None:
+        tracer._patch_function = lambda it, count: change(it, flatten) or flatten(it, count)
+
+
+def late_signature(inspect: Any, function: Any) -> Any:
+    """The function's signature, with deferred annotations left alone until it is used."""
+    if getattr(function, "__annotate__", None) is None:
+        return inspect.signature(function)
+
+    def work_out() -> Any:
+        try:
+            return inspect.signature(function)
+        except NameError:
+            formats = __import__("annotationlib").Format
+            return inspect.signature(function, annotation_format=formats.FORWARDREF)
+
+    # A Signature keeps its parts in slots, and an empty slot leads to `__getattr__`.
+    members = {
+        "__getattr__": lambda _, name: getattr(work_out(), name),
+        "__reduce__": lambda _: work_out().__reduce__(),
+    }
+    return object.__new__(type("Signature", (inspect.Signature,), members))
 
 
 def drop_shortcuts(function: object) -> None:

@@ -22,6 +22,7 @@ METHODS = "class C:\n" + "".join(
 PASS_ON = (
     '@wrap("up.core:{}")\ndef hook(original, *args, **kwargs): return original(*args, **kwargs)\n'
 )
+TEN = ",".join(f"hook{n}" for n in range(10))
 CALL_HOOKS = f"""
 @replace("up.core:f1")
 def f1(x, y=1): return x
@@ -49,9 +50,10 @@ def process_milliseconds(lab, cases, rounds=25):
 
 def start_up(lab):
     for n in range(10):
-        lab.module(
-            f"hook{n}", PASS_ON.format(f"f{n}"), 'tags = ["ten"]\npackage = "up"\nversions = ">=1"'
-        )
+        lab.module(f"hook{n}", PASS_ON.format(f"f{n}"), 'package = "up"\nversions = ">=1"')
+    for n in range(50):
+        hooks = "".join(PASS_ON.format(f"f{(n + more) % 10}") for more in range(3))
+        lab.module(f"many{n}", hooks, 'tags = ["fifty"]\npackage = "up"\nversions = ">=1"')
     lab.module("overlay", files={"1.patch": diff("up/other.py", "N = 1\n", "N = 2\n")})
     for folder in (lab.root, Path(portkit_runtime.__file__).parent):
         compileall.compile_dir(folder, quiet=1)
@@ -59,8 +61,9 @@ def start_up(lab):
         lab,
         {
             "bare interpreter": ("pass", ""),
-            "ten hook modules, activated": ("pass", "tag:ten"),
-            "ten hook modules, activated and applied": ("import up.core", "tag:ten"),
+            "ten hook modules, activated": ("pass", TEN),
+            "ten hook modules, activated and applied": ("import up.core", TEN),
+            "fifty hook modules, activated": ("pass", "tag:fifty"),
             "an overlay, applied from the cache": ("import up.other", "overlay"),
             "import wrapt": ("import wrapt", ""),
         },

@@ -80,7 +80,6 @@ def test_verify_passes_a_variant_that_does_not_apply_unless_none_does(image):
         ('assign("up.core:A.m", lambda: 2)', "does not take self"),
         ('after_import("up.core")(lambda m: replace("up.core:f")(lambda: 2) and None)', ""),
         ('after_import("up.core")(lambda m: setattr(m, "gone", print))', "had no gone"),
-        ('from up.core import f\nreplace("up.core:f")(lambda: f())', "use wrap()"),
     ],
 )
 def test_verify_warns_of_a_patch_that_does_not_do_what_it_seems_to(image, hooks, said):
@@ -88,6 +87,32 @@ def test_verify_warns_of_a_patch_that_does_not_do_what_it_seems_to(image, hooks,
     warnings = portkit("verify", "--json").json["warnings"]
 
     assert [said in text for text in warnings] == ([True] if said else [])
+
+
+@pytest.mark.parametrize(
+    ("hooks", "files", "way_out"),
+    [
+        ('from up.core import f\nreplace("up.core:f")(lambda: f())', {}, "use wrap()"),
+        ('wrap("up:Alias.m")(lambda original, self: 2)', {}, "Name up.core:A.m"),
+        ('wrap("up:Absent.m")(lambda original, self: 2)', {}, "was imported, but not patched"),
+        ('assign("up.core:f", int)\nimport theirs', {}, "Declare it in hooks.py"),
+        ('assign("up.core:f", int)', {"files/up/configs/npu.json": "{}"}, "portkit bake"),
+    ],
+)
+def test_verify_fails_what_may_run_wrongly_in_some_programs(image, hooks, files, way_out):
+    lazy = """
+        def __getattr__(name):
+            if name != "Alias": raise AttributeError(name)
+            return __import__("up.core").core.A
+    """
+    theirs = 'import portkit_runtime\nportkit_runtime.assign("other:N", 2)'
+    write(image.site, {"up/__init__.py": lazy, "theirs.py": theirs, "other.py": "N = 1"})
+    image.module("fix", hooks, 'tags = ["npu"]\npackage = "up"\nruntime = "hooks"', files)
+
+    done = portkit("verify", "--json")
+
+    assert done.code == 1
+    assert way_out in done.json["modules"][0]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,8 @@ def warn_of_running_workers() -> None:
 def _starts_itself() -> bool:
     """Whether children will read portkit.pth, unlike after `pip install --target`."""
     return any(
-        folder.endswith("-packages") and os.path.exists(os.path.join(folder, "portkit.pth"))
+        folder.endswith("-packages") and os.path.exists(os.path.join(folder, name))
+        for name in ("portkit.pth", "portkit_runtime.pth")
         for folder in sys.path
         if folder not in os.environ.get("PYTHONPATH", "").split(os.pathsep)
     )

@@ -101,10 +101,16 @@ def start(
         for name in asked & active_modules.keys():
             active_modules[name].requested = True
         _known.update(words)
+        # Another thread may have activated some of them, and not yet have delivered them.
+        chosen = [active_modules[module.name] for module in modules]
     # Outside the lock, which the other thread may want before its import can end.
-    _compat.wait_for_other_threads([hook.import_name for active in added for hook in active.hooks])
-    for active in added:
-        already_imported.catch_up(active)
+    names = [hook.import_name for active in chosen for hook in active.hooks]
+    _compat.wait_for_other_threads(names)
+    with activation_lock:
+        loading.load_hooks_now([] if at_start_up else chosen)
+        for active in chosen:
+            if active.ready:
+                already_imported.catch_up(active)
     if any(active.undos for active in added):
         _compat.forget_compiled()
     if added:
@@ -202,7 +208,7 @@ def _register(module: Module, series: dict[str, list[str]]) -> ActiveModule | No
         loading.unload(old)
         if old.overlay is not None and not old.overlay.remove():
             old.hooks = [hook for hook in old.hooks if hook.kind == "overlay"]
-            old.hooked, old.error, old.seen = True, None, {}
+            old.hooked, old.error, old.seen, old.waits_for = True, None, {}, set()
             return old
     folder = os.path.dirname(module.path)
     if folder not in series:
@@ -269,6 +275,7 @@ def _remove(chosen: list[ActiveModule]) -> None:
 def _drop(active: ActiveModule) -> None:
     """Deactivate one module. It stays listed if its overlay cannot be removed."""
     active.hooked = active.undecided = False
+    active.foreseen, active.waits_for = [], set()
     if active.at_start_up and _matches(active, _split(child_processes.defaults)):
         child_processes.turn_defaults_off()
     failure.withdraw(active, WAITING)

@@ -10,18 +10,19 @@ from types import ModuleType
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._activation import baked_wheels, conditions
+from portkit_runtime._activation import baked_wheels, conditions, foresight
 from portkit_runtime._format import layout
 from portkit_runtime._format.baked import replaces_hooks
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._imports import already_imported, delivery, late_imports, pkgutil_listing
 from portkit_runtime._state import registry, report
-from portkit_runtime._state.failure import fail
-from portkit_runtime._state.registry import ActiveModule, is_within
+from portkit_runtime._state.failure import fail, fail_in_verify
+from portkit_runtime._state.registry import ActiveModule, Hook, is_within
 
 _Stage = Callable[[ActiveModule, Module], None]
 NAMESPACE = "portkit_patches"
+_DATA = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".csv", ".txt", ".jinja", ".so")
 _packages: dict[str, str] = {}
 """The package that holds each loaded module's own Python, by the module's name."""
 _deciding: set[ActiveModule] = set()
@@ -41,7 +42,57 @@ def load(
         _run_stage(added, lambda active, module: _decide(active, module, importing), errors)
     finally:
         _deciding.difference_update(added)
-    _run_stage([active for active in added if active.live], _load_hooks, errors)
+    applying = [active for active in added if active.live]
+    if not importing:
+        _run_stage(applying, _put_off_hooks, errors)
+    _run_stage(_with_required([it for it in applying if not it.waits_for]), _load_hooks, errors)
+
+
+def load_hooks_now(actives: list[ActiveModule], errors: list[Exception] | None = None) -> None:
+    """Run each `hooks.py` that was put off, and deliver it to what is imported already."""
+    waiting = _with_required([active for active in actives if active.waits_for])
+    _run_stage(waiting, _load_hooks, errors)
+    for active in waiting:
+        if active.ready:
+            already_imported.catch_up(active)
+    # One of them may have imported the package of a module that requires it.
+    held_up = [it for it in registry.in_order() if any(top in sys.modules for top in it.waits_for)]
+    if held_up := [it for it in held_up if it.live and not it.has_begun and _may_run(it)]:
+        load_hooks_now(held_up, errors)
+
+
+def _may_run(active: ActiveModule) -> bool:
+    """Whether no module that it requires is in the middle of its own `hooks.py`."""
+    names = active.module.requires if active.module else ()
+    required = (registry.active_modules[name] for name in names if name in registry.active_modules)
+    return all(it.declared or not it.live for it in required)
+
+
+def _with_required(actives: list[ActiveModule]) -> list[ActiveModule]:
+    """These modules, after those that they require whose `hooks.py` has yet to run."""
+    wanted = {active.name for active in actives}
+    for active in reversed(registry.in_order()):
+        if active.name in wanted and active.module:
+            wanted.update(active.module.requires)
+    return [
+        it for it in registry.in_order() if it in actives or (it.name in wanted and it.waits_for)
+    ]
+
+
+def _put_off_hooks(active: ActiveModule, module: Module) -> None:
+    """At start-up, leave `hooks.py` until one of its packages is imported, if they are known."""
+    if not active.at_start_up or module.runtime == "overlay":
+        return
+    if (targets := foresight.foresee(module)) is None:
+        return
+    tops = {foresight.top_of(it) for it in (module.package, *(it for _, it in targets)) if it}
+    if not tops or not tops.isdisjoint(sys.modules):
+        return
+    active.declared, active.waits_for = False, tops
+    active.foreseen = [Hook(active, kind, target) for kind, target in targets]
+    for name in (*tops, *(hook.import_name for hook in active.foreseen)):
+        registry.watch(name)
+    registry.before_import.update(dict.fromkeys(tops, _resume))
 
 
 def _run_stage(added: list[ActiveModule], stage: _Stage, errors: list[Exception] | None) -> None:
@@ -100,10 +151,14 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
 
 
 def _resume(importing: str = "") -> None:
-    """Look again at the undecided modules."""
+    """Look again at the undecided modules, and run each `hooks.py` that waits for `importing`."""
     waiting = [it for it in registry.in_order() if it.undecided and it not in _deciding]
     errors: list[Exception] = []
+    due = [it for it in registry.in_order() if importing in it.waits_for]
+    if not waiting and not due:
+        return
     load(waiting, importing, errors)
+    load_hooks_now(due, errors)
     for active in waiting:
         if active.live:
             already_imported.catch_up(active)
@@ -130,10 +185,19 @@ def _load_hooks(active: ActiveModule, module: Module) -> None:
         if not module.has_source and not module.requires:
             report.warn(f"{module.name} has no hooks.py, patches, rules or files/")
         return
+    if active.waits_for and not _may_run(active):
+        return
     name = f"{_make_package(module)}.hooks"
-    active.declared = False
-    delivery.run_declaring(active, None, lambda: importlib.import_module(name))
-    active.declared = True
+    active.declared, active.has_begun, active.foreseen = False, True, []
+    # Where another thread is running the file, the import waits for it.
+    hooks = delivery.run_declaring(active, None, lambda: importlib.import_module(name))
+    if _compat.is_loading(hooks):
+        return  # It is this file's own import of a target that has led back here.
+    expected, active.declared, active.waits_for = active.waits_for, True, set()
+    for hook in active.hooks if expected else ():
+        if hook.kind != "overlay" and foresight.top_of(hook.target) not in expected:
+            problem = "is declared outside the module's folder, so its import is not waited for"
+            fail_in_verify(active, hook, PatchError(problem, "Declare it in hooks.py."))
     _refuse_second_replacement(active)
 
 
@@ -156,6 +220,22 @@ def _serve_files(active: ActiveModule, module: Module) -> None:
         if name and not layout.is_aside(place, module.package):
             active.added[name] = path
             registry.watch(name)
+    if module.runtime == "hooks":
+        _object_to_data_files(active, module)
+
+
+def _object_to_data_files(active: ActiveModule, module: Module) -> None:
+    """Object to added data with no added code beside it, as upstream looks in its own folder."""
+    beside = tuple(path.rpartition("/")[0] + "/" for path in active.added.values())
+    for path in module.files:
+        place = layout.installed_path(path, module.package)
+        inside = place.top == module.package.partition(".")[0]
+        unseen = path.endswith(_DATA) and not path.startswith(beside)
+        if inside and unseen and not layout.is_aside(place, module.package):
+            hint = "Ship it with `portkit bake`, or hook the code that reads it."
+            fail_in_verify(
+                active, None, PatchError(f"upstream cannot see {path} at run time", hint)
+            )
 
 
 def _make_package(module: Module) -> str:
@@ -177,7 +257,7 @@ def _make_package(module: Module) -> str:
 
 def _refuse_second_replacement(active: ActiveModule) -> None:
     """Fail the module now if it replaces what another does, and neither may stand down."""
-    taken: dict[str, registry.Hook] = {}
+    taken: dict[str, Hook] = {}
     for other in (*(each for each in registry.in_order() if each is not active), active):
         if not other.live or any(hook.kind == "already_upstream" for hook in other.hooks):
             continue

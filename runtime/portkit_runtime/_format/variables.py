@@ -11,6 +11,7 @@ from portkit_runtime._format.selection import bundled_folder
 
 ON_ERROR = "PORTKIT_ON_ERROR"
 DISABLE = "PORTKIT_DISABLE"
+VERIFYING = "PORTKIT_VERIFYING"
 REPORT_DIR = "PORTKIT_REPORT_DIR"
 BOOT = os.path.join(os.path.dirname(os.path.dirname(os.path.abspath(__file__))), "boot")
 """On PYTHONPATH, this folder's `sitecustomize` does the job of portkit.pth."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from portkit_runtime._compat import when_loaded
+from portkit_runtime._compat import is_loading_elsewhere, when_loaded
 from portkit_runtime._format.states import WAITING
 from portkit_runtime._imports import delivery, preflight
 from portkit_runtime._imports.finder import find_installed, finish
@@ -38,10 +38,10 @@ def deliver_if_imported(active: ActiveModule, name: str) -> None:
     module = sys.modules.get(name)
     if module is None:
         return
-    if _finish_later(name):
-        delivery.deliver_early(active, name, module)
-    else:
+    if not _finish_later(name):
         delivery.deliver(active, name, module)
+    elif not is_loading_elsewhere(name):
+        delivery.deliver_early(active, name, module)
 
 
 def _finish_later(name: str) -> bool:

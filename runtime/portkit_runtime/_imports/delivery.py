@@ -11,8 +11,8 @@ from typing import Any
 from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, UPSTREAM, WAITING
-from portkit_runtime._imports import late_imports
-from portkit_runtime._objects import stand_ins, targets
+from portkit_runtime._imports import late_imports, lazy_names
+from portkit_runtime._objects import saved_originals, stand_ins, targets
 from portkit_runtime._objects.triton_kernels import is_kernel
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, withdraw
@@ -105,7 +105,7 @@ def _review_early(name: str, module: ModuleType) -> None:
 def apply(hook: Hook, module: ModuleType) -> None:
     """Apply one hook to an imported module, unless its `unless` says that upstream has it."""
     active = hook.active
-    if not active.live:
+    if not active.live or lazy_names.hold_back(hook, module, lambda: apply(hook, module)):
         return
     declared = len(active.hooks)
     try:
@@ -148,6 +148,7 @@ def _call_after_import(hook: Hook, module: ModuleType) -> registry.Undo:
     if isinstance(undo, (GeneratorType, CoroutineType)):
         undo.close()
         raise PatchError("the function did not run", "Use `def`, and no `yield`.")
+    saved_originals.look_again(active)
     known = before.union(other.path[0] for other in active.hooks_on(name, *CHANGES))
     for added, value in list(getattr(module, "__dict__", {}).items()):
         if added not in known and callable(value) and not added.startswith("_portkit"):

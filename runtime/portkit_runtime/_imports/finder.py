@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import functools
 import importlib
 import os
 import sys
@@ -11,7 +12,14 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._imports import delivery, displaced, early_hooks, main_module, preflight
+from portkit_runtime._imports import (
+    delivery,
+    displaced,
+    early_hooks,
+    lazy_names,
+    main_module,
+    preflight,
+)
 from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import Hook, is_within, pending_overlays, watched
 
@@ -24,11 +32,9 @@ class Finder:
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if sys.meta_path[0] is not cls and cls in sys.meta_path:
-            install()
         search = (_thread.get_ident(), name)
         wanted = name in watched or name.partition(".")[0] in pending_overlays
-        if not wanted or search in _searching:
+        if not (wanted or lazy_names.may_define(name)) or search in _searching:
             return None
         _searching.add(search)
         try:
@@ -41,13 +47,27 @@ class Finder:
 
 
 def install() -> None:
-    """Put the finder first in `sys.meta_path`. This does not disturb an import in progress."""
-    sys.meta_path[:] = [Finder, *(finder for finder in sys.meta_path if finder is not Finder)]
+    """Put the finder first in `sys.meta_path`, and keep it there while anything is watched."""
+    _intercept_searches()
     if "runpy" not in watched:
         registry.watch("runpy")
         registry.when_imported(
             "runpy", lambda runpy: _compat.intercept_runpy(runpy, main_module.with_hooks)
         )
+    for name in registry.awaited.copy():
+        registry.watch(name)
+    _go_first()
+
+
+@functools.cache
+def _intercept_searches() -> None:
+    _compat.before_each_search(_go_first)
+
+
+def _go_first() -> None:
+    """Get ahead of any other import hook. This does not disturb an import in progress."""
+    if watched and sys.meta_path and sys.meta_path[0] is not Finder:
+        sys.meta_path[:] = [Finder, *(finder for finder in sys.meta_path if finder is not Finder)]
 
 
 def uninstall() -> None:
@@ -59,15 +79,19 @@ def uninstall() -> None:
 
 
 def _find(name: str, path: Any, target: Any) -> ModuleSpec | None:
-    for active in registry.in_order():
-        for hook in active.hooks_on(name, "stand_in") if active.live and active.hooked else ():
-            return ModuleSpec(name, _StandInLoader(hook))  # type: ignore[arg-type]
+    if _stand_in_for(name):
+        return ModuleSpec(name, _StandInLoader())  # type: ignore[arg-type]
     spec = find_installed(name, path, target)
     if overlaid := _overlaid(name):
         if overlaid[1] is not None:
             return _file_spec(name, overlaid[0], spec.loader if spec else None)
         raise ModuleNotFoundError(f"No module named {name!r}: an overlay removes it", name=name)
     return spec or _added(name, path)
+
+
+def _stand_in_for(name: str) -> Hook | None:
+    hooks = (hook for active in registry.in_order() for hook in active.stand_ins())
+    return next((hook for hook in hooks if hook.import_name == name), None)
 
 
 def find_installed(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
@@ -98,8 +122,7 @@ def _added(name: str, path: Any) -> ModuleSpec | None:
     if path is None and any(preflight.package_of(active) == name for active in actives):
         return None
     supplied = [other for active in actives for other in active.added]
-    hooks = [hook for active in actives if active.ready for hook in active.hooks]
-    supplied += [hook.import_name for hook in hooks if hook.kind == "stand_in"]
+    supplied += [hook.import_name for active in actives for hook in active.stand_ins()]
     added = any(is_within(other, name) for other in supplied)
     if not added and any(active.overlay for active in actives):
         from portkit_runtime._imports import overlay
@@ -126,15 +149,13 @@ class _UncachedLoader(SourceFileLoader):
 class _StandInLoader:
     """A loader that puts a stand-in in the place of the module being imported."""
 
-    def __init__(self, hook: Hook) -> None:
-        self.hook = hook
-
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        name = self.hook.import_name
-        delivery.stand_in(self.hook, placeholder=module)
+        name = module.__name__
+        if hook := _stand_in_for(name):
+            delivery.stand_in(hook, placeholder=module)
         if sys.modules.get(name) is module:
             # The module failed or stood down, so the real one is wanted after all.
             del sys.modules[name]
@@ -164,6 +185,7 @@ class _WatchingLoader:
             return module
         return self._loader.create_module(spec)
 
+    @_compat.as_part_of_importlib
     def exec_module(self, module: ModuleType) -> None:
         name = self._spec.name
         if self._has_run:
@@ -172,7 +194,8 @@ class _WatchingLoader:
         delivery.forget(name, module)
         loader = self._spec.loader = module.__loader__ = self._prepare()
         try:
-            early_hooks.execute(name, loader, module)
+            with early_hooks.inserted(name, loader):
+                loader.exec_module(module)
             finish(name)
         except BaseException:
             delivery.forget(name, sys.modules.get(name, module))
@@ -206,12 +229,13 @@ class _WatchingLoader:
         from portkit_runtime._imports import overlay, patched_source
 
         overlay.mark_loaded(name)
-        return patched_source.PatchedLoader(name, overlaid[0], overlaid[1])
+        return patched_source.PatchedLoader(name, overlaid[0], overlaid[1], self._loader)
 
 
 def _announce(name: str) -> None:
-    if callback := registry.before_import.get(name):
-        callback(name)
+    top = name.partition(".")[0]
+    if callback := registry.before_import.get(top):
+        callback(top)
 
 
 def finish(name: str) -> None:
@@ -226,4 +250,5 @@ def finish(name: str) -> None:
             delivery.deliver(active, name, module)
             preflight.find_missing(active, name)
             displaced.check_package(active, name)
+        lazy_names.notice(name, module)
         report.record()

@@ -12,14 +12,19 @@ from typing import Any
 
 from portkit_runtime._compat import show_in_linecache
 from portkit_runtime._imports.cache import cached
+from portkit_runtime._imports.early_hooks import has_own_compiler
+from portkit_runtime._state import report
 
 
 class PatchedLoader(SourceFileLoader):
     """A loader of patched text that keeps the installed file's name and ignores its `.pyc`."""
 
-    def __init__(self, name: str, path: str, source: bytes) -> None:
+    def __init__(self, name: str, path: str, source: bytes, found: object) -> None:
+        """`found` is the installed file's loader. Another import hook's compiler is kept."""
         super().__init__(name, path)
         self.source = source
+        if isinstance(found, SourceFileLoader):
+            vars(self)["source_to_code"] = found.source_to_code
 
     def get_source(self, fullname: str) -> str:
         return decode_source(self.source)
@@ -27,9 +32,21 @@ class PatchedLoader(SourceFileLoader):
     def get_code(self, fullname: str | None) -> CodeType:
         show_in_linecache(self.path, self.source)
         _print_tracebacks_from_linecache()
+        _warn_under_coverage(self.path)
+        if has_own_compiler(self):
+            return self.source_to_code(self.source, self.path)
         return cached(
-            (sys.version, str(sys.flags.optimize), self.path, self.source),
+            (str(sys.flags.optimize), self.path, self.source),
             lambda: compile(self.source, self.path, "exec", dont_inherit=True),
+        )
+
+
+def _warn_under_coverage(path: str) -> None:
+    measurer = getattr(sys.modules.get("coverage"), "Coverage", None)
+    if measurer is not None and measurer.current() is not None:
+        report.warn(
+            f"coverage reads {path} from disk, so its lines for that file will be wrong",
+            "Measure a branch made by `portkit apply`, or leave the file out with --omit.",
         )
 
 

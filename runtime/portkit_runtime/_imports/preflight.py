@@ -32,7 +32,9 @@ def imported_roots(top: str) -> tuple[str, ...]:
 def package_of(active: ActiveModule) -> str:
     """The top-level package that `versions` speaks of: the manifest's, or the first target's."""
     named = active.module.package if active.module else ""
-    targets = (hook.import_name for hook in active.hooks if hook.kind != "stand_in")
+    targets = (
+        hook.import_name for hook in (*active.hooks, *active.foreseen) if hook.kind != "stand_in"
+    )
     return (named or next(targets, "")).partition(".")[0]
 
 
@@ -44,11 +46,23 @@ def prepare(
         if active.live and top == package_of(active):
             check_version(active, top, roots)
         if active.live and active.overlay:
+            _refuse_archive(active, top, roots)
             active.overlay.compute(top, roots, importing)
     except PatchError as error:
         if error is active.error:
             raise
         fail(active, None, error)
+
+
+def _refuse_archive(active: ActiveModule, top: str, roots: tuple[str, ...]) -> None:
+    if active.overlay and top in active.overlay.prefixes:
+        for root in roots:
+            finder = sys.path_importer_cache.get(root)
+            if hasattr(finder, "archive"):
+                raise PatchError(
+                    f"{top} is imported from the zip archive {root}, which an overlay cannot read",
+                    "Unpack it, or deliver the change as hooks.",
+                )
 
 
 def check_version(active: ActiveModule, top: str, roots: tuple[str, ...]) -> None:

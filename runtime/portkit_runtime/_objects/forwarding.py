@@ -11,7 +11,7 @@ from portkit_runtime._format.signatures import live_signature
 
 GENERATOR, COROUTINE, ITERABLE_COROUTINE, ASYNC_GENERATOR = 0x20, 0x80, 0x100, 0x200
 _KIND = GENERATOR | COROUTINE | ASYNC_GENERATOR
-_DESCRIPTION = tuple({*functools.WRAPPER_ASSIGNMENTS, "__annotations__"} - {"__annotate__"})
+_DESCRIPTION = tuple({*functools.WRAPPER_ASSIGNMENTS} - {"__annotations__", "__annotate__"})
 
 # An asynchronous generator has no `yield from`, so sending, throwing and closing are spelt out.
 _BODIES = {
@@ -98,21 +98,31 @@ def inner_code(code: CodeType) -> CodeType:
     return [value for value in code.co_consts if isinstance(value, CodeType)][-1]
 
 
-def forwarder(callee: Any, like: Any, label: str) -> FunctionType:
-    """A new plain function that calls `callee` and passes for `like`."""
+def forwarder(callee: Any, like: Any, label: str, first: Any = None) -> FunctionType:
+    """A new plain function that calls `callee`, with any `first` argument, and passes for `like`.
+
+    A bound method could supply that argument, but older versions of torch.compile cannot trace one.
+    """
     model = like.__code__ if isinstance(like, FunctionType) else forwarder.__code__
-    code = forwarding_code(model, "*args, **kwargs", "callee(*args, **kwargs)", label)
-    namespace = {"callee": callee, "__builtins__": __builtins__}
+    call = f"callee({'' if first is None else 'first, '}*args, **kwargs)"
+    code = forwarding_code(model, "*args, **kwargs", call, label)
+    namespace = {"callee": callee, "first": first, "__builtins__": __builtins__}
     function = FunctionType(code, namespace, closure=getattr(like, "__closure__", None))
     updated = ["__dict__"] if isinstance(like, FunctionType) else []
-    functools.update_wrapper(function, like, _DESCRIPTION, updated)
+    functools.update_wrapper(function, like, _description(like), updated)
     drop_shortcuts(function)
     return function
+
+
+def _description(function: object) -> tuple[str, ...]:
+    """The attributes to copy. From Python 3.14, reading `__annotations__` would evaluate them."""
+    is_deferred = getattr(function, "__annotate__", None) is not None
+    return (*_DESCRIPTION, "__annotate__" if is_deferred else "__annotations__")
 
 
 def copy_function(function: FunctionType, code: CodeType, closure: Any) -> FunctionType:
     copy = FunctionType(code, function.__globals__, None, function.__defaults__, closure)
     copy.__kwdefaults__ = function.__kwdefaults__
-    functools.update_wrapper(copy, function, _DESCRIPTION)
+    functools.update_wrapper(copy, function, _description(function))
     copy.__dict__ = vars(function).copy()  # Without the `__wrapped__` that was just added.
     return copy

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
-from types import FunctionType, MethodType
+from types import FunctionType
 from typing import Any
 
+from portkit_runtime import _compat
 from portkit_runtime._compat import BEFORE_SCRIPTING, drop_shortcuts, forget_parameters
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.signatures import (
@@ -37,15 +39,27 @@ class _PatchedFunction:
         if not self.hooks:
             self._restore()
             return
-        hooks = sorted(self.hooks, key=lambda hook: (hook.kind == "wrap", hook.rank))
-        inner: Any = self.original
-        for hook in hooks[:-1]:
+        hooks = self._inside_out()
+        self._forward(hooks[-1], self._chain(hooks[:-1], self.original))
+        self._describe(self.hooks[hooks[0]] if hooks[0].kind == "replace" else self.original)
+
+    def _inside_out(self) -> list[Hook]:
+        return sorted(self.hooks, key=lambda hook: (hook.kind == "wrap", hook.rank))
+
+    def _chain(self, hooks: list[Hook], inner: Any) -> Any:
+        for hook in hooks:
             body = self.hooks[hook]
             if hook.kind == "wrap":
-                body = forwarding.forwarder(MethodType(body, inner), self.original, hook.target)
+                body = forwarding.forwarder(body, self.original, hook.target, inner)
             inner = body
-        self._forward(hooks[-1], inner)
-        self._describe(self.hooks[hooks[0]] if hooks[0].kind == "replace" else self.original)
+        return inner
+
+    def for_fx(self, flatten: Any) -> Any:
+        from portkit_runtime._objects.fx_tracing import with_flat_parameters
+
+        wrappers = [hook for hook in self._inside_out() if hook.kind == "wrap"]
+        inner = vars(self.function)["__wrapped__"]
+        return with_flat_parameters(inner, lambda it: self._chain(wrappers, it), flatten)
 
     def _forward(self, hook: Hook, inner: Any) -> None:
         """Swap in code that calls the outermost hook through new globals.
@@ -55,15 +69,16 @@ class _PatchedFunction:
         function, body, wraps = self.function, self.hooks[hook], hook.kind == "wrap"
         number = str(next(_numbers))
         fixed = forwarding.fixed_parameters(body, skip=wraps)
+        first = "_portkit_inner_N_, " if wraps else ""
         if fixed:
             parameters, arguments = fixed
-            call = f"_portkit_hook_N_({'_portkit_inner_N_, ' if wraps else ''}{arguments})"
-            function.__globals__[f"_portkit_inner{number}"] = inner
+            call = f"_portkit_hook_N_({first}{arguments})"
         else:
-            parameters = "*args, **kwargs"
-            call = "(_portkit_hook_N_(*args, **kwargs) if kwargs else _portkit_hook_N_(*args))"
-        callee = MethodType(body, inner) if wraps and not fixed else body
-        function.__globals__[f"_portkit_hook{number}"] = callee
+            parameters, start = "*args, **kwargs", f"_portkit_hook_N_({first}*args"
+            call = f"({start}, **kwargs) if kwargs else {start}))"
+        function.__globals__[f"_portkit_hook{number}"] = body
+        if wraps:
+            function.__globals__[f"_portkit_inner{number}"] = inner
         label = f"{hook.active.name} on {hook.target}"
         code = forwarding.forwarding_code(self.original.__code__, parameters, call, label, number)
         self._swap(code, body if fixed else self.original)
@@ -79,7 +94,9 @@ class _PatchedFunction:
     def _sign(self, inspect: Any) -> None:
         try:
             if self.hooks:
-                vars(self.function)["__signature__"] = inspect.signature(self.original)
+                vars(self.function)["__signature__"] = _compat.late_signature(
+                    inspect, self.original
+                )
         except (TypeError, ValueError, AttributeError):
             return  # A builtin may have no signature, and `inspect` may be half imported.
 
@@ -120,6 +137,7 @@ def patch_function(
     restore = saved_originals.redirect(hook, owner, body, function, patched.original)
     patched.hooks[hook] = body
     _patched[function] = patched
+    _prepare_fx()
     patched.rebuild()
 
     def undo() -> None:
@@ -128,6 +146,14 @@ def patch_function(
         restore()
 
     return undo
+
+
+@functools.cache
+def _prepare_fx() -> None:
+    def change(function: FunctionType, flatten: Any) -> Any:
+        return _patched[function].for_fx(flatten) if function in _patched else None
+
+    when_imported(_compat.FX_TRACER, lambda tracer: _compat.intercept_fx(tracer, change))
 
 
 class _Unscriptable(str):

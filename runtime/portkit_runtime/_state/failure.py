@@ -10,7 +10,7 @@ from portkit_runtime._compat import forget_compiled, is_held
 from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.selection import with_way_off
 from portkit_runtime._format.states import APPLIED, FAILED, WAITING
-from portkit_runtime._format.variables import ON_ERROR
+from portkit_runtime._format.variables import ON_ERROR, VERIFYING
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.registry import ActiveModule, Hook
 
@@ -44,6 +44,13 @@ def fail(active: ActiveModule, hook: Hook | None, cause: BaseException) -> None:
     for other in registry.in_order():
         if other.live and other.module and active.name in other.module.requires:
             fail(other, None, PatchError(f"requires {active.name}, which failed"))
+
+
+def fail_in_verify(active: ActiveModule, hook: Hook | None, problem: PatchError) -> None:
+    """Fail the module under `portkit verify` alone, for a fault that a program may never meet."""
+    if os.environ.get(VERIFYING) and active.live:
+        problem.message = f"{problem.message}. {problem.hint}".removesuffix(".")
+        fail(active, hook, problem)
 
 
 def raise_failure(active: ActiveModule) -> None:

@@ -116,7 +116,13 @@ class ActiveModule:
         self.hooked = True
         """False once deactivated, when all that remains is an overlay."""
         self.declared = True
-        """False while `hooks.py` runs, which may import a target before it has said all."""
+        """False until `hooks.py` has run to its end. It may import a target before that."""
+        self.has_begun = False
+        """Whether `hooks.py` has started to run."""
+        self.foreseen: list[Hook] = []
+        """Until `hooks.py` starts to run, the hooks that its source names."""
+        self.waits_for: set[str] = set()
+        """The top-level packages before whose import `hooks.py` must have run."""
         self.fatal = False
         """Set when a failure must end the process, as no caller is there to catch it."""
         self.at_start_up = False
@@ -151,6 +157,11 @@ class ActiveModule:
         watch(hook.import_name)
         return hook
 
+    def stand_ins(self) -> list[Hook]:
+        """Its stand-ins, declared or foreseen, while it applies."""
+        hooks = (*self.hooks, *self.foreseen) if self.live and self.hooked else ()
+        return [hook for hook in hooks if hook.kind == "stand_in"]
+
     def hooks_on(self, name: str, *kinds: str) -> list[Hook]:
         return [hook for hook in self.hooks if hook.import_name == name and hook.kind in kinds]
 
@@ -174,7 +185,7 @@ class ActiveModule:
 
     def describe(self) -> dict[str, Any]:
         """The module's entry in `status()`."""
-        hooks = [hook for hook in self.hooks if hook.kind != "already_upstream"]
+        hooks = [hook for hook in (*self.hooks, *self.foreseen) if hook.kind != "already_upstream"]
         states = {hook.state for hook in hooks}
         reason = None
         if self.error:
@@ -185,6 +196,8 @@ class ActiveModule:
             state, reason = FAILED, f"{self.name}: {lost[0].label}: {lost[0].reason}"
         elif self.stood_down or states == {UPSTREAM}:
             state, reason = UPSTREAM, self.baked_into and f"baked into {self.baked_into}"
+        elif not hooks and not self.declared:
+            state = WAITING
         elif not hooks and not self.added:
             state, reason = NOT_APPLICABLE, NO_CHANGE
         else:
@@ -213,7 +226,7 @@ def when_imported(name: str, callback: Callable[[Any], None]) -> None:
     """Call back with a Python module: now if it is imported, or else once it is."""
     if name in sys.modules:
         callback(sys.modules[name])
-    else:
+    elif callback not in awaited.get(name, ()):
         awaited.setdefault(name, []).append(callback)
         watch(name)
 

@@ -1,0 +1,63 @@
+"""Reading from a module's source which targets its `hooks.py` names, without running it."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from portkit_runtime._format.files import read_bytes
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._imports.cache import cached
+
+if TYPE_CHECKING:
+    from portkit_runtime._activation.named_targets import Reading
+
+_READER = os.path.join(os.path.dirname(__file__), "named_targets.py")
+
+
+def foresee(module: Module) -> list[tuple[str, str]] | None:
+    """The kind and target of each hook, or None if one of them cannot be told."""
+    paths, targets, imported = [os.path.join(module.path, "hooks.py")], [], set()
+    for path in paths:
+        named, imports = _read(path)
+        if named is None:
+            return None
+        targets += named
+        for name in imports:
+            if name.startswith("."):
+                paths += (it for it in _files_of(name, path) if it not in paths)
+            else:
+                imported.add(name.partition(".")[0])
+    if module.package:
+        return targets
+    # With no package to go by, a library that is imported may be what declares the hooks.
+    known = {"portkit_runtime", *(top_of(target) for _, target in targets)}
+    return targets if targets and imported <= known | sys.stdlib_module_names else None
+
+
+def top_of(target: str) -> str:
+    """The top-level package of `package.module:name`."""
+    return target.partition(":")[0].partition(".")[0]
+
+
+def _read(path: str) -> Reading:
+    source = read_bytes(path)
+
+    def read() -> Reading:
+        from portkit_runtime._activation.named_targets import read_targets
+
+        return read_targets(source)
+
+    return cached((str(os.stat(_READER).st_mtime_ns), source), read)
+
+
+def _files_of(relative: str, importer: str) -> Iterator[str]:
+    """The files that a relative import in the file `importer` may run."""
+    stem, name = importer, relative.lstrip(".")
+    for _ in range(len(relative) - len(name)):
+        stem = os.path.dirname(stem)
+    for part in name.split("."):
+        stem = os.path.join(stem, part)
+        yield from filter(os.path.isfile, (f"{stem}.py", os.path.join(stem, "__init__.py")))
