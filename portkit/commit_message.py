@@ -9,13 +9,26 @@ SOURCE_TRAILER = "Portkit-Source"
 """Names the module's patch that a commit was made from."""
 EMPTIED_TRAILER = "Portkit-Emptied"
 """Names, in the same way, a patch that has no commit because resolving left nothing of it."""
+BASE_HEADER = "portkit-base"
+"""The header in which a module's commit names the upstream commit under its branch."""
 
+_BASE = re.compile(rf"({SOURCE_TRAILER}: .*) on ([0-9a-f]{{12}})")
 _TRAILER = re.compile(r"[A-Za-z0-9-]+[ \t]*:")
 _WRITTEN_BY_GIT = ("Signed-off-by: ", "(cherry picked from commit ")
 
 
 def cherry_pick_line(commit: str) -> str:
     return f"(cherry picked from commit {commit})"
+
+
+def split_base(trailers: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Return the trailers without the base that one ends in, and the commit header for that base.
+
+    In the message, it would make every commit differ under `git range-diff` after a move.
+    """
+    found = [_BASE.fullmatch(line) for line in trailers]
+    kept = [match[1] if match else line for match, line in zip(found, trailers, strict=True)]
+    return kept, [f"{BASE_HEADER} {match[2]}" for match in found if match]
 
 
 def trailer_block(message: str) -> list[str]:

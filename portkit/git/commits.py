@@ -86,16 +86,23 @@ def write_commit(
     author: str = NOBODY,
     committer: str = NOBODY,
     sign: bool = False,
+    headers: Sequence[str] = (),
 ) -> str:
-    """Store a commit and return its id. Only signing starts a git process."""
+    """Store a commit and return its id. Signing starts a git process, and takes no `headers`."""
     if sign:
         env = identity_variables("AUTHOR", author) | identity_variables("COMMITTER", committer)
         options = [word for parent in parents for word in ("-p", parent)]
         command = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree", "-S", *options, tree]
         return repo.text(*command, input=to_bytes(message), env=env)
     head = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
-    text = "\n".join([*head, f"author {author}", f"committer {committer}", "", message])
+    text = "\n".join([*head, f"author {author}", f"committer {committer}", *headers, "", message])
     return repo.objects.write("commit", to_bytes(text))
+
+
+def commit_header(repo: Repo, oid: str, name: str) -> str | None:
+    """Return the value of a commit's header of one line, if it has that header."""
+    lines = to_text(repo.objects.read(oid).partition(b"\n\n")[0]).split("\n")
+    return next((line.partition(" ")[2] for line in lines if line.startswith(f"{name} ")), None)
 
 
 def identity_variables(role: str, identity: str) -> dict[str, str]:

@@ -83,3 +83,9 @@ def reflog(repo: Repo, branch: str) -> dict[str, str]:
     ref = "refs/heads/" + branch.removeprefix("refs/heads/")
     lines = repo.text("log", *options, ref, "--", ok=None).splitlines()
     return {line.partition(" ")[0]: line.partition(" ")[2] for line in lines}
+
+
+def commits_saying(repo: Repo, text: str, beyond: str) -> list[str]:
+    """Return the commits with `text` in their message, in any ref or reflog but not in `beyond`."""
+    search = ("--fixed-strings", f"--grep={text}", "--ignore-missing")
+    return repo.text("rev-list", *search, "--all", "--reflog", f"^{beyond}", "--", ok=None).split()

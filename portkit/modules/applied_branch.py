@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
-from portkit.git.commits import person
+from portkit.commit_message import BASE_HEADER, SOURCE_TRAILER
+from portkit.git.commits import commit_header, load_commits, person
 from portkit.git.graph import has_ref_without, is_ancestor
+from portkit.git.log import commits_saying
 from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Commit, subject_of
@@ -72,8 +74,7 @@ def applied_commits(repo: Repo, tip: str, patience: int = 2000) -> list[Commit]:
         commits.append(commit)
         if commit.parents and module_of(commit.message):
             found = len(commits)
-            if source := source_of(commit.message):
-                bases.add(source.base)
+            bases |= named_bases(repo, commit)
     return commits[:found][::-1]
 
 
@@ -83,10 +84,10 @@ def moved_below(repo: Repo, first: Commit) -> list[Commit]:
     They are the branch's own, and not a newer upstream, if whoever rebased committed them too, and
     no other ref has them.
     """
-    source = source_of(first.message)
+    bases = named_bases(repo, first)
     below: list[Commit] = []
-    for commit in islice(branch_line(repo, first.parents[0]), _MOST_UNNAMED) if source else ():
-        if source and commit.oid.startswith(source.base):
+    for commit in islice(branch_line(repo, first.parents[0]), _MOST_UNNAMED) if bases else ():
+        if commit.oid[:12] in bases:
             return [] if below and has_ref_without(repo, below[0].oid, first.oid) else below
         if len(commit.parents) != 1 or person(commit.committer) != person(first.committer):
             break
@@ -94,10 +95,41 @@ def moved_below(repo: Repo, first: Commit) -> list[Commit]:
     return []
 
 
-def sits_on_its_base(commits: Sequence[Commit]) -> bool:
+def sits_on_its_base(repo: Repo, commits: Sequence[Commit]) -> bool:
     """Whether the first commit's parent is the base that it names. A rebase or pick breaks that."""
-    source = source_of(commits[0].message) if commits else None
-    return source is not None and commits[0].parents[0].startswith(source.base)
+    return bool(commits) and commits[0].parents[0][:12] in named_bases(repo, commits[0])
+
+
+def named_bases(repo: Repo, commit: Commit) -> set[str]:
+    """The short id of the upstream commit that `apply` built a commit on; none for other commits.
+
+    A rebase or a pick drops the header that names it. The commits that this one may have been made
+    from then answer, and those can be on several bases.
+    """
+    source = source_of(commit.message)
+    if source is None:
+        return set()
+    if base := source.base or commit_header(repo, commit.oid, BASE_HEADER):
+        return {base}
+    return repo.shared(_Originals).bases(commit)
+
+
+class _Originals:
+    """The bases of the commits that `apply` made and that refs or reflogs still hold."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._repo = repo
+        self._bases: dict[SourceTrailer | None, set[str]] | None = None
+
+    def bases(self, copy: Commit) -> set[str]:
+        """Return those of the commits with the trailer of `copy`."""
+        if self._bases is None:
+            self._bases = {}
+            oids = commits_saying(self._repo, f"{SOURCE_TRAILER}: ", copy.oid)
+            for commit in load_commits(self._repo, oids):
+                if base := commit_header(self._repo, commit.oid, BASE_HEADER):
+                    self._bases.setdefault(source_of(commit.message), set()).add(base)
+        return self._bases.get(source_of(copy.message), set())
 
 
 class ModuleFinder:

@@ -218,7 +218,7 @@ def _earlier_port(
     module is merged instead, which never leaves out one that is needed.
     """
     commits = applied_commits(repo, plan.onto, _PATIENCE)
-    if not sits_on_its_base(commits):
+    if not sits_on_its_base(repo, commits):
         return []
     name = plan.onto_name
     if name.rpartition("/")[2] == (branch or "").rpartition("/")[2]:

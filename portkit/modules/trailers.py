@@ -16,7 +16,7 @@ MODULE = "Portkit-Module"
 SOURCE = SOURCE_TRAILER
 BUNDLED = "(bundled)"
 _MODULE_LINE = re.compile(rf"(?mi)^{MODULE}:[ \t]*(\S+)[ \t\r]*$")
-_PATCH = r"(.+)/([^/\n]+)/([^/\n]+) (\w+) on ([0-9a-f]{12})"
+_PATCH = r"(.+)/([^/\n]+)/([^/\n]+?) (\w+)(?: on ([0-9a-f]{12}))?"
 _SOURCE_LINE = re.compile(rf"(?m)^{SOURCE}: {_PATCH}$")
 _EMPTIED_LINE = re.compile(rf"(?m)^{EMPTIED_TRAILER}: {_PATCH}$")
 
@@ -30,7 +30,7 @@ class SourceTrailer(NamedTuple):
     digest: str
     """Of the whole module's source."""
     base: str
-    """The start of the id of the upstream commit under the branch."""
+    """The start of the id of the upstream commit under the branch; empty if a header has it."""
 
     def trailers(self) -> list[str]:
         path = printable(f"{self.folder}/{self.module}/{self.file}", "")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from portkit.commit_message import add_trailers, cherry_pick_line, trailer_block
+from portkit.commit_message import add_trailers, cherry_pick_line, split_base, trailer_block
 from portkit.errors import PortkitError
 from portkit.git.commits import person, write_commit
 from portkit.git.merge.renames import Renames
@@ -179,7 +179,11 @@ def write_commits(
         if record.tree is None or record.change is None:
             continue
         tree = record.tree
-        message = _message(record, record.change, person(committer) if signoff else None)
+        # Git cannot sign a commit with a header of ours.
+        trailers, headers = (
+            (record.change.trailers, []) if sign else split_base(record.change.trailers)
+        )
+        message = _message(record, record.change, trailers, person(committer) if signoff else None)
         author = record.change.author or committer
         # A commit made at an earlier stop keeps the id that was shown there.
         made = repo.objects.commit(record.ported) if record.ported and not sign else None
@@ -187,13 +191,20 @@ def write_commits(
             head = made.oid
         else:
             head = record.ported = write_commit(
-                repo, tree, (head,), message, author=author, committer=committer, sign=sign
+                repo,
+                tree,
+                (head,),
+                message,
+                author=author,
+                committer=committer,
+                sign=sign,
+                headers=headers,
             )
     return head
 
 
-def _message(record: Record, change: Change, signer: str | None) -> str:
-    trailers = list(change.trailers)
+def _message(record: Record, change: Change, own: list[str], signer: str | None) -> str:
+    trailers = list(own)
     trailers += [
         f"{RESOLVED_TRAILER}: {printable(resolution.path, '')} ({resolution.by})"
         for resolution in record.resolved

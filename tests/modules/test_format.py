@@ -35,7 +35,8 @@ def test_the_sample_still_applies_and_matches_its_old_trailers(sampled):
     assert sampled.read("out", "docs/added.txt") == b"added\n"
     assert module(sampled, "ruled").status == "Submitted [PR 7]"
     form = "--format=%(trailers:key=Portkit-Source,valueonly,separator=)"
-    assert sampled("log", "--reverse", form, "main..out").split("\n") == TRAILERS
+    found = sampled("log", "--reverse", form, "main..out").split("\n")
+    assert found == [trailer.rpartition(" on ")[0] for trailer in TRAILERS]
     refresh(sampled, "--check")
 
 

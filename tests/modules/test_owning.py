@@ -161,3 +161,27 @@ def test_a_source_date_epoch_that_is_no_time_is_refused(git, monkeypatch):
     extract(git)
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "yesterday")
     assert "SOURCE_DATE_EPOCH" in apply(git, code=2).err
+
+
+class TestMove:
+    @pytest.fixture(autouse=True)
+    def moved(self, git):
+        commit_on(git, "vendor", "Tune it", {"pkg/core.py": numbered(line3="a = 1")})
+        commit_on(git, "vendor", "Tune z", {"z.py": numbered(line3="b = 1")})
+        extract(git)
+        apply(git, branch="old")
+        git.commit("Picked\n\nPortkit-Module: taken-long-ago", {"taken.py": "a = 1\n"})
+        git.commit("Upstream moves on", {"pkg/core.py": numbered(line18="c = 1")})
+        apply(git)
+
+    def test_range_diff_shows_untouched_modules_as_unchanged(self, git):
+        rows = git("range-diff", "-s", "old~2..old", "main..out").splitlines()
+        assert [row.split()[2] for row in rows] == ["=", "="]
+
+    def test_the_base_is_still_known_after_a_rebase_rewrote_every_commit(self, git):
+        first, second = git("rev-list", "--reverse", "main..out").split()
+        git("switch", "-qC", "out", "main")
+        git("cherry-pick", second, first)
+        git.switch("main")
+        answer = refresh(git, "--json").json
+        assert (answer["base"], answer["warnings"]) == (git.rev("main"), [])

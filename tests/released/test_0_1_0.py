@@ -14,6 +14,7 @@ Files are kept in JSON as lists of lines, so no checkout or editor alters their 
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -56,6 +57,11 @@ def restore_stop(repo, command):
 def commits(repo, span):
     """Each commit's tree, author and exact message."""
     return repo("log", "--reverse", "-z", "--format=%T %an <%ae> %at%n%B", span).split("\0")[:-1]
+
+
+def without_base(texts):
+    """The release ended a trailer with the base, which a header of the commit now holds."""
+    return [re.sub(r"(?m)^(Portkit-Source: .*) on [0-9a-f]{12}$", r"\1", text) for text in texts]
 
 
 def keys(value, prefix=""):
@@ -114,7 +120,7 @@ def test_refresh_finds_that_the_old_branch_matches_its_modules(released):
 def test_apply_rebuilds_the_old_branch_with_the_same_trees_and_trailers(released):
     done = released.portkit("apply", "--all", "--onto", "main", "--branch", "again", "--no-check")
     assert done.code == 0, done.text
-    assert commits(released, "main..again") == commits(released, "main..xpu")
+    assert commits(released, "main..again") == without_base(commits(released, "main..xpu"))
     assert released.read("again", "logo.bin") == b"\0\1logo\0"
     assert released.read("again", "run.bat") == b"@echo off\r\necho xpu\r\n"
     assert released.read("again", "docs/xpu.txt") == released.read("main", "docs/notes.txt")
@@ -180,7 +186,7 @@ class TestStopped:
         done = released.portkit(step)
         expected = sample("endings.json")[command][step]
         assert done.code == expected["code"], done.text
-        assert commits(released, "next..v2") == expected["commits"]
+        assert commits(released, "next..v2") == without_base(expected["commits"])
         assert released.portkit("undo").code == 0
         assert released.rev("v2") == released.rev("main")
 
@@ -237,7 +243,11 @@ def test_a_template_that_reads_every_attribute_gives_the_same_report(released, c
     if "## Check interfaces" in lines:  # The release had no such check.
         start = lines.index("## Check interfaces")
         del lines[start : start + 3]
-    assert lines == sample("own-reports.json")[case]
+    expected = sample("own-reports.json")[case]
+    if case == "modules":  # Its first commit has another id, since a header names its base.
+        new, old = (text[11][-40:] for text in (lines, expected))
+        lines = [line.replace(new, old) for line in lines]
+    assert lines == expected
 
 
 @pytest.mark.parametrize("starter", ["pth", "start"])

@@ -46,7 +46,7 @@ def words_of(name: str) -> list[str]:
 
 def find_imports(sources: Mapping[str, bytes]) -> dict[str, set[str]]:
     """Map each path to the others that it imports or includes."""
-    by_ending = defaultdict(list)
+    by_ending: dict[str, list[str]] = defaultdict(list)
     for path in sources:
         parts = path.removesuffix(".py").removesuffix("/__init__").split("/")
         for start in range(len(parts)):
@@ -55,7 +55,7 @@ def find_imports(sources: Mapping[str, bytes]) -> dict[str, set[str]]:
         path: {
             found[0]
             for ending in _imported(path, source)
-            if len(found := by_ending.get(ending, ())) == 1 and found[0] != path
+            if len(found := by_ending.get(ending, [])) == 1 and found[0] != path
         }
         for path, source in sources.items()
     }

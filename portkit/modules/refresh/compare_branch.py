@@ -125,8 +125,8 @@ class BranchComparison:
                 f"no commit on {options.branch} names a module",
                 "Build it with `portkit apply`, or say where it leaves upstream with --onto REF.",
             )
-        below = [] if sits_on_its_base(commits) else moved_below(repo, commits[0])
-        if not below and not sits_on_its_base(commits):
+        below = [] if sits_on_its_base(repo, commits) else moved_below(repo, commits[0])
+        if not below and not sits_on_its_base(repo, commits):
             self.warnings.append(
                 f"{options.branch} was rebased, so {short(commits[0].parents[0])} is taken for "
                 "upstream; if it is not, name upstream with --onto"

@@ -9,6 +9,7 @@ import shutil
 
 from portkit.modules.commits import digest
 from portkit.modules.manifest_writer import set_keys
+from portkit.modules.new_files import remove_files
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
 from portkit.modules.trailers import emptied_in
 from portkit_runtime._format.manifest import Module, load_module
@@ -41,6 +42,7 @@ def remove_source(comparison: BranchComparison, module: Module) -> None:
     folder = comparison.update.edit(module)
     for patch in module.patches:
         (folder / patch).unlink()
+    remove_files(folder, module.files_of_patches)
     if module.files and not module.rules:
         shutil.rmtree(folder / "files")
     set_keys(folder, {"patches": []})
