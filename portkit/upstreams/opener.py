@@ -12,6 +12,7 @@ from email.parser import BytesHeaderParser
 from functools import cached_property
 
 from portkit.errors import PortkitError
+from portkit.files import lock_folder, write_atomically
 from portkit.git.commits import write_commit
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo, create_repo
@@ -106,7 +107,9 @@ class UpstreamOpener:
             if os.path.isfile(name):
                 return self._wheel(name, name)
             if is_release(name):
-                return self._wheel(name, download_wheel(name, self._python, self._cache))
+                with lock_folder(self._cache):
+                    wheel = download_wheel(name, self._python, self._cache)
+                return self._wheel(name, wheel)
             where = "" if self._around else ", and no git repository is here"
             raise PortkitError(f"{flag} {name!r} is no file or folder{where}".lstrip(), _FORMS)
         commit = resolve_commit(self.repo, name, flag)
@@ -142,26 +145,22 @@ class UpstreamOpener:
         identity = os.path.realpath(path), found.st_size, found.st_mtime_ns, found.st_ctime_ns
         key = hashlib.sha256(ascii((identity, self.repo.hash_name)).encode()).hexdigest()[:24]
         kept = os.path.join(self._cache, f"objects-{key}")
-        if not os.path.exists(os.path.join(kept, "tree")):
-            self._keep(members, kept)
+        with lock_folder(self._cache):
+            tree = _kept_tree(kept) or self._keep(members, kept)
         self.repo.borrow_objects(kept)
-        with open(os.path.join(kept, "tree"), encoding="ascii") as file:
-            return self._committed(name, file.read(), members, True)
+        return self._committed(name, tree, members, True)
 
-    def _keep(self, members: list[Member], kept: str) -> None:
-        """Make `kept` an object folder that holds the members, and names their tree."""
+    def _keep(self, members: list[Member], kept: str) -> str:
+        """Make `kept` an object folder that holds the members, and return their tree."""
         with tempfile.TemporaryDirectory(dir=self._cache) as folder:
             with create_repo(folder, {}, self.repo.hash_name) as store:
                 store.objects.compression = 0
                 tree = _write_tree(store, members)
                 store.objects.flush()
-            objects = os.path.join(store.git_dir, "objects")
-            with open(os.path.join(objects, "tree"), "w", encoding="ascii") as file:
-                file.write(tree)
-            if not os.path.exists(os.path.join(kept, "tree")):
-                shutil.rmtree(kept, ignore_errors=True)
-            with suppress(OSError):  # Another process may have been quicker.
-                os.rename(objects, kept)
+            shutil.rmtree(kept, ignore_errors=True)
+            os.rename(os.path.join(store.git_dir, "objects"), kept)
+        write_atomically(f"{kept}.tree", f"{tree} {_count_files(kept)}".encode())
+        return tree
 
     def _committed(
         self, name: str, tree: str, members: list[Member], is_installed: bool
@@ -186,6 +185,18 @@ class UpstreamOpener:
             repo.divert_objects(os.path.join(self._scratch, "objects"))
         repo.objects.compression = 0
         return repo
+
+
+def _kept_tree(kept: str) -> str | None:
+    """The tree in a folder of the cache, unless a clean-up has taken some of its files."""
+    with suppress(OSError), open(f"{kept}.tree", encoding="latin-1") as file:
+        tree, _, count = file.read().partition(" ")
+        return tree if count == str(_count_files(kept)) else None
+    return None
+
+
+def _count_files(folder: str) -> int:
+    return sum(len(names) for _, _, names in os.walk(folder))
 
 
 def _openers(repo: Repo) -> list[UpstreamOpener]:

@@ -55,8 +55,8 @@ BEFORE = {
     },
 }
 EXITS = {"ci": {"portkit apply --all --onto upstream/main": 3}}
-# These need clones of the vendors' upstreams. The real tests in tests/patches run them there.
-NOT_RUN = {"adaptations"}
+# These need clones or wheels of real upstreams. tests/patches and tests/bake run their like.
+NOT_RUN = {"wheels", "adaptations"}
 SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
 
 
@@ -131,7 +131,7 @@ def test_the_commands_run(page, sample, tmp_path):
     assert done.returncode == 0, done.stdout[-1500:]
 
 
-@pytest.mark.parametrize("line", commands("adaptations"))
+@pytest.mark.parametrize("line", commands("adaptations") + commands("wheels")[:-1])
 def test_the_commands_that_need_a_clone_parse(line):
     program, name, *words = shlex.split(line, comments=True)
     command = portkit.get_command(None, name)
