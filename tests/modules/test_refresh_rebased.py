@@ -1,5 +1,7 @@
 """refresh follows what `git rebase -i` did, and says that a folder matches only if it does."""
 
+import random
+
 import pytest
 
 from tests.modules.helpers import add_module, apply, extract, module, refresh, run, snapshot
@@ -157,3 +159,22 @@ def test_a_fix_follows_a_later_rename_back_and_no_object_is_left(stack):
     assert stack("count-objects", "-v") == objects
     assert "+line5 = 'fixed'" in (stack.path / "patches/beta/0001-beta.patch").read_text()
     assert follows(stack) == {}
+
+
+@pytest.mark.parametrize("seed", [0, 11])
+def test_the_folder_follows_any_rebase(stack, tmp_path, seed):
+    chance = random.Random(seed)
+    for number, line in enumerate(chance.sample([4, 6, 7, 19, 20, 21], 3)):
+        edit_branch(stack, f"Extra {number}", a={line: f"extra {number}"})
+    refresh(stack)
+    apply(stack, "--all", "--force", onto="v1")
+    first, *rest = chance.sample(stack("rev-list", "v1..out").split(), 6)
+    steps = [f"{chance.choice(['pick', 'pick', 'squash', 'fixup'])} {oid}\n" for oid in rest]
+    (tmp_path / "todo").write_text("".join([f"pick {first}\n", *steps]))
+    editors = {"GIT_SEQUENCE_EDITOR": f"cp '{tmp_path}/todo'", "GIT_EDITOR": "true"}
+    stack("rebase", "-qi", "-Xtheirs", "--empty=drop", "v1", "out", env=editors)
+    stack.switch("main")
+    for name in refresh(stack, "--json").json["absent"]:
+        run(stack, "drop", name, "--force")
+    follows(stack)
+    assert stack.subjects("v1..again") == stack.subjects("v1..out")

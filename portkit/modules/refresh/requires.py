@@ -26,14 +26,17 @@ def refreshed_requires(
     drafts = {verdict.module: verdict.drafts for verdict in verdicts}
     position = {name: index for index, name in enumerate(drafts)}
     stated = {name: list(module.requires) for name, module in modules.items()}
-    for name, holder in joined.items():
-        stated[holder] = stated.get(holder, []) + stated[name]
     lacks = any(other not in drafts for name in wanted for other in stated.get(name, ()))
-    by_lines = _by_lines(comparison, {*drafts, *joined}) if reordered or lacks else {}
+    by_lines = _by_lines(comparison, {*drafts, *joined}) if reordered or joined or lacks else {}
     kept = dict(stated)
     for name in wanted:
-        others = (other for other in stated.get(name, ()) if other not in by_lines.get(name, ()))
-        kept[name] = [joined.get(other, other) for other in others]
+        parts = [name, *(part for part, holder in joined.items() if holder == name)]
+        kept[name] = [
+            joined.get(other, other)
+            for part in parts
+            for other in stated.get(part, ())
+            if other not in by_lines.get(part, ())
+        ]
         if reordered or joined:
             kept[name] = [other for other in kept[name] if position.get(other, -1) < position[name]]
     found = find_requires(repo, comparison.base_tree, drafts, wanted, kept)
