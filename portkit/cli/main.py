@@ -43,6 +43,7 @@ SECTIONS = {
         "list": "List the modules.",
         "show": "Describe a module.",
         "new": "Start a module, or adopt a quilt series.",
+        "edit": "Rename, move, join or split modules.",
         "drop": "Remove a module.",
     },
     "Deliver at run time": {

@@ -84,6 +84,12 @@ def list_refs(repo: Repo, *patterns: str) -> dict[str, str]:
     return {row[0]: row[2] or row[1] for row in rows if row[0]}
 
 
+def newest_tags(repo: Repo, count: int) -> list[str]:
+    """Return the full names of the latest tags, newest first."""
+    options = ["--sort=-creatordate", f"--count={count}", "--format=%(refname)"]
+    return repo.text("for-each-ref", *options, "refs/tags").split()
+
+
 def is_glob(name: str) -> bool:
     return any(character in name for character in "*?[")
 

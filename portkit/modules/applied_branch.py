@@ -14,6 +14,7 @@ from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Commit, subject_of
 from portkit.modules.commits import ModuleCommit, digest
+from portkit.modules.stamps import read_stamps
 from portkit.modules.trailers import SourceTrailer, module_of, source_of
 from portkit_runtime._format.manifest import Module
 
@@ -168,6 +169,6 @@ def is_current(
     `history` holds the commits that are, or once were, on the branch.
     """
     now = digest(stored_commits)
-    tip, _, written = module.refreshed.partition(" ")
-    refreshed = written == now and any(oid.startswith(tip) for oid in history)
+    tips = tuple(tip for tip, written in read_stamps(module) if written == now)
+    refreshed = bool(tips) and any(oid.startswith(tips) for oid in history)
     return refreshed or any(source.digest == now for source in sources)

@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -16,12 +16,16 @@ from portkit.files import lock_folder, write_atomically
 from portkit_runtime._format.files import BOM
 from portkit_runtime._format.manifest import SERIES, UPDATE, Module, module_names, series_name
 
-ATTRIBUTES = """\
+_SERIES_ATTRIBUTE = """\
+# Two people may each add a module.
+/series merge=union
+"""
+ATTRIBUTES = f"""\
 # Patches and added files are stored byte for byte, whatever core.autocrlf says.
 *.patch -text -whitespace
 *.diff -text -whitespace
 */files/** -text
-"""
+{_SERIES_ATTRIBUTE}"""
 
 
 class Update:
@@ -33,7 +37,9 @@ class Update:
         self._names: dict[str, None] = {}
         self._added: list[str] = []
         self._removed: list[str] = []
+        self._renamed: dict[str, str] = {}
         self._order: Sequence[str] = ()
+        self._whole = False
         self._taken = taken_names(self.folder)
 
     def create(self, name: str) -> Path:
@@ -63,6 +69,22 @@ class Update:
     def remove(self, name: str) -> None:
         self._draft(name)
         self._removed.append(name)
+
+    def rename(self, module: Module, name: str) -> Path:
+        """Return a copy of the module under a new name, which keeps its line of the series."""
+        copy = self.edit(module).rename(self.create(name))
+        self._renamed[module.name] = name
+        self.remove(module.name)
+        return copy
+
+    def take_from(self, other: Path, names: Collection[str]) -> None:
+        """Make these files and folders, `series` among them, what they are in `other`."""
+        self._whole = True
+        for name in names:
+            if os.path.lexists(other / name):
+                shutil.move(other / name, self._draft(name))
+            else:
+                self.remove(name)
 
     def arrange(self, order: Sequence[str]) -> None:
         """Put these modules, new ones too, in this order. As few lines as possible move."""
@@ -95,10 +117,10 @@ class Update:
             if (self.folder / name).is_dir():
                 shutil.rmtree(Path(backups, name), ignore_errors=True)
                 shutil.copytree(self.folder / name, Path(backups, name), symlinks=True)
-        if self._added or self._removed or self._order:
+        if (self._added or self._removed or self._order) and not self._whole:
             self._draft(SERIES).write_bytes(self._series())
-        if self._added and not os.path.lexists(self.folder / ".gitattributes"):
-            self._draft(".gitattributes").write_text(ATTRIBUTES)
+        if self._added:
+            self._add_attributes()
         existing = {name: os.path.lexists(self.folder / name) for name in self._names}
         plan = "".join(f"{'=' if there else '+'}{name}\n" for name, there in existing.items())
         (self._drafts / "old").mkdir()
@@ -110,19 +132,47 @@ class Update:
                 os.rename(self._drafts / "new" / name, self.folder / name)
         os.remove(self._drafts / "plan")
 
+    def _add_attributes(self) -> None:
+        """Write `.gitattributes`, or add the line for `series` to one that says nothing of it."""
+        path = self.folder / ".gitattributes"
+        if not os.path.lexists(path):
+            self._draft(path.name).write_text(ATTRIBUTES)
+        elif not path.is_symlink() and SERIES.encode() not in (saved := path.read_bytes()):
+            lines = [*saved.splitlines(), *_SERIES_ATTRIBUTE.encode().splitlines()]
+            self._draft(path.name).write_bytes(_joined(lines, saved))
+
     def _series(self) -> bytes:
         """The series as it was saved, comments and line ends included, with the changes."""
         path = self.folder / SERIES
-        data = path.read_bytes() if path.exists() else b""
-        end = b"\r\n" if b"\r\n" in data else b"\n"
-        lines = data.removeprefix(BOM).splitlines()
-        names = [series_name(line.decode(errors="replace")) for line in lines]
-        kept = [line for line, name in zip(lines, names, strict=True) if name not in self._removed]
-        skipped = {*names, *self._removed}
-        unlisted = [name for name in self._present() if name not in skipped]
-        kept += [name.encode() for name in (*unlisted, *self._added)]
-        kept = _arranged(kept, self._order)
-        return (BOM if data.startswith(BOM) else b"") + b"".join(line + end for line in kept)
+        names = [self._renamed.get(name, name) for name in self._present()] + self._added
+        kept = [name for name in dict.fromkeys(names) if name not in self._removed]
+        saved = path.read_bytes() if path.exists() else b""
+        return edit_series(saved, kept, self._order, self._renamed)
+
+
+def edit_series(
+    saved: bytes, names: Sequence[str], order: Sequence[str], renamed: Mapping[str, str]
+) -> bytes:
+    """Return a series that lists `names` once each, with those of `order` in that order.
+
+    Comments stay, and so does the line of a module that is `renamed` from its old name.
+    """
+    unlisted = dict.fromkeys(names)
+    lines = []
+    for line in saved.removeprefix(BOM).splitlines():
+        old = series_name(line.decode(errors="replace"))
+        name = renamed.get(old, old)
+        if not name or name in unlisted:
+            unlisted.pop(name, None)
+            lines.append(line.replace(old.encode(), name.encode(), 1))
+    return _joined(_arranged(lines + [name.encode() for name in unlisted], order), saved)
+
+
+def _joined(lines: list[bytes], like: bytes) -> bytes:
+    """Join lines with the line ends and the byte-order mark of a saved file."""
+    end = b"\r\n" if b"\r\n" in like else b"\n"
+    text = b"".join(line + end for line in lines).removeprefix(BOM)
+    return (BOM if like.startswith(BOM) else b"") + text
 
 
 def out_of_place(present: Sequence[str], order: Sequence[str]) -> list[str]:
@@ -216,6 +266,14 @@ def _roll_back(folder: str) -> None:
                 os.rename(old, live)
         plan.unlink()
     shutil.rmtree(drafts, ignore_errors=True)
+
+
+def files_in(root: Path) -> Iterator[str]:
+    """Yield the relative path of each file and link under `root`, but for Python's caches."""
+    for top, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != "__pycache__"]
+        links = [name for name in folders if os.path.islink(os.path.join(top, name))]
+        yield from (os.path.relpath(os.path.join(top, name), root) for name in files + links)
 
 
 def free_name(wanted: str, taken: set[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,6 +73,43 @@ def _assign(document: Any, key: str, value: str | Sequence[str]) -> None:
             items.insert(index, item)
     while len(items) > len(value):
         del items[len(value)]
+
+
+def append_text(module: Path, text: str) -> None:
+    """Add comments or tables at the end of the manifest of the folder `module`."""
+    _rewrite(module, lambda document: document.as_string().rstrip("\n") + "\n" + text)
+
+
+def remove_keys(module: Path, keys: Collection[str]) -> None:
+    """Remove keys from the manifest of the folder `module`, if it has them."""
+
+    def change(document: TOMLDocument) -> str:
+        for key in keys:
+            document.pop(key, None)
+        return document.as_string()
+
+    _rewrite(module, change)
+
+
+def rename_references(module: Path, renamed: Mapping[str, str]) -> None:
+    """Change the names in `requires` and `conflicts` where they stand, beside their comments."""
+
+    def change(document: Any) -> str:
+        for key in ("requires", "conflicts"):
+            items = document.get(key, [])
+            if isinstance(items, str):
+                document[key] = renamed.get(items, items)
+                continue
+            for index in reversed(range(len(items))):
+                if (name := renamed.get(items[index], items[index])) == items[index]:
+                    continue
+                if name in items and name not in renamed:
+                    del items[index]
+                else:
+                    items[index] = name
+        return str(document.as_string())
+
+    _rewrite(module, change)
 
 
 def set_rule_count(module: Path, index: int, count: int | str | None) -> None:

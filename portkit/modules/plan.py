@@ -20,7 +20,9 @@ from portkit.modules.applied_branch import (
     sits_on_its_base,
 )
 from portkit.modules.commits import ModuleCommit, digest
+from portkit.modules.former_names import under_present_names
 from portkit.modules.squashed_upstream import PlannedPatch, mark_squashed
+from portkit.modules.stamps import read_stamps
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import (
     SourceTrailer,
@@ -246,6 +248,7 @@ def _already_there(
     """Say why to leave out each module that an earlier port put on the target."""
     if not commits:
         return {}
+    commits = under_present_names(commits, _series(selection), starting_trees.commits_of)
     finder = ModuleFinder(
         (module, starting_trees.commits_of(module)) for module in selection.modules
     )
@@ -271,9 +274,9 @@ def _already_there(
             reasons[module.name] += ", but reverted there"
             plan.warnings.append(f"{module.name} was reverted on {plan.onto_name}, and stays so")
         stored_commits = starting_trees.commits_of(module)
-        as_written = (
-            all(stored.mail.origin in history for stored in stored_commits) and not module.refreshed
-        )
+        as_written = all(
+            stored.mail.origin in history for stored in stored_commits
+        ) and not read_stamps(module)
         if not as_written and not is_current(module, stored_commits, sources[module.name], history):
             reasons[module.name] += ", but changed in the folder since"
             plan.warnings.append(

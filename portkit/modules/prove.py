@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
+from portkit.model import Change
+from portkit.modules.commits import ModuleCommit
 from portkit.modules.drafts import Draft
 from portkit.modules.folder import Update
 from portkit.modules.starting_trees import StartingTrees
+from portkit.modules.trailers import SourceTrailer
 from portkit.replay.loop import replay_changes
 from portkit.text import listed
 from portkit_runtime._format.errors import PatchError
@@ -18,6 +21,9 @@ from portkit_runtime._format.selection import Catalog, with_requirements
 
 _MOST_NAMED = 5
 _REFUSED = "nothing was written, because the new folder would not apply as it should"
+
+ModuleChanges = Mapping[str, list[tuple[ModuleCommit, Change]]]
+"""By module, in the order of applying: each stored commit, and the change that it makes."""
 
 
 class Rebuilt(NamedTuple):
@@ -28,6 +34,7 @@ class Rebuilt(NamedTuple):
     """By module, in the order of applying: a draft for each of its commits that is clean."""
     conflicts: dict[str, list[str]]
     """The modules that conflict, with the files. Such a commit is left out of `tree`."""
+    changes: ModuleChanges
 
     def fault(self, repo: Repo, wanted: str | None) -> str | None:
         """Say why this is not the tree `wanted`. If that is None, any clean result will do."""
@@ -49,19 +56,31 @@ def rebuild(repo: Repo, folder: str, start: str, names: Collection[str] | None =
     others = {module.name for module in ordered}.difference(catalog.own_names())
     series = [module for module in ordered if module.name in others] + own
     starting_trees = StartingTrees(repo, series, start, as_fresh_clone=True)
-    modules = [module for module in ordered if module.name in chosen]
-    changes = [(m.name, change) for m in modules for change in starting_trees.changes(m)]
-    drafts: dict[str, list[Draft]] = {module.name: [] for module in modules}
+    changes = {
+        m.name: list(zip(starting_trees.commits_of(m), starting_trees.changes(m), strict=True))
+        for m in ordered
+        if m.name in chosen
+    }
+    return replay_modules(repo, changes, start)
+
+
+def replay_modules(repo: Repo, changes: ModuleChanges, start: str) -> Rebuilt:
+    """Apply modules that are already read to the tree `start`, in the order given."""
+    steps = [(name, *pair) for name, pairs in changes.items() for pair in pairs]
+    drafts: dict[str, list[Draft]] = {name: [] for name in changes}
     conflicts: dict[str, list[str]] = {}
     tree = start
-    for turn in replay_changes(repo, (change for _, change in changes), start, "skip"):
-        name, change = changes[turn.position]
+    for turn in replay_changes(repo, (change for *_, change in steps), start, "skip"):
+        name, stored, change = steps[turn.position]
         tree = turn.after
         if turn.merge.clean:
-            drafts[name].append(Draft(change.message, change.author, turn.before, tree))
+            draft = Draft(change.message, change.author, turn.before, tree)
+            draft.origin = stored.mail.origin
+            draft.source = SourceTrailer("", name, stored.file, "", "")
+            drafts[name].append(draft)
         else:
             conflicts.setdefault(name, []).extend(file.path for file in turn.merge.files)
-    return Rebuilt(tree, drafts, conflicts)
+    return Rebuilt(tree, drafts, conflicts, changes)
 
 
 def prove_update(

@@ -31,4 +31,8 @@ def command(session: Session, branch: str | None, force: bool) -> int:
             lambda: print_error(message, hint, as_json=False),
         )
         return EXIT_CODES["conflict"]
+    if operation.options.command == "refresh" and not operation.result.conflict:
+        from portkit.cli.from_merge import finish_from_merge
+
+        return finish_from_merge(session, operation)
     return report_result(session, operation.result, operation.options, operation.settings)

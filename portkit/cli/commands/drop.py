@@ -3,11 +3,12 @@ from __future__ import annotations
 import click
 
 from portkit.cli.completion import own_names
-from portkit.cli.selection_options import backups_folder, patches_folder, patches_option
+from portkit.cli.edit_folder import base_finder, edit_folder, onto_option
+from portkit.cli.selection_options import backups_folder, patches_option
 from portkit.cli.session import Session, with_session
-from portkit.cli.terminal import echo
-from portkit.modules.edit import drop_modules
-from portkit.modules.folder import shown, updating
+from portkit.errors import GitError
+from portkit.modules.editing.drop import drop_modules
+from portkit.modules.folder import shown
 
 
 @click.command("drop")
@@ -15,17 +16,24 @@ from portkit.modules.folder import shown, updating
 @click.argument("names", nargs=-1, required=True, metavar="NAME...", shell_complete=own_names)
 @patches_option
 @click.option("--force", is_flag=True, help="Also remove it from other modules' requires.")
-def command(session: Session, names: tuple[str, ...], patches: str | None, force: bool) -> None:
-    """Remove modules from the folder and its series. A copy of each is kept."""
-    backups = backups_folder(session)
-    with updating(patches_folder(session, patches)) as update:
-        updated = drop_modules(update, names, force=force)
-        update.commit(backups)
+@onto_option
+def command(
+    session: Session, names: tuple[str, ...], patches: str | None, force: bool, onto: str | None
+) -> None:
+    """Remove modules from the folder and its series. A copy of each is kept.
 
-    def show() -> None:
-        echo(f"Dropped {', '.join(names)}. A copy is in {shown(backups)}.")
-        if updated:
-            echo(f"Updated `requires` in {', '.join(updated)}.")
-
-    payload = {"status": "ok", "dropped": list(names), "updated": updated, "backups": backups}
-    session.emit(payload, show)
+    The other modules must still apply without them.
+    """
+    try:
+        finder = base_finder(session, onto)
+    except GitError:
+        if onto:
+            raise
+        finder = None
+    edit_folder(
+        session,
+        patches,
+        lambda update: drop_modules(finder, update, names, force=force),
+        f"Dropped {', '.join(names)}. A copy is in {shown(backups_folder(session))}.",
+        {"dropped": list(names)},
+    )

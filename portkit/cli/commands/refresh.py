@@ -33,7 +33,12 @@ _WRITTEN = ("updated", "new", "moved", "joined")
 
 @click.command("refresh")
 @with_session
-@click.option("--branch", required=True, metavar="NAME", help="The branch to read.")
+@click.option("--branch", metavar="NAME", help="The branch to read.")
+@click.option(
+    "--from-merge",
+    is_flag=True,
+    help="Instead, settle the folder's conflicts in a stopped git merge or rebase.",
+)
 @patches_option
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the two have drifted apart.")
 @click.option(
@@ -58,7 +63,8 @@ _WRITTEN = ("updated", "new", "moved", "joined")
 @click.option("--force", is_flag=True, help="Take the branch's version even if the folder differs.")
 def command(
     session: Session,
-    branch: str,
+    branch: str | None,
+    from_merge: bool,
     patches: str | None,
     check: bool,
     strict: bool,
@@ -78,8 +84,17 @@ def command(
     \b
       portkit refresh --branch kunlun_v2
       portkit refresh --branch kunlun --absorb
+      portkit refresh --from-merge
     """
     folder = patches_folder(session, patches)
+    if from_merge:
+        from portkit.cli.from_merge import refresh_from_merge
+
+        if any((branch, check, strict, absorb, into, tags, flatten, force)):
+            raise click.UsageError("--from-merge goes only with --patches and --onto.")
+        return refresh_from_merge(session, folder, onto)
+    if branch is None:
+        raise click.UsageError("Missing option '--branch'.")
     if into is not None:
         check_name(into, "--into")
     check = check or strict

@@ -23,11 +23,13 @@ from portkit.modules.applied_branch import (
 )
 from portkit.modules.drafts import ONLY_OWN_FILES, Draft, changes_only_own_files, reproduces
 from portkit.modules.folder import Update, taken_names
+from portkit.modules.former_names import under_present_names
 from portkit.modules.refresh.assign_commits import CommitGrouper
 from portkit.modules.refresh.assigned_series import AssignedCommit, rebased
 from portkit.modules.refresh.held_commits import HeldCommits
 from portkit.modules.refresh.read_branch import BranchCommit, read_branch
 from portkit.modules.refresh.rules import split_rules_commit
+from portkit.modules.stamps import read_stamps
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import BUNDLED, folder_label, is_same_folder, module_of, source_of
 from portkit.replay.recipes import apply_recipe
@@ -95,6 +97,7 @@ class BranchComparison:
         series = shipped + self.catalog.own()
         self.modules = {module.name: module for module in series}
         self.starting_trees = StartingTrees(repo, series, self.base_tree, as_fresh_clone=True)
+        self.commits = under_present_names(self.commits, series, self.starting_trees.commits_of)
 
     @property
     def base_tree(self) -> str:
@@ -233,7 +236,9 @@ class BranchComparison:
     def _as_extracted(self, module: Module) -> bool:
         """Whether the module was extracted from this very branch, and not refreshed since."""
         stored_commits = self.starting_trees.commits_of(module)
-        return not module.refreshed and all(p.mail.origin in self.history for p in stored_commits)
+        return not read_stamps(module) and all(
+            p.mail.origin in self.history for p in stored_commits
+        )
 
     def _split(self, module: Module, drafts: list[Draft]) -> list[Draft]:
         stored_commits = self.starting_trees.commits_of(module)

@@ -18,6 +18,7 @@ from portkit.modules.refresh.held_commits import edits_by_path
 from portkit.modules.refresh.requires import refreshed_requires
 from portkit.modules.refresh.restructured import Restructured, holds_only_source
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
+from portkit.modules.stamps import write_stamp
 from portkit.text import listed, short
 from portkit_runtime._format.errors import nearest
 from portkit_runtime._format.manifest import SERIES, Module, load_module
@@ -293,7 +294,7 @@ class _RefreshWriter:
                 set_keys(update.edit(module), {"requires": list(dict.fromkeys(needed))})
 
     def _set_requires(self, verdict: ModuleVerdict, requires: list[str]) -> None:
-        """Finish a manifest: its requirements, the tags of what joined it, and the mark."""
+        """Finish a module: its requirements, the tags of what joined it, and the stamp."""
         comparison, name = self.comparison, verdict.module
         module = self._written.get(name) or comparison.modules[name]
         values: dict[str, str | list[str]] = {}
@@ -310,10 +311,10 @@ class _RefreshWriter:
         tags = list(dict.fromkeys(tag for each in (module, *joined) for tag in each.tags))
         if len(tags) > len(set(module.tags)):
             values["tags"] = tags
-        if name in self._written:
-            stored_commits = comparison.starting_trees.commits_of(module)
-            values["refreshed"] = f"{comparison.tip[:12]} {digest(stored_commits)}"
         if name in self._new:
             write_manifest(comparison.update.edit(module), {**self._new[name], **values})
         elif values:
             set_keys(comparison.update.edit(module), values)
+        if name in self._written:
+            written = digest(comparison.starting_trees.commits_of(module))
+            write_stamp(comparison.update.edit(module), comparison.tip, written)

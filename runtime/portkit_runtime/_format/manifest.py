@@ -37,7 +37,16 @@ _TEXT_KEYS = (
     "author",
     "refreshed",
 )
-_LIST_KEYS = ("tags", "requires", "conflicts", "links", "tested_on", "origin", "reference")
+_LIST_KEYS = (
+    "tags",
+    "requires",
+    "conflicts",
+    "links",
+    "tested_on",
+    "origin",
+    "reference",
+    "formerly",
+)
 _KEYS = (
     "format",
     *_TEXT_KEYS,
@@ -50,6 +59,7 @@ _KEYS = (
     "when",
 )
 _RULE_KEYS = ("paths", "pattern", "match", "rewrite", "count", "language", "done")
+_MERGED = "After a `git merge`, `portkit refresh --from-merge` mends the series."
 _HINT = "The manifest's keys are listed in docs/modules.md."
 
 
@@ -87,7 +97,7 @@ class Module(NamedTuple):
     author: str = ""
     """Of the commit that the rules and added files make."""
     refreshed: str = ""
-    """The branch tip that `refresh` last read, and the digest of what it wrote."""
+    """In older folders, the branch tip that `refresh` last read and the digest of its result."""
     reference: tuple[str, ...] = ()
     """The parts that are reference logic, which nothing calls."""
     reference_only: bool = False
@@ -105,6 +115,8 @@ class Module(NamedTuple):
     when: When | None = None
     files_of_patches: tuple[str, ...] = ()
     """The paths under `files/` that a patch names, and adds in its own commit."""
+    formerly: tuple[str, ...] = ()
+    """Its earlier names, and those of the modules that were joined into it."""
 
     @property
     def manifest(self) -> str:
@@ -202,11 +214,12 @@ def module_names(folder: str) -> list[str]:
     for line in read_text(series).split("\n") if os.path.lexists(series) else ():
         name = series_name(line)
         if name in names:
-            raise PatchError(f"{series}: {name!r} is listed twice", "Remove one of the lines.")
+            raise PatchError(f"{series}: {name!r} is listed twice", f"Remove one. {_MERGED}")
         if name and name not in known:
             hint = nearest(name, present) or "Remove the line, or restore the module."
+            hint += f" {_MERGED}"
             if name.startswith("<<<<<<<"):
-                hint = "Resolve the conflict markers in it."
+                hint = f"Resolve the conflict markers in it. {_MERGED}"
             elif name.split()[0].endswith(PATCH_SUFFIXES):
                 hint = (
                     "This is a quilt series. Adopt it into another folder with "

@@ -1,0 +1,1 @@
+"""Changing the stack in the folder itself: rename, move, join, split and drop."""
