@@ -25,11 +25,11 @@ def modules_changing(target: str, modules: Iterable[Module], roots: Sequence[str
     return [
         module
         for module in modules
-        if _hooks_reach(module, target) or _source_reaches(module, target, roots)
+        if hooks_reach(module, target) or _source_reaches(module, target, roots)
     ]
 
 
-def _hooks_reach(module: Module, target: str) -> bool:
+def hooks_reach(module: Module, target: str) -> bool:
     """Whether a hook names the target, something that holds it, or something inside it."""
     wanted = _parts(target)
     for hook in module_hooks(module.path).hooks if module.hooks else ():
@@ -45,19 +45,23 @@ def _parts(target: str) -> list[str]:
     return [name, *filter(None, attributes.split("."))]
 
 
-def _source_reaches(module: Module, target: str, roots: Sequence[str]) -> bool:
-    name, *attributes = _parts(target)
-    change = SourceChange(module)
+def usual_paths(name: str) -> list[str]:
+    """The places in a repository where a Python module of this name is usually kept."""
     stem = name.replace(".", "/")
-    usual = [
+    return [
         f"{root}/{stem}{ending}".lstrip("/")
         for root in ("", *SOURCE_ROOTS)
         for ending in (".py", "/__init__.py")
     ]
+
+
+def _source_reaches(module: Module, target: str, roots: Sequence[str]) -> bool:
+    name, *attributes = _parts(target)
+    change = SourceChange(module)
     named = [
         it for it in change.paths if import_name(installed_path(it, module.package).path) == name
     ]
-    path = next(filter(change.touches, [*sorted(named), *usual]), None)
+    path = next(filter(change.touches, [*sorted(named), *usual_paths(name)]), None)
     installed = VendorSource(roots).file(name) if path else None
     if path is None or installed is None:
         return path is not None

@@ -25,3 +25,9 @@ def installed_folders(python: str) -> list[str]:
         return search_path()
     ours = os.path.dirname(os.path.dirname(os.path.abspath(portkit_runtime.__file__)))
     return list(json.loads(ask_python(python, _ASK_FOR_FOLDERS, ours)))
+
+
+def import_roots(python: str) -> list[str]:
+    """The folders in which `python` looks for packages."""
+    ask = "import json, sys; print(json.dumps([*filter(None, sys.path)]))"
+    return list(sys.path if python == sys.executable else json.loads(ask_python(python, ask)))
