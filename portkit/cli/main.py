@@ -40,6 +40,8 @@ SECTIONS = {
         "refresh": "Write a branch's edits back into its modules.",
         "bisect": "Name the first module with which a command fails.",
         "export": "Write modules as files for git am and quilt.",
+        "diff": "Say what changed in the modules between two releases.",
+        "blame": "Say which modules change a file, a line or a name.",
         "list": "List the modules.",
         "show": "Describe a module.",
         "new": "Start a module, or adopt a quilt series.",

@@ -72,8 +72,6 @@ class UpstreamMove:
         return any(self._gained(run.path, lines) for lines in places if b"".join(lines).strip())
 
 
-
-
 def _within(run: Run) -> bool:
     """Whether the removed lines are also among the added ones, so that they never go."""
     return b"".join(run.removed) in b"".join(run.added)
