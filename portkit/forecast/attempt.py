@@ -1,8 +1,8 @@
-"""Trying changes on one commit, as a port would that skipped each conflict."""
+"""Trying changes on one commit, as a port would that guessed at each conflict and went on."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import NamedTuple
@@ -18,11 +18,12 @@ from portkit.git.commits import NOBODY
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
-from portkit.model import Change, Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
+from portkit.model import Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
 from portkit.modules.installed_commits import installed_commits
+from portkit.port.at_once.draft import draft_changes
 from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.duplicates import made_by
-from portkit.replay.loop import OnConflict, Replayed, replay_changes, write_commits
+from portkit.replay.loop import Resolve, write_commits
 from portkit.settings import Settings
 from portkit.text import listed
 from portkit.upstreams.opened import is_installed
@@ -53,13 +54,22 @@ class Attempt:
     ) -> None:
         self.items = items
         self.onto = onto
-        self.conflicts: dict[ForecastItem, Merge] = {}
+        self.conflicts: dict[ForecastItem, list[Merge]] = {}
+        """An item's stops: one for each of its changes that conflicts."""
         self.resolved: dict[ForecastItem, list[Resolution]] = {}
         self._guesses: list[str] = []
         self._repo = repo
         self._renames = Renames(repo)
         self._settings = settings
-        self._resolve = resolve
+        bases = {item.base for item in items}
+        self.resolve: Resolve = partial(
+            auto_resolve,
+            repo,
+            settings=settings,
+            resolve=resolve,
+            onto=onto,
+            base=bases.pop() if len(bases) == 1 else None,
+        )
         # A waiver may match any part of a message.
         self._explain = explain or bool(settings.waivers)
         self._records: dict[ForecastItem, list[Record]] = {}
@@ -73,13 +83,23 @@ class Attempt:
             if apart := self._variants.get(item):
                 self._steps[item] = apart._steps[item]
                 self.resolved[item] = apart.resolved.get(item, [])
-                self.conflicts |= {it: merge for it, merge in apart.conflicts.items() if it is item}
+                self.conflicts |= {it: stops for it, stops in apart.conflicts.items() if it is item}
                 continue
             after = self._apply(item, tree)
             self._steps[item] = tree, after
-            tree = tree if item in self.conflicts else after
+            tree = after
         self.tree = tree
-        """The tree with every item that applies."""
+        """The tree with every item, and a guess wherever one conflicts."""
+
+    @property
+    def series(self) -> list[Attempt]:
+        """This attempt, and one for each variant that had to be tried apart."""
+        return [self, *self._variants.values()]
+
+    @property
+    def applied(self) -> list[ForecastItem]:
+        """The items that `tree` holds."""
+        return list(self._records)
 
     def verdict(self, item: ForecastItem) -> Verdict:
         if item in self.conflicts:
@@ -103,7 +123,7 @@ class Attempt:
 
     def _made_by(self, item: ForecastItem) -> ForecastItem | None:
         """The earlier item that leaves this one nothing to do, unless upstream does."""
-        if self._records[item] or self.resolved.get(item):
+        if self._records[item] or self.resolved.get(item) or item in self.conflicts:
             return None
         earlier = list(takewhile(lambda other: other is not item, self._records))
         earlier = [other for other in earlier if self._records[other]]
@@ -117,9 +137,15 @@ class Attempt:
 
     def files(self, item: ForecastItem) -> list[str]:
         """The files in which the item conflicts or is broken."""
-        if merge := self.conflicts.get(item):
-            return [file.path for file in merge.files]
+        if stops := self.conflicts.get(item):
+            return list(dict.fromkeys(file.path for merge in stops for file in merge.files))
         return sorted({finding.path for finding in self.findings.get(item, ())})
+
+    def findings_beside_conflicts(self, item: ForecastItem) -> list[Finding]:
+        """A conflicting item's findings in its own files, less those that hold a guess."""
+        guessed = {path for other in self.conflicts for path in self.files(other)}
+        paths = {edit.path for edit in self.edits(item)} - guessed
+        return [finding for finding in self.findings.get(item, ()) if finding.path in paths]
 
     def edits(self, item: ForecastItem) -> list[Edit]:
         """The item's edits as applied, which follow upstream's renames."""
@@ -133,7 +159,7 @@ class Attempt:
                 warnings.append(f"{item.name}: {maker.name} already makes this change")
             before = self._steps[item][0]
             for record in records:
-                if record.change and record.tree:
+                if record.change and record.tree and item not in self.conflicts:
                     warnings += doubling_warnings(self._repo, record.change, before, record.tree)
                     before = record.tree
         return warnings
@@ -194,48 +220,21 @@ class Attempt:
                 found.setdefault(item, []).append(finding)
         return found
 
-    @cached_property
-    def own_conflicts(self) -> dict[ForecastItem, Merge]:
-        """The conflicts that remain if only the conflicting files of earlier changes are skipped.
-
-        A file that a skipped change adds is otherwise a conflict for all that edit it later.
-        """
-        if len(self.conflicts) < 2 or self._variants:
-            return self.conflicts
-        owners = [item for item in self.items for _ in item.changes]
-        changes = [change for item in self.items for change in item.changes]
-        found: dict[ForecastItem, Merge] = {}
-        for turn in self._replay(changes, self._repo.objects.tree_of(self.onto), "keep-clean"):
-            if not turn.merge.clean:
-                found.setdefault(owners[turn.position], turn.merge)
-        return found
-
-    def _replay(self, changes: list[Change], tree: str, policy: OnConflict) -> Iterator[Replayed]:
-        repo = self._repo
-        merge = partial(repo.shared(MergeCache).merge, renames=self._renames)
-        bases = {item.base for item in self.items}
-        resolve = partial(
-            auto_resolve,
-            repo,
-            settings=self._settings,
-            resolve=self._resolve,
-            onto=self.onto,
-            base=bases.pop() if len(bases) == 1 else None,
-        )
-        return replay_changes(repo, changes, tree, policy, resolve=resolve, merge_one=merge)
-
     def _apply(self, item: ForecastItem, tree: str) -> str:
-        """The tree after `item`, with markers in it if there is a conflict."""
-        records = []
+        """The tree after `item`. Carrying all of it forward keeps its trouble from later items."""
+        repo, records = self._repo, []
         module = item.module.name if item.module else None
-        for turn in self._replay(item.changes, tree, "stop"):
-            if not turn.merge.clean:
-                self.conflicts[item] = turn.merge
-                return turn.merge.tree
-            self.resolved.setdefault(item, []).extend(turn.merge.resolved)
-            self._guesses += [f"{item.name}: {text}" for text in turn.merge.warnings]
-            change, tree = turn.change, turn.after
-            if tree != turn.before:
+        merge = partial(repo.shared(MergeCache).merge, renames=self._renames)
+        steps = draft_changes(
+            repo, item.changes, tree, resolve=self.resolve, revive=False, merge_one=merge
+        )
+        for change, step in zip(item.changes, steps, strict=True):
+            if step.conflict:
+                self.conflicts.setdefault(item, []).append(step.conflict)
+            self.resolved.setdefault(item, []).extend(step.merge.resolved)
+            self._guesses += [f"{item.name}: {text}" for text in step.merge.warnings]
+            tree = step.after
+            if tree != step.before:
                 source = change.picked_from
                 records.append(
                     Record(source, item.subject, module=module, change=change, tree=tree)

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
-from portkit.forecast.items import ForecastItem
+from portkit.forecast.items import ForecastItem, only_paths
 from portkit.forecast.relevant_commits import Dependencies
 from portkit.git.commits import load_commits, read_edits
 from portkit.git.graph import first_parents, is_ancestor
@@ -31,13 +31,15 @@ class _Needed(NamedTuple):
     """The changes to replay for one change's verdict. The rest would only slow each trial down."""
 
     near: tuple[ForecastItem, ...]
-    """Those whose files it uses, and what they are stacked on: enough to tell a conflict."""
+    """The change, and the others' edits to the files that it uses: enough to tell a conflict."""
     whole: tuple[ForecastItem, ...]
     """All that are connected to it, any of which may supply a name that seems to be missing."""
+    watched: tuple[ForecastItem, ...]
+    """Those whose files decide whether it conflicts."""
 
     @classmethod
     def of(cls, items: Sequence[ForecastItem]) -> _Needed:
-        return cls(tuple(items), tuple(items))
+        return cls(tuple(items), tuple(items), tuple(items))
 
 
 class FirstBadSearch:
@@ -48,6 +50,7 @@ class FirstBadSearch:
         self._attempt = attempt
         self._progress = progress
         self._dependencies: dict[ForecastItem, Dependencies] = {}
+        self._parts: dict[tuple[ForecastItem, frozenset[str]], ForecastItem] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
         self._attempts: dict[tuple[tuple[ForecastItem, ...], str], Attempt] = {}
@@ -120,32 +123,6 @@ class FirstBadSearch:
         found = self._walk_back(item, items, seen, line)
         return None if found is None else line[found]
 
-    def blockers(
-        self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
-    ) -> list[ForecastItem]:
-        """The conflicting changes without which `item` is in trouble even on its own base."""
-        # Only earlier changes affect a merge, but a later one may supply a name.
-        end = items.index(item) if item in seen.conflicts else len(items)
-        skipped = [other for other in items[:end] if other in seen.conflicts]
-        requires = item.module.requires if item.module else ()
-        required = [other for other in skipped if other.name in requires]
-        if required or not skipped or not self._base(item):
-            return required
-        near, whole = self._needed(item, items, seen)
-        # All the broken changes ask of the same two attempts, so the checks run only twice.
-        tried = near if item in seen.conflicts else tuple(items)
-        rest = tuple(other for other in tried if other not in skipped)
-        base = self._line_since_good(item, items, seen)[0]
-
-        def fails(needed: tuple[ForecastItem, ...]) -> bool:
-            attempt = self._try(needed, base)
-            return item in attempt.conflicts if item in seen.conflicts else attempt.is_trouble(item)
-
-        skipped = [other for other in skipped if other in whole]
-        if not skipped or not base or not fails(rest) or fails(tuple(items)):
-            return []
-        return [other for other in skipped if self._uses(item, other)] or skipped
-
     def _base(self, item: ForecastItem) -> str | None:
         return find_commit(self._repo, item.base) if item.base else None
 
@@ -195,28 +172,44 @@ class FirstBadSearch:
         for other in seen.items:
             if other is item or other not in self._dependencies:
                 self._dependencies_of(other).learn(seen)
-        near: set[ForecastItem] = set()
+        own = self._dependencies_of(item)
+        near, watched, users = [], [], []
         paths: set[str] = set()
+
+        def is_wanted(path: str) -> bool:
+            return path in paths or own.uses(path)
+
         for other in reversed(items):
             dependencies = self._dependencies_of(other)
-            if other is item or not paths.isdisjoint(dependencies.paths) or self._uses(item, other):
-                near.add(other)
+            if other is not item and not any(map(is_wanted, dependencies.paths)):
+                continue
+            users.append(other)
+            if other is item or not dependencies.is_divisible:
+                near.append(other)
+                watched.append(other)
                 paths |= dependencies.paths
-        whole, waiting = set(near), list(near)
+            else:
+                near.append(self._part(other, frozenset(filter(is_wanted, dependencies.paths))))
+        whole, waiting = set(users), list(users)
         while waiting:
             member = waiting.pop()
             found = [other for other in items if other not in whole and self._uses(member, other)]
             whole.update(found)
             waiting += found
         return _Needed(
-            *(tuple(other for other in items if other in part) for part in (near, whole))
+            tuple(reversed(near)), tuple(other for other in items if other in whole), tuple(watched)
         )
+
+    def _part(self, item: ForecastItem, paths: frozenset[str]) -> ForecastItem:
+        if (item, paths) not in self._parts:
+            self._parts[item, paths] = only_paths(self._repo, item, paths)
+        return self._parts[item, paths]
 
     def _try(self, items: tuple[ForecastItem, ...], commit: str) -> Attempt:
         if (items, commit) not in self._attempts:
             attempt = self._attempts[items, commit] = self._attempt(items, commit)
-            for item in items:
-                self._dependencies_of(item).learn(attempt)
+            for item in self._dependencies.keys() & items:
+                self._dependencies[item].learn(attempt)
         return self._attempts[items, commit]
 
     def _is_bad(self, item: ForecastItem, needed: _Needed, commit: str) -> bool:
@@ -268,7 +261,7 @@ class FirstBadSearch:
     def _matters(self, item: ForecastItem, needed: _Needed, edits: list[Edit]) -> bool:
         return any(
             self._dependencies_of(other).may_conflict(edit)
-            for other in needed.near
+            for other in needed.watched
             for edit in edits
         ) or any(map(self._dependencies_of(item).may_break, edits))
 

@@ -8,15 +8,17 @@ from functools import partial
 from typing import NamedTuple
 
 from portkit.conflicts.excerpts import conflict_sides
+from portkit.conflicts.open_hunks import open_hunks
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
+from portkit.forecast.job_size import job_size
 from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.taken_back import find_revert_since
-from portkit.model import Finding, Merge, Progress, ResolveMode, Result, no_progress
+from portkit.model import Finding, Progress, ResolveMode, Result, no_progress
 from portkit.replay.loop import change_edits
 from portkit.settings import Settings
 from portkit.text import listed, plural, short
@@ -34,7 +36,6 @@ class Shard(NamedTuple):
 
 
 _WHOLE = Shard()
-_ONLY_BLOCKED = "it conflicts only because an earlier change was skipped"
 
 
 class _PlanAttempt(NamedTuple):
@@ -82,7 +83,8 @@ class Forecaster:
             if (cell := self._cell(row, planned, search))
         ]
         warnings = [text for ref in refs for text in _warnings(by_commit[ref.onto], ref.name)]
-        return Forecast(cells, refs, warnings=list(dict.fromkeys(warnings)))
+        sizes = [job_size(self._repo, *planned) for planned in by_commit.values()]
+        return Forecast(cells, refs, warnings=list(dict.fromkeys(warnings)), sizes=sizes)
 
     def pin(self, refs: Sequence[Ref]) -> str | None:
         """The newest first-parent commit of `refs` on which no change is in trouble."""
@@ -151,19 +153,19 @@ class Forecaster:
         cell = Cell(item.name, attempt.onto, attempt.verdict(item), subject=item.subject)
         cell.files = attempt.files(item)
         cell.resolved = [replace(each, diff="") for each in attempt.resolved.get(item, ())]
-        if item in attempt.conflicts:
-            merge = attempt.own_conflicts.get(item) or Merge("", messages=[_ONLY_BLOCKED])
-            cell.files = [file.path for file in merge.files]
-            cell.messages = merge.remarks
-            cell.sides = conflict_sides(self._repo, merge.files)
+        if stops := attempt.conflicts.get(item):
+            cell.hunks = sum(len(open_hunks(self._repo, merge)) for merge in stops)
+            cell.messages = list(dict.fromkeys(text for merge in stops for text in merge.remarks))
+            cell.sides = conflict_sides(self._repo, [f for merge in stops for f in merge.files])
+            cell.findings = _unattributed(attempt.findings_beside_conflicts(item))
         elif findings := attempt.findings.get(item):
             cell.findings = _unattributed(findings)
         elif cell.verdict == "clean":
             cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(item, ())))
-            cell.verdict = "unchecked" if cell.unchecked else "clean"
         if cell.is_trouble:
             items = self._replayable(planned) if search else attempt.items
-            cell.blocked_by = [other.name for other in self._search.blockers(item, items, attempt)]
+            requires = item.module.requires if item.module else ()
+            cell.blocked_by = [other.name for other in attempt.conflicts if other.name in requires]
             if search and (first := self._search.first_bad(item, items, attempt)):
                 cell.first_bad = first
                 cell.first_bad_subject = self._repo.objects.commit(first).subject
@@ -197,8 +199,6 @@ class Forecaster:
                 cell.first_bad_subject = self._repo.objects.commit(first).subject
             elif search:
                 cell.messages.append(self._search.why_no_first_bad(item, attempt))
-        elif self._enforced and gaps:
-            cell.verdict = "unchecked"
 
     def _merged_cell(self, row: ForecastItem, onto: str) -> Cell:
         """The cell of a commit in the history of `onto`, which a port would not replay."""

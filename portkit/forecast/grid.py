@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
-from portkit.forecast.model import Cell, Forecast, Ref
+from portkit.forecast.model import Cell, Forecast, JobSize, Ref
 from portkit.text import short
 
 _OID = re.compile(r"^(?:[0-9a-f]{40}|[0-9a-f]{64})(?=$|[~^.])")
@@ -66,6 +66,8 @@ def join(forecasts: Iterable[Forecast]) -> Forecast:
     cells: dict[tuple[str, str], Cell] = {}
     refs: dict[tuple[str, str], Ref] = {}
     warnings: dict[str, None] = {}
+    sizes: dict[str, JobSize] = {}
+    unclear = set()
     pins = set()
     for forecast in forecasts:
         refs.update({(ref.name, ref.onto): ref for ref in forecast.refs})
@@ -75,10 +77,15 @@ def join(forecasts: Iterable[Forecast]) -> Forecast:
             if cell.onto not in named:
                 refs[cell.onto, cell.onto] = Ref(label(cell.onto), cell.onto)
         warnings.update(dict.fromkeys(forecast.warnings))
+        for size in forecast.sizes:
+            # Forecasts of different changes on one commit do not add up to one job.
+            if sizes.setdefault(size.onto, size) != size:
+                unclear.add(size.onto)
         pins.add(forecast.pin)
     pins.discard(None)
     pin = next(iter(pins)) if len(pins) == 1 else None
-    return Forecast(list(cells.values()), list(refs.values()), pin, list(warnings))
+    known = [size for size in sizes.values() if size.onto not in unclear]
+    return Forecast(list(cells.values()), list(refs.values()), pin, list(warnings), known)
 
 
 def _add(cells: dict[tuple[str, str], Cell], cell: Cell) -> None:

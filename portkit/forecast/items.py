@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
-from portkit.model import Change, Record, Result
+from portkit.git.repo import Repo
+from portkit.git.trees import edit_tree
+from portkit.model import Change, Edit, Record, Result
+from portkit.replay.loop import change_edits
 from portkit_runtime._format.manifest import Module, load_module
 
 
@@ -50,6 +54,24 @@ def items_of(plan: Result) -> list[ForecastItem]:
         items[name].changes += [record.change] if record.change else []
         items[name].taken = record.kind in ("upstream", "excluded") and not items[name].changes
     return list(items.values())
+
+
+def only_paths(repo: Repo, item: ForecastItem, paths: Collection[str]) -> ForecastItem:
+    """The item, cut down to its edits of `paths`. It must hold no recipe."""
+    changes = [
+        only_edits(repo, change, edits)
+        for change in item.changes
+        if (edits := [edit for edit in change_edits(repo, change) if edit.path in paths])
+    ]
+    return replace(item, changes=changes)
+
+
+def only_edits(repo: Repo, change: Change, edits: list[Edit]) -> Change:
+    """The change, cut down to some of its edits."""
+    if edits == change.edits:
+        return change
+    tree = edit_tree(repo, change.base, {edit.path: edit.new for edit in edits})
+    return replace(change, tree=tree, edits=edits)
 
 
 def _name(record: Record, seen: Counter[str]) -> str:

@@ -4,48 +4,69 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import replace
+from typing import NamedTuple
 
+from portkit.forecast.items import only_edits
 from portkit.git.attributes import may_merge_specially
+from portkit.git.merge.messages import conflict_messages
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, edit_tree, lookup
-from portkit.model import Change, Edit, Entry, Merge
-from portkit.replay.loop import merge_change
+from portkit.git.trees import edit_tree, lookup
+from portkit.model import Change, ConflictFile, Edit, Entry, Merge
+from portkit.replay.loop import change_edits, merge_change
+
+
+class _MergedFile(NamedTuple):
+    entry: Entry | None
+    conflicts: list[ConflictFile]
+    messages: list[str]
 
 
 class MergeCache:
-    """Merges a change, reusing an earlier merge of it into the same files."""
+    """Merges a change, reusing each earlier merge of one of its edits into the same file."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
-        self._edits: dict[tuple[str, str], list[Edit]] = {}
-        self._known: dict[object, tuple[Merge, dict[str, Entry | None]]] = {}
+        self._known: dict[object, _MergedFile] = {}
 
     def merge(self, change: Change, tree: str, renames: Renames) -> Merge:
-        repo, key = self._repo, self._key(change, tree)
-        if key in self._known:
-            merge, updates = self._known[key]
-            return replace(merge, tree=edit_tree(repo, tree, updates) if updates else tree)
-        merge = merge_change(repo, change, tree, renames)
-        if key is not None:
-            self._known[key] = merge, {e.path: e.new for e in diff_trees(repo, tree, merge.tree)}
-        return merge
+        repo = self._repo
+        edits = change_edits(repo, change)
+        if not edits or not all(self._merges_alone(edit, tree) for edit in edits):
+            return merge_change(repo, change, tree, renames)
+        # The markers name the change.
+        keys = {
+            edit: (edit, lookup(repo, tree, edit.path), change.picked_from, change.message)
+            for edit in sorted(edits, key=lambda edit: edit.path)
+        }
+        if unknown := [edit for edit in edits if keys[edit] not in self._known]:
+            merge = merge_change(repo, only_edits(repo, change, unknown), tree, renames)
+            messages = conflict_messages(merge)
+            paths = {edit.path for edit in unknown}
+            if not all(len(it.paths) == 1 and it.paths[0] in paths for it in messages):
+                return merge_change(repo, change, tree, renames)
+            for edit in unknown:
+                self._known[keys[edit]] = _MergedFile(
+                    lookup(repo, merge.tree, edit.path),
+                    [file for file in merge.files if file.path == edit.path],
+                    [message.text for message in messages if edit.path in message.paths],
+                )
+        merged = {edit.path: self._known[key] for edit, key in keys.items()}
+        files = [replace(file) for each in merged.values() for file in each.conflicts]
+        return Merge(
+            edit_tree(repo, tree, {path: each.entry for path, each in merged.items()}),
+            files,
+            [text for each in merged.values() for text in each.messages],
+            clean=not files,
+        )
 
-    def _key(self, change: Change, tree: str) -> object:
-        """What the merge depends on; None if a rename or attribute could let other files matter."""
-        if change.base is None or change.tree is None:
-            return None
-        repo, step = self._repo, (change.base, change.tree)
-        if step not in self._edits:
-            self._edits[step] = change.edits or diff_trees(repo, *step)
-        entries = []
-        for path, old, new in self._edits[step]:
-            entry = lookup(repo, tree, path)
-            in_place = entry.is_file if entry else old is None and self._has_folder(tree, path)
-            if new is None or not in_place or may_merge_specially(repo, tree, path):
-                return None
-            entries.append(entry)
-        return step, change.picked_from, change.message, tuple(entries)
+    def _merges_alone(self, edit: Edit, tree: str) -> bool:
+        """Whether no rename or attribute could let another file matter to the edit's merge."""
+        path, old, new = edit
+        entry = lookup(self._repo, tree, path)
+        in_place = entry.is_file if entry else old is None and self._has_folder(tree, path)
+        is_plain = new is not None and new.is_file and in_place
+        return is_plain and not may_merge_specially(self._repo, tree, path)
 
     def _has_folder(self, tree: str, path: str) -> bool:
         folder = posixpath.dirname(path)

@@ -40,10 +40,18 @@ class Dependencies:
         """Modules in which any edit may matter: those that it hooks or imports with `*`."""
         for change in item.changes:
             self._add(change_edits(repo, change))
+        edits = self._known
+        is_plain = all(edit.new for edit in edits) and not any(c.recipe for c in item.changes)
+        self._plain_paths = {edit.path for edit in edits if is_plain}
+
+    @property
+    def is_divisible(self) -> bool:
+        """Whether each of its files can be replayed without the rest: none is or may be renamed."""
+        return self.paths == self._plain_paths
 
     def learn(self, attempt: Attempt) -> None:
         self._add(attempt.edits(self._item))
-        if merge := attempt.conflicts.get(self._item):
+        for merge in attempt.conflicts.get(self._item, ()):
             self.paths.update(file.path for file in merge.files)
 
     def touches(self, path: str) -> bool:

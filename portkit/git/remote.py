@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable
 from io import TextIOWrapper
@@ -32,7 +33,8 @@ def fetch_commits(repo: Repo, remote: str, oids: Iterable[str]) -> None:
     """Fetch these tips of `remote`. Git does nothing when it has their whole history."""
     quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--refmap=")
     wanted = "".join(f"{oid}\n" for oid in dict.fromkeys(oids)).encode()
-    repo.run("fetch", *quiet, "--recurse-submodules=no", "--stdin", "--", remote, input=wanted)
+    command = "fetch", *quiet, "--recurse-submodules=no", "--stdin", "--", remote
+    repo.run(*command, input=wanted, env=_keeping_objects(repo))
 
 
 def prefetch(repo: Repo, entries: Iterable[Entry | None]) -> None:
@@ -42,7 +44,19 @@ def prefetch(repo: Repo, entries: Iterable[Entry | None]) -> None:
     files = {entry for entry in entries if entry and entry.is_file}
     tree = edit_tree(repo, None, {str(number): entry for number, entry in enumerate(files)})
     # A diff asks for all that it lacks at once. A failure shows later, if the file is needed.
-    repo.run("diff-tree", "--shortstat", "--no-renames", repo.empty_tree, tree, ok=None)
+    command = "diff-tree", "--shortstat", "--no-renames", repo.empty_tree, tree
+    repo.run(*command, ok=None, env=_keeping_objects(repo))
+
+
+def _keeping_objects(repo: Repo) -> dict[str, str]:
+    """Return the variables with which what is fetched stays, even if new objects are diverted."""
+    if not (diverted := repo.env.get("GIT_OBJECT_DIRECTORY")):
+        return {}
+    others = filter(None, [diverted, repo.env.get("GIT_ALTERNATE_OBJECT_DIRECTORIES")])
+    return {
+        "GIT_OBJECT_DIRECTORY": os.path.join(repo.common_dir, "objects"),
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(others),
+    }
 
 
 def fetch_tip(repo: Repo, remote: str, branch: str) -> str | None:

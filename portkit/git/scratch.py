@@ -130,6 +130,16 @@ def kept_scratch(repo: Repo) -> Scratch:
     return scratch
 
 
+def throwaway_view(repo: Repo) -> Repo:
+    """Open `repo` again, such that the objects made there go when `repo` closes."""
+    folder = tempfile.mkdtemp(prefix="portkit-")
+    repo.cleanup.callback(remove_folder, folder)
+    view = repo.cleanup.enter_context(Repo(repo.cwd, repo.git_dir))
+    view.divert_objects(os.path.join(folder, "objects"))
+    view.objects.compression = 0
+    return view
+
+
 class _AttributeView:
     def __init__(self, repo: Repo) -> None:
         self.scratch = kept_scratch(repo)

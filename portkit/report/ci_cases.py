@@ -40,11 +40,11 @@ def cases(ports: Sequence[Result], forecast: Forecast | None) -> Iterator[Case]:
 
 
 def _cell(suite: str, name: str, cell: Cell) -> Case:
+    if cell.unchecked and not cell.is_trouble:
+        message = f"not checked in full: {'; '.join(cell.unchecked)}"
+        return Case(suite, name, "skipped", message, cell.findings, unavailable=True)
     if cell.word == "warned":
         return Case(suite, name, "passed", "warned", cell.findings, "\n".join(cell.remarks))
-    if cell.word == "unchecked":
-        message = f"not checked in full: {'; '.join(cell.unchecked)}"
-        return Case(suite, name, "skipped", message, unavailable=True)
     if not cell.is_trouble:
         return Case(suite, name, "passed", output="\n".join([cell.word, *cell.remarks]))
     message = cell.verdict
@@ -52,7 +52,7 @@ def _cell(suite: str, name: str, cell: Cell) -> Case:
         message += f"; first bad commit {short(cell.first_bad)} {cell.first_bad_subject or ''}"
     if cell.blocked_by:
         message += f"; needs {', '.join(map(grid.label, cell.blocked_by))}"
-    findings = cell.findings or [Finding(path, 0, cell.verdict) for path in cell.files]
+    findings = [Finding(path, 0, cell.verdict) for path in cell.conflicted] + cell.findings
     return Case(suite, name, "failure", message.strip(), findings, "\n".join(cell.messages))
 
 

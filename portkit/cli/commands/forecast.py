@@ -23,6 +23,7 @@ from portkit.forecast.planners import (
     sources_planner,
 )
 from portkit.git.repo import Repo
+from portkit.git.scratch import throwaway_view
 from portkit.history.port_plan import Sources
 from portkit.model import ResolveMode
 from portkit.modules.selection import SelectionArgs
@@ -90,7 +91,8 @@ def command(
             "Give --onto a git ref, or `portkit extract` the changes and forecast the modules.",
         )
     check_reports(reports, settings)
-    repo = session.upstreams.repo if others and not (pin or sources) else session.repo
+    repo = session.upstreams.repo if others and not (pin or sources) else None
+    repo = repo or throwaway_view(session.repo)
     refs = expand_refs(repo, onto)
     planner = _planner(session, repo, choice, sources, refs)
     forecaster = Forecaster(repo, planner, settings, session.progress, resolve=resolve)
@@ -115,7 +117,7 @@ def _planner(
     if choice:
         session.override_settings(upstream=sources.upstream)
         selection = choice.select()
-        if repo is not session.repo_if_any:
+        if any(names_no_ref(session.repo_if_any, name) for name in refs):
             open_for_modules(session.upstreams, refs, selection)
         return modules_planner(repo, selection, settings)
     if not sources:
@@ -154,6 +156,8 @@ def show_forecast(forecast: Forecast) -> None:
     doubtful = {"warned", "unchecked"} & forecast.tally.keys()
     color = "red" if forecast.trouble else "yellow" if doubtful else "green"
     echo(styled(f"{summary}: {tally or 'nothing to forecast'}.", color, bold=True))
+    for ref, size in forecast.jobs:
+        echo(f"Moving to {grid.label(ref.name)}: {size.summary}.")
 
 
 def _show_trouble(trouble: grid.Trouble) -> None:
@@ -161,16 +165,14 @@ def _show_trouble(trouble: grid.Trouble) -> None:
     state = _STATES[cell.word]
     names = ", ".join(grid.label(ref.name) for ref in refs)
     echo(styled(printable(grid.label(cell.change), ""), bold=True), f" {state} {names}")
-    details = [f"{item.path}:{item.line}: {item.message}" for item in cell.findings]
-    details = details or list(cell.files)
+    findings = (f"{item.path}:{item.line}: {item.message}" for item in cell.findings)
+    details = [*cell.conflicted, *findings]
     if len(details) > _MOST_DETAILS:
         details[_MOST_DETAILS:] = [f"and {len(details) - _MOST_DETAILS} more"]
     if cell.first_bad:
         details.append(f"first bad commit: {short(cell.first_bad)} {cell.first_bad_subject}")
     details += [line for message in cell.remarks[-_MOST_DETAILS:] for line in message.splitlines()]
     if cell.blocked_by:
-        details.append(
-            f"it needs {', '.join(map(grid.label, cell.blocked_by))}, skipped for a conflict"
-        )
+        details.append(f"resolve first: {', '.join(map(grid.label, cell.blocked_by))}")
     echo_table([[detail] for detail in details], indent="  ")
     echo()

@@ -114,12 +114,19 @@ def _merge_file(
         return Entry(mode, ours.oid)
     if changes_text_merges(repo) or may_merge_specially(repo, tree, path):
         return None
-    merged = merge_text(*repo.objects.read_many((base.oid, ours.oid, theirs.oid)))
-    if merged is None:
+    known, sides = repo.shared(_text_merges), (base.oid, ours.oid, theirs.oid)
+    if sides not in known:
+        merged = merge_text(*repo.objects.read_many(sides))
+        known[sides] = None if merged is None else repo.objects.write("blob", merged)
+    if (oid := known[sides]) is None:
         return None
-    oid = repo.objects.write("blob", merged)
     repo.shared(merged_apart).add(oid)
     return Entry(mode, oid)
+
+
+def _text_merges(repo: Repo) -> dict[tuple[str, str, str], str | None]:
+    """Make the table, which `repo.shared` keeps, of what three blobs merge to in process."""
+    return {}
 
 
 def merged_apart(repo: Repo) -> set[str]:

@@ -27,8 +27,13 @@ class Guessed(NamedTuple):
 
     before: str
     after: str
-    conflict: Merge | None
-    """What was guessed at."""
+    merge: Merge
+    """What git and the resolvers made of it."""
+
+    @property
+    def conflict(self) -> Merge | None:
+        """What was guessed at."""
+        return None if self.merge.clean else self.merge
 
     @property
     def conflicted(self) -> list[str]:
@@ -75,30 +80,44 @@ def draft_changes(
     tree: str,
     guess: Guess = vendor_edits,
     resolve: Resolve | None = None,
+    *,
+    revive: bool = True,
+    merge_one: Callable[[Change, str], Merge] | None = None,
 ) -> Iterator[Guessed]:
     """Merge each change in turn, and guess at the conflicts that `resolve` leaves."""
-    conflicts: list[Merge] = []
+    tried: list[Merge] = []
 
     def force(merge: Merge, change: Change, before: str) -> Merge:
         merge = resolve(merge, change, before) if resolve else merge
-        if merge.clean:
-            return merge
-        conflicts.append(merge)
-        return Merge(guessed_tree(repo, merge, guess))
+        tried.append(merge)
+        return merge if merge.clean else Merge(guessed_tree(repo, merge, guess, revive=revive))
 
-    for turn in replay_changes(repo, changes, tree, resolve=force):
-        yield Guessed(turn.before, turn.after, conflicts.pop() if conflicts else None)
+    for turn in replay_changes(repo, changes, tree, resolve=force, merge_one=merge_one):
+        yield Guessed(turn.before, turn.after, tried.pop() if tried else turn.merge)
 
 
-def guessed_tree(repo: Repo, merge: Merge, guess: Guess) -> str:
-    """Return a conflicted merge's tree with `guess` for text, and else the vendor's file."""
+def guessed_tree(repo: Repo, merge: Merge, guess: Guess, *, revive: bool = True) -> str:
+    """Return a conflicted merge's tree with `guess` for text, and else the vendor's file.
+
+    Without `revive`, a file that upstream has deleted stays so, and each later edit conflicts.
+    """
+    known = repo.shared(_guesses)
     updates: dict[str, Entry | None] = {}
     for file in merge.files:
         if text := read_conflict(repo, merge.tree, file):
-            content = guess(file.path, merge_lines(text.sides))
-            updates[file.path] = Entry(text.mode, repo.objects.write("blob", content))
+            key = guess, file.path, file.base, file.ours, file.theirs
+            if key not in known:
+                known[key] = repo.objects.write("blob", guess(file.path, merge_lines(text.sides)))
+            updates[file.path] = Entry(text.mode, known[key])
+        elif file.base and not file.ours and not revive:
+            updates[file.path] = None
         elif file.theirs or (file.base and file.ours):
             updates[file.path] = file.theirs
     with suppress(PortkitError):  # A file and a folder claim one path.
         return edit_tree(repo, merge.tree, updates)
     return merge.tree
+
+
+def _guesses(repo: Repo) -> dict[object, str]:
+    """Make the table, which `repo.shared` keeps, of the blobs guessed for conflicted files."""
+    return {}

@@ -64,8 +64,8 @@ def count_stops_ahead(repo: Repo, plan: Result, conflict: Conflict, resolve: Res
     stops = 0
     # A later change may be damaged, or a partial clone may lack its files. Its turn will say so.
     with suppress(PortkitError, PatchError):
-        tree = guessed_tree(repo, conflict.merge, vendor_edits)
-        for step in draft_changes(repo, later, tree, resolve=resolve):
+        tree = guessed_tree(repo, conflict.merge, vendor_edits, revive=False)
+        for step in draft_changes(repo, later, tree, resolve=resolve, revive=False):
             stops += step.conflict is not None
             if stops == MOST_STOPS_COUNTED:
                 break
