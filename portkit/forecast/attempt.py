@@ -21,15 +21,17 @@ from portkit.git.trees import diff_trees
 from portkit.model import Edit, Finding, Merge, Record, Resolution, ResolveMode, Result
 from portkit.modules.installed_commits import installed_commits
 from portkit.port.at_once.draft import draft_changes
+from portkit.python.parse import is_python
 from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.duplicates import made_by
 from portkit.replay.loop import Resolve, write_commits
 from portkit.settings import Settings
-from portkit.text import listed
+from portkit.text import listed, short
 from portkit.upstreams.opened import is_installed
 
 _CHECKS = ("compile", "names", "hooks")
 """Those that run none of the code, and whose failure means that it would not work."""
+_MOST_GUESSED_FILES = 20
 
 
 class Checked(NamedTuple):
@@ -51,7 +53,10 @@ class Attempt:
         *,
         resolve: ResolveMode,
         explain: bool,
+        focus: set[str] | None = None,
     ) -> None:
+        """With a `focus`, the checks look for faults in those files alone."""
+        self._focus = focus
         self.items = items
         self.onto = onto
         self.conflicts: dict[ForecastItem, list[Merge]] = {}
@@ -143,8 +148,7 @@ class Attempt:
 
     def findings_beside_conflicts(self, item: ForecastItem) -> list[Finding]:
         """A conflicting item's findings in its own files, less those that hold a guess."""
-        guessed = {path for other in self.conflicts for path in self.files(other)}
-        paths = {edit.path for edit in self.edits(item)} - guessed
+        paths = {edit.path for edit in self.edits(item)} - self._guessed_paths
         return [finding for finding in self.findings.get(item, ()) if finding.path in paths]
 
     def edits(self, item: ForecastItem) -> list[Edit]:
@@ -154,6 +158,11 @@ class Attempt:
     def warnings(self) -> list[str]:
         """What a port would warn of in the items that apply."""
         warnings = list(self._guesses)
+        if self._is_too_unsettled:
+            warnings.append(
+                f"interfaces were not checked on {short(self.onto)}, where over "
+                f"{_MOST_GUESSED_FILES} Python files conflict; the port will check them"
+            )
         for item, records in self._records.items():
             if maker := self._made_by(item):
                 warnings.append(f"{item.name}: {maker.name} already makes this change")
@@ -176,8 +185,18 @@ class Attempt:
     @cached_property
     def interfaces(self) -> Checked:
         """What the `interfaces` check says. It costs seconds, so no verdict here depends on it."""
-        is_built_in = "interfaces" in built_in_checks(self._settings)
-        return self._check(["interfaces"]) if is_built_in else Checked({}, {})
+        is_due = "interfaces" in built_in_checks(self._settings) and not self._is_too_unsettled
+        return self._check(["interfaces"]) if is_due else Checked({}, {})
+
+    @cached_property
+    def _guessed_paths(self) -> set[str]:
+        return {path for item in self.conflicts for path in self.files(item)}
+
+    @property
+    def _is_too_unsettled(self) -> bool:
+        """Whether so much Python is guesswork that `interfaces` would mostly judge the guesses."""
+        guessed = sum(map(is_python, self._guessed_paths))
+        return guessed > _MOST_GUESSED_FILES and "interfaces" not in self._settings.enforce
 
     @cached_property
     def _checked(self) -> Checked:
@@ -207,6 +226,7 @@ class Attempt:
         commit_range = CommitRange(
             self._repo, self.onto, result.head, explain=self._explain, linear=True
         )
+        commit_range.focus = self._focus
         checks = run_checks(
             self._repo, result, self._settings, only=names, commit_range=commit_range
         )

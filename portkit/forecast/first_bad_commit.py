@@ -21,7 +21,8 @@ from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
 from portkit.text import short
 
-Attempter = Callable[[Sequence[ForecastItem], str], Attempt]
+Attempter = Callable[[Sequence[ForecastItem], str, set[str] | None], Attempt]
+"""Tries changes on a commit. Given paths, its checks look at those alone."""
 
 _MOST_WITHOUT_A_BASE = 2000
 _READ_AT_ONCE = 250
@@ -30,8 +31,10 @@ _READ_AT_ONCE = 250
 class _Needed(NamedTuple):
     """The changes to replay for one change's verdict. The rest would only slow each trial down."""
 
+    own: tuple[ForecastItem, ...]
+    """The change, and the earlier edits to its files: enough to tell a conflict."""
     near: tuple[ForecastItem, ...]
-    """The change, and the others' edits to the files that it uses: enough to tell a conflict."""
+    """The change, and all edits to the files that it uses: enough to suspect that it is broken."""
     whole: tuple[ForecastItem, ...]
     """All that are connected to it, any of which may supply a name that seems to be missing."""
     watched: tuple[ForecastItem, ...]
@@ -39,7 +42,7 @@ class _Needed(NamedTuple):
 
     @classmethod
     def of(cls, items: Sequence[ForecastItem]) -> _Needed:
-        return cls(tuple(items), tuple(items), tuple(items))
+        return cls(*[tuple(items)] * 4)
 
 
 class FirstBadSearch:
@@ -53,7 +56,7 @@ class FirstBadSearch:
         self._parts: dict[tuple[ForecastItem, frozenset[str]], ForecastItem] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
-        self._attempts: dict[tuple[tuple[ForecastItem, ...], str], Attempt] = {}
+        self._attempts: dict[object, Attempt] = {}
 
     def first_bad(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
@@ -82,9 +85,11 @@ class FirstBadSearch:
         files = set(seen.files(item))
 
         def is_alike(commit: str) -> bool:
-            attempt = self._try(needed.near if item in seen.conflicts else needed.whole, commit)
-            alike = (item in attempt.conflicts) == (item in seen.conflicts)
-            return alike and not files.isdisjoint(attempt.files(item))
+            if item in seen.conflicts:
+                attempt = self._try(needed.own, commit)
+                return item in attempt.conflicts and not files.isdisjoint(attempt.files(item))
+            attempt = self._try(needed.near, commit, item)
+            return item not in attempt.conflicts and not files.isdisjoint(attempt.files(item))
 
         if not files or is_alike(first) or not is_alike(seen.onto):
             return first
@@ -172,51 +177,59 @@ class FirstBadSearch:
         for other in seen.items:
             if other is item or other not in self._dependencies:
                 self._dependencies_of(other).learn(seen)
-        own = self._dependencies_of(item)
-        near, watched, users = [], [], []
-        paths: set[str] = set()
-
-        def is_wanted(path: str) -> bool:
-            return path in paths or own.uses(path)
-
-        for other in reversed(items):
-            dependencies = self._dependencies_of(other)
-            if other is not item and not any(map(is_wanted, dependencies.paths)):
-                continue
-            users.append(other)
-            if other is item or not dependencies.is_divisible:
-                near.append(other)
-                watched.append(other)
-                paths |= dependencies.paths
-            else:
-                near.append(self._part(other, frozenset(filter(is_wanted, dependencies.paths))))
-        whole, waiting = set(users), list(users)
+        dependencies = self._dependencies_of(item)
+        own = self._cut_down(item, items[: items.index(item) + 1], dependencies.touches)
+        near = self._cut_down(item, items, dependencies.uses)
+        whole, waiting = set(near), list(near)
         while waiting:
             member = waiting.pop()
             found = [other for other in items if other not in whole and self._uses(member, other)]
             whole.update(found)
             waiting += found
         return _Needed(
-            tuple(reversed(near)), tuple(other for other in items if other in whole), tuple(watched)
+            tuple(own.values()),
+            tuple(near.values()),
+            tuple(other for other in items if other in whole),
+            tuple(other for other, part in own.items() if part is other),
         )
+
+    def _cut_down(
+        self, item: ForecastItem, items: Sequence[ForecastItem], is_used: Callable[[str], bool]
+    ) -> dict[ForecastItem, ForecastItem]:
+        """The items that edit a file which `item` uses, each with the part of it that does."""
+        parts = {}
+        carried: set[str] = set()
+        for other in reversed(items):
+            dependencies = self._dependencies_of(other)
+            paths = frozenset(p for p in dependencies.paths if p in carried or is_used(p))
+            if other is item or (paths and not dependencies.is_divisible):
+                parts[other] = other
+                carried |= dependencies.paths
+            elif paths:
+                parts[other] = self._part(other, paths)
+        return dict(reversed(parts.items()))
 
     def _part(self, item: ForecastItem, paths: frozenset[str]) -> ForecastItem:
         if (item, paths) not in self._parts:
             self._parts[item, paths] = only_paths(self._repo, item, paths)
         return self._parts[item, paths]
 
-    def _try(self, items: tuple[ForecastItem, ...], commit: str) -> Attempt:
-        if (items, commit) not in self._attempts:
-            attempt = self._attempts[items, commit] = self._attempt(items, commit)
+    def _try(
+        self, items: tuple[ForecastItem, ...], commit: str, only: ForecastItem | None = None
+    ) -> Attempt:
+        """Try `items` on a commit. With `only`, no other item's findings are complete."""
+        if (items, commit, only) not in self._attempts:
+            focus = self._dependencies_of(only).focus if only else None
+            attempt = self._attempts[items, commit, only] = self._attempt(items, commit, focus)
             for item in self._dependencies.keys() & items:
                 self._dependencies[item].learn(attempt)
-        return self._attempts[items, commit]
+        return self._attempts[items, commit, only]
 
     def _is_bad(self, item: ForecastItem, needed: _Needed, commit: str) -> bool:
-        verdict = self._try(needed.near, commit).verdict(item)
-        if verdict == "broken":
-            return self._try(needed.whole, commit).is_trouble(item)
-        return verdict == "conflict"
+        if item in self._try(needed.own, commit).conflicts:
+            return True
+        is_suspect = self._try(needed.near, commit, item).is_trouble(item)
+        return is_suspect and self._try(needed.whole, commit).is_trouble(item)
 
     def _walk_back(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt, line: list[str]

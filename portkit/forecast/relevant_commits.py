@@ -49,6 +49,12 @@ class Dependencies:
         """Whether each of its files can be replayed without the rest: none is or may be renamed."""
         return self.paths == self._plain_paths
 
+    @property
+    def focus(self) -> set[str] | None:
+        """The only files that it can break; None if it takes away what others may import."""
+        self._read_python()
+        return None if self._removed else self.paths
+
     def learn(self, attempt: Attempt) -> None:
         self._add(attempt.edits(self._item))
         for merge in attempt.conflicts.get(self._item, ()):

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from portkit.python.outline import FUNCTIONS, nested_statements
-from portkit.python.parse import parse
+from portkit.python.parse import compiles, parse
 
 # Once a match has begun no part of it can fail, so the pattern never backtracks.
 _NOT_CODE = (
@@ -49,8 +49,11 @@ class Functions:
         self._found = [match for match in _FUNCTION.finditer(self._source) if match[4]]
         self.texts = [match[0].rstrip() for match in self._found]
 
-    def abridge(self, keep: Callable[[bytes], object]) -> Abridged | None:
-        """Parse the source, with a body for only those `texts` that `keep` accepts."""
+    def abridge(self, keep: Callable[[bytes], object], *, drop: bool = True) -> Abridged | None:
+        """Parse the source, with a body for only those `texts` that `keep` accepts.
+
+        Without `drop`, every function keeps its header.
+        """
         source = self._source
         if source.count(b"\r") != source.count(b"\r\n"):
             return None
@@ -58,7 +61,7 @@ class Functions:
         starts = [0, *(match.end() for match in cut)]
         gaps = [source[start : match.start()] for start, match in zip(starts, cut, strict=False)]
         last = source[starts[-1] :]
-        absent = _unmentioned(cut, gaps, last)
+        absent = _unmentioned(cut, gaps, last) if drop else set()
         text, lines, line = bytearray(), set(), 0
         for gap, match in zip(gaps, cut, strict=True):
             text += gap
@@ -74,6 +77,22 @@ class Functions:
         if tree is None or not lines.issubset(_function_lines(tree.body)):
             return None
         return Abridged(abridged, tree, set(map(bytes.decode, absent)))
+
+
+class SoundFunctions:
+    """The functions of some versions of a file, which are taken to compile in other versions."""
+
+    def __init__(self, *sources: bytes) -> None:
+        self._texts = {text for source in sources for text in Functions(source).texts}
+
+    def compiles(self, source: bytes) -> bool:
+        """Whether the rest of `source` compiles."""
+        functions = Functions(source)
+        abridged = functions.abridge(lambda text: text not in self._texts, drop=False)
+        if not compiles(abridged.text if abridged else source):
+            return False
+        self._texts.update(functions.texts)
+        return True
 
 
 def _unmentioned(cut: list[re.Match[bytes]], gaps: list[bytes], last: bytes) -> set[bytes]:

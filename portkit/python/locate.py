@@ -12,6 +12,8 @@ from portkit.git.trees import diff_trees, list_files, lookup
 from portkit.python.project import Project
 
 _MOST_EDITS = 300
+_MOST_SEARCHES = 3
+"""For more names than this, reading every file once costs less than a `git grep` for each."""
 
 
 def files_defining(project: Project, name: str, *, near: str) -> list[str]:
@@ -43,7 +45,9 @@ def _search(project: Project, name: str) -> list[str]:
     answers = repo.shared(_last_answers)
     tree, paths = answers.get(name, (None, []))
     edits = diff_trees(repo, tree, project.tree) if tree else []
-    if tree is None or len(edits) > _MOST_EDITS:
+    if tree is None and len(answers) >= _MOST_SEARCHES:
+        paths = [path for path, _ in list_files(repo, project.tree) if path.endswith(".py")]
+    elif tree is None or len(edits) > _MOST_EDITS:
         pattern = f"^(class |def |async def )?{name}[ (:[]"
         paths, edits = files_matching(repo, project.tree, [pattern], ["*.py"]), []
     blobs = {path: lookup(repo, project.tree, path) for path in paths}

@@ -35,7 +35,7 @@ def forecast(home, *upstreams, select="--all"):
 
 def verdicts(outcome):
     assert outcome.code in (0, 1), outcome.text
-    return [cell["verdict"] for cell in outcome.json["results"]]
+    return ["unchecked" if it["unchecked"] else it["verdict"] for it in outcome.json["results"]]
 
 
 def test_wheels_are_clean_conflicting_or_upstream(home):

@@ -11,6 +11,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.model import Change, Entry
+from portkit.python.abridge import SoundFunctions
 from portkit.python.parse import compiles, is_python
 from portkit.replay.loop import final_tree
 
@@ -57,17 +58,18 @@ def keep_parsing(split: SplitFile) -> None:
     if not compiles(b"".join(split.new)):
         join(split.fragments)
         return
+    sound = SoundFunctions(b"".join(split.new))
     while len(waiting) > 1:
         first = waiting[0]
-        if compiles(split.text_after(first)):
+        if sound.compiles(split.text_after(first)):
             del waiting[0]
             continue
-        pair = (first, _partner(split, first))
+        pair = (first, _partner(split, first, sound))
         join(fragment for fragment in split.fragments if fragment.patch in pair)
         waiting = [patch for patch in split.patches if patch >= first]
 
 
-def _partner(split: SplitFile, patch: int) -> int:
+def _partner(split: SplitFile, patch: int, sound: SoundFunctions) -> int:
     """Return the later patch that makes the file parse again, or else the nearest one."""
     own = [fragment.hunk.new_start for fragment in split.fragments if fragment.patch == patch]
     later = [fragment for fragment in split.fragments if fragment.patch > patch]
@@ -75,7 +77,7 @@ def _partner(split: SplitFile, patch: int) -> int:
     nearest = list(dict.fromkeys(fragment.patch for fragment in later))[:_NEAREST_PARTNERS]
 
     def completes(other: int) -> bool:
-        return compiles(split.text_after(patch, also=other))
+        return sound.compiles(split.text_after(patch, also=other))
 
     return next(filter(completes, nearest), nearest[0])
 

@@ -14,7 +14,8 @@ from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Change, Entry, Merge
-from portkit.python.parse import compiles, is_python
+from portkit.python.abridge import SoundFunctions
+from portkit.python.parse import is_python
 from portkit.replay.loop import Resolve, replay_changes
 from portkit.text import to_bytes, to_text
 
@@ -53,9 +54,11 @@ def vendor_side(path: str, pieces: list[Piece]) -> bytes:
 def vendor_edits(path: str, pieces: list[Piece]) -> bytes:
     """Guess upstream's side with the vendor's edits on top, unless that breaks the syntax."""
     edited = to_bytes(take_side(pieces, _edit_upstream))
-    if is_python(path) and not compiles(edited) and compiles(whole := vendor_side(path, pieces)):
-        return whole
-    return edited
+    if not is_python(path) or edited == (whole := vendor_side(path, pieces)):
+        return edited
+    # A function that no hunk touches is the same in both guesses, and cannot decide between them.
+    sound = SoundFunctions(to_bytes(take_side(pieces, lambda hunk: hunk.ours)))
+    return whole if not sound.compiles(edited) and sound.compiles(whole) else edited
 
 
 def _edit_upstream(hunk: ConflictHunk) -> str:
