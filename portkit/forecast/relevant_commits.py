@@ -53,7 +53,7 @@ class Dependencies:
     def focus(self) -> set[str] | None:
         """The only files that it can break; None if it takes away what others may import."""
         self._read_python()
-        return None if self._removed else self.paths
+        return None if self._removed else set(filter(_last_name, self.paths))
 
     def learn(self, attempt: Attempt) -> None:
         self._add(attempt.edits(self._item))
