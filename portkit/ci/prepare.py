@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ from portkit.git.commits import commit_as, committer_identity, pack_commits
 from portkit.git.graph import is_ancestor
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
+from portkit.git.scratch import throwaway_view
 from portkit.git.worktree import has_uncommitted
 from portkit.model import Progress, Result
 from portkit.port.journal import Operation, Options
@@ -37,7 +39,7 @@ class Prepared:
 
 def prepare(
     repo: Repo,
-    planner: Planner,
+    planner_in: Callable[[Repo], Planner],
     settings: Settings,
     progress: Progress,
     *,
@@ -57,7 +59,8 @@ def prepare(
         )
     old_pin = read_pin(folder)
     current = old_pin and find_commit(repo, old_pin)
-    forecaster = Forecaster(repo, planner, settings, progress)
+    trials, planner = throwaway_view(repo), planner_in(repo)
+    forecaster = Forecaster(trials, planner_in(trials), settings, progress)
     forecast = forecaster.forecast([onto])
     pin = forecaster.pin(forecast.refs)
     if pin and current and pin != current and is_ancestor(repo, pin, current):

@@ -3,6 +3,7 @@ from __future__ import annotations
 import json
 import os
 from dataclasses import asdict
+from functools import partial
 
 import click
 
@@ -71,10 +72,9 @@ def prepare_step(session: Session, choice: SelectionArgs, onto: str, branch: str
     repo, settings = session.repo, session.settings
     page = os.path.join(out, "port.html")
     check_reports([page, os.path.join(out, BODY)], settings)
-    planner = modules_planner(repo, choice.select(), settings)
     prepared = prepare(
         repo,
-        planner,
+        partial(modules_planner, selection=choice.select(), settings=settings),
         settings,
         session.progress,
         folder=choice.folder,
