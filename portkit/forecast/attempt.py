@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from portkit.forecast.items import ForecastItem
 from portkit.forecast.merge_cache import MergeCache
 from portkit.forecast.model import Verdict
 from portkit.forecast.variants import set_aside
-from portkit.git.commits import NOBODY
+from portkit.git.commits import NOBODY, write_commit
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
@@ -53,10 +54,7 @@ class Attempt:
         *,
         resolve: ResolveMode,
         explain: bool,
-        focus: set[str] | None = None,
     ) -> None:
-        """With a `focus`, the checks look for faults in those files alone."""
-        self._focus = focus
         self.items = items
         self.onto = onto
         self.conflicts: dict[ForecastItem, list[Merge]] = {}
@@ -137,9 +135,6 @@ class Attempt:
         found = (made_by(self._repo, change, target, trees) for change in item.changes)
         return next((earlier[index] for index in found if index is not None), None)
 
-    def is_trouble(self, item: ForecastItem) -> bool:
-        return self.verdict(item) in ("conflict", "broken")
-
     def files(self, item: ForecastItem) -> list[str]:
         """The files in which the item conflicts or is broken."""
         if stops := self.conflicts.get(item):
@@ -213,6 +208,25 @@ class Attempt:
                 ours.update({item: theirs[item]} if item in theirs else {})
         return checked
 
+    def broken_files(self, item: ForecastItem, focus: set[str] | None) -> set[str]:
+        """The files that the item breaks, by a quicker look than `findings` takes.
+
+        Earlier items count as upstream, and later ones as one commit, so that no time goes into
+        finding whose their faults are. Given a `focus`, only those files are checked.
+        """
+        if item in self._variants or (item.module and item.module.hooks):
+            return {finding.path for finding in self.findings.get(item, ())}
+        own = [replace(record) for record in self._records[item]]
+        if not own:
+            return set()
+        before = write_commit(self._repo, self._steps[item][0], [self.onto])
+        result = Result(before, before, commits=own)
+        if self.tree != own[-1].tree:
+            result.commits = [*own, replace(own[-1], tree=self.tree)]
+        findings, _ = self._run_checks(result, _CHECKS, focus)
+        commits = {record.ported for record in own}
+        return {finding.path for finding in findings if finding.commit in commits}
+
     def _check_series(self, names: Sequence[str]) -> Checked:
         result = Result(
             self.onto,
@@ -222,16 +236,18 @@ class Attempt:
         )
         if not result.commits and not result.modules:
             return Checked({}, {})
-        result.head = write_commits(self._repo, result, NOBODY, signoff=False)
-        commit_range = CommitRange(
-            self._repo, self.onto, result.head, explain=self._explain, linear=True
-        )
-        commit_range.focus = self._focus
-        checks = run_checks(
-            self._repo, result, self._settings, only=names, commit_range=commit_range
-        )
-        findings = [finding for check in checks for finding in check.findings]
-        return Checked(self._by_item(findings), self._by_item(commit_range.gaps))
+        return Checked(*map(self._by_item, self._run_checks(result, names)))
+
+    def _run_checks(
+        self, result: Result, names: Sequence[str], focus: set[str] | None = None
+    ) -> tuple[list[Finding], list[Finding]]:
+        """The findings and the gaps."""
+        repo = self._repo
+        result.head = write_commits(repo, result, NOBODY, signoff=False)
+        commits = CommitRange(repo, result.onto, result.head, explain=self._explain, linear=True)
+        commits.focus = focus
+        checks = run_checks(repo, result, self._settings, only=names, commit_range=commits)
+        return [finding for check in checks for finding in check.findings], commits.gaps
 
     def _by_item(self, findings: list[Finding]) -> dict[ForecastItem, list[Finding]]:
         found: dict[ForecastItem, list[Finding]] = {}

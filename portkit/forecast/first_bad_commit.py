@@ -21,8 +21,7 @@ from portkit.git.repo import Repo
 from portkit.model import Edit, Progress
 from portkit.text import short
 
-Attempter = Callable[[Sequence[ForecastItem], str, set[str] | None], Attempt]
-"""Tries changes on a commit. Given paths, its checks look at those alone."""
+Attempter = Callable[[Sequence[ForecastItem], str], Attempt]
 
 _MOST_WITHOUT_A_BASE = 2000
 _READ_AT_ONCE = 250
@@ -56,7 +55,7 @@ class FirstBadSearch:
         self._parts: dict[tuple[ForecastItem, frozenset[str]], ForecastItem] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
         self._edits: dict[str, list[Edit]] = {}
-        self._attempts: dict[object, Attempt] = {}
+        self._attempts: dict[tuple[tuple[ForecastItem, ...], str], Attempt] = {}
 
     def first_bad(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt
@@ -85,11 +84,12 @@ class FirstBadSearch:
         files = set(seen.files(item))
 
         def is_alike(commit: str) -> bool:
-            if item in seen.conflicts:
-                attempt = self._try(needed.own, commit)
-                return item in attempt.conflicts and not files.isdisjoint(attempt.files(item))
-            attempt = self._try(needed.near, commit, item)
-            return item not in attempt.conflicts and not files.isdisjoint(attempt.files(item))
+            attempt = self._try(needed.own, commit)
+            if item in attempt.conflicts:
+                return item in seen.conflicts and not files.isdisjoint(attempt.files(item))
+            return item not in seen.conflicts and bool(
+                files & self._broken_files(item, needed.near, commit)
+            )
 
         if not files or is_alike(first) or not is_alike(seen.onto):
             return first
@@ -202,7 +202,7 @@ class FirstBadSearch:
         for other in reversed(items):
             dependencies = self._dependencies_of(other)
             paths = frozenset(p for p in dependencies.paths if p in carried or is_used(p))
-            if other is item or (paths and not dependencies.is_divisible):
+            if other is item or not dependencies.are_separable(paths):
                 parts[other] = other
                 carried |= dependencies.paths
             elif paths:
@@ -214,22 +214,22 @@ class FirstBadSearch:
             self._parts[item, paths] = only_paths(self._repo, item, paths)
         return self._parts[item, paths]
 
-    def _try(
-        self, items: tuple[ForecastItem, ...], commit: str, only: ForecastItem | None = None
-    ) -> Attempt:
-        """Try `items` on a commit. With `only`, no other item's findings are complete."""
-        if (items, commit, only) not in self._attempts:
-            focus = self._dependencies_of(only).focus if only else None
-            attempt = self._attempts[items, commit, only] = self._attempt(items, commit, focus)
+    def _try(self, items: tuple[ForecastItem, ...], commit: str) -> Attempt:
+        if (items, commit) not in self._attempts:
+            attempt = self._attempts[items, commit] = self._attempt(items, commit)
             for item in self._dependencies.keys() & items:
                 self._dependencies[item].learn(attempt)
-        return self._attempts[items, commit, only]
+        return self._attempts[items, commit]
 
     def _is_bad(self, item: ForecastItem, needed: _Needed, commit: str) -> bool:
-        if item in self._try(needed.own, commit).conflicts:
-            return True
-        is_suspect = self._try(needed.near, commit, item).is_trouble(item)
-        return is_suspect and self._try(needed.whole, commit).is_trouble(item)
+        return item in self._try(needed.own, commit).conflicts or all(
+            self._broken_files(item, items, commit) for items in (needed.near, needed.whole)
+        )
+
+    def _broken_files(
+        self, item: ForecastItem, items: tuple[ForecastItem, ...], commit: str
+    ) -> set[str]:
+        return self._try(items, commit).broken_files(item, self._dependencies_of(item).focus)
 
     def _walk_back(
         self, item: ForecastItem, items: Sequence[ForecastItem], seen: Attempt, line: list[str]

@@ -113,21 +113,10 @@ class Forecaster:
         return None
 
     def _attempt(
-        self,
-        items: Sequence[ForecastItem],
-        onto: str,
-        focus: set[str] | None = None,
-        *,
-        explain: bool = True,
+        self, items: Sequence[ForecastItem], onto: str, *, explain: bool = True
     ) -> Attempt:
         return Attempt(
-            self._repo,
-            items,
-            onto,
-            self._settings,
-            resolve=self._resolve,
-            explain=explain,
-            focus=focus,
+            self._repo, items, onto, self._settings, resolve=self._resolve, explain=explain
         )
 
     def _plan_attempt(self, onto: str, name: str) -> _PlanAttempt:

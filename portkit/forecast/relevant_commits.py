@@ -40,14 +40,15 @@ class Dependencies:
         """Modules in which any edit may matter: those that it hooks or imports with `*`."""
         for change in item.changes:
             self._add(change_edits(repo, change))
-        edits = self._known
-        is_plain = all(edit.new for edit in edits) and not any(c.recipe for c in item.changes)
-        self._plain_paths = {edit.path for edit in edits if is_plain}
+        # A change that deletes a file may rename it to one that it adds.
+        deletes = any(edit.new is None for edit in self._known)
+        tied = {edit.path for edit in self._known if deletes and not (edit.old and edit.new)}
+        has_recipe = any(change.recipe for change in item.changes)
+        self._separable = set() if has_recipe else {edit.path for edit in self._known} - tied
 
-    @property
-    def is_divisible(self) -> bool:
-        """Whether each of its files can be replayed without the rest: none is or may be renamed."""
-        return self.paths == self._plain_paths
+    def are_separable(self, paths: Collection[str]) -> bool:
+        """Whether its edits of `paths` can be replayed without the rest."""
+        return self._separable.issuperset(paths)
 
     @property
     def focus(self) -> set[str] | None:

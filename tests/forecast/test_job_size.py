@@ -92,7 +92,7 @@ def test_the_size_is_what_a_port_then_meets(git, move):
     stops, done = 0, git.portkit("port", *SOURCE, "--branch=v2", "--json").json
     while done["status"] == "conflict":
         git.portkit("take", "vendor", *done["conflict"]["files"])
-        stops, done = stops + 1, git.portkit("continue", "--no-check", "--json").json
+        stops, done = stops + 1, git.portkit("continue", "--json").json
 
     assert size(answer) == (len(files["files"]), len(hunks), stops) == (2, 3, 3)
 
