@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from portkit.checks.commit_range import CommitRange
 from portkit.checks.finding_hints import module_clue, name_clue, spelling_clue
 from portkit.checks.surplus import surplus
+from portkit.git.repo import Repo
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE
@@ -64,6 +65,11 @@ def check_names(
     return check
 
 
+def _generated(repo: Repo) -> dict[tuple[str, bool], bool]:
+    """Make the table, which `repo.shared` keeps, of whether a build makes an absent module."""
+    return {}
+
+
 class _Analysis:
     """Lists a file's faults at the base and at the head, and describes the new ones."""
 
@@ -72,7 +78,8 @@ class _Analysis:
         self.base = Project(commit_range.repo, commit_range.base_tree)
         self.head = Project(commit_range.repo, commit_range.head_tree)
         self._clean: set[str] = set()
-        self._generated: dict[tuple[str, bool], bool] = {}
+        # A search's many quick trials share these answers, as each costs a `git grep`.
+        self._generated = {} if commit_range.explain else commit_range.repo.shared(_generated)
         self._projects = {commit_range.base_tree: self.base, commit_range.head_tree: self.head}
         # Where the changes were written, a module that is gone from the target still exists.
         written = [r.change.tree for r in result.commits if r.change and r.change.tree]

@@ -220,12 +220,17 @@ class Attempt:
         if not own:
             return set()
         before = write_commit(self._repo, self._steps[item][0], [self.onto])
-        result = Result(before, before, commits=own)
-        if self.tree != own[-1].tree:
-            result.commits = [*own, replace(own[-1], tree=self.tree)]
-        findings, _ = self._run_checks(result, _CHECKS, focus)
-        commits = {record.ported for record in own}
-        return {finding.path for finding in findings if finding.commit in commits}
+
+        def broken(*later: Record) -> set[str]:
+            result = Result(before, before, commits=[*own, *later])
+            findings, _ = self._run_checks(result, _CHECKS, focus)
+            commits = {record.ported for record in own}
+            return {finding.path for finding in findings if finding.commit in commits}
+
+        # Later items can only mend what this one breaks.
+        if (paths := broken()) and self.tree != own[-1].tree:
+            return broken(replace(own[-1], tree=self.tree))
+        return paths
 
     def _check_series(self, names: Sequence[str]) -> Checked:
         result = Result(

@@ -11,6 +11,7 @@ from itertools import accumulate
 from portkit.git.repo import Repo
 from portkit.history.fingerprints import read_blob
 from portkit.model import Edit
+from portkit.python.abridge import Functions
 from portkit.python.parse import is_python, parse
 from portkit_runtime._format.lines import is_binary, split_lines
 
@@ -27,15 +28,21 @@ def is_reformatted(path: str, old: bytes, new: bytes) -> bool:
     """Whether two texts differ only in white space or, in Python, in quotes and brackets too."""
     if old == new or without_layout(path, old) != without_layout(path, new) or is_binary(new):
         return False
-    if is_python(path) and (before := _syntax(old)) is not None:
-        return before == _syntax(new)
+    if is_python(path):
+        versions = Functions(old), Functions(new)
+        same = set(versions[0].texts).intersection(versions[1].texts)
+        # Functions that are the same to the byte need no parsing.
+        cut = [it.abridge(lambda text: text not in same, drop=False) for it in versions]
+        before, after = (cut[0].tree, cut[1].tree) if cut[0] and cut[1] else map(parse, (old, new))
+        if (syntax := _syntax(before)) is not None:
+            return syntax == _syntax(after)
     return old.translate(None, _SPACE) == new.translate(None, _SPACE)
 
 
-def _syntax(source: bytes) -> str | None:
+def _syntax(tree: ast.Module | None) -> str | None:
     """Return a dump of the syntax tree, without white space: formatters indent docstrings."""
     with suppress(RecursionError):
-        if tree := parse(source):
+        if tree:
             return re.sub(r"\\[nrt]| ", "", ast.dump(tree))
     return None
 
