@@ -158,8 +158,8 @@ def _check_version(module: Module, distribution: Distribution) -> None:
 
 def _outcome(item: ForecastItem, attempt: Attempt, left_out: list[str]) -> BakedModule:
     outcome = BakedModule(item.name, "baked", None, attempt.files(item), left_out)
-    if merge := attempt.conflicts.get(item):
-        return replace(outcome, state="conflict", reason="\n".join(merge.remarks) or None)
+    if item in attempt.conflicts:
+        return replace(outcome, state="conflict", reason="\n".join(attempt.remarks(item)) or None)
     if findings := attempt.findings.get(item):
         said = (f"{it.path}:{it.line}: {it.message}" for it in findings)
         return replace(outcome, state="broken", reason="\n".join(said))

@@ -141,6 +141,10 @@ class Attempt:
             return list(dict.fromkeys(file.path for merge in stops for file in merge.files))
         return sorted({finding.path for finding in self.findings.get(item, ())})
 
+    def remarks(self, item: ForecastItem) -> list[str]:
+        """What git or a rule says of the item's conflicts."""
+        return list(dict.fromkeys(text for merge in self.conflicts[item] for text in merge.remarks))
+
     def findings_beside_conflicts(self, item: ForecastItem) -> list[Finding]:
         """A conflicting item's findings in its own files, less those that hold a guess."""
         paths = {edit.path for edit in self.edits(item)} - self._guessed_paths

@@ -155,7 +155,7 @@ class Forecaster:
         cell.resolved = [replace(each, diff="") for each in attempt.resolved.get(item, ())]
         if stops := attempt.conflicts.get(item):
             cell.hunks = sum(len(open_hunks(self._repo, merge)) for merge in stops)
-            cell.messages = list(dict.fromkeys(text for merge in stops for text in merge.remarks))
+            cell.messages = attempt.remarks(item)
             cell.sides = conflict_sides(self._repo, [f for merge in stops for f in merge.files])
             cell.findings = _unattributed(attempt.findings_beside_conflicts(item))
         elif findings := attempt.findings.get(item):
