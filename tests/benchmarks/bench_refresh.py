@@ -88,7 +88,6 @@ def main():
     parser.add_argument("--fixes", type=int, default=200)
     parser.add_argument("--files", type=int, default=500)
     parser.add_argument("--folders", type=int, default=20)
-    parser.add_argument("--other", metavar="PROGRAM", help="Another portkit to time as well.")
     options = parser.parse_args()
     jobs = {
         "refresh, fixup! commits": [*PORTKIT, "refresh", "--branch", "fixups"],
@@ -103,8 +102,6 @@ def main():
             "main",
         ],
     }
-    if options.other:
-        jobs["the other portkit"] = [options.other, "refresh", "--branch", "fixups"]
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "source")
         build(source, options.modules, options.fixes, options.files, options.folders)

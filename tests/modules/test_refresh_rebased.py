@@ -130,7 +130,7 @@ def test_a_gate_fails_on_a_skipped_module_but_not_on_one_that_upstream_took(stac
     edit(stack, "Release 3", a={5: "alpha", 20: "three"})
     apply(stack, "--all", "--force", code=3)
     run(stack, "skip")
-    refresh(stack)
+    assert "gamma conflicts in a.py" in refresh(stack).err
     assert refresh(stack, "--check", "--strict", "--json", code=1).json["missing"] == ["gamma"]
 
 

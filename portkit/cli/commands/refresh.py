@@ -15,6 +15,7 @@ from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.modules.folder import shown, updating
 from portkit.modules.refresh.compare_branch import BranchComparison, RefreshOptions
 from portkit.modules.refresh.failed_checks import failed_checks_warning
+from portkit.modules.refresh.left_out import left_out_warning
 from portkit.modules.refresh.write_back import Refreshed, refresh
 from portkit.text import listed, plural
 from portkit_runtime._format.manifest import check_name
@@ -110,7 +111,8 @@ def command(
     verdicts = found.verdicts
     if found.fault:
         comparison.warnings.append(f"the folder does not rebuild {branch}: {found.fault}")
-    comparison.warnings += filter(None, [failed_checks_warning(comparison)])
+    stops = None if check else left_out_warning(comparison, verdicts)
+    comparison.warnings += filter(None, [failed_checks_warning(comparison), stops])
     differs = check and any(verdict.state != "unchanged" for verdict in verdicts)
     drifted = bool(differs or found.fault or missing)
     payload = {
