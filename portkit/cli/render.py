@@ -47,7 +47,20 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
     if any(check.result != "skipped" for check in result.checks):
         show_checks(result.checks)
         echo()
+    if advice := _what_is_next(result):
+        echo(advice)
     echo(_summary(result))
+
+
+def _what_is_next(result: Result) -> str | None:
+    """Say how resolutions and mended faults get from the branch into the modules."""
+    is_resolved = any(record.resolved for record in result.commits)
+    if not result.modules or result.dry_run or not is_resolved:
+        return None
+    refresh = printable(f"`portkit refresh --branch {result.branch}`", "")
+    if any(check.blocks for check in result.checks):
+        return f"Mend the faults on the branch with `git commit --fixup`, then run {refresh}."
+    return f"To keep the resolutions in the modules, run {refresh}."
 
 
 def _show_dropped_edits(result: Result) -> None:

@@ -74,6 +74,8 @@ def _show_brief(brief: HunkBrief, in_full: bool) -> None:
             "    ", styled(printable(f"The code went to {moved.path}:{moved.line}", ""), "magenta")
         )
     show("vendor", brief.modules, vendor)
+    if between := brief.sides_diff:
+        show("difference", [("", "from upstream's lines to the vendor's")], between)
     if brief.suggestion:
         show("suggestion", [(brief.suggestion.by, "")], brief.suggested)
     echo()

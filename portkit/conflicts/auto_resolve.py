@@ -21,7 +21,8 @@ from portkit.conflicts.memory.reuse import (
 from portkit.conflicts.memory.storage import Replacement, TextEdit
 from portkit.conflicts.resolvers.chain import DROPPING, RESOLVERS, Resolvers, switched_off
 from portkit.conflicts.resolvers.target_history import TargetHistory
-from portkit.diff.three_way import hunks_in, merge_lines, write_pieces
+from portkit.diff.markers import marked_blocks
+from portkit.diff.three_way import Piece, decode_lines, hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
 from portkit.git.merge.messages import ConflictMessage, conflict_messages
 from portkit.git.repo import Repo
@@ -113,6 +114,8 @@ class _Resolving:
                 self._accept(file, stored_entry(self.repo, whole[1]), used, [])
             elif conflict := read_conflict(self.repo, self.merge.tree, file):
                 pieces = merge_lines(conflict.sides)
+                if self._is_misplaced(file, conflict, pieces):
+                    return
                 recalled = recall_hunks(self.repo, self.merge.tree, self.memos, file.path, pieces)
                 used = recalled.used
                 self._settle_text(file, conflict, recalled)
@@ -124,6 +127,13 @@ class _Resolving:
                 f"{file.path}: the remembered resolution was not reused, as its other edits to "
                 f"{error.path} no longer fit. {_see_hint(used)}"
             )
+
+    def _is_misplaced(self, file: ConflictFile, text: TextConflict, pieces: list[Piece]) -> bool:
+        """Whether a patch with no base has a hunk that would merge, but at a guessed place."""
+        if all(message.type for message in self._messages if file.path in message.paths):
+            return False
+        blocks = marked_blocks(decode_lines(text.marked), text.sides)
+        return len(hunks_in(pieces)) < max(len(blocks), 1)
 
     def _settle_deleted(self, file: ConflictFile) -> None:
         """Leave out a file that one side lacks, unless a folder or a second file is involved."""

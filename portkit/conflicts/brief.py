@@ -27,6 +27,7 @@ from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.manifest import load_module
 
 _DEFINITION = re.compile(r"\s*(?:async +def|def|class) +(\w+)")
+_FEWEST_TO_COMPARE = 6
 
 
 class VendorReason(NamedTuple):
@@ -57,6 +58,15 @@ class HunkBrief:
         return self._diff(self.hunk.file.theirs, (self.hunk.untrimmed or self.hunk.sides).theirs)
 
     @property
+    def sides_diff(self) -> list[str]:
+        """From upstream's lines to the vendor's, if both sides mostly wrote the same; else none."""
+        _, ours, theirs = self.hunk.sides
+        lines = _signed_lines(ours, theirs)
+        longer = max(map(_count_signed, (self.upstream_diff, self.vendor_diff)))
+        is_telling = longer >= _FEWEST_TO_COMPARE and 2 * _count_signed(lines) <= longer
+        return lines if ours and theirs and is_telling else []
+
+    @property
     def suggested(self) -> list[str]:
         """The suggestion as lines to show."""
         if self.suggestion is None:
@@ -76,10 +86,7 @@ class HunkBrief:
         base = self.hunk.file.base
         if self.hunk.block is None and entry is None:
             return ["(deleted or renamed the file)" if base else "(no version of this file)"]
-        old, new = split_lines(self.hunk.sides.base), split_lines(text)
-        lines: list[str] = []
-        for _, part in with_context(old, new, differences(old, new), context=2):
-            lines += ["..."] * bool(lines) + [sign + line.rstrip("\r\n") for sign, line in part]
+        lines = _signed_lines(self.hunk.sides.base, text)
         if lines or entry is None or self.hunk.block:
             return lines or ["(only what both sides did)"]
         if entry.mode == SUBMODULE:
@@ -87,6 +94,18 @@ class HunkBrief:
         if base and base.oid == entry.oid:
             return ["(renamed the file)" if base == entry else f"(set its mode to {entry.mode})"]
         return [f"({'changed' if base else 'added'} the file, which cannot be shown as lines)"]
+
+
+def _signed_lines(before: str, after: str) -> list[str]:
+    old, new = split_lines(before), split_lines(after)
+    lines: list[str] = []
+    for _, part in with_context(old, new, differences(old, new), context=2):
+        lines += ["..."] * bool(lines) + [sign + line.rstrip("\r\n") for sign, line in part]
+    return lines
+
+
+def _count_signed(lines: Sequence[str]) -> int:
+    return sum(line.startswith(("+", "-")) for line in lines)
 
 
 def brief_hunks(

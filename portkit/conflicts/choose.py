@@ -106,13 +106,10 @@ def settled_merge(repo: Repo, merge: Merge, tree: str, paths: Collection[str], b
         old, new = (entry_at(repo, version, path) for version in (merge.tree, tree))
         resolved.append(Resolution(path, by, review_diff(repo, path, old, new)))
     files = [file for file in merge.files if file.path not in paths]
-    # A patch without its base starts each message with the path.
-    starts = tuple(f"{path}: " for path in paths)
     messages = [
         message.text
         for message in conflict_messages(merge)
-        if not message.text.startswith(starts)
-        and not (message.paths and all(path in paths for path in message.paths))
+        if not message.paths or any(path not in paths for path in message.paths)
     ]
     clean, resolved = not files and not messages, merge.resolved + resolved
     return replace(merge, tree=tree, files=files, messages=messages, clean=clean, resolved=resolved)

@@ -10,8 +10,11 @@ from typing import NamedTuple
 from portkit.conflicts.file import text_of
 from portkit.diff.three_way import decode_lines
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees
+from portkit.git.trees import diff_trees, read_file
 from portkit.model import Edit, Entry
+
+_BEYOND_CHANCE = 12
+"""So many shared lines are the same code, even if one commit copied it and another cut it."""
 
 
 class Destination(NamedTuple):
@@ -28,6 +31,17 @@ def distinctive_lines(lines: Iterable[str]) -> set[str]:
         for line in map(str.strip, lines)
         if len(line) >= 8 and not line.startswith(("#", "import ", "from "))
     }
+
+
+def lines_around(repo: Repo, commit: str, path: str) -> tuple[set[str], set[str]]:
+    """Return the stripped lines that `path` had before `commit`, and those after it."""
+
+    def lines(at: str) -> set[str]:
+        content = read_file(repo, repo.objects.tree_of(at), path)
+        return set(map(str.strip, decode_lines(content or b"")))
+
+    parents = repo.objects.commit(commit).parents
+    return lines(parents[0]) if parents else set(), lines(commit)
 
 
 def densest_line(lines: Sequence[str], wanted: set[str]) -> int:
@@ -49,10 +63,14 @@ class MovedCode:
         self._repo, self._trees = repo, (old_tree, new_tree)
         self._gains: dict[str, set[str]] = {}
 
-    def find(self, path: str, lines: Iterable[str], least: int = 1) -> Destination | None:
+    def find(
+        self, path: str, lines: Iterable[str], least: int = 1, removers: Sequence[str] = ()
+    ) -> Destination | None:
         """Return the other file of `path`'s type that gained the most of `lines`.
 
-        It must have gained half of the distinctive ones, and no fewer than `least`.
+        It must have gained half of the distinctive ones, and no fewer than `least`. `removers`
+        are the commits that took them from `path`, if known. A few lines may be a lookalike, so
+        they count only if one of those commits brought them.
         """
         wanted = distinctive_lines(lines)
         if len(wanted) < least:
@@ -62,7 +80,13 @@ class MovedCode:
             alike = edit.new and edit.path != path and splitext(edit.path)[1] == splitext(path)[1]
             if alike and (count := len(wanted & self._gained(edit))) > most:
                 best, most = edit, count
-        return best and Destination(best.path, densest_line(self._lines(best.new), wanted))
+        if best is None:
+            return None
+        if removers and most < _BEYOND_CHANCE:
+            versions = (lines_around(self._repo, commit, best.path) for commit in removers)
+            if 2 * max(len(wanted & new - old) for old, new in versions) < most:
+                return None
+        return Destination(best.path, densest_line(self._lines(best.new), wanted))
 
     @cached_property
     def _edits(self) -> list[Edit]:

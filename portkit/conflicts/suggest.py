@@ -11,8 +11,9 @@ from portkit.conflicts.auto_resolve import auto_resolve
 from portkit.conflicts.choose import Choice
 from portkit.conflicts.file import read_conflict, text_of
 from portkit.conflicts.open_hunks import OpenHunk, file_lines, open_hunks
-from portkit.conflicts.resolvers.chain import resolve_text
+from portkit.conflicts.resolvers.chain import run_chain
 from portkit.conflicts.resolvers.hunk_site import Site
+from portkit.conflicts.resolvers.soundness import is_sound
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.markers import MarkedBlock, replace_blocks
 from portkit.diff.three_way import Lines, Piece
@@ -97,9 +98,10 @@ class Suggester:
             return {}
         site = Site(file.path, conflict.sides, self._target)
         found: dict[str, Suggestion] = {}
+        unanswered = set()
         for stand_in in (1, 2)[: len(hunks)]:
             for hunk, block in zip(hunks, blocks, strict=True):
-                if hunk.id in found:
+                if hunk.id in found or hunk.id in unanswered:
                     continue
                 texts = [found[h.id].text if h.id in found else h.sides[stand_in] for h in hunks]
                 others = list(zip(blocks, texts, strict=True))
@@ -107,8 +109,11 @@ class Suggester:
                 upto = replace_blocks(lines[: block.end], [o for o in others if o[0] <= block])
                 after = replace_blocks(lines, others)[len(upto) :]
                 pieces: list[Piece] = [*split_lines(before), hunk.sides, *split_lines(after)]
-                if answer := resolve_text(pieces, site, self._settings.skip_resolvers):
-                    for text in _between([before, after], "".join(map(str, answer[0]))) or ():
+                answer = run_chain(pieces, site, self._settings.skip_resolvers)
+                if answer is None:
+                    unanswered.add(hunk.id)
+                elif is_sound(answer[0], site):
+                    for text in _between([before, after], "".join(answer[0])) or ():
                         found[hunk.id] = _suggestion(self._repo, ", ".join(answer[1]), hunk, text)
         return found
 

@@ -5,7 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from portkit.conflicts.moved_code import Destination, MovedCode, densest_line, distinctive_lines
+from portkit.conflicts.moved_code import (
+    Destination,
+    MovedCode,
+    densest_line,
+    distinctive_lines,
+    lines_around,
+)
 from portkit.conflicts.open_hunks import OpenHunk, file_lines
 from portkit.diff.align import counterpart, differences
 from portkit.diff.three_way import Lines
@@ -20,6 +26,7 @@ _CONTEXTS = (6, 3)
 _LEAST_MOVED_LINES = 3
 _MOST_EDITS = 10
 _MOST_COMMITS = 5
+_MOST_SEARCHED = 50
 
 
 def stopped_change(repo: Repo, result: Result, conflict: Conflict) -> Change:
@@ -65,7 +72,15 @@ class UpstreamEdits:
         ranges = [(start, min(end, len(lines))) for start, end in ranges]
         found = commits_touching_lines(repo, self._onto, self._since, hunk.path, ranges)
         plain = [oid for oid in found if len(repo.objects.commit(oid).parents) < 2]
-        return (plain or found)[:_MOST_COMMITS]
+        return (plain or found or self._removers(hunk, self._since))[:_MOST_COMMITS]
+
+    def _removers(self, hunk: OpenHunk, since: str) -> list[str]:
+        """Find a deletion by its text, as at a file's end it has no line after it to follow."""
+        base, ours, _ = (set(map(str.strip, side)) for side in hunk.sides.lines())
+        gone = base - ours - {""}
+        commits = commits_touching(self._repo, self._onto, [since], [hunk.path], _MOST_SEARCHED)
+        versions = (lines_around(self._repo, commit, hunk.path) for commit in commits)
+        return [c for c, (old, new) in zip(commits, versions, strict=True) if gone & old - new]
 
     def destination(self, hunk: OpenHunk, tree: str) -> Destination | None:
         """Return where, in `tree`, upstream put the code that the vendor edits at this hunk."""
@@ -84,10 +99,14 @@ class UpstreamEdits:
             if len(gone) < max(least, len(distinctive_lines(part)) / 2):
                 continue
             least = max(least, 2 * len(gone) // 3)
-            nearby = {line for line in gone if after[line] >= before[line]}
+            # A line that the file had twice says nothing of where this one went.
+            nearby = {line for line in gone if before[line] == 1 and after[line]}
             if len(nearby) >= least:
                 return self._locate(tree, hunk.path, nearby, hunk)
-            if found := self._moved.find(hunk.path, gone, least):
+            # Only a candidate is worth the search through history.
+            if self._moved.find(hunk.path, gone, least) and (
+                found := self._moved.find(hunk.path, gone, least, self.commits(hunk))
+            ):
                 return self._locate(tree, found.path, gone, None)
         return None
 

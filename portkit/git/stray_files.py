@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -12,6 +13,9 @@ from portkit.git.trees import parent_folders
 
 _MOST_IGNORED_FILES = 1000
 _MOST_IGNORED_BYTES = 16 << 20
+_LEFTOVER = re.compile(
+    r"(?:~|#|\.(?:orig|porig|rej|bak|sw[op]|DS_Store))$|(?:^|/)\.#|_(?:BACKUP|BASE|LOCAL|REMOTE)_\d"
+)
 
 
 class Strays(NamedTuple):
@@ -21,6 +25,8 @@ class Strays(NamedTuple):
     """Untracked files, with the ignored ones last."""
     unfit: list[str]
     """What no commit should hold: other repositories, and ignored files in bulk."""
+    new: list[str]
+    """Of `files`, those that are neither ignored nor left by an editor or a merge tool."""
 
 
 def find_strays(git: Callable[..., str], root: str, modes: Mapping[str, str]) -> Strays:
@@ -47,9 +53,10 @@ def find_strays(git: Callable[..., str], root: str, modes: Mapping[str, str]) ->
     files = [path for path in found if path in plain and not path.endswith("/")]
     ignored = [path for path in found if path not in plain and not path.endswith("/")]
     sizes = (os.lstat(os.path.join(root, path)).st_size for path in ignored)
+    new = [path for path in files if not _LEFTOVER.search(path)]
     if len(ignored) > _MOST_IGNORED_FILES or sum(sizes) > _MOST_IGNORED_BYTES:
-        return Strays(files, unfit + ignored)
-    return Strays(files + ignored, unfit)
+        return Strays(files, unfit + ignored, new)
+    return Strays(files + ignored, unfit, new)
 
 
 def _is_filled(root: str, path: str) -> bool:

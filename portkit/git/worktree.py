@@ -43,6 +43,8 @@ class Contents(NamedTuple):
     """What `everything` lacks: other repositories, and ignored files in bulk."""
     made_executable: list[str]
     """Files whose new mode `core.fileMode` keeps out of `tree`."""
+    added: list[str]
+    """New files that are in `tree` though git was not told of them."""
 
 
 class Worktree:
@@ -108,13 +110,18 @@ class Worktree:
             rows += [f"{entry.mode} {entry.oid} {stage}\t{file.path}" for stage, entry in stages]
         self._git("update-index", "-z", "--index-info", input=_terminated(rows), env=env)
 
-    def read(self) -> Contents:
-        """Look at the worktree through a copy of its index, leaving the real one as it is."""
+    def read(self, *, with_new: bool = False) -> Contents:
+        """Look at the worktree through a copy of its index, leaving the real one as it is.
+
+        `with_new` takes new files as if they had been added.
+        """
         stages = parse_stages(self._git("ls-files", "--unmerged", "-z").split("\0")[:-1])
         unmerged = [file.path for file in stages]
         submodules = {f.path: f.ours for f in stages if f.ours and f.ours.mode == SUBMODULE}
         modes, hidden = self._tracked()
-        untracked, unfit = find_strays(self._git, self.path, modes)
+        strays, unfit, new = find_strays(self._git, self.path, modes)
+        added = new if with_new else []
+        untracked = sorted({*strays} - {*added}) if added else strays
         with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
             index = shutil.copy2(self._index, folder)
             env = {"GIT_INDEX_FILE": index}
@@ -124,11 +131,13 @@ class Worktree:
             self._git("update-index", "-z", "--index-info", input=entries, env=env)
             edited = set(self._edited(env)).difference(unmerged)
             executable = self._made_executable(env)
-            tree = self._stage({*unmerged, *edited} - submodules.keys(), env)
+            tree = self._stage({*unmerged, *edited, *added} - submodules.keys(), env)
             everything = self._stage(untracked, env) if untracked else tree
         head = self._git("rev-parse", "HEAD")
         missing = sorted(path for path in edited if not self._has(path))
-        return Contents(head, tree, everything, unmerged, untracked, missing, unfit, executable)
+        return Contents(
+            head, tree, everything, unmerged, untracked, missing, unfit, executable, added
+        )
 
     def _has(self, path: str) -> bool:
         return os.path.lexists(os.path.join(self.path, path))

@@ -65,7 +65,7 @@ def resume(
         if result.conflict is None:
             land(repo, operation)
             return operation
-        contents = _read_worktree(repo, operation)
+        contents = _read_worktree(repo, operation, with_new=result.conflict.at_once)
         if contents is None:
             open_worktree(repo, operation)
             raise UnresolvedError(
@@ -73,7 +73,10 @@ def resume(
                 "the conflict's worktree was missing or unfinished, so it has been laid out again",
                 "Resolve the conflict there, then run `portkit continue`.",
             )
-        refuse_unresolved(repo, operation, result.conflict, contents)
+        # Many missing files are a damaged worktree, not a decision.
+        few = len(contents.missing) <= _MOST_NAMED and contents.tree != repo.empty_tree
+        judged = contents._replace(missing=[]) if result.conflict.at_once and few else contents
+        refuse_unresolved(repo, operation, result.conflict, judged)
         progress("Checking the resolution", 0, 1)
         faults = resolution_warnings(repo, operation, result.conflict.merge, contents.tree)
         _take_resolution(repo, operation, result.conflict, contents, progress)
@@ -181,9 +184,10 @@ def _as_seen_here(repo: Repo, operation: Operation) -> Operation:
     return operation
 
 
-def _read_worktree(repo: Repo, operation: Operation) -> Contents | None:
+def _read_worktree(repo: Repo, operation: Operation, *, with_new: bool = False) -> Contents | None:
     worktree = conflict_worktree(repo)
-    return worktree.read() if operation.phase == "conflict" and worktree.exists() else None
+    is_there = operation.phase == "conflict" and worktree.exists()
+    return worktree.read(with_new=with_new) if is_there else None
 
 
 def unresolved_paths(repo: Repo, operation: Operation) -> list[str] | None:
@@ -206,6 +210,12 @@ def _take_resolution(
         if contents.untracked:
             what = f"untracked files were left out ({listed(contents.untracked, _MOST_NAMED)})"
         result.warnings.append(f"{what}; the originals are saved as {saved}")
+    for verb, paths in (("added", contents.added), ("deleted", contents.missing)):
+        if paths:
+            result.warnings.append(
+                f"{verb} in the worktree without telling git, and so on the branch too: "
+                + listed(paths, _MOST_NAMED)
+            )
     if contents.made_executable:
         result.warnings.append(
             "core.fileMode is false, so these files were not made executable in the port: "

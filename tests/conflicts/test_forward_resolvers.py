@@ -72,11 +72,11 @@ def page(top, *body):
     return f"{top}\n" + numbered(8) + "".join(f"{line}\n" for line in body) + "end\n"
 
 
-@BOTH_MODES
-def test_upstream_wins_where_it_once_had_the_forks_wording(repo, mode):
+def test_upstream_wins_where_it_once_had_the_forks_wording(repo):
     versions = page("new top", "size = 2"), page("new top", "size = 3")
     conflict = through(repo, page("top", "size = 1"), versions, page("top", "size = 2"))
-    merge = conflict.settle(mode)
+    merge = conflict.settle(True)
+    assert not conflict.settle("safe").clean
     assert [done.by for done in merge.resolved] == ["landed"]
     assert files_of(repo, merge.tree)["a.txt"] == versions[-1]
 

@@ -141,6 +141,62 @@ def test_other_edits_and_added_and_deleted_files_are_kept(three):
     assert any("new.py" in note for record in result["commits"] for note in record["notes"])
 
 
+def test_files_come_and_go_without_telling_git_but_leftovers_stay_out(three):
+    three.write({".git/info/exclude": "*.log\n"})
+    _, worktree = stop(three, *PORT)
+    worktree.write({**MERGED, "new/ops.py": "new = 1\n", "a.py~": "", ".a.py.swp": "", "x.log": ""})
+
+    warnings = three.portkit("continue", "--json").json["warnings"]
+
+    assert three("diff", "--name-only", "main", "ported").split() == [*MERGED, "new/ops.py"]
+    assert warnings[-1].endswith("on the branch too: new/ops.py")
+
+
+@pytest.mark.parametrize(("count", "code"), [(1, 0), (21, 3)])
+def test_a_few_deleted_files_are_a_decision_and_many_need_git_rm(tmp_path, count, code):
+    others = {f"{number}.txt": "text\n" for number in range(count)}
+    repo = build(tmp_path, {"Tune": {"a": "v\n"}}, {"a": "u\n"}, {"a": "b\n", **others})
+    _, worktree = stop(repo, *PORT)
+    worktree.write({"a": "both\n", **dict.fromkeys(others)})
+
+    assert repo.portkit("continue").code == code
+    assert code or repo("ls-tree", "--name-only", "ported") == "a"
+
+
+def with_bare_patch(tmp_path, text):
+    repo = build(tmp_path, {}, {"b.py": text})
+    manifest = 'format = 1\nsummary = "Bare"\n'
+    repo.write({"patches/bare/patch.toml": manifest, "patches/bare/x.patch": BARE_PATCH})
+    return repo
+
+
+@pytest.mark.parametrize("mode", ["--at-once", "--no-at-once"])
+def test_the_resolution_of_a_patch_with_no_base_is_reused(tmp_path, mode):
+    repo = with_bare_patch(tmp_path, numbered(line10="line10 = 0"))
+    _, worktree = stop(repo, *APPLY)
+    resolve(repo, worktree, {"b.py": numbered(line10="line10 = 'both'")})
+    repo.portkit("undo")
+
+    assert repo.portkit(*APPLY, mode).code == 0
+    assert added(repo, "ported") == ["line10 = 'both'"]
+
+
+def test_no_resolver_settles_a_patch_whose_place_is_a_tie(tmp_path):
+    twin = "line9 = 9\nline10 = 10\nline11 = 11\n"
+    repo = with_bare_patch(tmp_path, numbered(4) + twin + numbered(5) + twin)
+
+    conflict, _ = stop(repo, *APPLY, "--resolve")
+
+    assert conflict["files"] == ["b.py"]
+
+
+def test_the_end_of_a_resolved_apply_names_refresh(three):
+    extract(three)
+    stop(three, *APPLY)[1].write(MERGED)
+
+    assert "portkit refresh --branch ported" in three.portkit("continue").out
+
+
 def test_a_module_that_is_left_with_nothing_is_listed(three):
     extract(three)
     _, worktree = stop(three, *APPLY)
@@ -332,7 +388,7 @@ def conflicts_in_git(repo, branch):
     return set(paths)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", [0, 1, 2, 26])
 def test_any_resolution_of_a_random_stack_becomes_modules_that_rebuild_it(tmp_path, seed):
     rng = random.Random(seed)
     base = {path: numbered(12).replace("line", path[0]).splitlines() for path in ("a.py", "b.py")}

@@ -226,6 +226,28 @@ def test_the_stop_says_where_upstream_moved_the_edited_function(repo, mode, left
     assert "went to <code>device.py:2" in (repo.path / "r.html").read_text()
 
 
+def test_a_lookalike_that_another_commit_wrote_is_not_where_the_code_went(repo):
+    xpu = DEVICE.replace("cuda", "xpu")
+    diverge(repo, *({"a.py": numbered() + text} for text in (DEVICE, "", xpu)))
+    repo.commit("Add another backend", {"other.py": DEVICE})
+    stop(repo)
+
+    (hunk,) = hunks(repo)
+
+    assert hunk["moved_to"] is None
+    assert [commit["commit"] for commit in hunk["commits"]] == [repo("rev-parse", "main~")]
+
+
+def test_two_versions_of_one_backport_are_compared_with_each_other(repo):
+    versions = "", numbered(40), numbered(40, line30="line30 = 'xpu'")
+    diverge(repo, *({"a.py": "first = 1\n" + text} for text in versions))
+    stop(repo, "--at-once")
+
+    difference = repo.portkit("conflicts").out.partition("difference")[2]
+
+    assert "-line30 = 30\n    +line30 = 'xpu'\n" in difference
+
+
 def test_code_that_moved_within_its_file_is_found_in_the_worktree(repo):
     xpu = DEVICE.replace("cuda", "xpu")
     versions = DEVICE + numbered(), numbered() + DEVICE, xpu + numbered()

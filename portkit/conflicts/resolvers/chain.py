@@ -15,7 +15,7 @@ from portkit.conflicts.resolvers.whole_files import (
     STAYS_DELETED,
     remove_file,
 )
-from portkit.diff.three_way import ConflictHunk, Piece, hunks_in
+from portkit.diff.three_way import ConflictHunk, Lines, Piece, hunks_in
 from portkit.git.repo import Repo
 from portkit.model import ConflictFile, Resolution, ResolveMode
 
@@ -38,7 +38,7 @@ CHAIN: list[tuple[str, Resolver]] = [
     ("lists", words.lists),
 ]
 RESOLVERS = (*dict(CHAIN), ABSENT_FILE, DELETED_UPSTREAM, STAYS_DELETED)
-SAFE = ("imports", "included", "formatting", "landed", DELETED_UPSTREAM, STAYS_DELETED)
+SAFE = ("imports", "included", "formatting", DELETED_UPSTREAM, STAYS_DELETED)
 DROPPING = (ABSENT_FILE, ABSENT_LINES, DELETED_UPSTREAM)
 """These drop an edit of the change's that the target never took."""
 
@@ -76,6 +76,14 @@ def resolve_text(
     pieces: Sequence[Piece], site: Site, skip: Collection[str] = ()
 ) -> tuple[list[Piece], list[str]] | None:
     """Return the resolved lines and the resolvers used; None if a hunk is left or it is unsound."""
+    found = run_chain(pieces, site, skip)
+    return (list(found[0]), found[1]) if found and is_sound(found[0], site) else None
+
+
+def run_chain(
+    pieces: Sequence[Piece], site: Site, skip: Collection[str]
+) -> tuple[Lines, list[str]] | None:
+    """As `resolve_text`, without the soundness checks."""
     base, _, theirs = site.sides.lines()
     if len({*base} ^ {*theirs}) > _MOST_LINES:
         skip = [*skip, *_BLENDING]
@@ -98,6 +106,4 @@ def resolve_text(
                 break
         else:
             return None
-    if any(name in skip for name in used) or not is_sound(merged, site):
-        return None
-    return list(merged), list(dict.fromkeys(used))
+    return None if any(name in skip for name in used) else (merged, list(dict.fromkeys(used)))

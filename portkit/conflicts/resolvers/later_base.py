@@ -14,7 +14,7 @@ from portkit.conflicts.moved_code import distinctive_lines
 from portkit.conflicts.resolvers.compare_lines import is_subsequence, nonblank
 from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.target_history import LEAST_SHARED, Version
-from portkit.diff.align import differences
+from portkit.diff.align import Difference
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
 
 
@@ -76,15 +76,16 @@ def _distance(one: Lines, other: Lines) -> int:
 def _versions(hunk: ConflictHunk, site: Site) -> Iterator[Version]:
     """Yield what upstream had in the hunk's place in each of its versions, oldest first."""
     if place := site.place_of(hunk):
-        for version in site.target.versions(site.path):
-            if (found := _in_place_of(*place, version.lines)) is not None:
+        lines, start, end = place
+        for version, edits in site.target.edits_to_versions(site.path, lines):
+            if (found := _in_place_of(edits, start, end, version.lines)) is not None:
                 yield Version(version.commit, found)
 
 
-def _in_place_of(lines: Lines, start: int, end: int, version: Lines) -> Lines | None:
-    """Return what `version` has for `lines[start:end]`; None if an edit crosses either edge."""
+def _in_place_of(edits: list[Difference], start: int, end: int, version: Lines) -> Lines | None:
+    """Return what `version` has for the lines `start:end`; None if an edit crosses either edge."""
     before = within = 0
-    for edit in differences(lines, version):
+    for edit in edits:
         growth = (edit.new_end - edit.new_start) - (edit.end - edit.start)
         if start <= edit.start and edit.end <= end:
             within += growth

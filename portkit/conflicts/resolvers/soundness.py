@@ -7,7 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from portkit.conflicts.moved_code import distinctive_lines
@@ -92,21 +92,47 @@ def _refuse_repeats(pairs: list[tuple[str, object]]) -> None:
 # A forecast's search meets the same conflict on many commits.
 @lru_cache(maxsize=64)
 def _is_sound_python(text: str, path: str, whole: ConflictHunk) -> bool:
-    versions = (text, whole.ours, whole.theirs)
-    sources = [to_bytes(version) for version in versions]
-    tree, ours, theirs = map(parse, sources)
-    if tree is None or ours is None or theirs is None or not compiles(tree):
+    merged, ours, theirs = (_version(side, path) for side in (text, whole.ours, whole.theirs))
+    if merged is None or ours is None or theirs is None or not compiles(merged.tree):
         return False
-    problems = _problems(tree, sources[0], path)
-    if problems and problems - _problems(ours, sources[1], path):
+    if merged.problems and merged.problems - ours.problems:
         return False
-    unset = [_unset_attributes(version) for version in versions]
-    if unset[0] - unset[1] - unset[2]:
+    if merged.unset - ours.unset - theirs.unset:
         return False
-    dead_code = _count_dead_code(tree)
-    if dead_code and dead_code > max(_count_dead_code(ours), _count_dead_code(theirs)):
+    if merged.dead_code and merged.dead_code > max(ours.dead_code, theirs.dead_code):
         return False
-    return _stay_in_place(*map(_enclosing_blocks, (tree, ours, theirs), sources))
+    return _stay_in_place(merged.blocks, ours.blocks, theirs.blocks)
+
+
+class _PythonVersion:
+    """One version of a Python file. Each fact is worked out when it is first needed."""
+
+    def __init__(self, text: str, path: str, tree: ast.Module) -> None:
+        self._text, self._path, self.tree = text, path, tree
+
+    @cached_property
+    def problems(self) -> set[tuple[str, str]]:
+        found = find_problems(self.tree, to_bytes(self._text), self._path)
+        return {(problem.kind, problem.name) for problem in found}
+
+    @cached_property
+    def unset(self) -> set[str]:
+        return _unset_attributes(self._text)
+
+    @cached_property
+    def dead_code(self) -> int:
+        return _count_dead_code(self.tree)
+
+    @cached_property
+    def blocks(self) -> dict[str, _Block]:
+        return _enclosing_blocks(self.tree, to_bytes(self._text))
+
+
+# Each hunk's suggestion is judged against the same two sides.
+@lru_cache(maxsize=4)
+def _version(text: str, path: str) -> _PythonVersion | None:
+    tree = parse(to_bytes(text))
+    return None if tree is None else _PythonVersion(text, path, tree)
 
 
 def _stay_in_place(places: dict[str, _Block], *sides: dict[str, _Block]) -> bool:
@@ -122,10 +148,6 @@ def _stay_in_place(places: dict[str, _Block], *sides: dict[str, _Block]) -> bool
         for line in places
         if any(line in side for side in sides)
     )
-
-
-def _problems(tree: ast.Module, source: bytes, path: str) -> set[tuple[str, str]]:
-    return {(problem.kind, problem.name) for problem in find_problems(tree, source, path)}
 
 
 def _unset_attributes(text: str) -> set[str]:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from portkit.conflicts.file import text_of
 from portkit.conflicts.moved_code import MovedCode, distinctive_lines
+from portkit.diff.align import Difference, differences
 from portkit.diff.three_way import Lines, decode_lines
 from portkit.git.graph import merge_bases
 from portkit.git.log import commits_touching, past_entries, past_lines
@@ -46,6 +47,7 @@ class TargetHistory:
         self.moved = MovedCode(repo, change.base, tree)
         self.moved_by_change = MovedCode(repo, change.base, self._change_tree)
         self._versions: dict[str, list[Version]] = {}
+        self._edits: dict[tuple[str, ...], list[list[Difference]]] = {}
         self._carried: dict[str, bool] = {}
         self._pasts: dict[tuple[str, str], set[str] | None] = {}
 
@@ -71,9 +73,13 @@ class TargetHistory:
         if self._entry(self._commit, path):
             return False
         had = any(self._entry(commit, path) for commit in self._shared_commits)
-        return had or bool(commits_touching(self._repo, self._commit, (), [path], 1))
+        return had or bool(self.last_commits(path))
 
-    def versions(self, path: str) -> list[Version]:
+    def last_commits(self, path: str) -> list[str]:
+        """Return the commit that last changed or deleted `path`, if there is one."""
+        return commits_touching(self._repo, self._commit, (), [path], 1)
+
+    def _versions_of(self, path: str) -> list[Version]:
         """Return the target's versions of `path` from where the change left it, oldest first.
 
         There are none in a backport, which starts from a version that the target never reached.
@@ -88,8 +94,17 @@ class TargetHistory:
                 else []
             )
             found = [Version(commit, self._lines(e)) for commit, e in entries[:_MOST_VERSIONS]]
-            self._versions = {path: found}
+            self._versions, self._edits = {path: found}, {}
         return self._versions[path]
+
+    def edits_to_versions(
+        self, path: str, lines: Lines
+    ) -> Iterator[tuple[Version, list[Difference]]]:
+        """Yield each of the target's versions of `path` with how it differs from `lines`."""
+        versions, key = self._versions_of(path), tuple(lines)
+        if key not in self._edits:
+            self._edits[key] = [differences(lines, version.lines) for version in versions]
+        return zip(versions, self._edits[key], strict=True)
 
     def is_carried(self, commit: str) -> bool:
         """Whether the change's tree has most of the lines that the target's `commit` wrote."""

@@ -28,10 +28,12 @@ def remove_file(
         return Resolution(file.path, OUTDATED, review_diff(repo, file.path, file.ours, None))
     if file.ours and STAYS_DELETED not in skip:
         note = "the change deletes it, so upstream's edit is dropped"
-        return _drop(repo, file, STAYS_DELETED, note, target.moved_by_change)
+        return _drop(repo, file, STAYS_DELETED, note, target.moved_by_change, [])
     if file.theirs and DELETED_UPSTREAM not in skip and target.deleted(file.path):
         note = "upstream deleted it, so the change's edit is dropped"
-        return _drop(repo, file, DELETED_UPSTREAM, note, target.moved)
+        return _drop(
+            repo, file, DELETED_UPSTREAM, note, target.moved, target.last_commits(file.path)
+        )
     if file.theirs and ABSENT_FILE not in skip and _is_absent(repo, file, target):
         return Resolution(
             file.path, ABSENT_FILE, review_diff(repo, file.path, file.theirs, file.base)
@@ -39,7 +41,9 @@ def remove_file(
     return None
 
 
-def _drop(repo: Repo, file: ConflictFile, by: str, note: str, moved: MovedCode) -> Resolution:
+def _drop(
+    repo: Repo, file: ConflictFile, by: str, note: str, moved: MovedCode, removers: list[str]
+) -> Resolution:
     """Drop the edit to a deleted file, saying its size and where the file's code is now."""
     edited = file.ours or file.theirs
     old, new = _lines(repo, file.base), _lines(repo, edited)
@@ -48,7 +52,7 @@ def _drop(repo: Repo, file: ConflictFile, by: str, note: str, moved: MovedCode) 
         note += f" (+{added} -{sum(edit.end - edit.start for edit in edits)})"
     around = [line for part in _edited_parts(old, new) for line in part]
     for what, lines in (("the edited code", around), ("most of its code", old)):
-        if found := moved.find(file.path, lines, _FEWEST_MOVED_LINES):
+        if found := moved.find(file.path, lines, _FEWEST_MOVED_LINES, removers):
             note += f"; {what} went to {found.path}:{found.line}"
             break
     return Resolution(file.path, by, review_diff(repo, file.path, edited, file.base), note)

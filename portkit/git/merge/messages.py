@@ -31,4 +31,7 @@ def conflict_messages(merge: Merge) -> list[ConflictMessage]:
 
 
 def _mentions(text: str, path: str) -> bool:
+    # A patch without its base starts each message with the path.
+    if text.startswith(f"{path}: "):
+        return True
     return path in text and bool(re.search(rf"(?<!\S){re.escape(path)}[.,;]?(?!\S)", text))
