@@ -69,7 +69,8 @@ def hunks_in(pieces: Iterable[Piece]) -> list[ConflictHunk]:
 
 def has_markers(data: bytes, *sides: bytes) -> bool:
     """Whether `data` holds conflict markers other than those that its `sides` quote."""
-    quoted = {line for side in sides for line in _MARKER.findall(side)}
+    quoting = (side for side in sides if b"<" * 7 in side or b">" * 7 in side)
+    quoted = {line for side in quoting for line in _MARKER.findall(side)}
     return any(line not in quoted for line in _MARKER.findall(data))
 
 

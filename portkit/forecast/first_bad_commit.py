@@ -69,9 +69,9 @@ class FirstBadSearch:
         if line[0] == self._fork_point(item, seen.onto) and self._is_bad(item, own, line[0]):
             return None
         for needed in (own, _Needed.of(items)):
-            found = self._walk(
-                item, needed, line[1:], line[1:], partial(self._is_bad, item, needed)
-            )
+            is_bad = partial(self._is_bad, item, needed)
+            turns_bad = partial(self._turns_bad, item, needed)
+            found = self._walk(item, needed, line[1:], line[1:], is_bad, turns_bad)
             if found is not None:
                 return line[found + 1]
         return None
@@ -226,6 +226,16 @@ class FirstBadSearch:
             self._broken_files(item, items, commit) for items in (needed.near, needed.whole)
         )
 
+    def _turns_bad(self, item: ForecastItem, needed: _Needed, commit: str) -> bool:
+        """`_is_bad` for a commit whose parent is good, so that fewer files need a look."""
+        if item in self._try(needed.own, commit).conflicts:
+            return True
+        exposed = self._dependencies_of(item).exposed_by(self._edits[commit])
+        if exposed is not None and not exposed:
+            return False
+        is_suspect = self._try(needed.near, commit).broken_files(item, exposed)
+        return bool(is_suspect and self._broken_files(item, needed.whole, commit))
+
     def _broken_files(
         self, item: ForecastItem, items: tuple[ForecastItem, ...], commit: str
     ) -> set[str]:
@@ -251,24 +261,27 @@ class FirstBadSearch:
         commits: Sequence[str],
         crossed: Sequence[str],
         is_wanted: Callable[[str], bool],
+        seems_wanted: Callable[[str], bool] | None = None,
     ) -> int | None:
         """The index of the first wanted commit, or None.
 
         Reaching `commits[n]` crosses the edits of `crossed[n]`. It is tried only if those matter.
+        `seems_wanted` is a quicker test, which may miss what an earlier commit brought.
         """
-        tried = -1
+        ruled_out = -1
         for index, commit in enumerate(commits):
             self._progress(f"Searching upstream for {item.subject[:40]}", index, len(commits))
-            if index not in (0, len(commits) - 1) and not self._matters(
-                item, needed, self._edits_of(crossed, index)
-            ):
+            is_end = index in (0, len(commits) - 1)
+            if not is_end and not self._matters(item, needed, self._edits_of(crossed, index)):
                 continue
-            if is_wanted(commit):
-                if index == tried + 1 or not is_wanted(commits[index - 1]):
+            test = is_wanted if is_end else seems_wanted or is_wanted
+            if test(commit):
+                if index == ruled_out + 1 or not is_wanted(commits[index - 1]):
                     return index
                 # Something that was not watched did it, in the stretch that was passed over.
-                return bisect_left(commits, True, tried + 1, index - 1, key=is_wanted)
-            tried = index
+                return bisect_left(commits, True, ruled_out + 1, index - 1, key=is_wanted)
+            if test is is_wanted:
+                ruled_out = index
         return None
 
     def _matters(self, item: ForecastItem, needed: _Needed, edits: list[Edit]) -> bool:

@@ -56,6 +56,14 @@ class Dependencies:
         self._read_python()
         return None if self._removed else set(filter(_last_name, self.paths))
 
+    def exposed_by(self, edits: Sequence[Edit]) -> set[str] | None:
+        """The part of `focus` in which upstream's `edits` could bring a fault."""
+        if self._rules or any(map(self.may_break, edits)):
+            return self.focus
+        if any(self.touches(edit.path) and edit.new is None for edit in edits):
+            return self.focus  # The file may have a new name.
+        return {edit.path for edit in edits if self.touches(edit.path) and _last_name(edit.path)}
+
     def learn(self, attempt: Attempt) -> None:
         self._add(attempt.edits(self._item))
         for merge in attempt.conflicts.get(self._item, ()):

@@ -47,9 +47,15 @@ class Project:
         self.tree = tree
         self.sources = repo.shared(SourceCache)
         self._locations: dict[str, ModuleLocation] = {}
+        self._found: dict[tuple[str, str], ModuleLocation] = {}
 
     def find(self, module: str, importer: str = "") -> ModuleLocation:
         """Locate `module`, which may be relative, as the file at `importer` would import it."""
+        if (module, importer) not in self._found:
+            self._found[module, importer] = self._find(module, importer)
+        return self._found[module, importer]
+
+    def _find(self, module: str, importer: str) -> ModuleLocation:
         name = module.lstrip(".")
         parts = name.split(".") if name else []
         if dots := len(module) - len(name):
