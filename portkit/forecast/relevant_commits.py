@@ -52,9 +52,10 @@ class Dependencies:
 
     @property
     def focus(self) -> set[str] | None:
-        """The only files that it can break; None if it takes away what others may import."""
+        """The only files that it can break; None if it has hooks or takes a name away."""
         self._read_python()
-        return None if self._removed else set(filter(_last_name, self.paths))
+        has_hooks = self._item.module and self._item.module.hooks
+        return None if has_hooks or self._removed else set(filter(_last_name, self.paths))
 
     def exposed_by(self, edits: Sequence[Edit]) -> set[str] | None:
         """The part of `focus` in which upstream's `edits` could bring a fault."""

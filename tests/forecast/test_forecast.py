@@ -161,6 +161,17 @@ def test_a_module_of_hooks_is_broken_when_its_target_goes(git, start):
     assert answer["pin"] == git.rev(f"{removal}^")
 
 
+def test_a_hook_is_first_bad_where_its_target_went_though_it_came_back(git, start):
+    hooks = "from portkit_runtime import assign\nassign('pkg.lib:helper', 1)\n"
+    add_module(git, "hooked", f'base = "{start}"\n', files={"hooks.py": hooks})
+    idle(git)
+    first = git.commit("Drop helper", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    git.commit("Bring it back", {"pkg/lib.py": LIB})
+    idle(git, 6)
+    git.commit("Drop it again", {"pkg/lib.py": LIB_WITHOUT_HELPER})
+    assert verdicts(forecast(git, "--all", "--onto", "main")) == [("broken", first)]
+
+
 def test_a_rule_conflicts_from_when_its_count_changes(git, start):
     rule = '[[rules]]\npaths = "pkg/*.py"\npattern = "return 2"\nrewrite = "return 3"\n'
     add_module(git, "rule", f'base = "{start}"\n{rule}')
