@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from portkit.checks.runner import validate_check_settings
 from portkit.ci.proposal import JOB, PROPOSAL, Proposal, save_proposal
-from portkit.ci.update import folder_in_checkout, read_pin, update_commit
+from portkit.ci.update import folder_in_checkout, update_commit
 from portkit.errors import PortkitError
 from portkit.forecast.forecaster import Forecaster, Planner
 from portkit.forecast.model import Forecast
@@ -20,11 +20,18 @@ from portkit.git.repo import Repo
 from portkit.git.scratch import throwaway_view
 from portkit.git.worktree import has_uncommitted
 from portkit.model import Progress, Result
+from portkit.modules.pin import read_pin
+from portkit.modules.review.compare import compare_folders
+from portkit.modules.review.versions import on_disk, read_version
 from portkit.port.journal import Operation, Options
 from portkit.port.operation import advance
+from portkit.report.folder_diff import render_folder_diff
 from portkit.report.jinja import markdown_environment
 from portkit.report.write import combined_markdown
 from portkit.settings import Settings
+
+_MOST_DIFF_LINES = 200
+"""Of each module, in the pull request."""
 
 
 @dataclass
@@ -75,7 +82,10 @@ def prepare(
     proposal = Proposal(pin, result.head, update_commit(repo, folder, result, progress))
     tips = [result.head, *filter(None, [proposal.update])]
     pack = pack_commits(repo, tips, [pin, resolve_commit(repo, "HEAD")])
-    save_proposal(out, proposal, pack, _body(result, forecast, old_pin, settings))
+    body = _body(result, forecast, old_pin, settings)
+    if proposal.update:
+        body += "\n" + _patch_changes(repo, folder, f"{proposal.update}:{patches}")
+    save_proposal(out, proposal, pack, body)
     return Prepared(forecast, result, proposal)
 
 
@@ -87,6 +97,13 @@ def _port(repo: Repo, planner: Planner, pin: str, settings: Settings, progress: 
     # The operation moves no branch here, but its result is real: `publish` pushes it.
     operation = Operation(Options("apply", dry_run=True), settings, planner(pin), None)
     return advance(repo, operation, committer_identity(repo), progress)
+
+
+def _patch_changes(repo: Repo, folder: str, updated: str) -> str:
+    """What `portkit diff` says of the pull request, as Markdown."""
+    with on_disk(repo, updated, folder) as copy:
+        diff = compare_folders(repo, read_version(repo, folder), read_version(repo, copy))
+    return render_folder_diff(diff, _MOST_DIFF_LINES)
 
 
 def _body(result: Result, forecast: Forecast, old_pin: str | None, settings: Settings) -> str:

@@ -15,7 +15,6 @@ from portkit.report.saved_results import read_json
 JOB = "portkit port job <port-job@portkit.invalid>"
 """The committer of all that the job makes. Any other committer is a person."""
 
-PIN_FILE = "pin"
 PROPOSAL = "proposal.json"
 PACK = "commits.pack"
 BODY = "pull-request.md"

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 import shutil
 import tempfile
 from pathlib import Path
 
-from portkit.ci.proposal import JOB, PIN_FILE
+from portkit.ci.proposal import JOB
 from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
 from portkit.git.refs import resolve_commit
@@ -16,10 +15,10 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree
 from portkit.model import Entry, Progress, Result
 from portkit.modules.folder import updating
+from portkit.modules.pin import PIN_FILE, read_pin
 from portkit.modules.refresh.compare_branch import BranchComparison, RefreshOptions
 from portkit.modules.refresh.write_back import refresh
 from portkit.text import short
-from portkit_runtime._format.files import read_text
 
 
 def folder_in_checkout(repo: Repo, folder: str) -> str:
@@ -32,14 +31,6 @@ def folder_in_checkout(repo: Repo, folder: str) -> str:
             "Run the job in a checkout of the branch that holds the modules.",
         )
     return path
-
-
-def read_pin(folder: str) -> str | None:
-    path = os.path.join(folder, PIN_FILE)
-    words = re.sub("#.*", "", read_text(path)).split() if os.path.exists(path) else []
-    if words and not re.fullmatch("[0-9a-f]{7,64}", " ".join(words)):
-        raise PortkitError(f"{path} must hold one commit id", "Correct it, or delete it.")
-    return words[0] if words else None
 
 
 def update_commit(repo: Repo, folder: str, result: Result, progress: Progress) -> str | None:

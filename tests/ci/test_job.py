@@ -41,6 +41,13 @@ def test_nights_in_a_row_keep_one_pull_request_and_one_branch(team, requests):
     assert team.origin("for-each-ref") == before
 
 
+def test_the_pull_request_says_what_changed_in_the_patches(team):
+    team.upstream.commit("Work", {"core.py": numbered(line15="line15 = 0")})
+    team.night()
+    body = (team.folder / "out/pull-request.md").read_text()
+    assert "## Changes to the patches\n\n1 module is the same" in body
+
+
 def test_a_closed_pull_request_stays_closed_until_there_is_news(team, requests):
     team.night("--pull-request")
     (request,) = json.loads(requests.read_text())
