@@ -131,6 +131,14 @@ class TestDiff:
         run(git, "drop", "quiet")
         assert compared(git, "v1")["quiet"]["summary"] == "1 dropped"
 
+    def test_an_addition_at_the_end_that_upstream_made_otherwise_is_resolved(self, git):
+        commit_on(git, "vendor", "Append", {"calls.py": "old(1)\nours()\n"})
+        extract(git)
+        release(git, "appended")
+        commit_on(git, "trunk", "Append too", {"calls.py": "old(1)\ntheirs()\n"})
+        run(git, "drop", "append")
+        assert compared(git, "appended", "--onto", "trunk")["append"]["summary"] == "1 resolved"
+
     def test_a_renamed_module_shows_where_its_lines_went(self, git):
         (git.path / "patches/quiet").rename(git.path / "patches/calm")
         edit(git, "series", "quiet", "calm")

@@ -17,7 +17,7 @@ from portkit.history.fork import Fork
 from portkit.history.group_file import Group
 from portkit.history.suggest.clusters import Cluster, cluster, lines_in
 from portkit.history.suggest.names import Namer
-from portkit.history.suggest.traits import ChangedFile, find_imports
+from portkit.history.suggest.traits import ChangedFile, find_imports, words_of
 from portkit.model import Progress
 from portkit.text import plural, printable
 
@@ -25,6 +25,7 @@ _FEWEST, _MOST = 5, 25
 _MOST_UNITS = 600
 """Every pair of units is compared. Beyond this many, the files of a folder stay together."""
 _SUBJECTS_SHOWN = 3
+_LONGEST_SUMMARY = 90
 _FORMATTING, _SMALL = "formatting", "small-changes"
 _TEST = re.compile(r"(?:^|/)tests?[/_]")
 _CHORES = {
@@ -76,6 +77,8 @@ def suggest_groups(
     units = _units(repo, base, code, moved_to)
     features, chores[_SMALL] = cluster(units, _FEWEST - len(chores), _MOST - len(chores))
     namer, taken = Namer(code), {"series", "pin", *chores}
+    # The subject of a fork's only commit says nothing of any one feature.
+    subjects = {step.oid: step.commit.subject for step in fork.steps if fork.steps[1:2]}
     named = []
     for feature in _imported_first(features):
         phrases = namer.phrases(feature) or ["other files"]
@@ -83,16 +86,19 @@ def suggest_groups(
             phrases[-1] += " tests"
         name = _free_name(phrases, feature, taken)
         taken.add(name)
-        named.append((name, _summary(feature, phrases), feature))
+        named.append((name, _summary(feature, phrases, subjects), feature))
     named += [(name, summary, chores[name]) for name, summary in _SUMMARIES.items() if chores[name]]
     below = Counter(folder for file in files for folder in parent_folders(file.path))
-    subjects = {step.oid: step.commit.subject for step in fork.steps}
     return [
         SuggestedGroup(
             Group(name, summary, list(tags), _paths(members, below)),
             len(members),
             lines_in(members),
-            [subjects[oid] for oid in _main_commits(members)] if len(subjects) > 1 else [],
+            [
+                subjects[oid]
+                for oid, _ in _commits(members).most_common(_SUBJECTS_SHOWN)
+                if subjects
+            ],
         )
         for name, summary, members in named
     ]
@@ -155,15 +161,22 @@ def _free_name(phrases: list[str], files: Cluster, taken: set[str]) -> str:
     return next(free for free in (name, *prefixed, *numbered) if free not in taken)
 
 
-def _summary(files: Cluster, phrases: list[str]) -> str:
-    """Say what the feature is about, and where most of it is."""
+def _summary(files: Cluster, phrases: list[str], subjects: dict[str, str]) -> str:
+    """Use the subject of a commit that wrote most of the feature and names it, or its place."""
+    commits = _commits(files)
+    for oid, lines in commits.most_common(1 if subjects else 0):
+        words = words_of(subjects[oid].replace(".", " "))
+        fits = len(subjects[oid]) <= _LONGEST_SUMMARY and set(phrases[0].split()) <= set(words)
+        if fits and lines * 2 > commits.total():
+            return printable(subjects[oid], "")
     folders: Counter[str] = Counter()
-    for file in files:
+    for file in [file for file in files if not _TEST.search(file.path)] or files:
         folders[file.path.rpartition("/")[0]] += file.lines
     where = printable(folders.most_common(1)[0][0], "")
     verb = "Add" if lines_in(f for f in files if f.is_new) >= 0.9 * lines_in(files) else "Adapt"
-    place = f", {'in' if len(folders) == 1 else 'mostly in'} {where}" if where else ""
-    return f"{verb} {' and '.join(phrases)}{place}"
+    if where and " ".join(words_of(where.rpartition("/")[2])) == " and ".join(phrases):
+        return f"{verb} {where}"
+    return f"{verb} {' and '.join(phrases)}" + (f" in {where}" if where else "")
 
 
 def _paths(files: Cluster, below: Counter[str]) -> list[str]:
@@ -178,11 +191,11 @@ def _paths(files: Cluster, below: Counter[str]) -> list[str]:
     return sorted(re.sub("[\ud800-\udfff]", "?", path) for path in paths)
 
 
-def _main_commits(files: Cluster) -> list[str]:
+def _commits(files: Cluster) -> Counter[str]:
     commits: Counter[str] = Counter()
     for file in files:
         commits.update(file.commits)
-    return [oid for oid, _ in commits.most_common(_SUBJECTS_SHOWN)]
+    return commits
 
 
 def render_groups(suggestions: Iterable[SuggestedGroup]) -> str:

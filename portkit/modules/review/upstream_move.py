@@ -10,6 +10,8 @@ from portkit.git.trees import entry_at
 from portkit.modules.review.runs import Lines, Run
 from portkit.replay.patching import content_of
 
+_EDGE = b"\0\n"
+"""Stands for the start and the end of a file, as a line."""
 _FILE_TAKEN = {("new file", True, False), ("deleted", False, True)}
 """A run's fact, and whether the old base and the new one lack the file."""
 
@@ -42,7 +44,9 @@ class UpstreamMove:
     def _gained(self, path: str, lines: Lines) -> int:
         """How many more times the new base's file has these lines in a row."""
         block = b"\n" + b"".join(lines)
-        old, new = ((b"\n" + (text or b"")).count(block) for text in self._versions(path))
+        old, new = (
+            (b"\n" + _EDGE + (text or b"") + _EDGE).count(block) for text in self._versions(path)
+        )
         return new - old if lines else 0
 
     def changed(self, path: str) -> bool:
@@ -67,7 +71,7 @@ class UpstreamMove:
         old, new = self._versions(run.path)
         if (old is None) != (new is None) or run.fact:
             return old != new
-        above, below = _neighbours(run)
+        above, below = (lines or (_EDGE,) for lines in _neighbours(run))
         places = (above + run.removed + below, above + run.removed, run.removed + below)
         return any(self._gained(run.path, lines) for lines in places if b"".join(lines).strip())
 
