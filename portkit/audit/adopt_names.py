@@ -14,6 +14,7 @@ from portkit.python.definitions import Found, find_target, module_statements
 from portkit.python.outline import FUNCTIONS, bound_names, scope_statements
 from portkit.python.parse import source_lines
 from portkit.python.plugin.copies import Def, FunctionText, without_hints
+from portkit.python.plugin.folders import top_package
 from portkit.python.plugin.values import Scope
 from portkit.python.project import ModuleLocation, Project
 from portkit_runtime._format.layout import dotted_name
@@ -210,8 +211,7 @@ def _import_lines(statements: Sequence[ast.AST], name: str, importer: str) -> li
 def _module_of(path: str) -> str:
     """The dotted name of one of the plugin's files."""
     file = Path(path)
-    packages = [it for it in file.parents if (it / "__init__.py").is_file()]
-    return ".".join(file.with_suffix("").relative_to((packages or [file])[-1].parent).parts)
+    return ".".join(file.with_suffix("").relative_to((top_package(file) or file).parent).parts)
 
 
 def _is_rebound(tree: ast.AST, name: str) -> bool:

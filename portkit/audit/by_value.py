@@ -5,21 +5,20 @@ from __future__ import annotations
 import ast
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
-from portkit.git.search import files_matching
-from portkit.git.trees import read_file
+from portkit.audit.targets import has_package
+from portkit.git.trees import list_files, read_file
 from portkit.python.outline import DEFINITIONS, last_name, nested_statements, source_module
 from portkit.python.parse import parse
 from portkit.python.project import Project
 from portkit.text import to_text
 from portkit_runtime._format.layout import dotted_name, is_test
 
-_FROM = re.compile(
-    r"^([ \t]*)from[ \t]+([\w.]+)[ \t]+import\b([ \t]*\([^)]*\)|(?:\\\r?\n|.)*)", re.M
-)
+_FROM = re.compile(r"\n([ \t]*)from +([\w.]+) +import\b( *\([^)]*\)|(?:\\\r?\n|.)*)")
+_WORD = re.compile(r"\w+")
 
 
 class _Holder(NamedTuple):
@@ -33,18 +32,24 @@ class _Holder(NamedTuple):
 class ValueImports:
     """Upstream's top-level `from module import name` statements, for some names."""
 
-    def __init__(self, project: Project, names: Collection[str]) -> None:
+    def __init__(self, project: Project, names: set[str]) -> None:
         self._project = project
         self._text = cache(self._read)
         self._statements: dict[str, list[tuple[str, str, bool]]] = defaultdict(list)
-        has_top_level, find = cache(project.has_top_level), cache(project.find)
-        for path in files_matching(project.repo, project.tree, names, ["*.py"], words=True):
-            if not is_test(path) and has_top_level(dotted_name(path).partition(".")[0]):
-                for indent, module, rest in _FROM.findall(self._text(path)):
-                    for name in set(re.findall(r"\w+", rest)).intersection(names):
-                        source = find(module, path if module[0] == "." else "").path
-                        is_plain = not indent and not re.search(rf"#|\b{name}\s+as\b", rest)
-                        self._statements[f"{source}:{name}"].append((path, module, is_plain))
+        is_package, find = cache(partial(has_package, project)), cache(project.find)
+        files = {
+            path: entry.oid
+            for path, entry in (list_files(project.repo, project.tree) if names else ())
+            if path.endswith(".py") and entry.is_file and not is_test(path)
+            if is_package(dotted_name(path).partition(".")[0])
+        }
+        # `git grep` is slower than this once there are a few dozen names.
+        for path, source in zip(files, project.repo.objects.read_many(files.values()), strict=True):
+            for indent, module, rest in _FROM.findall(f"\n{to_text(source)}"):
+                for name in names.intersection(_WORD.findall(rest)):
+                    origin = find(module, path if module[0] == "." else "").path
+                    is_plain = not indent and not re.search(rf"#|\b{name}\s+as\b", rest)
+                    self._statements[f"{origin}:{name}"].append((path, module, is_plain))
 
     def users(self, module: str, name: str) -> list[str]:
         """The targets that hold the same object and use it, as `package.module:name`."""

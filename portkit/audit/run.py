@@ -7,15 +7,18 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from portkit.audit.by_value import ValueImports
 from portkit.audit.model import FAULTS, VERDICTS, AuditedSite
+from portkit.audit.targets import has_package
 from portkit.audit.verdicts import Auditor, Judged
 from portkit.checks.runner import AUDIT, validate_check_settings, waive
 from portkit.errors import PortkitError
 from portkit.model import Check, Finding, Progress, Result, no_progress
-from portkit.python.cache import LARGEST_SOURCE
+from portkit.python.cache import LARGEST_SOURCE, collector_paused
+from portkit.python.plugin.folders import python_files_under, top_package
 from portkit.python.plugin.sites import PluginScan, scan_plugin
 from portkit.python.project import Project
 from portkit.python.replacements import SourceFile, VendorSource
@@ -40,6 +43,7 @@ class Audit:
     """The base, or else the only upstream."""
 
 
+@collector_paused()
 def audit_plugin(
     paths: Sequence[str],
     onto_name: str,
@@ -69,13 +73,18 @@ def audit_plugin(
     onto = opener.open(onto_name, packages, "--onto")
     base = opener.open(base_name, packages, "--base") if base_name else None
     project, earlier = Project(opener.repo, onto.tree), base and Project(opener.repo, base.tree)
-    found = scan(lambda package: any(it and it.has_top_level(package) for it in (project, earlier)))
+    projects = [project, *filter(None, [earlier])]
+    found = scan(cache(lambda package: any(has_package(it, package) for it in projects)))
     auditor = Auditor(found, vendor, project, earlier, label_of(base) if base else "")
     judged: list[Judged] = []
     for patch in found.patches:
         progress("Judging the sites", len(judged), len(found.patches))
         judged.append(auditor.judge(patch))
-    sites = [*(it.site for it in judged), *auditor.broken_imports(), *_unread(read)]
+    sites = [
+        *(it.site for it in judged),
+        *auditor.broken_imports(onto.is_installed),
+        *_unread(read),
+    ]
     sites.sort(key=lambda site: (site.path, site.line))
     _note_value_imports(project, judged)
     result = Result(
@@ -103,7 +112,7 @@ def label_of(upstream: OpenedUpstream) -> str:
 def _python_files(paths: Sequence[str]) -> list[str]:
     found: list[str] = []
     for path in paths:
-        inside = [path] if os.path.isfile(path) else sorted(_walk(path))
+        inside = [path] if os.path.isfile(path) else sorted(python_files_under(path))
         if not inside:
             problem = "holds no Python file" if os.path.isdir(path) else "does not exist"
             raise PortkitError(f"{path} {problem}", "Name the plugin's files, or their folders.")
@@ -111,28 +120,15 @@ def _python_files(paths: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _walk(top: str) -> Iterator[str]:
-    """The Python files under a folder, outside hidden folders and virtual environments."""
-    for folder, folders, names in os.walk(top):
-        folders[:] = [
-            name
-            for name in folders
-            if name[0] != "." and not Path(folder, name, "pyvenv.cfg").exists()
-        ]
-        paths = (os.path.join(folder, name) for name in names if name.endswith(".py"))
-        yield from filter(os.path.isfile, paths)
-
-
 def _vendor_source(files: Sequence[str]) -> tuple[VendorSource, set[str]]:
     """Where the plugin's imports are looked for, and its own top-level names."""
     roots: list[Path] = []
     own: set[str] = set()
     for file in map(Path, files):
-        packages = [it for it in file.parents if (it / "__init__.py").is_file()]
-        top = packages[-1] if packages else file
-        own.update([top.name] if packages else [])
+        top = top_package(file)
+        own.update([top.name] if top else [])
         # Without `__init__.py`, any of the nearest folders may be a namespace package.
-        roots += top.parents[: 1 if packages else 3]
+        roots += [top.parent] if top else file.parents[:3]
     extra = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
     return VendorSource([*dict.fromkeys([*map(str, roots), *map(os.path.abspath, extra)])]), own
 

@@ -16,9 +16,22 @@ def target_of(name: Imported, projects: Sequence[Project], *, is_attribute: bool
     while length < most and _is_module(".".join(parts[: length + 1]), projects):
         length += 1
     # In a name such as `torch.distributed.Work.wait`, only the capital tells.
-    while length < most and not _is_module(parts[0], projects) and parts[length].islower():
+    while length < most and not is_upstream(name.name, projects) and parts[length].islower():
         length += 1
     return ":".join(filter(None, (".".join(parts[:length]), ".".join(parts[length:]))))
+
+
+def has_package(project: Project, name: str) -> bool:
+    """Whether upstream has the top-level package, or a part of that namespace package."""
+    return project.has_top_level(name) or project.at(name).kind == "namespace"
+
+
+def is_upstream(name: str, projects: Sequence[Project]) -> bool:
+    """Whether a dotted name is upstream's to provide. A namespace package has other owners too."""
+    top, *rest = name.split(".")
+    return bool(top) and any(
+        it.has_top_level(top) or it.has_top_level(".".join([top, *rest[:1]])) for it in projects
+    )
 
 
 def dotted(target: str) -> str:

@@ -7,11 +7,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 
 from portkit.audit.model import FAULTS, VERDICTS, AuditedSite, Verdict
 from portkit.audit.stale_copy import explain_copy, upstream_text, vendor_text
-from portkit.audit.targets import dotted, target_of
+from portkit.audit.targets import dotted, is_upstream, target_of
+from portkit.audit.uses import PluginUses
 from portkit.checks.hook_names import broken_imports
 from portkit.checks.patch_judge import Objection, PatchJudge, PatchSite
 from portkit.diff.unified import unified_diff
@@ -23,6 +24,7 @@ from portkit.python.plugin.values import Computed, Defined, Imported, Position, 
 from portkit.python.project import Project
 from portkit.python.replacements import VendorSource
 
+_FOR_TYPES = re.compile(r"(\w+\.)?TYPE_CHECKING").fullmatch
 _ASKS_UPSTREAM = re.compile(r"(?i)version|the `try`").search
 """Whether a condition may be what tells one upstream from another."""
 
@@ -55,6 +57,7 @@ class Auditor:
         self._onto, self._base, self._base_name = onto, base, base_name
         self._projects = [onto, *filter(None, [base])]
         self._judge = PatchJudge([onto], base, base_name, "replacement")
+        self._uses = PluginUses(scan, vendor)
         self._supplied: set[str] = set()
         """The targets that the plugin adds, and so may import."""
 
@@ -76,27 +79,38 @@ class Auditor:
         self._qualify(best.site, patch.conditions, patch.position.path)
         return best
 
-    def broken_imports(self) -> Iterator[AuditedSite]:
+    def broken_imports(self, is_built: bool) -> Iterator[AuditedSite]:
         """The plugin's imports that upstream cannot serve. Ask after the sites are judged."""
-        for path, imports in self._imports.items():
-            for item in imports:
-                conditions = self._scan.import_conditions.get(
-                    Position(path, item.statement_line), ()
+        faults: dict[str, list[str]] = {}
+        for path, item, conditions in self._needed_imports():
+            target = item.module if item.name in (None, "*") else f"{item.module}:{item.name}"
+            if target not in faults:
+                found = broken_imports(
+                    Outline(imports=[item]), [self._onto], self._supplied, is_built=is_built
                 )
-                if conditions is None or not self._is_upstream(item.module):
-                    continue
-                if any(re.fullmatch(r"(\w+\.)?TYPE_CHECKING", it) for it in conditions):
-                    continue
-                target = (
-                    f"{item.module}:{item.name}" if item.name not in (None, "*") else item.module
-                )
-                for line, message in broken_imports(
-                    Outline(imports=[item]), [self._onto], self._supplied
-                ):
-                    message = message.replace(" in the repository", "", 1)
-                    site = AuditedSite(_shown(path), line, target, "import", "missing", message)
-                    self._qualify(site, conditions, path)
-                    yield site
+                faults[target] = [text.replace(" in the repository", "", 1) for _, text in found]
+            for message in faults[target]:
+                site = AuditedSite(_shown(path), item.line, target, "import", "missing", message)
+                self._qualify(site, conditions, path)
+                yield site
+
+    def _needed_imports(self) -> Iterator[tuple[str, Import, tuple[str, ...]]]:
+        """Each import from upstream that must succeed, with its file and its conditions."""
+        is_theirs = cache(lambda module: is_upstream(module, self._projects))
+        is_absent = cache(lambda module: self._onto.find(module).kind == "absent")
+        swaps = (patch for patch in self._scan.patches if patch.form == "sys.modules")
+        replaced = {target.name for patch in swaps for target in patch.targets}
+        for path, tree in self._scan.files:
+            # A Python module that is gone is one fault, however many names are asked of it.
+            items = (
+                it._replace(name=None, line=it.statement_line) if is_absent(it.module) else it
+                for it in outline_of(tree, b"").imports
+                if is_theirs(it.module) and it.module not in replaced
+            )
+            for item in dict.fromkeys(items):
+                tests = self._scan.import_conditions.get(Position(path, item.statement_line), ())
+                if tests is not None and not any(map(_FOR_TYPES, tests)):
+                    yield path, item, tests
 
     def _qualify(self, site: AuditedSite, conditions: tuple[str, ...], path: str) -> None:
         """Say what a fault depends on. Code for another version may name what this one lacks."""
@@ -106,24 +120,17 @@ class Auditor:
             if site.verdict == "missing" and any(map(_ASKS_UPSTREAM, conditions)):
                 site.verdict = "unknown"
 
-    def _is_upstream(self, name: str) -> bool:
-        package = name.partition(".")[0]
-        return bool(package) and any(
-            it.find(package).kind != "outside" or it.at(package).kind == "namespace"
-            for it in self._projects
-        )
-
     def _variant(self, judged: Judged, name: Imported, value: Value | None) -> Judged:
         patch, site = judged.patch, judged.site
         target = site.target = target_of(
             name, self._projects, is_attribute=patch.form != "sys.modules"
         )
         judged.restores = isinstance(value, Imported) and value.name == name.name
-        if not self._is_upstream(name.name):
+        if not is_upstream(name.name, self._projects):
             return _said(
                 judged,
                 "unknown",
-                f"{target} cannot be checked, as {name.package} is not part of upstream",
+                f"{target} cannot be checked, as it is not part of upstream",
             )
         if judged.restores:
             return _said(judged, "ok", f"{target} gets its original back")
@@ -178,11 +185,11 @@ class Auditor:
         if old or patch.form == "item" or patch.reads_first:
             return ""
         if patch.form == "sys.modules":
-            is_used = self._is_imported(target, None)
+            is_used = self._uses.imports(target)
         elif "." in names:
-            is_used = is_readable and names.rpartition(".")[2] in self._attributes_read
+            is_used = is_readable and self._uses.reads(names.rpartition(".")[2])
         else:
-            is_used = is_readable and (name in self._scan.read or self._is_imported(module, names))
+            is_used = is_readable and (name in self._scan.read or self._uses.imports(module, names))
         return "is an addition, which the plugin uses" if is_used else ""
 
     def _find(self, name: Imported) -> Lookup:
@@ -197,23 +204,6 @@ class Auditor:
             return False
         other = self._find(called)
         return isinstance(other, Found) and isinstance(found, Found) and other.place == found.place
-
-    @cached_property
-    def _attributes_read(self) -> set[str]:
-        """The attribute names that the plugin reads from any object."""
-        names = set()
-        for node in (node for file in self._scan.files for node in ast.walk(file.tree)):
-            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Load):
-                names.add(node.attr)
-        return names | self._scan.asked_for
-
-    @cached_property
-    def _imports(self) -> dict[str, list[Import]]:
-        return {file.path: outline_of(file.tree, b"").imports for file in self._scan.files}
-
-    def _is_imported(self, module: str, name: str | None) -> bool:
-        imports = (it for imports in self._imports.values() for it in imports)
-        return any(it.module == module and name in (None, it.name) for it in imports)
 
     def _objected(self, judged: Judged, objections: list[Objection]) -> Judged:
         messages, details = [], []

@@ -26,11 +26,16 @@ def undefined_names(source: bytes, tree: ast.Module, outline: Outline) -> Iterat
 
 
 def broken_imports(
-    outline: Outline, projects: Sequence[Project], supplied: Collection[str] = ()
+    outline: Outline,
+    projects: Sequence[Project],
+    supplied: Collection[str] = (),
+    *,
+    is_built: bool = False,
 ) -> Iterator[tuple[int, str]]:
     """The imports from upstream that none of `projects` serves.
 
     `supplied` holds the Python modules and `module:name` targets that are added at run time.
+    With `is_built`, as for a wheel, no Python module is still to be generated.
     """
     first, last = projects[0], projects[-1]
     for module, name, line, _ in outline.imports:
@@ -44,13 +49,17 @@ def broken_imports(
         present = [(project, place) for project, place in places if place.kind != "absent"]
         if not present:
             stem = places[0][1].stem
-            if not is_generated(first, last, stem, was_source=False):
+            if is_built or not is_generated(first, last, stem, was_source=False):
                 clue = module_clue(first, (), stem)
                 yield line, f"no module named {module!r} in the repository{clue}"
         elif name and name != "*" and not any(it.offers(place, name) for it, place in present):
             project, place = present[0]
             inside = f"{place.stem}/{name}"
-            if place.kind == "module" or not is_generated(first, last, inside, was_source=False):
+            if (
+                is_built
+                or place.kind == "module"
+                or not is_generated(first, last, inside, was_source=False)
+            ):
                 clue = name_clue(project, name, near=place.stem)
                 clue = clue or spelling_clue(name, project.names(place) or ())
                 yield line, f"cannot import name {name!r} from {module!r}{clue}"

@@ -127,7 +127,8 @@ class _Finder:
             return Unknown(f"{location.path} does not parse")
         bindings = [s for s in _bindings(body, name) if before is None or s.lineno < before]
         submodule = self._project.child(location, name) if location.kind != "module" else None
-        if bindings and not (submodule and submodule.oid and _imports_from_dot(bindings[-1])):
+        is_file = bool(submodule and submodule.oid)
+        if bindings and not (is_file and self._imports_from_itself(location, bindings[-1])):
             return self._follow(location, bindings[-1], name)
         if submodule and submodule.kind != "absent":
             return self._as_module(submodule, name)
@@ -138,6 +139,12 @@ class _Finder:
         if self._project.offers(location, name):
             return Unknown(f"{location.path} may make {name} at run time")
         return Missing(location, name)
+
+    def _imports_from_itself(self, package: ModuleLocation, statement: ast.stmt) -> bool:
+        return (
+            isinstance(statement, ast.ImportFrom)
+            and self._project.find(source_module(statement), package.path) == package
+        )
 
     def _in_class(
         self, location: ModuleLocation, owner: ast.ClassDef, name: str, accessor: str
@@ -198,7 +205,3 @@ def _bindings(body: Sequence[ast.stmt], name: str) -> list[ast.stmt]:
 def _accessor(statement: ast.stmt) -> str:
     decorators = statement.decorator_list if isinstance(statement, FUNCTIONS) else []
     return next((n for n in map(last_name, decorators) if n in _ACCESSORS.values()), "getter")
-
-
-def _imports_from_dot(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.ImportFrom) and source_module(statement) == "."

@@ -88,6 +88,7 @@ class VendorSource:
 
     def __init__(self, roots: Sequence[str]) -> None:
         self._roots = roots
+        self._paths: dict[tuple[str, str], str | None] = {}
         self._files: dict[str, SourceFile | None] = {}
 
     def file(self, module: str, importer: str = "") -> SourceFile | None:
@@ -97,6 +98,12 @@ class VendorSource:
 
     def path(self, module: str, importer: str = "") -> str | None:
         """Where that file is, without reading it."""
+        key = module, importer if module.startswith(".") else ""
+        if key not in self._paths:
+            self._paths[key] = self._search(*key)
+        return self._paths[key]
+
+    def _search(self, module: str, importer: str) -> str | None:
         name = module.lstrip(".")
         up = [os.pardir] * (len(module) - len(name))
         for root in [os.path.join(importer, *up)] if up else self._roots:

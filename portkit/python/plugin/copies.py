@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import copy
 import functools
 import re
@@ -100,6 +101,8 @@ def as_edit_of(
         lines = [line for it in chosen for line in it.at(margin)]
     if _header(theirs.node) == _header(ours.node):
         lines += old.header.at(margin)
+    elif not _hint_names(ours.node) <= {*_hint_names(theirs.node), *dir(builtins)}:
+        lines += [*old.header.above, f"{margin}{_rehinted(ours.node, theirs.node)}\n"]
     else:
         named = rf"(?<=def)\s+{ours.node.name}\b"
         header = [re.sub(named, f" {theirs.node.name}", new.header.lines[0], count=1)]
@@ -126,10 +129,28 @@ def without_hints(node: Def) -> Def:
     bare = copy.copy(node)
     bare.args, bare.returns = copy.deepcopy(node.args), None
     bare.decorator_list = [it for it in node.decorator_list if not _is_neutral(it)]
-    for argument in ast.walk(bare.args):
-        if isinstance(argument, ast.arg):
-            argument.annotation = None
+    for parameter in _parameters(bare):
+        parameter.annotation = None
     return bare
+
+
+def _hint_names(node: Def) -> set[str]:
+    hints = [node.returns, *(it.annotation for it in _parameters(node))]
+    parts = (part for hint in hints if hint for part in ast.walk(hint))
+    return {part.id for part in parts if isinstance(part, ast.Name)}
+
+
+def _rehinted(ours: Def, theirs: Def) -> str:
+    """The vendor's header with upstream's name and hints, as its own hints would need imports."""
+    bare, hints = without_hints(ours), {it.arg: it.annotation for it in _parameters(theirs)}
+    for parameter in _parameters(bare):
+        parameter.annotation = hints.get(parameter.arg)
+    bare.name, bare.returns, bare.decorator_list = theirs.name, theirs.returns, []
+    return ast.unparse(bare).partition("\n")[0]
+
+
+def _parameters(node: Def) -> list[ast.arg]:
+    return [it for it in ast.walk(node.args) if isinstance(it, ast.arg)]
 
 
 def _header(node: Def) -> str:

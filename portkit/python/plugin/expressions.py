@@ -237,14 +237,15 @@ class Evaluator(ABC):
             return None
         for table in only(Entries, self.resolve(owner)):
             if table.values is None:
-                table.keys.extend([first] if name == "append" else [])
+                if name == "append" and first not in table.keys:
+                    table.keys.append(first)
             elif name == "items":
                 pairs = zip(table.keys, table.values, strict=True)
                 return (Entries([(Entries(list(pair)),) for pair in pairs]),)
             elif name == "get":
                 return _entry(table, first)
             else:
-                return (Entries(table.keys if name == "keys" else table.values),)
+                return (Entries(list(table.keys if name == "keys" else table.values)),)
         return None
 
     def _named(self, name: str, scope: Scope) -> Values:

@@ -352,7 +352,7 @@ class _SiteFinder(Walker):
                 scope,
             )
         for table in only(Entries, owners):
-            if table.values is not None and texts:
+            if table.values is not None and texts and keys not in table.keys:
                 table.keys.append(keys)
                 table.values.append(values)
         if foreign := self._foreign(owners):
