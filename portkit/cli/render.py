@@ -55,7 +55,7 @@ def show_result(result: Result, drop: Sequence[str] = ()) -> None:
 def _what_is_next(result: Result) -> str | None:
     """Say how resolutions and mended faults get from the branch into the modules."""
     is_resolved = any(record.resolved for record in result.commits)
-    if not result.modules or result.dry_run or not is_resolved:
+    if not result.modules or result.dry_run or not is_resolved or result.head == result.onto:
         return None
     refresh = printable(f"`portkit refresh --branch {result.branch}`", "")
     if any(check.blocks for check in result.checks):

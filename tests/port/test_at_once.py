@@ -101,6 +101,22 @@ def test_each_resolution_goes_to_the_commit_that_owns_its_lines(three):
     assert added(three, "ported") == ["line5 = 55 or None"]
 
 
+def test_a_line_keeps_its_owner_when_a_later_commit_renames_the_file(tmp_path):
+    vendor = {
+        "Device": {"a.py": numbered(line3="v = 1")},
+        "Rename": {"a.py": None, "c.py": numbered(line3="v = 1")},
+        "Blocks": {"c.py": numbered(line3="v = 1", line9="w = 1")},
+    }
+    repo = build(tmp_path, vendor, {"a.py": numbered(line3="u = 1", line9="t = 1")})
+    _, worktree = stop(repo, *PORT)
+
+    resolve(repo, worktree, {"c.py": numbered(line3="v = 2", line9="w = 2")})
+
+    assert added(repo, "ported~2") == ["v = 2"]
+    assert repo("show", "--format=", "--name-status", "ported~") == "R100\ta.py\tc.py"
+    assert added(repo, "ported") == ["w = 2"]
+
+
 def test_a_consolidated_fork_stops_once(three):
     conflict, worktree = stop(three, *PORT, "--consolidate")
 

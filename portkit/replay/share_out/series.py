@@ -19,11 +19,10 @@ from portkit.model import Entry
 from portkit.python.parse import compiles, is_python
 from portkit.replay.share_out.lines import LooseLines, share_lines
 from portkit.replay.share_out.parsing import mend_step
+from portkit.replay.share_out.renames import Versions, find_renames, join_versions, split_versions
 from portkit.text import short
 from portkit_runtime._format.lines import is_binary, split_lines
 
-Versions = dict[int, Entry | None]
-"""A path's entry at step 0 and after each step that changes it, in order."""
 _LEAST_TELLING = 12
 """A shorter line is too common to show that code has moved."""
 
@@ -65,16 +64,25 @@ def share_out(
     spare = len(trees) + 1
     versions = _read_versions(repo, [start, *trees])
     paths = [edit.path for edit in diff_trees(repo, trees[-1] if trees else start, wanted)]
+    renamed = {
+        path: names
+        for path, names in find_renames(repo, versions, {*paths, *drafted}).items()
+        if [name for name in names.values() if entry_at(repo, wanted, name)] == [path]
+    }
+    last_name = {name: path for path, names in renamed.items() for name in names.values()}
+    guessed = {last_name.get(path, path) for path in drafted}
     files = []
-    for path in dict.fromkeys([*paths, *drafted]):
+    for path in dict.fromkeys(last_name.get(path, path) for path in (*paths, *drafted)):
         history = versions.get(path) or {0: entry_at(repo, start, path)}
+        history = join_versions(versions, renamed[path]) if path in renamed else history
         goal = entry_at(repo, wanted, path)
-        files.append(_SharedFile(repo, path, history, goal, spare, drafted=path in drafted))
+        files.append(_SharedFile(repo, path, history, goal, spare, drafted=path in guessed))
     lost = {text: step for file in files for text, step in file.lost_lines.items()}
     left = []
     for file in files:
         unplaced = file.place_loose(choose, lost)
-        versions[file.path] = file.versions()
+        names = renamed.get(file.path, {0: file.path})
+        versions |= split_versions(file.versions(), names)
         if spare in versions[file.path]:
             left += unplaced or [Unowned(file.path, 0, None)]
     *shared, whole = _build(repo, start, versions, spare)
