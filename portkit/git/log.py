@@ -66,6 +66,14 @@ def past_entries(
     return first + [(commit, Entry(mode, oid)) for commit, _, mode, _, oid in rows]
 
 
+def paths_ever_added(repo: Repo, glob: str) -> list[str]:
+    """Return the paths matching `glob` that any commit behind HEAD added; none without a HEAD."""
+    options = ["--format=", "--name-only", "--no-renames", "--diff-filter=A", "--full-history"]
+    env = {"GIT_LITERAL_PATHSPECS": "0"}
+    listing = repo.text("log", *options, "-z", "HEAD", "--", f":(glob){glob}", ok=None, env=env)
+    return [path for path in listing.split("\0") if path]
+
+
 def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
     """Map each line, from 1, to the commit that wrote it; empty if git lacks a version."""
     options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
 from portkit.model import Commit
 from portkit.modules.commits import ModuleCommit, digest
@@ -34,7 +36,15 @@ def under_present_names(
         if holder and holder.name != name:
             names[name], stored_commits = holder.name, commits_of(holder)
             digests[name, _digest_as(name, stored_commits)] = digest(stored_commits)
+    for name in _joined_from_apart(list(sources), names):
+        del names[name]
     return [c._replace(message=_renamed(c.message, names, digests)) for c in commits]
+
+
+def _joined_from_apart(order: list[str], names: dict[str, str]) -> list[str]:
+    """The old names of joined modules that the branch has others between, so cannot be one."""
+    runs = Counter(name for name, _ in groupby(names.get(name, name) for name in order))
+    return [old for old, new in names.items() if runs[new] > 1]
 
 
 def _holder(

@@ -6,11 +6,15 @@ the manifest would conflict.
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from pathlib import Path
 
+from portkit.git.log import paths_ever_added
+from portkit.git.repo import Repo
 from portkit.modules.manifest_writer import remove_keys
+from portkit.modules.trailers import folder_label
 from portkit_runtime._format.manifest import MANIFEST, Module
 
 _STAMP = re.compile(r"\.refreshed-([0-9a-f]+)-([0-9a-f]+)")
@@ -25,6 +29,13 @@ def read_stamps(module: Module) -> list[tuple[str, str]]:
     found = (_STAMP.fullmatch(name) for name in os.listdir(module.path))
     tip, _, written = module.refreshed.partition(" ")
     return [(stamp[1], stamp[2]) for stamp in found if stamp] + ([(tip, written)] if tip else [])
+
+
+def tips_ever_read(repo: Repo, folder: str) -> tuple[str, ...]:
+    """The start of each branch tip that a stamp names, in the folder or in its history."""
+    committed = paths_ever_added(repo, f"{glob.escape(folder_label(repo, folder))}/*/.refreshed-*")
+    paths = map(Path, [*committed, *map(str, Path(folder).glob("*/.refreshed-*"))])
+    return tuple({stamp[1] for path in paths if (stamp := _STAMP.fullmatch(path.name))})
 
 
 def write_stamp(module: Path, tip: str, written: str) -> None:

@@ -19,6 +19,7 @@ from portkit.modules.drafts import Draft
 from portkit.modules.folder import reading, updating
 from portkit.modules.prove import Rebuilt, rebuild
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict, RefreshOptions
+from portkit.modules.stamps import tips_ever_read
 from portkit.modules.trailers import source_of
 from portkit.port.branch import branch_ref
 from portkit.replay.loop import final_tree
@@ -37,6 +38,8 @@ class Unsaved(NamedTuple):
     """The folder's modules that are on the branch."""
     flags: str = ""
     """What `refresh` needs to read the branch."""
+    restacked: bool = False
+    """Whether the folder has changed or removed one of the branch's modules since."""
 
     def listing(self, branch: str) -> str:
         text = f"{branch} has {plural(len(self.commits), 'commit')} that no module holds:"
@@ -68,8 +71,11 @@ def guard_unsaved(
 
 def guard_landing(
     repo: Repo, folder: str, branch: str, plan: Result, remedy: str, *, discard: bool
-) -> None:
-    """Like `guard_unsaved`, for a merge into `branch`: its history stays, but its files do not."""
+) -> bool:
+    """Like `guard_unsaved`, for a merge into `branch`: its history stays, but its files do not.
+
+    Return whether the folder's modules are newer than the branch's.
+    """
     unsaved = unsaved_commits(repo, folder, branch_ref(branch), plan.onto)
     selected = {record.module for record in plan.commits if record.module}
     if left_out := [name for name in unsaved.modules if name not in selected]:
@@ -78,15 +84,28 @@ def guard_landing(
             + listed(left_out, _MOST_SHOWN)
         )
     if not (unsaved.commits or unsaved.resolved):
-        return
+        return unsaved.restacked
     # The modules of a consolidated fork add up to it, though they match none of its commits.
     tip = repo.objects.commit(resolve_commit(repo, branch_ref(branch)))
     for base in merge_bases(repo, tip.oid, plan.onto) if os.path.isdir(folder) else ():
         with reading(folder):
             if rebuild(repo, folder, repo.objects.tree_of(base), selected).tree == tip.tree:
-                return
+                return unsaved.restacked
+    # A fix that was refreshed into the folder may have been changed there since.
+    tips = tips_ever_read(repo, folder)
+    read = [oid for oid in walk(repo, [tip.oid], [plan.onto]) if oid.startswith(tips)]
+    saved = walk(repo, read, [plan.onto]) if read else {}
+    if changed := [commit for commit in unsaved.commits if commit.oid in saved]:
+        plan.warnings.append(
+            "the folder has changed these commits' lines since it took them, and the merge follows "
+            "it: " + listed([f"{short(c.oid)} ({c.subject})" for c in changed], _MOST_SHOWN)
+        )
+        unsaved = unsaved._replace(commits=[c for c in unsaved.commits if c.oid not in saved])
+    if not unsaved.commits and (not unsaved.resolved or tip.oid in saved):
+        return unsaved.restacked
     text = unsaved.listing(branch) if unsaved.commits else unsaved.resolutions(branch)
     _refuse(plan, text, remedy + unsaved.flags, discard=discard)
+    return unsaved.restacked
 
 
 def _refuse(plan: Result, text: str, remedy: str, *, discard: bool) -> None:
@@ -120,6 +139,7 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> Unsaved:
         names = [verdict.module for verdict in verdicts if verdict.module in comparison.modules]
         moved = cache(lambda: rebuild(repo, folder, target.tree, names) if names else None)
         lost = {draft.origin or "" for draft in comparison.passed_over if draft.origin in beyond}
+        restacked = any(map(comparison.is_outdated, verdicts))
         resolved: dict[str, None] = {}
         for verdict in verdicts:
             comparison.judge(verdict)
@@ -132,7 +152,7 @@ def unsaved_commits(repo: Repo, folder: str, branch: str, onto: str) -> Unsaved:
                     lost.add(commit.origin)
     commits = load_commits(repo, [oid for oid in beyond if oid in lost])
     flags += " --absorb" if comparison.upstream_merge else ""
-    return Unsaved(commits, list(resolved), names, flags)
+    return Unsaved(commits, list(resolved), names, flags, restacked)
 
 
 def _survives(

@@ -38,6 +38,8 @@ class Options:
     """Absolute paths."""
     merge_with: str | None = None
     """The published commit that the result is merged with, instead of replacing it."""
+    restacked: bool = False
+    """Whether that commit's modules are older than the folder's, whatever files they make."""
 
 
 @dataclass

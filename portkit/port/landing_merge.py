@@ -6,19 +6,20 @@ from portkit.errors import PortkitError
 from portkit.git.commits import write_commit
 from portkit.git.graph import is_ancestor
 from portkit.git.repo import Repo
-from portkit.model import Result
 from portkit.port.journal import Operation
 from portkit.text import plural, printable, short
 
 
-def landing_merge(repo: Repo, result: Result, tip: str, committer: str, *, sign: bool) -> str:
+def landing_merge(repo: Repo, operation: Operation, tip: str, committer: str, *, sign: bool) -> str:
     """Return a merge of `tip` and the result's series that has the series' tree.
 
-    If `tip` has that tree and that upstream already, return `tip`.
+    If `tip` has that tree, that upstream and those modules already, return `tip`.
     """
+    result = operation.result
     assert result.head is not None
     tree = repo.objects.tree_of(result.head)
-    if tree == repo.objects.tree_of(tip) and is_ancestor(repo, result.onto, tip):
+    same = tree == repo.objects.tree_of(tip) and not operation.options.restacked
+    if same and is_ancestor(repo, result.onto, tip):
         result.warnings.append(f"{result.branch} already has these files, so no merge was made")
         return tip
     count = plural(sum(record.ported is not None for record in result.commits), "commit")

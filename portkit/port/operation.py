@@ -150,7 +150,7 @@ def _finish(repo: Repo, operation: Operation, committer: str, progress: Progress
     result.checks = run_checks(repo, result, settings, progress, skip=not options.check)
     result.status = "checks-failed" if any(check.blocks for check in result.checks) else "ported"
     if options.merge_with:
-        result.head = landing_merge(repo, result, options.merge_with, committer, sign=sign)
+        result.head = landing_merge(repo, operation, options.merge_with, committer, sign=sign)
 
 
 def land(repo: Repo, operation: Operation) -> None:

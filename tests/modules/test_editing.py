@@ -237,7 +237,7 @@ def test_files_of_a_patch_move_as_files(fork):
 
 @pytest.mark.parametrize(
     "line",
-    ["move beta --after delta", "join alpha gamma --name b", "split beta --paths c.py --name c"],
+    ["move beta --after delta", "join alpha delta --name b", "split beta --paths c.py --name c"],
 )
 def test_refreshing_an_older_branch_does_not_undo_an_edit(stack, line):
     edit(stack, line)
@@ -246,6 +246,17 @@ def test_refreshing_an_older_branch_does_not_undo_an_edit(stack, line):
     refresh(stack)
 
     assert folder(stack) == before
+
+
+def test_a_split_is_landed_so_that_later_fixes_find_it(stack):
+    edit(stack, "split beta --paths c.py --name sea")
+    run(stack, "apply", "--all", "--onto", "main", "--merge-into", "out", "--no-check")
+    commit_on(stack, "out", "Fix", {"b.py": numbered(30, line5="line5 = 'fixed'")})
+
+    refresh(stack, "--absorb")
+
+    assert series(stack) == ["alpha", "beta", "sea", "gamma", "delta"]
+    assert built(stack) == stack.tree("out")
 
 
 def test_drop_gives_a_neighbour_new_context(stack, tmp_path):

@@ -64,9 +64,12 @@ def command(
         if options.branch and tip and not on_itself:
             from portkit.modules.unsaved_commits import guard_landing, guard_unsaved
 
-            guard = guard_landing if merge_into else guard_unsaved
             remedy = refresh_command(session, options.branch, choice.folder)
-            guard(repo, choice.folder, options.branch, plan, remedy, discard=discard)
+            about = repo, choice.folder, options.branch, plan, remedy
+            if merge_into:
+                options.restacked = guard_landing(*about, discard=discard)
+            else:
+                guard_unsaved(*about, discard=discard)
         return plan
 
     return run_port(session, make_plan, options)

@@ -212,6 +212,15 @@ class BranchComparison:
         """Whether the verdict's module has never been in the folder."""
         return verdict.module not in self.modules and not any(d.source for d in verdict.drafts)
 
+    def is_outdated(self, verdict: ModuleVerdict) -> bool:
+        """Whether the folder has changed or removed the module since `apply` committed it."""
+        if not (sources := [draft.source for draft in verdict.drafts if draft.source]):
+            return False
+        module = self.modules.get(verdict.module)
+        return module is None or not is_current(
+            module, self.starting_trees.commits_of(module), sources, self.history
+        )
+
     def absent(self, verdicts: Sequence[ModuleVerdict]) -> list[Module]:
         """The folder's modules that have source changes but no commit on the branch."""
         present = {verdict.module for verdict in verdicts}

@@ -9,7 +9,7 @@ from itertools import islice
 
 from portkit.git.merge.trees import already_contains
 from portkit.model import Change, Commit
-from portkit.modules.applied_branch import applied_commits, is_current
+from portkit.modules.applied_branch import applied_commits
 from portkit.modules.refresh.compare_branch import BranchComparison, ModuleVerdict
 from portkit.modules.stamps import is_stamp
 from portkit.modules.trailers import emptied_in, module_of, modules_of
@@ -85,23 +85,14 @@ class Restructured:
             and (tags.issuperset(module.tags) or module.name in self._once_on_branch)
         }
         joined: dict[str, str] = {}
-        for verdict in filter(self._is_folders, self._verdicts) if absent else ():
+        for verdict in self._verdicts if absent else ():
+            if comparison.is_outdated(verdict) and not comparison.options.force:
+                continue  # The absent module may have been split from this one.
             diffs = (diff for d in verdict.drafts for diff in d.file_diffs(comparison.repo))
             paths = {path for diff in diffs for path in diff.paths}
             near = [name for name in absent if name not in joined and absent[name] & paths]
             joined |= dict.fromkeys(self._inside(verdict, near) if near else (), verdict.module)
         return joined
-
-    def _is_folders(self, verdict: ModuleVerdict) -> bool:
-        """Whether the folder still has the module as it was applied. It may have been split."""
-        comparison = self._comparison
-        sources = [draft.source for draft in verdict.drafts if draft.source]
-        if comparison.options.force or not sources:
-            return True
-        module = comparison.modules.get(verdict.module)
-        return module is not None and is_current(
-            module, comparison.starting_trees.commits_of(module), sources, comparison.history
-        )
 
     def _paths(self, module: Module) -> set[str]:
         stored_commits = self._comparison.starting_trees.commits_of(module)
