@@ -39,4 +39,10 @@ def dotted(target: str) -> str:
 
 
 def _is_module(name: str, projects: Sequence[Project]) -> bool:
-    return any(it.find(name).kind in ("module", "package", "namespace") for it in projects)
+    parent, _, last = name.rpartition(".")
+    # `find` would parse the parent to see whether it makes modules, which tells nothing here.
+    return any(
+        it.at(f"{it.find(parent).stem}/{last}").kind in ("module", "package", "namespace")
+        for it in projects
+        if it.find(parent).kind in ("package", "namespace")
+    ) or any(it.has_top_level(name) for it in projects if it.at(parent).kind == "namespace")

@@ -53,11 +53,12 @@ def test_the_module_does_what_the_monkeypatch_did(audit, tmp_path, wheels):
 def test_the_patch_holds_only_the_edit_and_follows_upstream(audit, tmp_path, wheels):
     outcome = audit(COPY, "--adopt", "patches", "--json", files=KERNELS)
     patch = (tmp_path / "patches/ops/0001-ops.patch").read_text().partition("@@")[2]
+    removed = [line for line in patch.splitlines() if line.startswith("-  ")]
 
     forecast = portkit("forecast", "--all", "--onto", wheels[0], "--onto", wheels[1], cwd=tmp_path)
 
     assert [it["module"] for it in outcome.json["adopted"]] == ["ops"]
-    assert [line for line in patch.splitlines() if line.startswith("-")] == ["-- "]
+    assert removed == ["-    def forward(self, x):"]
     assert 'base = "engine==1.0"' in (tmp_path / "patches/ops/patch.toml").read_text()
     assert forecast.code == 0
 
