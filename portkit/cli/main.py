@@ -161,4 +161,6 @@ def main() -> NoReturn:
     gc.set_threshold(200_000, 20, 20)
     # A cancelled CI job cleans up as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # Or Python would spend seconds taking the syntax trees apart as it exits.
+    sys.exit(code)
