@@ -44,33 +44,36 @@ def undone_work(repo: Repo, merge: Merge, resolved: str) -> Iterator[str]:
         base, ours, theirs = conflict.sides.lines()
         marked, result = decode_lines(conflict.marked), decode_lines(text)
         blocks = marked_blocks(marked, conflict.sides)
-        for whose, side, other, others_hunks in (
-            ("the target's", ours, theirs, [(block, block.theirs) for block in blocks]),
-            ("the change's", theirs, ours, [(block, block.ours) for block in blocks]),
-        ):
-            least = split_lines(replace_blocks(marked, others_hunks))
-            if count := _count_undone(base, side, other, least, result):
+        # Whatever is made of the hunks alone has each line between so few and so many times.
+        fewest = Counter(split_lines(replace_blocks(marked, [(block, "") for block in blocks])))
+        most = fewest + Counter(
+            line
+            for block in blocks
+            for text in (block.ours, block.theirs)
+            for line in split_lines(text)
+        )
+        for whose, side, other in (("the target's", ours, theirs), ("the change's", theirs, ours)):
+            if count := _count_undone(base, side, other, result, fewest, most):
                 yield (
                     f"the resolution of {file.path} also undoes {plural(count, 'line')} of "
                     f"{whose} edits outside the conflict"
                 )
 
 
-def _count_undone(base: Lines, side: Lines, other: Lines, least: Lines, result: Lines) -> int:
-    """Count the lines of `side`'s clean edits at which `result` is the base again.
-
-    `least` is the merge in which `side` lost every conflict.
-    """
+def _count_undone(
+    base: Lines, side: Lines, other: Lines, result: Lines, fewest: Counter[str], most: Counter[str]
+) -> int:
+    """Count the lines of `side`'s clean edits at which `result` is the base again."""
     others, kept = differences(base, other), differences(base, result)
-    in_side, in_least, in_result = Counter(side), Counter(least), Counter(result)
+    in_side, in_result = Counter(side), Counter(result)
     count = 0
     for edit in differences(base, side):
         if _meets(others, edit) or _meets(kept, edit):
             continue
         old, new = base[edit.start : edit.end], side[edit.new_start : edit.new_end]
         # The same edit may only have been lined up at another place.
-        is_missing = any(in_result[line] < min(in_side[line], in_least[line]) for line in new)
-        is_back = any(in_result[line] > max(in_side[line], in_least[line]) for line in old)
+        is_missing = any(in_result[line] < min(in_side[line], fewest[line]) for line in new)
+        is_back = any(in_result[line] > max(in_side[line], most[line]) for line in old)
         if is_missing or is_back:
             count += max(len(old), len(new))
     return count
