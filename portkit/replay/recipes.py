@@ -119,6 +119,15 @@ def rule_results(repo: Repo, tree: str, rule: Rule, source: str) -> dict[str, Re
     }
 
 
+def rewrite_file(change: Change, path: str, data: bytes) -> tuple[bytes, int]:
+    """Return what a change's rules make of one file, whatever their counts, and how many edits."""
+    recipe, edits = change.recipe or {}, 0
+    for rule in (Rule(**fields) for fields in recipe.get("rules", ())):
+        if covers(rule, path) and (result := apply_rule(rule, path, data, recipe["source"])).lines:
+            data, edits = result.data, edits + len(result.lines)
+    return data, edits
+
+
 def rewritten_entries(repo: Repo, tree: str, results: dict[str, Rewritten]) -> dict[str, Entry]:
     """Store the files that a rule changed, and return their entries."""
     return {

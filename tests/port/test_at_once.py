@@ -270,6 +270,23 @@ def test_rules_and_patches_with_no_base_are_in_the_same_stop(tmp_path):
     assert added(repo, "ported") == ["p = 0"]
 
 
+@pytest.mark.parametrize(("line", "warned"), [("u = g(xpu)", False), ("u = h(cuda)", True)])
+def test_a_rule_reaches_both_sides_of_a_hunk_and_warns_of_a_resolution(tmp_path, line, warned):
+    base, vendor, upstream = (
+        {"a.py": numbered(line1="cuda = 1", line15=text)} for text in ("", "v = 1", "u = g(cuda)")
+    )
+    repo = build(tmp_path, {"Tune": vendor}, upstream, base)
+    extract(repo)
+    repo.write({"patches/series": "tune\nrule\n", "patches/rule/patch.toml": RULE})
+    _, worktree = stop(repo, *APPLY)
+    shown = (worktree.path / "a.py").read_text()
+
+    result = resolve(repo, worktree, {"a.py": numbered(line1="xpu = 1", line15=line)})
+
+    assert "<<<<<<< HEAD\nu = g(xpu)\n" in shown
+    assert any("would rewrite" in warning for warning in result["warnings"]) == warned
+
+
 def test_a_rule_that_found_nothing_is_not_lost_among_the_other_conflicts(three):
     extract(three)
     three.write({"patches/rule/patch.toml": RULE})

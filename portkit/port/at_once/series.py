@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from portkit.commit_message import EMPTIED_TRAILER, SOURCE_TRAILER
+from portkit.conflicts.file import text_of
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, entry_at, parent_folders
 from portkit.model import Edit, Merge, Progress, Record, Resolution, Result
 from portkit.port.at_once.draft import Guessed, draft_changes
 from portkit.replay.loop import accept, leave_out, prefetch_versions
 from portkit.replay.patching import content_of
+from portkit.replay.recipes import rewrite_file
 from portkit.replay.share_out.series import Unowned, share_out
 from portkit.text import listed
 from portkit_runtime._format.lines import split_lines
@@ -76,6 +78,18 @@ def build_series(repo: Repo, plan: Result, draft: Draft, settled: Merge) -> None
         if stray := list(dict.fromkeys(strays.get(place, ()))):
             record.notes.append(f"also takes edits that had no owner: {listed(stray, _MOST_NAMED)}")
     _name_emptied(records, trailers)
+    plan.warnings += _missed_by_rules(repo, records, guessed[-1], settled.tree)
+
+
+def _missed_by_rules(repo: Repo, records: Sequence[Record], draft: str, tree: str) -> Iterator[str]:
+    """Yield a warning for each file in which the resolution brings code that a rule would edit."""
+    rules = [(r.module, r.change) for r in records if r.change and r.change.recipe]
+    for path, old, new in diff_trees(repo, draft, tree) if rules else ():
+        texts = [text_of(repo, entry) or b"" for entry in (old, new)]
+        for module, change in rules:
+            before, after = (rewrite_file(change, path, text)[1] for text in texts)
+            if after > before:
+                yield f"{module}: the resolution of {path} has code that its rule would rewrite"
 
 
 def _name_emptied(records: Sequence[Record], trailers: Sequence[list[str]]) -> None:

@@ -20,6 +20,7 @@ from portkit.model import Change, ConflictFile, Entry, Merge, Result
 from portkit.port.at_once.draft import Guessed, draft_changes, take_side, vendor_side
 from portkit.port.at_once.markers import show_base, write_with_base
 from portkit.replay.loop import change_edits
+from portkit.replay.recipes import rewrite_file
 from portkit.text import to_bytes, to_text
 
 _SIDE = "vendor"
@@ -52,7 +53,7 @@ def merge_whole(repo: Repo, plan: Result) -> tuple[Merge, Change]:
         return steps[0].conflict or Merge(steps[0].after), worst
     files: dict[str, _OpenFile] = {}
     for change, step in zip(changes, steps, strict=True):
-        _carry(repo, files, step, from_git=change.recipe is None)
+        _carry(repo, files, change, step)
     messages = [
         message.text
         for step in steps
@@ -104,19 +105,28 @@ def _extend(repo: Repo, run: Change, change: Change) -> str | None:
     return edit_tree(repo, run.tree, {edit.path: edit.new for edit in edits})
 
 
-def _carry(repo: Repo, files: dict[str, _OpenFile], step: Guessed, *, from_git: bool) -> None:
+def _carry(repo: Repo, files: dict[str, _OpenFile], change: Change, step: Guessed) -> None:
     """Bring the open files past a step, and add those in which it conflicts."""
-    fresh = {}
+    fresh, from_git = {}, change.recipe is None
     if merge := step.conflict:
         fresh = {file.path: _open(repo, merge, file, from_git) for file in merge.files}
     for path, file in list(files.items()):
         before, after = (entry_at(repo, tree, path) for tree in (step.before, step.after))
         again = fresh.pop(path, None)
-        if again or before != after:
+        if _run_rules(change, path, file) or again or before != after:
             file.may_close &= from_git or not again
             if not _update(repo, file, after, again.sides if again else None) and file.may_close:
                 del files[path]
     files |= fresh
+
+
+def _run_rules(change: Change, path: str, file: _OpenFile) -> bool:
+    """Rewrite every side of an open file, as any may be chosen. Return whether one changed."""
+    old = file.sides
+    if old and change.recipe:
+        texts = (rewrite_file(change, path, to_bytes(side))[0] for side in old)
+        file.sides = ConflictHunk(*map(to_text, texts))
+    return file.sides != old
 
 
 def _open(repo: Repo, merge: Merge, file: ConflictFile, from_git: bool) -> _OpenFile:
