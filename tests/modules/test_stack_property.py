@@ -95,7 +95,7 @@ class Team:
         renames = [self.try_edit() for _ in range(3)]
         if not all(renames):
             if self.random.random() < 0.5:
-                refresh(self.git, branch="pub")
+                refresh(self.git, "--absorb", branch="pub")
             self.publish()
 
     def absorb(self):
