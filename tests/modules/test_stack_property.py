@@ -136,10 +136,13 @@ class Team:
         git, people = self.git, [f"p{next(self.numbers)}" for _ in range(2)]
         first, second = map(self.work_alone, people)
         self.vendor |= first | second
-        if git.run("merge", "--no-edit", people[0]).returncode or git.portkit("list").code:
+        stopped = git.run("merge", "--no-edit", people[0]).returncode
+        # Two new modules merge in git even if they change the same lines.
+        clash = first.keys() & second.keys()
+        if stopped or clash or git.portkit("list").code:
             outcome = git.portkit("refresh", "--from-merge")
             print(outcome.text)
-            assert outcome.code == (3 if first.keys() & second.keys() else 0), outcome.text
+            assert outcome.code == (3 if clash else 0), outcome.text
             if outcome.code:
                 resolve(git, self.files())
             git.commit("Merge")
