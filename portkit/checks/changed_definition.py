@@ -10,7 +10,7 @@ from functools import cached_property
 
 from portkit.git.graph import first_parents
 from portkit.git.log import commits_touching
-from portkit.python.classes import Member, SourceClass, as_class, declared, is_abstract
+from portkit.python.classes import Member, SourceClass, as_class, declared, decorators, is_abstract
 from portkit.python.definitions import Found, find_expression, module_statements
 from portkit.python.locate import files_defining
 from portkit.python.misuses import Misuse, Misuses, override_misfits
@@ -35,6 +35,10 @@ class UsedDefinition:
         self._home: ModuleLocation | None = None
         self._module: ModuleLocation | None = None
         self.owner, self.member = self._names()
+        if not self.owner and self.call:  # The caller may have a function of the same name.
+            called = find_expression(head.project, self._here, self.call.func, _END)
+            if isinstance(called, Found) and getattr(called.node, "name", None) == self.member:
+                self._home = called.location
         if isinstance(found := self._owner_in(head), SourceClass):
             self._home, self.owner = found.location, found.node.name
         elif found:
@@ -103,7 +107,7 @@ class UsedDefinition:
             return None
         signature = signature_of(node.args)
         if kind == "missing":
-            given = len(self.call.args) + bool(self.owner) if self.call else 0
+            given = len(self.call.args) + self._is_bound(node) if self.call else 0
             return parameter in signature.required and parameter not in signature.positional[:given]
         if kind == "unknown":
             named = [argument.arg for argument in (*node.args.args, *node.args.kwonlyargs)]
@@ -132,6 +136,18 @@ class UsedDefinition:
             return None
         inside = (self.changed_by(parent, first) for parent in merged if has_it(parent))
         return next(inside, None) or commit
+
+    def _is_bound(self, function: ast.AST) -> bool:
+        """Whether the call leaves the function's first argument to Python."""
+        if not self.owner or "staticmethod" in decorators(function):
+            return False
+        return "classmethod" in decorators(function) or not self._is_called_on_a_class
+
+    @cached_property
+    def _is_called_on_a_class(self) -> bool:
+        holder = getattr(self.call and self.call.func, "value", None)
+        found = holder and find_expression(self._head.project, self._here, holder, _END)
+        return as_class(found) is not None
 
     @cached_property
     def _override(self) -> ast.AST | None:
@@ -204,7 +220,20 @@ class UsedDefinition:
             if found := look(location.stem):
                 return found
         paths = files_defining(project, name, near=self.misuse.path)
+        if len(paths) > 1:
+            paths = [path for path in paths if path in self._imported]
         return look(module_stem(paths[0])) if len(paths) == 1 else None
+
+    @cached_property
+    def _imported(self) -> set[str]:
+        """The files that the user's file imports, under any name and at any depth."""
+        project = self._head.project
+        outline = project.outline(self._here)
+        found = []
+        for one in outline.imports if outline else ():
+            module = project.find(one.module, self.misuse.path)
+            found += [module, project.child(module, one.name)] if one.name else [module]
+        return {location.path for location in found if location.oid}
 
 
 def _spans(node: ast.AST, line: int) -> bool:

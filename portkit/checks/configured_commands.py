@@ -51,6 +51,7 @@ def bisect_advice(configured: CommandCheck, result: Result, settings: Settings) 
     folder = os.path.dirname(result.modules[0])
     if folder != os.path.abspath(settings.path(settings.patches)):
         words += ["--patches", os.path.relpath(folder)]
+    words += ["--timeout", f"{configured.timeout:g}"]
     command = configured.command
     if isinstance(command, str):
         command = [*fill_in(command, []), FILES] if FILES in command else ["sh", "-c", command]

@@ -13,6 +13,14 @@ from portkit.python.project import Project
 from portkit.python.users import subclasses
 from portkit.text import to_text
 
+_SETS_BY_NAME = re.compile(r"setattr|register_|add_module|__dict__|vars\(|__slots__")
+
+
+def is_made_by_name(classes: list[ast.ClassDef], name: str) -> bool:
+    """Whether `setattr`, `register_buffer` or their like may make the attribute from a string."""
+    text = "\n".join(map(ast.unparse, classes))
+    return repr(name) in text and bool(_SETS_BY_NAME.search(text))
+
 
 def is_only_a_base(project: Project, name: str) -> bool:
     """Whether a class has subclasses, and is never called or handed on."""
@@ -36,13 +44,14 @@ def is_defined_anywhere(project: Project, used: UsedDefinition) -> bool:
 
 def is_caught(used: UsedDefinition, error: str) -> bool:
     """Whether the use is tried with a handler for `error`, as code for several versions does."""
-    return any(
-        error in map(last_name, ast.walk(handler.type))
-        for node in used.enclosing
-        if isinstance(node, ast.Try) and used.misuse.line <= (node.body[-1].end_lineno or 0)
-        for handler in node.handlers
-        if handler.type
-    )
+    guards: list[ast.expr] = []
+    for node in used.enclosing:
+        if isinstance(node, ast.Try) and used.misuse.line <= (node.body[-1].end_lineno or 0):
+            guards += [handler.type for handler in node.handlers if handler.type]
+        elif isinstance(node, ast.With):
+            managers = (item.context_expr for item in node.items)
+            guards += [manager for manager in managers if last_name(manager) == "suppress"]
+    return any(error in map(last_name, ast.walk(guard)) for guard in guards)
 
 
 def is_assignment(used: UsedDefinition) -> bool:

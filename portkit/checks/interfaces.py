@@ -15,6 +15,7 @@ from portkit.checks.false_alarms import (
     is_assignment,
     is_caught,
     is_defined_anywhere,
+    is_made_by_name,
     is_only_a_base,
 )
 from portkit.checks.surplus import surplus
@@ -218,8 +219,7 @@ class _Comparison:
         line = self._head.classes.ancestors(owner) if owner else []
         if is_caught(used, "AttributeError") or used.at(self._head):
             return False
-        # `setattr`, `register_buffer` and their like make an attribute from its name.
-        if any(repr(misuse.member) in ast.unparse(one.node) for one in line if one):
+        if is_made_by_name([one.node for one in line if one], misuse.member):
             return False
         if side := self._fitted(used):
             old = used.at(self._view(side.tree))

@@ -25,7 +25,10 @@ def new_to_all(steps: list[CommitRange], run: Callable[[CommitRange], Check]) ->
     for step in steps[1:]:
         if check.findings:
             step.focus = {finding.path for finding in check.findings}
-            places = set(map(_place, run(step).findings))
+            other = run(step)
+            if other.result == "unavailable":  # What it did not see would count as that parent's.
+                check.result, check.reason = other.result, other.reason
+            places = set(map(_place, other.findings))
             check.findings = [finding for finding in check.findings if _place(finding) in places]
     if check.result == "passed" and not check.findings:
         check.reason = None  # It was advice on findings that a parent had.

@@ -1,7 +1,8 @@
 """Rewrite a copy of untyped source so that ty can follow it. Every line keeps its number.
 
-ty infers no return type, and lets a class whose base it cannot see have any attribute. The whole
-tree passes through here, so patterns pick out the few places that are worth parsing.
+ty infers no return type, lets a class whose base it cannot see have any attribute, and loses the
+signature of a function under torch's decorators or a cache. The whole tree passes through here, so
+patterns pick out the few places that are worth parsing.
 """
 
 from __future__ import annotations
@@ -29,6 +30,12 @@ _UNTYPED = re.compile(
     r"\n( *)(?:async )?def \w+\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)"
     r"(?=(:[^\n]*(?:\n\1[ \t][^\n]*|\n(?=\n))*))"
 )
+_KEEPS_SIGNATURE = re.compile(
+    r"\n *@(?:torch\.(?:inference_mode|no_grad|enable_grad|compile)|(?:functools\.)?(?:lru_)?cache)"
+    r"(?:\([^()\n]*\))? *(?:#[^\n]*)?(?=\n)"
+)
+ADDED_BY_DECORATORS = {"cache_clear", "cache_info", "cache_parameters", "__wrapped__"}
+"""The attributes that a function lacks only because its decorator is left out."""
 _CLASS_NAME = re.compile(r"(?:\w+\.)*_?[A-Z]\w*")
 _MAY_RETURN_INSTANCE = re.compile(r"return (?:(?:\w+\.)*_?[A-Z]\w*\(|[\w.]+$)", re.M)
 
@@ -55,7 +62,7 @@ def with_implied_types(source: str, is_installed: Callable[[str], bool]) -> str:
         made = _returned_class(function[0].lstrip() + function[2], source)
         return f'{function[0]} -> "{made}"' if made else function[0]
 
-    return _UNTYPED.sub(returns, _BASES.sub(bases, source))
+    return _UNTYPED.sub(returns, _BASES.sub(bases, _KEEPS_SIGNATURE.sub("\n", source)))
 
 
 def _imported_from(source: str, name: str) -> str:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from portkit.git.trees import read_file
 from portkit.python.classes import Classes, Member, SourceClass, declared, decorators, is_abstract
+from portkit.python.implied_types import ADDED_BY_DECORATORS
 from portkit.python.outline import FUNCTIONS, last_name
 from portkit.python.project import Project
 from portkit.python.ty import Diagnostic, Ty, TyError
@@ -108,13 +109,13 @@ class Misuses:
             yield from self._misfits(misuse._replace(member=quoted[0]))
         elif kind == "union":
             absent = _QUOTED.findall(message.partition(" in union ")[0])[1:]
-            if "not defined on" in message:
+            if "not defined on" in message and quoted[0] not in ADDED_BY_DECORATORS:
                 owners = (owner for owner in absent if owner != "None")
                 yield from (misuse._replace(owner=owner, member=quoted[0]) for owner in owners)
         elif kind == "attribute":
             named = re.search(r"(?:attribute|member) `(\w+)`", message)
             owner = next((text for text in quoted if not named or text != named[1]), "None")
-            if named and owner not in ("None", "object"):
+            if named and owner not in ("None", "object") and named[1] not in ADDED_BY_DECORATORS:
                 yield misuse._replace(owner=owner, member=named[1], line=found.end_line)
         else:
             callee = _CALLEE.search(message)

@@ -135,11 +135,10 @@ def _prepared(project: Project, path: str, source: bytes) -> bytes:
         is_standard = module.partition(".")[0] in sys.stdlib_module_names
         return bool(module) and not is_standard and project.find(module, path).kind == "outside"
 
-    if len(source) > LARGEST_SOURCE:
-        return b"def __getattr__(name): ...\n"
     # A script's inline metadata can hold settings for ty.
     text = source.decode(errors="replace").replace("\r\n", "\n").replace("# /// script", "#")
-    return with_implied_types(text, is_installed).encode()
+    is_huge = len(source) > LARGEST_SOURCE
+    return (text if is_huge else with_implied_types(text, is_installed)).encode()
 
 
 def _read(output: bytes, rules: Collection[str]) -> list[Diagnostic]:

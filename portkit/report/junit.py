@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from portkit.markdown import one_line, visible
+from portkit.model import Finding
 from portkit.report.ci_cases import Case
+from portkit.text import short
 
 
 def render_junit(cases: Iterable[Case]) -> str:
@@ -35,13 +37,16 @@ def _totals(name: str, cases: Sequence[Case]) -> dict[str, str]:
 
 def _testcase(case: Case) -> Element:
     element = Element("testcase", classname=one_line(case.suite), name=one_line(case.name))
-    lines = [
-        f"{item.path}{f':{item.line}' if item.line else ''}: {item.message}"
-        for item in case.findings
-    ]
-    body = visible("\n".join([*lines, case.output]).strip())
+    body = visible("\n".join([*map(_finding, case.findings), case.output]).strip())
     if case.outcome != "passed":
         SubElement(element, case.outcome, message=one_line(case.message)).text = body
     elif body:
         SubElement(element, "system-out").text = body
     return element
+
+
+def _finding(item: Finding) -> str:
+    text = f"{item.path}{f':{item.line}' if item.line else ''}: {item.message}"
+    if origin := item.module or short(item.commit or ""):
+        text += f" (from {origin})"
+    return "\n  ".join([text, *(item.detail or "").splitlines()])

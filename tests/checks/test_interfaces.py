@@ -15,6 +15,7 @@ STOP = "    @abc.abstractmethod\n    def stop(self): ...\n"
 CONFIG = "class Config:\n    def __init__(self):\n        self.size = 1\n"
 LAYER = "from torch import nn\n" + CONFIG.replace("Config", "Layer(nn.Module)")
 ONE, TWO = "def load(a): ...\n", "def load(a, b): ...\n"
+CACHED = "import functools\n@functools.lru_cache(maxsize=None)\n"
 CALL = "from engine.core import load\nload(1)\n"
 
 
@@ -112,8 +113,57 @@ BREAKS = {
         "from engine.core import Base\nclass Npu(Base):\n    def run(self): ...\n",
         "Npu lacks the abstract method Base.stop",
     ),
+    "static": (
+        "class Pool:\n    @staticmethod\n    def get(a): ...\n",
+        "class Pool:\n    @staticmethod\n    def get(a, b): ...\n",
+        "from engine.core import Pool\nPool.get(1)\n",
+        "the call of Pool.get lacks the argument 'b'",
+    ),
+    "explicit self": (
+        BASE,
+        BASE.replace("a)", "a, b)"),
+        "from engine.core import Base\nBase.run(Base(), 1)\n",
+        "the call of Base.run lacks the argument 'b'",
+    ),
+    "namesake": (
+        ONE,
+        TWO,
+        "from engine import core\ndef load():\n    core.load(1)\n",
+        "the call of load lacks the argument 'b'",
+    ),
+    "cached": (
+        CACHED + ONE,
+        CACHED + TWO,
+        CALL + "load.cache_clear()\n",
+        "the call of load lacks the argument 'b'",
+    ),
+    "under torch": (
+        BASE,
+        BASE.replace("a)", "a, b)"),
+        """\
+        import torch
+        from engine.core import Base
+        class Npu(Base):
+            @torch.inference_mode()
+            def run(self, a): ...
+        """,
+        "Npu.run does not fit Base.run (it does not take b)",
+    ),
+    "still a key": (
+        CONFIG,
+        CONFIG.replace("size = 1", "saved = {'size': 1}"),
+        "from engine.core import Config\nConfig().size\n",
+        "Config has no attribute 'size'",
+    ),
+    "huge": (ONE, TWO + "#" * (4 << 20) + "\n", CALL, "the call of load lacks the argument 'b'"),
 }
 HARMLESS = {
+    "suppressed": (
+        ONE,
+        TWO,
+        "import contextlib, engine.core\n"
+        "with contextlib.suppress(TypeError):\n    engine.core.load(1)\n",
+    ),
     "already broken": (TWO, TWO + "x = 1\n", CALL),
     "new default": (ONE, "def load(a, b=1): ...\n", CALL),
     "types only": (
@@ -158,6 +208,13 @@ def test_no_alarm(git, case):
     assert interfaces(port(git, "--json"))["result"] == "passed"
 
 
+def test_a_late_import_tells_which_of_two_namesakes_changed(git):
+    git.commit("Other", {"engine/other.py": ONE})
+    use = "def run():\n    from engine.core import load as get\n    get(1)\n"
+    culprit = sides(git, ONE, TWO, use).culprit
+    assert culprit[:10] in said(port(git, "--json"))[0]
+
+
 @pytest.fixture
 def broken(git):
     git.culprit = sides(git, ONE, TWO, CALL).culprit
@@ -173,6 +230,8 @@ def test_a_finding_warns_in_every_report(broken):
     assert "**Checks that warned:** interfaces" in (broken.path / "r.md").read_text()
     assert 'failures="0"' in (broken.path / "r.xml").read_text()
     assert "engine/npu.py:2: the call of load" in (broken.path / "r.xml").read_text()
+    assert f"(from {done.json['head'][:10]})" in (broken.path / "r.xml").read_text()
+    assert "+def load(a, b)" in (broken.path / "r.xml").read_text()
 
 
 @pytest.mark.parametrize(
@@ -305,6 +364,19 @@ def test_a_merge_is_checked_against_both_parents(git, into, other):
         "interfaces": [("engine/npu.py", 2)],
     }
     assert culprit[:10] in said(done)[0]
+
+
+def test_a_merge_does_not_pass_where_a_parent_hides_the_rest_of_a_file(git):
+    git.commit("Start", {"a.py": ONE})
+    git.switch("vendor", "main")
+    git.commit("Break", {"a.py": "def (\n" + ONE})
+    git.switch("main")
+    git.commit("Grow", {"b.py": "", "c.py": ""})
+    git.switch("vendor")
+    git("merge", "--no-commit", "main")
+    git.commit("Merge", {"a.py": "def (\n" + ONE + "class (\n"})
+    [check] = git.portkit("check", "--merge", "HEAD", "--only", "compile", "--json").json["checks"]
+    assert check["result"] == "unavailable"
 
 
 def test_a_merge_that_drops_one_sides_definition_says_so(git):

@@ -57,3 +57,10 @@ def test_a_failed_check_gives_the_command_that_finds_the_module(stack):
     done = stack.portkit("apply", "--all", "--onto", "main", "--dry-run", "--json")
     advice = done.json["checks"][-1]["reason"].partition("run: portkit ")[2]
     assert "add-4 is the first module" in stack.portkit(*shlex.split(advice)).out
+
+
+def test_the_advice_keeps_the_time_limit_that_the_check_ran_into(stack):
+    own = '[[checks]]\nname = "own"\ncommand = "test ! -e 5 || sleep 9"\ntimeout = 0.5'
+    stack.write({"portkit.toml": own})
+    done = stack.portkit("apply", "--all", "--onto", "main", "--dry-run", "--json")
+    assert "--timeout 0.5 " in done.json["checks"][-1]["reason"]
