@@ -8,9 +8,10 @@ import re
 from portkit.checks.changed_definition import UsedDefinition
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
+from portkit.python.classes import Classes, assigned, declared
 from portkit.python.outline import last_name
 from portkit.python.project import Project
-from portkit.python.users import subclasses
+from portkit.python.users import descendants, subclasses
 from portkit.text import to_text
 
 _SETS_BY_NAME = re.compile(r"setattr|register_|add_module|__dict__|vars\(|__slots__")
@@ -29,6 +30,13 @@ def is_only_a_base(project: Project, name: str) -> bool:
     texts = [to_text(read_file(project.repo, tree, path) or b"") for path in paths]
     as_value = re.compile(rf"(?:= |return |\.){name}\b|(?<!class) {name}\(")
     return not any(map(as_value.search, texts)) and any(subclasses(text, {name}) for text in texts)
+
+
+def is_in_a_subclass(classes: Classes, owner: str, name: str) -> bool:
+    """Whether a class that derives from `owner` defines the attribute."""
+    derived, paths = descendants(classes.project, {owner})
+    nodes = (one.node for path in paths for one in classes.in_file(path))
+    return any(name in declared(node) | assigned(node) for node in nodes if node.name in derived)
 
 
 def is_defined_anywhere(project: Project, used: UsedDefinition) -> bool:

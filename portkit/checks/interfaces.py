@@ -15,6 +15,7 @@ from portkit.checks.false_alarms import (
     is_assignment,
     is_caught,
     is_defined_anywhere,
+    is_in_a_subclass,
     is_made_by_name,
     is_only_a_base,
 )
@@ -229,6 +230,9 @@ class _Comparison:
         if misuse.kind == "union" or None in line or is_assignment(used):
             return False
         if (misuse.path, misuse.key) in self._old_keys:  # One more use of what ty never saw.
+            return False
+        # The class never had it, so an annotation that became vaguer may be all that changed.
+        if owner and is_in_a_subclass(self._head.classes, owner.node.name, misuse.member):
             return False
         return bool(self._others(misuse.path)) or not is_defined_anywhere(self._head.project, used)
 

@@ -41,11 +41,11 @@ def affected_users(base: Project, head: Project, edits: Sequence[Edit]) -> set[s
                 if not isinstance(new, ast.ClassDef) or _headings(old) != _headings(new):
                     inherited.add(name)
     # A subclass passes a changed constructor on under its own name.
-    names |= _descendants(head, called)[0]
-    return _descendants(head, inherited)[1].union(_naming(head, names))
+    names |= descendants(head, called)[0]
+    return descendants(head, inherited)[1].union(_naming(head, names))
 
 
-def _descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
+def descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
     """The names of `bases` and all that derive from them, and the files of the latter."""
     names = set(bases)
     paths: set[str] = set()

@@ -158,6 +158,11 @@ BREAKS = {
     "huge": (ONE, TWO + "#" * (4 << 20) + "\n", CALL, "the call of load lacks the argument 'b'"),
 }
 HARMLESS = {
+    "vaguer annotation": (
+        BASE + "class Full(Base):\n    size = 1\ndef make() -> Full: ...\n",
+        BASE + "class Full(Base):\n    size = 1\ndef make() -> Base: ...\n",
+        "from engine.core import make\nmake().size\n",
+    ),
     "suppressed": (
         ONE,
         TWO,
