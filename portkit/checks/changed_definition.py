@@ -64,6 +64,11 @@ class UsedDefinition:
             return self.owner
         return ".".join(filter(None, (self.owner, self.member)))
 
+    @property
+    def takes_nothing(self) -> bool:
+        """Whether it is the call of a class in which ty found no constructor."""
+        return bool(self.call) and "object" in (self.misuse.owner, self.misuse.member)
+
     @cached_property
     def owner_class(self) -> SourceClass | None:
         found = self._owner_in(self._head)
@@ -171,6 +176,8 @@ class UsedDefinition:
                 return chosen.node.name, member
             words = re.findall(r"[A-Za-z_][\w.]*", owner)
             return next((word for word in words if word not in _NOT_OWNERS), owner), member
+        if self.takes_nothing and last_name(self.call) != "__init__":
+            owner = member = ""
         if not member and self.call:
             member = last_name(self.call)
             if around and member in ("cls", "__init__"):

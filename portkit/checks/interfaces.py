@@ -26,7 +26,7 @@ from portkit.git.refs import find_commit
 from portkit.git.trees import diff_trees, lookup
 from portkit.model import Check, Finding, Result
 from portkit.python.cache import LARGEST_SOURCE, collector_paused
-from portkit.python.classes import Member, heading
+from portkit.python.classes import Member, decorators, heading
 from portkit.python.definitions import module_statements
 from portkit.python.misuses import Misuse, Misuses
 from portkit.python.project import Project
@@ -214,10 +214,13 @@ class _Comparison:
             return not is_only_a_base(self._head.project, misuse.owner)
         if misuse.kind == "override":
             return True
-        if misuse.kind not in ("attribute", "union"):
-            return not is_caught(used, "TypeError")
         owner = used.owner_class
         line = self._head.classes.ancestors(owner) if owner else []
+        # A decorator that ty cannot see, such as pydantic's `dataclass`, may make the constructor.
+        if used.takes_nothing and (not owner or any(decorators(one.node) for one in line if one)):
+            return False
+        if misuse.kind not in ("attribute", "union"):
+            return not is_caught(used, "TypeError")
         if is_caught(used, "AttributeError") or used.at(self._head):
             return False
         if is_made_by_name([one.node for one in line if one], misuse.member):

@@ -113,6 +113,12 @@ BREAKS = {
         "from engine.core import Base\nclass Npu(Base):\n    def run(self): ...\n",
         "Npu lacks the abstract method Base.stop",
     ),
+    "no constructor": (
+        "class Job:\n    def __init__(self, a): ...\n",
+        "class Job: ...\n",
+        "from engine.core import Job\nJob(a=1)\n",
+        "the call of Job has the unknown argument 'a'",
+    ),
     "static": (
         "class Pool:\n    @staticmethod\n    def get(a): ...\n",
         "class Pool:\n    @staticmethod\n    def get(a, b): ...\n",
@@ -158,6 +164,11 @@ BREAKS = {
     "huge": (ONE, TWO + "#" * (4 << 20) + "\n", CALL, "the call of load lacks the argument 'b'"),
 }
 HARMLESS = {
+    "now pydantic": (
+        "from dataclasses import dataclass\n@dataclass\nclass Job:\n    a: int\n",
+        "from pydantic.dataclasses import dataclass\n@dataclass\nclass Job:\n    a: int\n",
+        "from engine.core import Job\nJob(a=1)\n",
+    ),
     "vaguer annotation": (
         BASE + "class Full(Base):\n    size = 1\ndef make() -> Full: ...\n",
         BASE + "class Full(Base):\n    size = 1\ndef make() -> Base: ...\n",
