@@ -16,7 +16,6 @@ from tests.benchmarks.bench_names import NEXT_BASE, clean_picks, spread, timed
 from tests.support import portkit_process, real_clone
 
 WHOLE_PORTS = 10
-LABELLED_MERGES = 43
 LABELS = Path(__file__).with_name("interface_labels.tsv")
 
 
@@ -61,7 +60,7 @@ def main(chosen):
     merges = [row["merge"] for row in syncs if row["repo"].endswith("/vllm-fork")]
     with tempfile.TemporaryDirectory() as folder:
         path = real_clone("vllm-fork", Path(folder, "fork")).path
-        judge_merges(path, chosen or merges[:LABELLED_MERGES])
+        judge_merges(path, chosen or merges)
         if not chosen:
             time_ports(path, folder)
 
