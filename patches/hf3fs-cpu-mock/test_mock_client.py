@@ -10,6 +10,7 @@ pytest.importorskip("numpy")
 
 PACKAGE = "vllm.distributed.kv_transfer.kv_connector.v1.hf3fs.utils"
 PAGE = 16
+DEVICES = [torch.cuda, getattr(torch, "accelerator", torch.cuda)]
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,8 @@ def module():
 
 @pytest.fixture
 def client(module, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for device in DEVICES:
+        monkeypatch.setattr(device, "is_available", lambda: False)
     return module.Hf3fsClient(str(tmp_path / "pages"), 4 * PAGE, PAGE, 4)
 
 
@@ -49,8 +51,9 @@ def test_upstreams_write_rules_hold(client):
 
 def test_with_cuda_the_write_waits_for_the_event(client, monkeypatch):
     stream, event = mock.Mock(), object()
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: stream)
+    for device in DEVICES:
+        monkeypatch.setattr(device, "is_available", lambda: True)
+        monkeypatch.setattr(device, "current_stream", lambda: stream)
 
     assert client.batch_write([0], [torch.ones(4)], event) == [PAGE]
     stream.wait_event.assert_called_once_with(event)

@@ -105,6 +105,12 @@ def test_a_rewritten_target_is_a_conflict(git, name, path, old, new):
     assert (done.code, done.json["conflict"]["files"]) == (3, [path])
 
 
+def test_the_mock_clients_wait_is_guarded_through_torch_accelerator_too(git):
+    apply(git, edited(VLLM, MOCK_CLIENT, "torch.cuda.", "torch.accelerator."), "hf3fs-cpu-mock")
+
+    assert "if torch.accelerator.is_available():" in git("show", f"ported:{MOCK_CLIENT}")
+
+
 def test_flash2_switches_on_and_off_after_a_refusal_was_cached(git):
     stand_ins = Path(bundled_folder(), "kunlun-flash2-varlen")
     script = f"""
