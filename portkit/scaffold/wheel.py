@@ -18,16 +18,27 @@ _NAME = re.compile(r"[A-Za-z]([A-Za-z0-9._-]{0,98}[A-Za-z0-9])?")
 
 
 def scaffold_wheel(
-    root: str, patches: str, name: str | None = None, activate: Sequence[str] = ()
+    root: str,
+    patches: str,
+    name: str | None = None,
+    activate: Sequence[str] = (),
+    runtime_only: bool = False,
 ) -> list[str]:
     """Write the package in a folder of its own under `root`, and return the files written.
 
     The modules stay in `patches`, behind a link: a wheel or an sdist gets a copy, and an editable
-    install sees edits. `activate` lists the selectors that installing it makes active.
+    install sees edits. `activate` lists the selectors that installing it makes active. With
+    `runtime_only` it depends on portkit-runtime, in place of portkit.
     """
     name = name or "vendor-patches"
     package = re.sub(r"[-.]", "_", name).lower()
-    taken = {"portkit", "portkit_runtime", "portkit_patches", *sys.stdlib_module_names}
+    taken = {
+        "portkit",
+        "portkit_runtime",
+        "portkit_runtime_only",
+        "portkit_patches",
+        *sys.stdlib_module_names,
+    }
     if not _NAME.fullmatch(name) or package in taken or keyword.iskeyword(package):
         raise PortkitError(
             f"{name!r} cannot name the package",
@@ -39,7 +50,10 @@ def scaffold_wheel(
     folder = os.path.join(root, name)
     if os.path.lexists(folder):
         raise PortkitError(f"{folder} already exists", "Choose another --name, or move it away.")
-    files = _render({"name": name, "package": package, "selectors": selectors}, package)
+    needs = "portkit-runtime" if runtime_only else "portkit"
+    files = _render(
+        {"name": name, "package": package, "selectors": selectors, "needs": needs}, package
+    )
     for path, text in files.items():
         write_atomically(os.path.join(folder, path), text.encode())
     link = os.path.join(folder, package, "modules")

@@ -39,6 +39,13 @@ def test_hook_modules_import_nothing_slow_from_the_standard_library(hooked):
     assert not added & {"inspect", "json", "hashlib", "importlib.metadata"}
 
 
+def test_a_program_that_imports_no_target_loads_no_reader_and_no_patching_code(hooked):
+    script = "import sys; print(*sys.modules)"
+    hooked.output(script, patches="fix")
+    added = set(hooked.output(script, patches="fix")) - set(hooked.output(script))
+    assert not added & {"tomllib", "tomli", "ast", "portkit_runtime._objects", "portkit_patches"}
+
+
 def test_the_signature_is_kept_for_an_inspect_that_is_imported_later(hooked):
     hooked.module("fix", 'replace("up.core:f")(lambda *args: 2)')
     script = "import up.core, inspect; print(inspect.signature(up.core.f))"

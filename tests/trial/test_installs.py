@@ -117,6 +117,31 @@ def test_the_wheel_has_no_stray_top_level_folder(installed):
     assert not tops & {"runtime", "patches", "tests"}
 
 
+def test_the_run_time_alone_is_small_and_coexists_with_a_full_install(tmp_path):
+    lab = Lab(tmp_path)
+    lab.install("def f(): return 1")
+    lab.module("fix", 'replace("up.core:f")(lambda: 2)')
+    scaffold_wheel(str(tmp_path), "patches", "acme", ["fix"], runtime_only=True)
+    projects = PROJECT / "runtime", tmp_path / "acme", PROJECT
+    small, theirs, full = (build(project, tmp_path, "build_wheel") for project in projects)
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    (site,) = (tmp_path / "env/lib").glob("*/site-packages")
+
+    def change(*words):
+        subprocess.run([sys.executable, "-m", "pip", "-q", "--python", python, *words], check=True)
+        script = f"{SHOW}; import portkit_runtime as r; print(r.__path__[0].split('/')[-2])"
+        shown = subprocess.check_output([python, "-c", script], env=lab.environment(), text=True)
+        return shown.split()
+
+    alone = ["2", "portkit_runtime_only"]
+    assert change("install", "--no-index", small, theirs) == alone
+    assert sum(path.stat().st_size for path in site.rglob("*") if path.is_file()) < 2_000_000
+    assert change("install", "--no-deps", "--no-compile", full) == ["2", "site-packages"]
+    assert change("uninstall", "-y", "portkit") == alone
+    assert small.name.split("-")[1] == full.name.split("-")[1]
+
+
 def test_the_scaffold_refuses_before_it_writes(vendor):
     before = set(vendor.root.iterdir())
     for name in ("acme-patches", "../up", "portkit", "9lives", "import", "json"):

@@ -26,6 +26,7 @@ from portkit_runtime._format.manifest import module_names
     metavar="SELECTOR",
     help="For --wheel: a module or tag:TAG that is active once it is installed. Repeats.",
 )
+@click.option("--runtime-only", is_flag=True, help="For --wheel: depend on portkit-runtime alone.")
 def command(
     session: Session,
     patches: str | None,
@@ -35,12 +36,13 @@ def command(
     wheel: bool,
     name: str | None,
     activate: tuple[str, ...],
+    runtime_only: bool,
 ) -> None:
     """Set a fork up: settings and a patches folder. No file is ever overwritten."""
     if (upstream_url or upstream_branch) and not ci:
         raise click.UsageError("--upstream-url and --upstream-branch need --ci.")
-    if (name or activate) and not wheel:
-        raise click.UsageError("--name and --activate need --wheel.")
+    if (name or activate or runtime_only) and not wheel:
+        raise click.UsageError("--name, --activate and --runtime-only need --wheel.")
     root = os.path.abspath(session.settings.root)
     folder = patches_folder(session, patches, must_exist=False)
     relative = os.path.relpath(folder, root)
@@ -59,11 +61,12 @@ def command(
     if wheel:
         from portkit.scaffold.wheel import scaffold_wheel
 
-        paths = scaffold_wheel(root, folder, name, activate)
+        paths = scaffold_wheel(root, folder, name, activate, runtime_only)
         written += [os.path.relpath(os.path.join(root, path), root) for path in paths]
         package = shlex.quote(os.path.join(".", os.path.relpath(os.path.dirname(paths[0]))))
         steps.append(f"pip wheel --no-deps {package}")
-        steps.append("install it together with portkit's own wheel or URL, which it depends on")
+        needs = "portkit-runtime" if runtime_only else "portkit"
+        steps.append(f"install it together with {needs}'s own wheel or URL, which it depends on")
     written += write_absent(root, files)
     kept = [path for path in files if path not in written]
 

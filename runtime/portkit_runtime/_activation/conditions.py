@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-from portkit_runtime._format import installed, versions
+from portkit_runtime._format import installed
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import is_selected
 from portkit_runtime._format.variables import DISABLE, disabled
 from portkit_runtime._imports import finder, preflight
-from portkit_runtime._state import registry
 from portkit_runtime._state.registry import ActiveModule, active_modules
+
+if TYPE_CHECKING:
+    from portkit_runtime._format.versions import Version
 
 
 def why_not_wanted(module: Module) -> str | None:
@@ -48,6 +51,8 @@ def why_unmet(module: Module, load_probe: Callable[[str], Callable[[], object]])
         return None
     top = module.package.partition(".")[0]
     if when.versions:
+        from portkit_runtime._format import versions
+
         text, version = _installed_version(top)
         if not versions.allows(when.versions, version):
             return f"it is for {top} {when.versions}, and {text} is installed"
@@ -61,8 +66,10 @@ def why_unmet(module: Module, load_probe: Callable[[str], Callable[[], object]])
 
 def check_company(active: ActiveModule, module: Module) -> None:
     """Raise if the module conflicts with one that applies, or requires one that has failed."""
-    for other in registry.in_order():
+    for other in list(active_modules.values()):
         theirs = other.module.conflicts if other.module else ()
+        if not (theirs or module.conflicts or module.requires):
+            continue
         if other.error and other.name in module.requires:
             raise PatchError(f"requires {other.name}, which failed")
         applies = other.hooked and not (other.error or other.undecided or other.inapplicable)
@@ -77,7 +84,9 @@ def package_roots(top: str) -> tuple[str, ...]:
     return preflight.imported_roots(top)
 
 
-def _installed_version(top: str) -> tuple[str, versions.Version]:
+def _installed_version(top: str) -> tuple[str, Version]:
+    from portkit_runtime._format import versions
+
     roots = package_roots(top)
     text = next(filter(None, (installed.version_of(top, root) for root in roots)), "")
     if (version := versions.parse(text)) is None:

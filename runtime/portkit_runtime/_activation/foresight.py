@@ -14,7 +14,8 @@ from portkit_runtime._imports.cache import cached
 if TYPE_CHECKING:
     from portkit_runtime._activation.named_targets import Reading
 
-_READER = os.path.join(os.path.dirname(__file__), "named_targets.py")
+_READER = str(os.stat(os.path.join(os.path.dirname(__file__), "named_targets.py")).st_mtime_ns)
+"""A reading is only as good as the code that made it."""
 
 
 def foresee(module: Module) -> list[tuple[str, str]] | None:
@@ -50,7 +51,7 @@ def _read(path: str) -> Reading:
 
         return read_targets(source)
 
-    return cached((str(os.stat(_READER).st_mtime_ns), source), read)
+    return cached((_READER, source), read)
 
 
 def _files_of(relative: str, importer: str) -> Iterator[str]:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from portkit_runtime import _compat
 from portkit_runtime._activation import child_processes, loading
 from portkit_runtime._format.errors import PatchError, nearest
+from portkit_runtime._format.files import MAX_TEXT_BYTES, read_bytes, read_toml
 from portkit_runtime._format.installed import Folders, search_path
 from portkit_runtime._format.manifest import Module, module_names
 from portkit_runtime._format.selection import (
@@ -23,6 +24,7 @@ from portkit_runtime._format.selection import (
 from portkit_runtime._format.states import WAITING
 from portkit_runtime._format.variables import disabled
 from portkit_runtime._imports import already_imported, displaced, finder, preflight
+from portkit_runtime._imports.cache import cached
 from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import ActiveModule, activation_lock, active_modules
 
@@ -147,7 +149,8 @@ def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str
     _folders.extend(folder for folder in folders if folder not in _folders)
     warns = failure.only_warns()
     try:
-        chosen = select(folders, *split_selectors(_known_or_wanted(words, folders)), off=disabled())
+        names, tags = split_selectors(_known_or_wanted(words, folders))
+        chosen = select(folders, names, tags, off=disabled(), read=_read_manifest)
     except PatchError as error:
         if not warns:
             raise
@@ -160,6 +163,11 @@ def _select(words: list[str], folders: list[str]) -> tuple[list[Module], set[str
             active_modules.setdefault(word, ActiveModule(word, None, ())).error = error
         return [], set()
     return chosen.modules, {module.name for module in chosen.modules} - chosen.required_by.keys()
+
+
+def _read_manifest(path: str) -> dict[str, Any]:
+    """A manifest's table, from the cache, as importing the TOML reader is slow."""
+    return cached(("manifest", read_bytes(path, MAX_TEXT_BYTES)), lambda: read_toml(path))
 
 
 def _known_or_wanted(words: list[str], folders: list[str]) -> list[str]:

@@ -10,12 +10,11 @@ from types import ModuleType
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._activation import baked_wheels, conditions, foresight
+from portkit_runtime._activation import conditions, foresight
 from portkit_runtime._format import layout
-from portkit_runtime._format.baked import replaces_hooks
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._imports import already_imported, delivery, late_imports, pkgutil_listing
+from portkit_runtime._imports import already_imported, delivery, late_imports
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, fail_in_verify
 from portkit_runtime._state.registry import ActiveModule, Hook, is_within
@@ -70,6 +69,8 @@ def _may_run(active: ActiveModule) -> bool:
 
 def _with_required(actives: list[ActiveModule]) -> list[ActiveModule]:
     """These modules, after those that they require whose `hooks.py` has yet to run."""
+    if not actives:
+        return []
     wanted = {active.name for active in actives}
     for active in reversed(registry.in_order()):
         if active.name in wanted and active.module:
@@ -123,7 +124,12 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
         return late_imports.named_object(_make_package(module) + name if name[0] == "." else name)
 
     reason = conditions.why_not_wanted(module)
-    holder = baked_wheels.package_holding(module)
+    holder = ""
+    if module.has_source:
+        from portkit_runtime._activation import baked_wheels
+        from portkit_runtime._format.baked import replaces_hooks
+
+        holder = baked_wheels.package_holding(module)
     # Until start-up ends, another copy of the package may yet come before the baked one.
     is_early = active.at_start_up and holder not in ("", importing) and holder not in sys.modules
     if not reason and (is_early or conditions.must_wait(active, module, importing)):
@@ -175,6 +181,8 @@ def _load_source(active: ActiveModule, module: Module) -> None:
 
         active.overlay = Overlay(active, module)
     if active.added or active.overlay:
+        from portkit_runtime._imports import pkgutil_listing
+
         registry.when_imported("pkgutil", pkgutil_listing.extend)
 
 

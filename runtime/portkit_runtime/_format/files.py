@@ -26,7 +26,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes:
             raise PatchError(f"{path}: not a regular file", "Put a file there.")
         if found.st_size > limit:
             raise PatchError(f"{path}: larger than the limit of {limit >> 20} MiB", "Split it.")
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             return file.read()
     except OSError as error:
         raise PatchError(

@@ -1,7 +1,6 @@
 """From a path in upstream's repository to the name that the installed file is imported by."""
 
-from __future__ import annotations
-
+# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
 from typing import NamedTuple
 
 SOURCE_ROOTS = ("src", "python", "lib")

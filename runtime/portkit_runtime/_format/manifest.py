@@ -1,16 +1,16 @@
 """A patch module as its folder describes it. Nothing here runs a module's Python."""
 
-from __future__ import annotations
-
+# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
 import os
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import check_path, read_bytes, read_text, read_toml
-from portkit_runtime._format.mail_headers import split_headers, stored_files_in
 from portkit_runtime._format.when import When, read_when
 
+ReadTable = Callable[[str], dict[str, Any]]
 FORMAT = 1
 MANIFEST = "patch.toml"
 SERIES = "series"
@@ -126,7 +126,7 @@ class Module(NamedTuple):
     def has_source(self) -> bool:
         return bool(self.patches or self.rules or self.files)
 
-    def is_variant_of(self, other: Module) -> bool:
+    def is_variant_of(self, other: "Module") -> bool:
         """Whether both have conditions, and different ones, so that they may never meet."""
         return bool(self.when and other.when) and self.when != other.when
 
@@ -157,16 +157,17 @@ def check_name(text: str, source: str) -> None:
         )
 
 
-def load_module(path: str) -> Module:
+def load_module(path: str, read: ReadTable = read_toml) -> Module:
     path = os.path.abspath(path)
     manifest = os.path.join(path, MANIFEST)
     name = os.path.basename(path)
     check_name(name, path)
-    table = read_toml(manifest)
+    table = read(manifest)
     _check_format(table, manifest)
     _check_keys(table, _KEYS, manifest)
-    values: dict[str, Any] = {key: _text(table, key, manifest) for key in _TEXT_KEYS}
-    values.update((key, _texts(table, key, manifest)) for key in _LIST_KEYS)
+    values: dict[str, Any] = {"summary": "", "package": ""}
+    values.update((key, _text(table, key, manifest)) for key in _TEXT_KEYS if key in table)
+    values.update((key, _texts(table, key, manifest)) for key in _LIST_KEYS if key in table)
     entries = _entries(path)
     module = Module(
         name,
@@ -178,7 +179,7 @@ def load_module(path: str) -> Module:
         files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
         hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,
         strip=table.get("strip"),
-        when=read_when(table.get("when", {}), values["package"], manifest),
+        when=read_when(table["when"], values["package"], manifest) if "when" in table else None,
     )
     _check_values(module)
     if module.files and module.patches:
@@ -187,6 +188,8 @@ def load_module(path: str) -> Module:
 
 
 def _with_files_of_patches(module: Module) -> Module:
+    from portkit_runtime._format.mail_headers import split_headers, stored_files_in
+
     headers = (split_headers(read_bytes(os.path.join(module.path, n))) for n in module.patches)
     named = {path for _, fields, _ in headers for path in stored_files_in(fields)}
     return module._replace(
@@ -207,7 +210,7 @@ def module_names(folder: str) -> list[str]:
             f"{folder}: an update of this folder is under way, or was interrupted",
             "`portkit list --patches` on it waits for the update, or puts the folder back.",
         )
-    present = [name for name in _entries(folder) if _holds_module(os.path.join(folder, name))]
+    present = [name for name in _entries(folder) if _holds_module(folder, name)]
     series = os.path.join(folder, SERIES)
     known = set(present)
     names: dict[str, None] = {}
@@ -236,11 +239,14 @@ def series_name(line: str) -> str:
     return line.partition("#")[0].strip().removesuffix("/").rstrip()
 
 
-def _holds_module(path: str) -> bool:
+def _holds_module(folder: str, entry: str) -> bool:
     """Whether a folder is a module. One that lost its manifest counts, so loading reports it."""
-    if os.path.basename(path).startswith((".", "_")) or not os.path.isdir(path):
+    path = f"{folder}/{entry}"
+    if entry.startswith((".", "_")):
         return False
-    return os.path.lexists(os.path.join(path, MANIFEST)) or any(
+    if os.path.lexists(f"{path}/{MANIFEST}"):
+        return True
+    return os.path.isdir(path) and any(
         name in ("hooks.py", "files") or name.endswith(PATCH_SUFFIXES) for name in _entries(path)
     )
 
@@ -300,7 +306,9 @@ def _check_values(module: Module) -> None:
         problem = "`reference_only` must be true or false"
     elif module.strip is not None and (type(module.strip) is not int or module.strip < 0):
         problem = "`strip` must be the number of patch's -p, such as 1"
-    elif not (re.fullmatch("([0-9a-f]{7,64})?", module.base) or is_release(module.base)):
+    elif module.base and not (
+        re.fullmatch("[0-9a-f]{7,64}", module.base) or is_release(module.base)
+    ):
         problem = "`base` must be a commit id, or a release such as vllm==0.27.1"
     elif module.package and not all(part.isidentifier() for part in module.package.split(".")):
         problem = "`package` must be an import name, such as vllm_gaudi"

@@ -1,30 +1,16 @@
 """Choosing modules by name and tag, with what they require, in the order that they apply."""
 
-from __future__ import annotations
-
+# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
 import os
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
-from portkit_runtime._format.manifest import Module, load_module, module_names
+from portkit_runtime._format.files import read_toml
+from portkit_runtime._format.manifest import Module, ReadTable, load_module, module_names
 
 _LIST = "`portkit list` shows the modules."
-
-
-class Selection(NamedTuple):
-    """The chosen modules, and how each came to be chosen."""
-
-    modules: list[Module]
-    """In series order, each after what it requires."""
-    named: frozenset[str]
-    """Those asked for by name, rather than by tag, `everything` or a requirement."""
-    required_by: dict[str, str]
-    """For each module that only a requirement brought in, the module that requires it."""
-    by_tag: frozenset[str]
-    """Those that only a tag asked for."""
-    catalog: Catalog
 
 
 def bundled_folder() -> str:
@@ -43,8 +29,10 @@ class Catalog:
     PORTKIT_DISABLE gives: those modules require nothing, and their manifests may be broken.
     """
 
-    def __init__(self, folders: Sequence[str], off: Sequence[str] | None = None) -> None:
-        self._off = off
+    def __init__(
+        self, folders: Sequence[str], off: Sequence[str] | None = None, read: ReadTable = read_toml
+    ) -> None:
+        self._off, self._read = off, read
         self._own: dict[str, str] = {}
         for folder in folders:
             for name in module_names(folder):
@@ -85,7 +73,7 @@ class Catalog:
 
     def _load(self, name: str, path: str) -> Module:
         try:
-            module = load_module(path)
+            module = load_module(path, self._read)
         except PatchError as error:
             if name not in (self._off or ()):
                 error.hint = self._way_out(error.hint, name)
@@ -134,6 +122,20 @@ class Catalog:
         return {name: os.path.join(folder, name) for name in names if name not in self._own}
 
 
+class Selection(NamedTuple):
+    """The chosen modules, and how each came to be chosen."""
+
+    modules: list[Module]
+    """In series order, each after what it requires."""
+    named: frozenset[str]
+    """Those asked for by name, rather than by tag, `everything` or a requirement."""
+    required_by: dict[str, str]
+    """For each module that only a requirement brought in, the module that requires it."""
+    by_tag: frozenset[str]
+    """Those that only a tag asked for."""
+    catalog: Catalog
+
+
 def select(
     folders: Sequence[str],
     names: Sequence[str] = (),
@@ -141,13 +143,14 @@ def select(
     without: Sequence[str] = (),
     everything: bool = False,
     off: Sequence[str] | None = None,
+    read: ReadTable = read_toml,
 ) -> Selection:
     """Choose modules by name and tag, with all that they require.
 
     `without` takes tags or names; alone, it means all of the user's modules but those. `off` is
     given at run time, where conditions may keep apart two modules that conflict.
     """
-    catalog = Catalog(folders, off)
+    catalog = Catalog(folders, off, read)
     wanted = [catalog.get(name) for name in names]
     tagged = [module for tag in tags for module in catalog.tagged(tag)]
     if everything or (without and not names and not tags):

@@ -24,8 +24,8 @@ def disabled() -> list[str]:
 
 def variables_for(modules: Sequence[Module], base: Mapping[str, str], boot: bool) -> dict[str, str]:
     """What to add to the environment `base` for a Python process to activate these modules."""
-    folders = [os.path.dirname(module.path) for module in modules]
-    folders = [folder for folder in folders if folder != bundled_folder()]
+    homes = dict.fromkeys(os.path.dirname(module.path) for module in modules)
+    folders = [folder for folder in homes if folder != bundled_folder()]
     for folder in folders:
         if os.pathsep in folder:
             raise PatchError(f"{folder}: PORTKIT_PATH cannot hold {os.pathsep!r}", "Rename it.")

@@ -1,7 +1,6 @@
 """A manifest's `[when]` table: the conditions under which the module applies."""
 
-from __future__ import annotations
-
+# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
 from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest

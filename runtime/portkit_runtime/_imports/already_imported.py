@@ -13,6 +13,8 @@ from portkit_runtime._state.registry import ActiveModule, watched
 
 def catch_up(active: ActiveModule) -> None:
     """Do for everything already imported what the finder would have done."""
+    if active.waits_for and not (active.has_begun or active.overlay):
+        return  # None of its packages has been imported.
     tops = {hook.import_name.partition(".")[0] for hook in active.hooks}
     tops.add(preflight.package_of(active))
     for top in sorted(tops):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import marshal
 import os
 import sys
@@ -18,19 +19,28 @@ _DIGEST_BYTES = 8
 
 
 def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
-    """Return `compute()`, stored under a digest of the inputs. It must suit `marshal`."""
+    """Return `compute()`, stored under a digest of the inputs.
+
+    A result that does not suit `marshal` is worked out each time.
+    """
     key = digest(b"".join(digest(os.fsencode(part)) for part in (sys.version, *inputs)))
-    folder = cache_folder("overlay-1")
+    folder = _folder(*map(os.environ.get, ("PORTKIT_CACHE", "XDG_CACHE_HOME", "HOME")))
     if folder is None:
         return compute()
-    path = os.path.join(folder, key.hex())
-    with contextlib.suppress(OSError), open(path, "rb") as file:
+    path = f"{folder}/{key.hex()}"
+    with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
         stored, data = file.read(_DIGEST_BYTES), file.read()
         if digest(data) == stored:
             value: T = marshal.loads(data)
             return value
     value = compute()
-    data = marshal.dumps(value)  # type: ignore[arg-type]
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ValueError):
+        data = marshal.dumps(value)  # type: ignore[arg-type]
         write_whole(path, digest(data) + data)
     return value
+
+
+@functools.cache
+def _folder(*settings: str | None) -> str | None:
+    """The cache's folder, made and checked once for each value of the variables that name it."""
+    return cache_folder("overlay-1")

@@ -1,4 +1,7 @@
-"""Giving each imported module the hooks that wait for it."""
+"""Giving each imported module the hooks that wait for it.
+
+`_objects` is imported only when a hook applies, since most programs never import a target.
+"""
 
 from __future__ import annotations
 
@@ -12,8 +15,6 @@ from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, UPSTREAM, WAITING
 from portkit_runtime._imports import late_imports, lazy_names
-from portkit_runtime._objects import saved_originals, stand_ins, targets
-from portkit_runtime._objects.triton_kernels import is_kernel
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, withdraw
 from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule, Hook, lock
@@ -61,6 +62,8 @@ def deliver_early(
     """Hook what a half-imported module has defined, or `only` one name, for its body to use."""
     if not active.ready or active.unanswered() or active.seen.get(name) is module:
         return
+    from portkit_runtime._objects import targets
+
     for hook in active.hooks_on(name, *CHANGES):
         if (
             only in (None, hook.path[0])
@@ -107,6 +110,8 @@ def apply(hook: Hook, module: ModuleType) -> None:
     active = hook.active
     if not active.live or lazy_names.hold_back(hook, module, lambda: apply(hook, module)):
         return
+    from portkit_runtime._objects import targets
+
     declared = len(active.hooks)
     try:
         if hook.unless is not None and hook.unless(module):
@@ -127,6 +132,8 @@ def apply(hook: Hook, module: ModuleType) -> None:
 
 
 def check_callable(target: str, value: object) -> None:
+    from portkit_runtime._objects.triton_kernels import is_kernel
+
     if not (callable(value) or isinstance(value, (classmethod, property)) or is_kernel(value)):
         raise PatchError(f"{target}: the hook is not a function", "Use assign() for a value.")
 
@@ -140,6 +147,8 @@ def _apply_again(hook: Hook, module: ModuleType) -> None:
 
 
 def _call_after_import(hook: Hook, module: ModuleType) -> registry.Undo:
+    from portkit_runtime._objects import saved_originals
+
     active, name = hook.active, hook.import_name
     before = set(getattr(module, "__dict__", ()))
     undo = late_imports.with_parents_bound(
@@ -160,6 +169,8 @@ def _call_after_import(hook: Hook, module: ModuleType) -> registry.Undo:
 
 
 def stand_in(hook: Hook, placeholder: ModuleType | None = None) -> None:
+    from portkit_runtime._objects import stand_ins
+
     try:
         _record_applied(hook, hook, stand_ins.install(hook, placeholder))
     except Exception as error:

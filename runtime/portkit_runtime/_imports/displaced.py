@@ -10,8 +10,6 @@ from typing import Any
 from portkit_runtime._compat import is_lazy, is_loading, spec_of
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.states import APPLIED, FAILED, WAITING
-from portkit_runtime._objects.methods import names_in
-from portkit_runtime._objects.rebind import same
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ABSENT, CHANGES, ActiveModule, Hook, is_within
@@ -87,6 +85,8 @@ def _was_bypassed(hook: Hook) -> bool:
 
 def _leads_to(new: object, hook: Hook, module: object) -> bool:
     """Whether `new`, now at the hook's target, holds or names what the hook left there."""
+    from portkit_runtime._objects.rebind import same
+
     if same(new, hook.placed):
         return True
     # A descriptor is reached through its function, and a saved original is often kept beside it.
@@ -117,5 +117,7 @@ def _inside(value: Any) -> list[Any]:
 def _named(value: object, owners: list[object]) -> list[Any]:
     if not isinstance(value, FunctionType):
         return []
+    from portkit_runtime._objects.methods import names_in
+
     spaces = [value.__globals__, *(getattr(owner, "__dict__", {}) for owner in owners)]
     return [space[name] for name in names_in(value.__code__) for space in spaces if name in space]

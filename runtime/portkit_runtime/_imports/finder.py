@@ -17,7 +17,6 @@ from portkit_runtime._imports import (
     displaced,
     early_hooks,
     lazy_names,
-    main_module,
     preflight,
 )
 from portkit_runtime._state import failure, registry, report
@@ -51,9 +50,7 @@ def install() -> None:
     _intercept_searches()
     if "runpy" not in watched:
         registry.watch("runpy")
-        registry.when_imported(
-            "runpy", lambda runpy: _compat.intercept_runpy(runpy, main_module.with_hooks)
-        )
+        registry.when_imported("runpy", _intercept_runpy)
     for name in registry.awaited.copy():
         registry.watch(name)
     _go_first()
@@ -62,6 +59,12 @@ def install() -> None:
 @functools.cache
 def _intercept_searches() -> None:
     _compat.before_each_search(_go_first)
+
+
+def _intercept_runpy(runpy: ModuleType) -> None:
+    from portkit_runtime._imports import main_module
+
+    _compat.intercept_runpy(runpy, main_module.with_hooks)
 
 
 def _go_first() -> None:

@@ -8,7 +8,7 @@ from importlib.machinery import all_suffixes
 from typing import Any
 
 from portkit_runtime import _compat
-from portkit_runtime._format import installed, layout, versions
+from portkit_runtime._format import installed, layout
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.states import WAITING
@@ -68,6 +68,8 @@ def _refuse_archive(active: ActiveModule, top: str, roots: tuple[str, ...]) -> N
 def check_version(active: ActiveModule, top: str, roots: tuple[str, ...]) -> None:
     if active.version_checked or not (active.module and active.module.versions):
         return
+    from portkit_runtime._format import versions
+
     active.version_checked = True
     wanted = active.module.versions
     text = next(filter(None, (installed.version_of(top, root) for root in roots)), "")
