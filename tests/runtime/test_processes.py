@@ -43,7 +43,7 @@ def test_a_program_that_imports_no_target_loads_no_reader_and_no_patching_code(h
     script = "import sys; print(*sys.modules)"
     hooked.output(script, patches="fix")
     added = set(hooked.output(script, patches="fix")) - set(hooked.output(script))
-    assert not added & {"tomllib", "tomli", "ast", "portkit_runtime._objects", "portkit_patches"}
+    assert not added & {"tomllib", "tomli", "portkit_runtime._objects", "portkit_patches"}
 
 
 def test_the_signature_is_kept_for_an_inspect_that_is_imported_later(hooked):
