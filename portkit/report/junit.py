@@ -39,7 +39,9 @@ def _testcase(case: Case) -> Element:
     element = Element("testcase", classname=one_line(case.suite), name=one_line(case.name))
     body = visible("\n".join([*map(_finding, case.findings), case.output]).strip())
     if case.outcome != "passed":
-        SubElement(element, case.outcome, message=one_line(case.message)).text = body
+        # GitLab shows the body alone.
+        text = f"{visible(case.message)}\n{body}".strip()
+        SubElement(element, case.outcome, message=one_line(case.message)).text = text
     elif body:
         SubElement(element, "system-out").text = body
     return element

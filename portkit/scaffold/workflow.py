@@ -38,13 +38,23 @@ def github_workflow(
     variables = {"PORTKIT_REQUIREMENT": requirement, "UPSTREAM_URL": url}
     unknown = [name for name, value in variables.items() if not value]
     steps = [f"on GitHub, set the repository variable {name}" for name in unknown]
-    if url and url.startswith(("/", ".", "~", "file:")):
-        steps.append("replace UPSTREAM_URL in the workflow: a runner cannot reach a local path")
+    steps += _unreachable("UPSTREAM_URL", url) + _unreachable("PORTKIT_REQUIREMENT", requirement)
     return text, [
         *steps,
         "allow Actions to create pull requests",
         "if upstream has workflows of its own, add the secret PORTKIT_TOKEN (see docs/ci.md)",
+        "in a GitHub fork, enable the workflow on the Actions tab: schedules start off there",
     ]
+
+
+def _unreachable(name: str, url: str | None) -> list[str]:
+    """Return what to do about a URL that works on this machine but not on a runner."""
+    url = _anonymous(url or "").removeprefix("git+")
+    if not url or url.startswith(("https://", "http://", "git://")):
+        return []
+    if re.match(r"ssh://|[^/]+:(?!//)", url):
+        return [f"replace {name} in the job with an https URL: the job has no SSH key for {url}"]
+    return [f"replace {name} in the job: a runner cannot reach a local path"]
 
 
 def _requirement() -> str | None:

@@ -15,11 +15,16 @@ options = dict(arg[2:].split("=", 1) for arg in sys.argv if arg.startswith("--")
 if sys.argv[2] == "list":
     print(json.dumps(requests))
     sys.exit()
-if sys.argv[2] == "create":
+if sys.argv[1:3] == ["pr", "create"]:
     number = len(requests) + 1
-    requests.append(dict(number=number, state="OPEN", url=f"pull/{{number}}", headRefOid=""))
-requests[-1].update(options, body=sys.stdin.read(), isCrossRepository=False)
-print(requests[-1]["url"])
+    url = f"https://hub.invalid/us/fork/pull/{{number}}"
+    requests.append(dict(options, number=number, state="OPEN", url=url, headRefOid=""))
+    requests[-1].update(body=sys.stdin.read(), isCrossRepository=False)
+    print(url)
+else:
+    assert sys.argv[1:3] == ["api", f"repos/us/fork/pulls/{{len(requests)}}"], "needs read:org"
+    assert options == dict(method="PATCH", hostname="hub.invalid", input="-")
+    requests[-1].update(json.load(sys.stdin))
 json.dump(requests, open(path, "w"))
 """
 

@@ -49,8 +49,10 @@ def test_the_pull_request_says_what_changed_in_the_patches(team):
 
 
 def test_a_closed_pull_request_stays_closed_until_there_is_news(team, requests):
+    team.origin("tag", "main", "main")
     team.night("--pull-request")
     (request,) = json.loads(requests.read_text())
+    assert request["base"] == "main", "a tag of the same name must not change it"
     request.update(state="CLOSED", headRefOid=team.origin.rev(UPDATE))
     requests.write_text(json.dumps([request]))
     assert team.publish("--pull-request").json["pull_request"]["result"] == "declined"

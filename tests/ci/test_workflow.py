@@ -41,6 +41,23 @@ def test_only_the_job_that_runs_no_ported_code_can_write(workflow):
             assert "token" not in str(job).lower()
 
 
+@pytest.mark.parametrize(
+    ("url", "warning"),
+    [
+        ("git@example.com:up.git", "SSH key"),
+        ("ssh://git@example.com:2222/up.git", "SSH key"),
+        ("work:up.git", "SSH key"),
+        ("up.git", "local path"),
+        ("file:///up.git", "local path"),
+        ("git@github.com:up/up.git", None),
+        ("https://example.com:8443/up.git", None),
+    ],
+)
+def test_an_upstream_that_the_job_cannot_reach_is_named(repo, url, warning):
+    steps = [step for step in github_workflow(repo, "patches", url)[1] if "UPSTREAM_URL" in step]
+    assert [warning in step for step in steps] == ([True] if warning else [])
+
+
 def test_a_name_cannot_become_an_expression(repo):
     with pytest.raises(PortkitError, match="plain text"):
         github_workflow(repo, "patches", upstream_branch="${{ github.token }}")

@@ -7,10 +7,11 @@ from functools import partial
 
 import click
 
-from portkit.ci.github import PullRequest, open_or_update
+from portkit.ci.github import GitHub
 from portkit.ci.prepare import prepare
 from portkit.ci.proposal import BODY, load_proposal, read_part
 from portkit.ci.publish import Push, publish
+from portkit.ci.pull_request import PullRequest, open_or_update
 from portkit.ci.update import folder_in_checkout, update_title
 from portkit.cli.commands.forecast import show_forecast
 from portkit.cli.options import onto_option
@@ -149,7 +150,9 @@ def publish_step(
     request = None
     if pull_request and base and update and update.result != "refused":
         url = repo.config.get(f"remote.{remote}.url", remote)
-        request = open_or_update(url, base, update, update_title(proposal.pin), body)
+        request = open_or_update(
+            GitHub(url, update_branch, base), update.head, update_title(proposal.pin), body
+        )
     refused = any(push.result == "refused" for push in pushes)
     payload = {
         "status": "refused" if refused else "ok",
