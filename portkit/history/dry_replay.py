@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from portkit.git.repo import Repo
 from portkit.model import Progress, Record, Result, no_progress
 from portkit.replay.doubled_blocks import doubling_warnings
-from portkit.replay.loop import Replayed, leave_out, replay_changes
+from portkit.replay.duplicates import Made, leave_out_idle, maker_name
+from portkit.replay.loop import Replayed, replay_changes
 from portkit.text import plural, short
 
 _ENOUGH_CONFLICTS = 20
@@ -16,14 +17,17 @@ _ENOUGH_CONFLICTS = 20
 
 def dry_replay(repo: Repo, plan: Result, progress: Progress) -> None:
     """Mark the changes that merge as no-ops, and note those that conflict."""
+    target = repo.objects.tree_of(plan.onto)
+    earlier: Made = []
     for record, turn in _try_changes(repo, plan, plan.onto, progress):
         if not turn.merge.clean:
             paths = ", ".join(file.path for file in turn.merge.files) or "a moved directory"
             record.notes.append(f"conflicts in {paths}")
         elif turn.after == turn.before:
-            reason = f"{plan.onto_name}, or a commit above, already has this change"
-            leave_out(record, "upstream", reason)
+            reason = f"{plan.onto_name} already has this change"
+            leave_out_idle(repo, record, turn.change, target, earlier, reason)
         else:
+            earlier.append((turn.after, maker_name(record)))
             plan.warnings += doubling_warnings(repo, turn.change, turn.before, turn.after)
 
 

@@ -15,32 +15,34 @@ from portkit.replay.loop import replay_changes
 
 
 def find_left_behind(repo: Repo, fork: Fork, onto: str, progress: Progress) -> set[str]:
-    """Return the paths with changes that only a merge or a sync holds.
+    """Return the paths in which a plain port may differ from the fork.
 
     A revert that turns out to undo more than its partner becomes the vendor's again.
     """
     if not any(step.kind in ("merge", "sync") for step in fork.steps):
         return set()
     paths = inspect_merges(repo, fork.steps, progress).union(*fork.syncs.values())
-    wrong = _unexplained(repo, fork, paths)
+    wrong, conflicting = _unexplained(repo, fork, paths)
     # A change may have come twice: from a second branch, or back from upstream.
     if doubted := [step for steps in fork.undone if wrong & steps[-1].paths for step in steps]:
         for step in doubted:
             if step.kind == "reverted":
                 step.keep()
-        wrong = _unexplained(repo, fork, paths)
+        wrong, conflicting = _unexplained(repo, fork, paths)
     replayed = {edit.path for step in vendor_steps(fork.steps) for edit in step.edits}
     tip, *upstream = (repo.objects.tree_of(commit) for commit in (fork.tip, fork.base, onto))
     return {
         path
-        for path in paths | wrong
+        for path in paths | wrong | conflicting
         if path in replayed
         or all(lookup(repo, tip, path) != lookup(repo, tree, path) for tree in upstream)
     }
 
 
-def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
-    """Return the paths where the commits replay cleanly on the base, yet differ from the fork."""
+def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> tuple[set[str], set[str]]:
+    """Replay on the base. Return the paths that differ from the fork, and those that conflict."""
+    conflicting: set[str] = set()
+    excluded = {path for step in fork.steps if step.kind == "excluded" for path in step.paths}
     tree, unknown = repo.objects.tree_of(fork.base), set(explained)
 
     def replayable() -> Iterator[Change]:
@@ -65,7 +67,8 @@ def _unexplained(repo: Repo, fork: Fork, explained: set[str]) -> set[str]:
         if not turn.merge.clean:
             paths = {edit.path for edit in turn.change.edits or ()}
             conflicted = {file.path for file in turn.merge.files}
+            conflicting |= conflicted
             # A conflict under another name is about a rename, which may be of any of the files.
             unknown.update(conflicted if conflicted and conflicted <= paths else conflicted | paths)
     differing = {edit.path for edit in diff_trees(repo, tree, repo.objects.tree_of(fork.tip))}
-    return differing - unknown
+    return differing - unknown, conflicting - excluded

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from portkit.diff.align import differences
+from portkit.git.diff import renames
 from portkit.git.log import commits_touching
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
@@ -33,32 +34,69 @@ class _Swap(NamedTuple):
 def find_revert(
     repo: Repo, edits: Sequence[Edit], later: Iterable[Step], target: str
 ) -> Step | None:
-    """Return the commit among `later` that took back a part of `edits` which `target` lacks."""
-    lost = {edit.path: swaps for edit in edits if (swaps := list(_lost(repo, edit, target)))}
-    made = {edit.path for edit in edits if edit.old is None}
+    """Return the last commit that took back a part of `edits` which `target` lacks.
+
+    `later` is oldest first.
+    """
+    names = {edit.path: edit for edit in edits}
+    history: list[tuple[Step, Edit, Edit]] = []
     for step in later:
-        for edit in step.edits if step.paths & lost.keys() else ():
+        touched = [edit for edit in step.edits if edit.path in names]
+        moved = _moved(repo, step, touched)
+        for edit in touched:
+            ours = names[edit.path]
+            if edit.path in moved:
+                entry = lookup(repo, step.commit.tree, moved[edit.path])
+                history.append((step, ours, Edit(edit.path, edit.old, entry)))
+                names[moved[edit.path]] = names.pop(edit.path)
             # To delete a whole file is no verdict on one change to it.
-            if edit.path in lost and (edit.new or edit.path in made):
-                before, after = _text(repo, edit.old), _text(repo, edit.new)
-                for old, new in lost[edit.path]:
-                    if new and after.count(new) >= before.count(new):
-                        continue
-                    if after.count(old) > before.count(old) if old else _drops(repo, step, new):
-                        return step
+            elif edit.new or ours.old is None:
+                history.append((step, ours, edit))
+    lost = {
+        ours.path: list(_lost(repo, ours, lookup(repo, target, n))) for n, ours in names.items()
+    }
+    for step, ours, edit in reversed(history):
+        if swaps := lost.get(ours.path):
+            before, after = _text(repo, edit.old), _text(repo, edit.new)
+            for old, new in swaps:
+                if new and after.count(new) >= before.count(new):
+                    continue
+                if after.count(old) > before.count(old) if old else _drops(repo, step, new):
+                    return step
     return None
 
 
 def find_revert_since(repo: Repo, edits: Sequence[Edit], commit: str, onto: str) -> Step | None:
     """Like `find_revert`, for edits that came into the history of `onto` with `commit`."""
-    paths = [edit.path for edit in edits] if len(edits) <= _MOST_PATHS else []
-    later = read_steps(repo, commits_touching(repo, onto, [commit], paths, _MOST_COMMITS))
-    return find_revert(repo, edits, later, repo.objects.tree_of(onto))
+    paths: set[str] = set()
+    later: list[Step] = []
+    more = {edit.path for edit in edits}
+    while more - paths:
+        paths |= more
+        limit = sorted(paths) if len(paths) <= _MOST_PATHS else []
+        later = read_steps(repo, commits_touching(repo, onto, [commit], limit, _MOST_COMMITS))
+        for step in later:
+            more.update(_moved(repo, step, [e for e in step.edits if e.path in paths]).values())
+    return find_revert(repo, edits, reversed(later), repo.objects.tree_of(onto))
 
 
-def _lost(repo: Repo, edit: Edit, target: str) -> Iterator[_Swap]:
-    """Yield the swaps of `edit` whose result may not be in `target`."""
-    entry = lookup(repo, target, edit.path)
+def _moved(repo: Repo, step: Step, edits: list[Edit]) -> dict[str, str]:
+    """Map the paths of those `edits` that are one half of a rename to their new names."""
+    gone = {edit.path for edit in edits if edit.new is None}
+    if not gone or all(edit.old for edit in step.edits):
+        return {}
+    known = repo.shared(_known_renames)
+    if step.oid not in known:
+        known[step.oid] = renames(repo, step.base, step.commit.tree)
+    return {old: new for old, new in known[step.oid] if old in gone}
+
+
+def _known_renames(repo: Repo) -> dict[str, list[tuple[str, str]]]:
+    return {}
+
+
+def _lost(repo: Repo, edit: Edit, entry: Entry | None) -> Iterator[_Swap]:
+    """Yield the swaps of `edit` whose result may not be in `entry`, the target's version."""
     if entry == edit.new:
         return
     before, after = lines_of(repo, edit.old), lines_of(repo, edit.new)

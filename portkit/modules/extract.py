@@ -28,6 +28,7 @@ from portkit.modules.manifest_writer import set_keys, write_manifest
 from portkit.modules.new_files import storable_paths
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import folder_label, module_of, without_trailers
+from portkit.replay.duplicates import Made, leave_out_idle, maker_name
 from portkit.replay.loop import final_tree, leave_out, replay_changes
 from portkit.text import listed, short
 from portkit_runtime._format.manifest import Module, is_name, load_folder, load_module
@@ -195,6 +196,7 @@ def _replay(
     """Make drafts on `base`. None if a change does nothing there but might on the target."""
     tree = list(under.values())[-1][0].tree if under else repo.objects.tree_of(base)
     drafts, idle = [], []
+    earlier: Made = [(steps[-1].tree, name) for name, steps in under.items()]
     changes = {index: record.change for index, record in enumerate(plan.commits) if record.change}
     for index, turn in zip(changes, replay_changes(repo, changes.values(), tree), strict=True):
         record, change = plan.commits[index], turn.change
@@ -205,12 +207,14 @@ def _replay(
             message = add_trailers(without_trailers(change.message), change.trailers)
             draft = Draft(message, change.author, turn.before, turn.after, origin=record.source)
             drafts.append((record, draft))
+            earlier.append((turn.after, maker_name(record)))
         elif base == plan.onto:
-            idle.append(record)
+            idle.append((record, change, len(earlier)))
         else:
             return None
-    for record in idle:
-        leave_out(record, "upstream", "the target already has this change")
+    target, reason = repo.objects.tree_of(base), "the target already has this change"
+    for record, change, count in idle:
+        leave_out_idle(repo, record, change, target, earlier[:count], reason)
         record.module = None
     return _Replayed(base, under, drafts)
 

@@ -6,9 +6,12 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 
 from portkit.git.repo import Repo
-from portkit.model import Change, Result
+from portkit.model import Change, Record, Result
 from portkit.replay.loop import leave_out, merge_change
 from portkit.text import short
+
+Made = list[tuple[str, str]]
+"""The trees of a series, each with the name of the module or commit that made it."""
 
 
 def made_by(repo: Repo, change: Change, target: str, trees: Sequence[str]) -> int | None:
@@ -26,19 +29,33 @@ def made_by(repo: Repo, change: Change, target: str, trees: Sequence[str]) -> in
     return bisect_left(trees, True, hi=len(trees) - 1, key=has_it)
 
 
+def leave_out_idle(
+    repo: Repo, record: Record, change: Change, target: str, earlier: Made, reason: str
+) -> None:
+    """Leave out a change that does nothing after the `earlier` ones.
+
+    It is upstream, for `reason`, only if `target` has it without them.
+    """
+    maker = made_by(repo, change, target, [tree for tree, _ in earlier])
+    if maker is None:
+        leave_out(record, "upstream", reason)
+    else:
+        leave_out(record, "empty", f"{earlier[maker][1]} already makes this change", "duplicate")
+
+
+def maker_name(record: Record) -> str:
+    return record.module or short(record.source) or record.subject
+
+
 def mark_duplicates(repo: Repo, plan: Result, replayed: Mapping[int, Change]) -> None:
     """Name the earlier module or commit behind each change that only seemed to be upstream.
 
     `replayed` holds the changes just tried, by the index of their records.
     """
     target = repo.objects.tree_of(plan.onto)
-    trees: list[str] = []
-    names: list[str] = []
+    earlier: Made = []
     for index, record in enumerate(plan.commits):
         if record.tree:
-            trees.append(record.tree)
-            names.append(record.module or short(record.source) or record.subject)
+            earlier.append((record.tree, maker_name(record)))
         elif record.kind == "upstream" and index in replayed:
-            maker = made_by(repo, replayed[index], target, trees)
-            if maker is not None:
-                leave_out(record, "empty", f"{names[maker]} already makes this change", "duplicate")
+            leave_out_idle(repo, record, replayed[index], target, earlier, record.reason or "")

@@ -91,3 +91,12 @@ def test_every_file_in_which_a_port_differs_is_named(git, seed):
     else:
         differing = git("diff", "--name-only", "vendor", result["head"]).split()
         assert set(differing) <= set(result["left_behind"])
+
+
+def test_a_file_that_conflicts_on_the_forks_own_base_is_named(start):
+    start.commit("Own", OWN)
+    start.switch("topic", "main")
+    start.commit("Try", {"core.py": numbered(line3="tried = 1")})
+    start.commit("Agree", OWN)
+    on_branch(start, "topic")
+    assert port(start)["left_behind"] == ["core.py"]

@@ -82,3 +82,17 @@ def test_a_forecast_does_not_call_a_merged_and_reverted_commit_upstream(merged):
     cells = merged.portkit("forecast", "--from", "vendor", *refs, "--json").json["results"]
 
     assert [c["verdict"] for c in cells] == ["clean", "conflict", "clean", "upstream"]
+
+
+@pytest.mark.parametrize("source", [("--pr", "7", "--offline"), ("--from", "copy")])
+def test_a_revert_is_followed_through_renames(merged, source):
+    merged.switch("copy", "start")
+    merged.commit("The same change", {"conf.py": EDITED})
+    merged.switch("main")
+    if "copy" in source:
+        merged("reset", "-q", "--hard", "vendor")
+    merged.commit("Rename", {"conf.py": None, "mid.py": EDITED})
+    merged.commit("Think again", {"mid.py": tuned(BASE)})
+    merged.commit("Rename again", {"mid.py": None, "last.py": tuned(BASE)})
+
+    assert merged.portkit("port", *source, *PORT).json["commits"][0]["kind"] == "vendor"

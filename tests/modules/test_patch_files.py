@@ -5,6 +5,7 @@ import quopri
 import re
 import shutil
 import subprocess
+import textwrap
 
 import pytest
 
@@ -67,6 +68,15 @@ AS_PATCH_READS = {
     "ctime epoch": f"--- p.o/pkg/a.py\n+++ p/pkg/a.py\tThu Jan  1 00:00:00 1970\n{REMOVAL}",
     "western epoch": f"--- a/pkg/a.py\n+++ b/pkg/a.py\t1969-12-31 16:00:00 -0800\n{REMOVAL}",
     "dated null": f"--- a/pkg/a.py\n+++ /dev/null  2024-03-05 10:11:12 +0000\n{REMOVAL}",
+    "cvs epoch": f"--- a/pkg/a.py\n+++ b/pkg/a.py\t1 Jan 1970 00:00:00 -0000\n{REMOVAL}",
+    "edited, then deleted": edit() + f"--- a/pkg/a.py\n+++ /dev/null\n{REMOVAL.replace('4', '8')}",
+    "added, then deleted": (
+        f"--- /dev/null\n+++ b/pkg/n\n{ADDITION}--- a/pkg/n\n+++ /dev/null\n@@ -1 +0,0 @@\n-new\n"
+    ),
+    "empty file with no id": (
+        "diff --git a/pkg/n b/pkg/n\nnew file mode 100644\n"
+        f"diff --git a/pkg/a.py b/pkg/a.py\n{edit()}"
+    ),
     "emptied": edit(hunk=REMOVAL),
     "filled": edit("__init__", ADDITION),
     "spaced date": f"--- /dev/null\n+++ b/pkg/n.py    2024-03-05 10:11:12.0 +0000\n{ADDITION}",
@@ -143,7 +153,15 @@ def test_spaces_after_the_names_are_no_part_of_them():
     [
         (edit()[:-6], "cut off"),
         (edit().partition(" three")[0], "cut off"),
-        (edit().partition("8")[0], "lacks the newline"),
+        (edit().partition("8")[0], "ends early"),
+        (textwrap.indent(edit(), "  "), "indented"),
+        (f"From x\n{HEADERS}\n" + textwrap.indent(edit(), "  "), "indented"),
+        (textwrap.indent(edit(), "X") + edit("b"), "indented"),
+        (textwrap.indent(edit(), "\t") + edit("b"), "indented"),
+        (edit("b") + textwrap.indent(edit(), "  "), "indented"),
+        ("Index: pkg/b.py\n3c3\n< size = 4\n---\n> size = 8\n", "normal format"),
+        ("Index: pkg/b.py\n3c\nsize = 8\n.\n" + edit(), "ed script"),
+        (edit() + "Index: pkg/b.py\n3c\nsize = 8\n.\n", "ed script"),
         (edit() + "--- a/pkg/b.py\n", "outside any hunk"),
         (edit() + " more\n-gone\n", "longer than its header"),
         (edit() + "+more\n", "outside any hunk"),
@@ -335,3 +353,42 @@ def test_extract_and_check_warn_of_files_that_git_ignores(tuned):
     assert "git ignores" in run(tuned, "list", "--check").err
     tuned("add", "--force", "patches")
     assert not run(tuned, "list", "--check").err
+
+
+def test_a_patch_that_lost_its_last_file_is_read_with_a_warning(tuned):
+    text = tuned("format-patch", "--stdout", "--no-signature", "-1", "vendor")
+    stat = " pkg/c.py | 2 +-\n pkg/d.py | 2 +-\n 2 files changed, 2 insertions(+), 2 deletions(-)\n"
+    text = re.sub(r" pkg/c.py \|.*\n.*\n", stat, text)
+    assert "1 of 2 files" in adopt(tuned, text + "\n").err
+    with pytest.raises(PatchError, match="cut off"):
+        patched(text)
+
+
+@pytest.mark.parametrize("convert", [str, crlf])
+def test_an_added_last_line_may_lack_its_newline(convert):
+    text = convert(edit(hunk="@@ -4,2 +4,3 @@\n three\n \n+more = 1"))
+    assert patched(text)["pkg/a.py"] == OLD + "more = 1\n"
+    assert "'+more = 1' is not cut off" in parse_patch(text.encode(), "x")[0].warnings[0]
+
+
+@pytest.mark.parametrize("path", ["pkg/a.py", "pkg/new.py"])
+def test_gits_id_tells_a_lost_newline_from_a_cut(tree, path):
+    content = TREE.get(path, "") + "more = 128\n"
+    tree.commit("More", {path: content})
+    text = tree("diff", "HEAD~", "HEAD")
+    assert patched(text)[path] == content
+    with pytest.raises(PatchError, match="cut off"):
+        patched(text[:-1])
+
+
+@pytest.mark.parametrize("stuffing", ["\n ", "\n  "])
+def test_a_flowed_mail_is_read_with_or_without_its_stuffing(stuffing):
+    body = edit().replace("\n ", stuffing)
+    text = f"{HEADERS}Content-Type: text/plain; format=flowed\n\n{body}"
+    assert patched(text)["pkg/a.py"] == NEW
+
+
+def test_encoded_mails_need_no_date_in_their_separators():
+    head = f"From nobody\n{HEADERS}Content-Transfer-Encoding: base64\n\n"
+    text = "\n".join(head + base64.encodebytes(edit(name).encode()).decode() for name in "ab")
+    assert patched(text) == {**TREE, "pkg/a.py": NEW, "pkg/b.py": NEW}

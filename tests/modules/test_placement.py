@@ -97,8 +97,6 @@ def test_an_extracted_hunk_outlives_a_rename_with_a_warning():
 def test_a_twin_that_holds_the_result_proves_nothing(make, left):
     first = {"first": "a b c"}
     old, new = methods(one=BODY, **first, two=TUNED), methods(one=TUNED, **first, two=TUNED)
-    if make is foreign and not left:
-        left = {"one": BODY.replace("cast", "recast")}  # Only a name could tell that it has gone.
     with pytest.raises(Misfit):
         patched(methods(**left, **first, two=TUNED), make(old, new))
 
@@ -183,7 +181,8 @@ def doubled(git):
     """Modules `a` and `c` make one change, with `b` between them. Upstream has none of it."""
     git.commit("Start", {"a.py": function("one")})
     for name in "ac":
-        add_module(git, name, files={"1.patch": diff(function("one"), function("one", TUNED))})
+        text = diff(function("one"), function("one", TUNED), "def one(x):")
+        add_module(git, name, files={"1.patch": text})
     add_module(git, "b", files={"files/b.py": "B = 1\n"})
     return git
 
@@ -206,3 +205,20 @@ def test_a_rule_that_would_lose_code_stops_in_that_file(git):
         git, "m", '[[rules]]\npaths = "*.py"\npattern = "import nv"\nrewrite = "import xp"\n'
     )
     assert "`other` at a.py:1" in apply(git, code=3).text
+
+
+def test_a_result_that_only_its_line_number_vouches_for_gets_a_warning():
+    hunks = foreign(methods(one=BODY, two=TUNED), methods(one=TUNED, two=TUNED))
+    _, (warning,) = patched(methods(two=TUNED), hunks)
+    assert "its result is in `K.two`" in warning
+
+
+@pytest.mark.parametrize("command", ["scan", "extract"])
+def test_a_commit_that_repeats_another_is_not_called_upstream(git, command):
+    git.commit("Start", {"a.py": function("one")})
+    for branch in ("first", "second"):
+        git.switch(branch, "main")
+        git.commit(branch, {"a.py": function("one", TUNED)})
+    git.switch("main")
+    result = run(git, command, "--pick", "first", "--pick", "second", "--onto", "main", "--json")
+    assert [commit["kind"] for commit in result.json["commits"]] == ["vendor", "empty"]

@@ -32,3 +32,14 @@ class FileDiff(NamedTuple):
     @property
     def paths(self) -> list[str]:
         return [path for path in dict.fromkeys((self.old_path, self.new_path)) if path]
+
+
+def has_id(data: bytes, oid: str) -> bool:
+    """Whether git would give this content the id, which may be abbreviated."""
+    import hashlib
+
+    blob = b"blob %d\0%s" % (len(data), data)
+    return bool(oid) and any(
+        hashlib.new(name, blob, usedforsecurity=False).hexdigest().startswith(oid)
+        for name in ("sha1", "sha256")
+    )

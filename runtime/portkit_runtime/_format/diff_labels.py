@@ -13,7 +13,10 @@ _STAMP = re.compile(
     rb" (?:\d{4}[-/]\d\d[-/]\d\d(?: +\d\d:\d\d|\s*$)|[A-Z][a-z]{2},? [A-Z][a-z]{2} +\d\d? \d"
     rb"|\d\d? [A-Z][a-z]{2} \d{4} \d|\((?:revision \d+|working copy|nonexistent|original)\))"
 )
-_NEVER = re.compile(rb"1970-01-01|1969-12-31|(?:Jan +0?1|Dec 31) [\d:]+ .*19(?:70|69)|\(nonexis")
+_NEVER = re.compile(
+    rb"1970[-/]01[-/]01|1969[-/]12[-/]31|(?:Jan +0?1|Dec 31) [\d:]+ .*19(?:70|69)"
+    rb"|\b0?1 Jan 1970|31 Dec 1969|\(nonexis"
+)
 
 
 class Label(NamedTuple):

@@ -22,8 +22,9 @@ _HEADER = re.compile(
     rb"|(?:dis)?similarity index) (.*)"
 )
 _INDEX = re.compile(rb"([0-9a-f]{4,64})\.\.([0-9a-f]{4,64})(?: (\d+))?")
-_NORMAL_HUNK = re.compile(rb"\d+(?:,\d+)?[acd]\d+(?:,\d+)?\n")
-_STRAY_HUNK = re.compile(rb"[ \t]*(?:@@ -\d|\*\*\* \d+(?:,\d+)? \*{4})")
+_NORMAL_HUNK = re.compile(rb"[ \t]*\d+(?:,\d+)?[acd]\d+(?:,\d+)?\n")
+_ED_COMMAND = re.compile(rb"\d+(?:,\d+)?[acd]\n")
+_STRAY_HUNK = re.compile(rb"[ \tX]*(?:@@ -\d|\*\*\* \d+(?:,\d+)? \*{4})")
 _UNAPPLIED = (b"Only in ", b"Property changes on: ")
 _EMPTY_BLOBS = (
     "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391",
@@ -51,6 +52,13 @@ class DiffSection(NamedTuple):
 def read_sections(data: bytes, source: str, warnings: list[str]) -> list[DiffSection]:
     """The files of a diff. Adds to `warnings` what it describes but no tool applies."""
     return _Reader(data, source).sections(warnings)
+
+
+def indented_diff(source: str) -> PatchError:
+    return PatchError(
+        f"{source}: holds an indented diff, which `patch` applies and git passes over",
+        "Remove the indentation to have it applied, or else delete those lines.",
+    )
 
 
 class _Reader:
@@ -91,15 +99,20 @@ class _Reader:
                 f"{self.source}: names a binary file but lacks its content",
                 "Make the patch again with `git diff --binary` or `git format-patch`.",
             )
-        if _NORMAL_HUNK.match(line) and self._peek(1).startswith((b"<", b">")):
+        is_normal = _NORMAL_HUNK.match(line) and self._peek(1).lstrip().startswith((b"<", b">"))
+        if is_normal or _ED_COMMAND.match(line):
+            kind = "a diff in the normal format" if is_normal else "an ed script"
             raise PatchError(
-                f"{self.source}: holds a diff in the normal format, which has no context",
+                f"{self.source}: holds {kind}, which has no context",
                 "Make it again with `diff -u`.",
             )
+        if line.startswith((b" ", b"\t", b"X")) and _STRAY_HUNK.match(line):
+            raise indented_diff(self.source)
         is_last = not self._peek(1) or (self._peek(1).startswith(b"+++") and not self._peek(2))
         cut = is_last and line.startswith((b"--- a/", b"diff -", b"Index: "))
         if cut or _STRAY_HUNK.match(line) or (line.startswith((b"@@", b"+")) and not in_prose):
-            raise self._damaged("has a line outside any hunk")
+            unlabelled = ", or a hunk that follows neither a hunk nor `---` and `+++` lines"
+            raise self._damaged("has a line outside any hunk" + unlabelled * (line[:2] == b"@@"))
 
     def _peek(self, ahead: int = 0) -> bytes:
         return self.lines[self.at + ahead] if self.at + ahead < len(self.lines) else b""
@@ -154,7 +167,10 @@ class _Reader:
                 hunks=plain.diff.hunks,
             )
         elif not self._peek().startswith(b"Binary files ") and not _needs_no_hunks(diff):
-            raise self._damaged(f"has no hunks for {diff.path}")
+            # An empty file needs no `index` line, unless the patch may have been cut here.
+            is_empty = None in diff[:2] and b"index" not in fields
+            if not (is_empty and self._peek().startswith(b"diff --git ")):
+                raise self._damaged(f"has no hunks for {diff.path}")
         if not diff.path or not (moved or section.names):
             raise self._damaged("names two different files")
         if moved:
@@ -266,14 +282,13 @@ class _Reader:
     def _lost_line(self, body: list[bytes], old: int, new: int) -> bytes:
         """The hunk's next line as it was before an editor trimmed the end of the file."""
         line = self._peek()
-        if line.startswith(b"+"):
-            # Unlike the other lines, an added one cannot be checked against the file.
-            hint = f"If its last line is whole, add the newline. Otherwise: {DAMAGED}"
-            raise self._damaged("lacks the newline at its end", hint)
+        if line.startswith(b"+") and (old, new) != (0, 1):
+            raise self._damaged("ends early")
         if not line and not (old == new <= _MOST_TRIMMED and any(n[0] in b"+-" for n in body)):
             raise self._damaged("ends early")
         self.mended = True
-        return line + (b"\r\n" if body and body[-1].endswith(b"\r\n") else b"\n")
+        above = body[-1] if body else self.saved[self.at - 1]
+        return line.removesuffix(b"\r") + b"\r\n" if above.endswith(b"\r\n") else line + b"\n"
 
 
 def _same_tail(first: str, second: str) -> bool:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from portkit_runtime._format.diff import DAMAGED, FileDiff
+from portkit_runtime._format.diff import DAMAGED, FileDiff, has_id
 from portkit_runtime._format.diff_reader import DiffSection, read_sections
-from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.files import MAX_PATH_DEPTH, check_path
+from portkit_runtime._format.placement import apply_hunks
 
 Read = Callable[[str], "bytes | None"]
 """Gives the content at a repository path, or None if no file is there."""
@@ -49,7 +51,9 @@ def parse_diff(
             raise PatchError(f"{source}: -p{strip} leaves nothing of {name!r}", _STATE_IT)
         for path in diff.paths:
             check_path(path, source)
-        if section.mended:
+        if section.mended and diff.hunks[-1].lines[-1].startswith(b"+"):
+            _check_last_addition(diff, source, read, warnings)
+        elif section.mended:
             _check_mended(diff, source, read, warnings)
     return diffs
 
@@ -147,3 +151,19 @@ def _check_mended(diff: FileDiff, source: str, read: Read, warnings: list[str]) 
             f"{diff.path} with only line ends and blank lines supplied",
             DAMAGED,
         )
+
+
+def _check_last_addition(diff: FileDiff, source: str, read: Read, warnings: list[str]) -> None:
+    """Warn of an added last line with no newline, unless git's ids show whether it is whole."""
+    old = (read(diff.old_path) or b"") if diff.old_path else b""
+    if diff.new_id and (not diff.old_path or has_id(old, diff.old_id)):
+        with suppress(Misfit):
+            if has_id(apply_hunks(old, diff.hunks, trust_numbers=True), diff.new_id):
+                return
+        raise PatchError(
+            f"{source}: the patch is cut off: its last line has no newline, and {diff.path} "
+            "would not get the id that its `index` line gives",
+            f"If that line is whole, add the newline. Otherwise: {DAMAGED}",
+        )
+    last = diff.hunks[-1].lines[-1].decode(errors="replace").rstrip()
+    warnings.append(f"{source}: lacks its final newline; check that {last[-60:]!r} is not cut off")

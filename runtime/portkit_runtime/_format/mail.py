@@ -11,6 +11,7 @@ import re
 from typing import NamedTuple
 
 from portkit_runtime._format.diff import DAMAGED, FileDiff
+from portkit_runtime._format.diff_reader import indented_diff
 from portkit_runtime._format.diff_targets import GrowingTree, Read, no_tree, parse_diff
 from portkit_runtime._format.diffstat import DIFFSTAT, check_diffstat
 from portkit_runtime._format.errors import PatchError
@@ -30,7 +31,9 @@ MISREAD = r"---|diff -|Index: |From[: ]|Subject:|Date:|\[PATCH\]"
 """Starts of message lines that `git am` or `patch` would act on."""
 _CONVERTED = re.compile(rb"(?m)\AFrom .*\r$|^(?:diff --git |@@ -\d).*\r$")
 _SIGNATURE = re.compile(rb"\n-- ?\r?\n[^-+ @\r\n].*\s*\Z")
-_HUNK = re.compile(rb"(?m)^[ \t]*@@ -\d|^\*{15}\n\*\*\* \d")
+_HUNK = re.compile(
+    rb"(?m)^[ \tX]*(?:@@ -\d|\*{15}.*\n[ \t]*\*\*\* \d|[\d,]+[acd][\d,]+\n[ \t]*[<>])"
+)
 _SEPARATOR = re.compile(rb"(?m)^---\r?\n(?=diff --git )")
 
 
@@ -79,7 +82,7 @@ def split_patch(
         if is_own_mail(part):
             mail = _parse_own_mail(part, source, strip if strip_own else 1)
         else:
-            mail = _parse_mail(part, source, strip, tree.read, number < len(parts))
+            mail = _parse_mail(part, source, strip, tree.read)
         subject = split_headers(part)[1].get("subject", "")
         if mail.files or is_own_mail(part):
             mails.append((part, mail))
@@ -88,6 +91,8 @@ def split_patch(
             continue  # A cover letter.
         elif len(parts) > 1 and (_SIGNATURE.search(part[-200:]) or subject.startswith("Re:")):
             skipped.append(f"{source}: mail {number} holds no diff, and makes no commit")
+        elif _HUNK.search(part):
+            raise indented_diff(source)
         else:
             raise _no_diff(source if len(parts) == 1 else f"{source}: mail {number}")
     if not mails:
@@ -100,11 +105,11 @@ def _no_diff(source: str) -> PatchError:
     return PatchError(
         f"{source}: holds no unified diff, or is cut off before it",
         "Make it with `git format-patch`, `git diff` or `diff -u`. Save it as UTF-8, with LF or "
-        "CRLF line ends, and neither compressed nor indented.",
+        "CRLF line ends, and not compressed.",
     )
 
 
-def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followed: bool) -> Mail:
+def _parse_mail(data: bytes, source: str, strip: int | None, read: Read) -> Mail:
     origin, fields, body = split_headers(data)
     body, charset = decode_body(body, fields, source)
     start = _diff_start(body, data.startswith(b"From "))
@@ -112,11 +117,13 @@ def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followe
     text = above[: _message_end(above)]
     warnings = []
     if _HUNK.search(above):
+        # A commit's message may quote a diff. Anywhere else, it is meant for `patch`.
+        if not data.startswith((b"From ", b"commit ")):
+            raise indented_diff(source)
         warnings.append(f"{source}: its message quotes a diff, which is not applied")
     files = parse_diff(body[start:], source, strip, read, warnings)
     if files:
-        ended = followed or bool(_SIGNATURE.search(body[-200:]))
-        warnings += check_diffstat(body, files, source, ended)
+        warnings += check_diffstat(body, files, source)
     message, author = message_and_author(fields, decode_text(text, charset))
     return Mail(message, author, origin, files, tuple(warnings))
 

@@ -10,10 +10,11 @@ from portkit_runtime._format.errors import PatchError
 
 DIFF_START = re.compile(
     rb"(?m)^(?:diff -|Index: .*\n={10}|--- .*\n\+\+\+ |\*\*\* .*\n--- .*\n\*{15}"
-    rb"|\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?\n[<>]|@@ -\d+(?:,\d+)? \+\d)"
+    rb"|\d+(?:,\d+)?[acd]\d+(?:,\d+)?\r?\n[<>]|@@ -\d+(?:,\d+)? \+\d"
+    rb"|\d+(?:,\d+)?[ac]\n(?:.*\n){1,200}?\.$)"
 )
 _START = re.compile(
-    rb"(?m)^(?:(From \S+ .*\d:\d\d.*\n(?=[\w-]+:)|# HG changeset patch"
+    rb"(?m)^(?:(From \S+ .*\d:\d\d.*\n(?=[\w-]+:)|From \S*\r?\n(?=From: )|# HG changeset patch"
     rb"|commit [0-9a-f]{40}.*\n(?=Author: |Merge: ))"
     rb"|[A-Za-z][\w-]*:.*\n(?:[A-Za-z][\w-]*:.*\n|[ \t].*\n)*)"
 )
@@ -82,6 +83,8 @@ def decode_body(body: bytes, fields: dict[str, str], source: str) -> tuple[bytes
                 f"{source}: an attachment of type {part.get_content_type()} holds no diff",
                 "Unpack it and save it as a patch file, or remove it from the mail.",
             )
+        if part.get_param("format") == "flowed":
+            content = _unflowed(content, part.get_param("delsp") == "yes")
         texts.append(content + b"\n" if part is not mail and content[-1:] != b"\n" else content)
         charsets.append(part.get_content_charset())
     for outside in (mail.preamble, mail.epilogue):
@@ -89,3 +92,11 @@ def decode_body(body: bytes, fields: dict[str, str], source: str) -> tuple[bytes
         if DIFF_START.search(text):
             texts.append(text)
     return b"".join(texts), next(iter(charsets), None)
+
+
+def _unflowed(text: bytes, delete_space: bool) -> bytes:
+    """Undo `format=flowed` (RFC 3676) as `git am` does, unless the mail program has done so."""
+    if re.search(rb"(?m)^ [^ ]", text) or not re.search(rb"(?m)^  ", text):
+        return text
+    unstuffed = re.sub(rb"(?m)^ ", b"", text)
+    return re.sub(rb"(?m)(?<!^--)(?<!^) \r?\n", b"" if delete_space else b" ", unstuffed)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from portkit_runtime._format.binary import apply_binary
-from portkit_runtime._format.diff import FileDiff
+from portkit_runtime._format.diff import FileDiff, has_id
 from portkit_runtime._format.diff_targets import Read, no_tree
 from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.files import read_bytes
@@ -30,7 +30,7 @@ class SourceChange:
         self.paths = {*module.files, *(path for diff in self.diffs for path in diff.paths)}
         """The paths that it names outright; rules add those that their globs cover."""
         self.warnings: list[str] = []
-        """The hunks that the last `apply` placed by their line numbers or without their heading."""
+        """What was in doubt in reading the patches, and in the last `apply`'s placing of hunks."""
 
     def touches(self, path: str) -> bool:
         return path in self.paths or any(covers(rule, path) for rule in self.module.rules)
@@ -45,7 +45,7 @@ class SourceChange:
         patches for other paths are passed over, as for tests that an installed package lacks.
         """
         changed: dict[str, bytes | None] = {}
-        self.warnings = []
+        self.warnings = [warning for mail in self.mails for warning in mail.warnings]
 
         def current(path: str) -> bytes | None:
             return changed[path] if path in changed else read(path)
@@ -134,10 +134,14 @@ def apply_diffs(
     vacated = {diff.old_path for diff in diffs if diff.old_path != diff.new_path and not diff.copy}
     removed: dict[str, bytes | None] = {}
     written: dict[str, bytes | None] = {}
+    arrived = {diff.new_path for diff in diffs if diff.old_path not in (None, diff.new_path)}
     for diff in diffs:
         old = read(diff.old_path) if diff.old_path else None
+        # Where diffs were joined into one file, a later one takes up an earlier one's result.
         if diff.old_path == diff.new_path:
             old = written.get(diff.path, old)
+        elif diff.new_path is None and diff.path not in arrived:
+            old = written.pop(diff.path, old)
         there = None if diff.path in vacated or diff.old_path == diff.path else read(diff.path)
         new = (apply or apply_diff)(diff, old, there)
         if diff.old_path in vacated and diff.old_path:
@@ -212,14 +216,3 @@ def _is_applied(diff: FileDiff, data: bytes) -> bool:
         )
     except Misfit:
         return False
-
-
-def has_id(data: bytes, oid: str) -> bool:
-    """Whether git would give this content the id, which may be abbreviated."""
-    import hashlib
-
-    blob = b"blob %d\0%s" % (len(data), data)
-    return bool(oid) and any(
-        hashlib.new(name, blob, usedforsecurity=False).hexdigest().startswith(oid)
-        for name in ("sha1", "sha256")
-    )
