@@ -108,7 +108,10 @@ def show_base(result: Result) -> None:
 
 def show_left_behind(result: Result) -> None:
     if result.left_behind:
-        echo(styled("Left behind", "yellow", bold=True), ": changes made only inside merge commits")
+        echo(
+            styled("Left behind", "yellow", bold=True),
+            ": changes that the commits do not add up to",
+        )
         _show_indented(result.left_behind[:_MOST_LEFT_BEHIND], "  ")
         _show_rest(len(result.left_behind) - _MOST_LEFT_BEHIND, "  ")
         echo("A plain port may differ from the fork there; --consolidate does not.\n")

@@ -223,7 +223,7 @@ def _warnings(planned: _PlanAttempt, name: str) -> list[str]:
     tried = {item.name for item in planned.attempt.items}
     if plan.left_behind:
         warnings.append(
-            f"{plural(len(plan.left_behind), 'file')} changed only inside merge commits; "
+            f"{plural(len(plan.left_behind), 'file')} may differ from what the commits add up to; "
             "--consolidate forecasts those changes too"
         )
     warnings += [

@@ -240,5 +240,10 @@ def _terminated(rows: Collection[str]) -> bytes:
 def has_uncommitted(repo: Repo, path: str) -> bool:
     """Whether `path` in the user's checkout differs from HEAD, bytecode aside."""
     options = ("--porcelain", "-z", "--untracked-files=all")
-    status = repo.text("-c", "core.fsmonitor=", "status", *options, "--", path)
+    plain = ("-c", "core.fsmonitor=", "-c", "core.ignoreStat=false", "-c", "core.splitIndex=false")
+    # A fresh index has no assume-unchanged or skip-worktree marks to hide an edit.
+    with tempfile.TemporaryDirectory(prefix="portkit-") as folder:
+        env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+        repo.run(*plain, "read-tree", "HEAD", env=env, ok=None)
+        status = repo.text(*plain, "status", *options, "--", path, env=env)
     return any(line and "/__pycache__/" not in line for line in status.split("\0"))

@@ -355,13 +355,13 @@ def test_extract_and_check_warn_of_files_that_git_ignores(tuned):
     assert not run(tuned, "list", "--check").err
 
 
-def test_a_patch_that_lost_its_last_file_is_read_with_a_warning(tuned):
+def test_only_a_signature_tells_a_removed_last_file_from_a_cut(tuned):
     text = tuned("format-patch", "--stdout", "--no-signature", "-1", "vendor")
     stat = " pkg/c.py | 2 +-\n pkg/d.py | 2 +-\n 2 files changed, 2 insertions(+), 2 deletions(-)\n"
     text = re.sub(r" pkg/c.py \|.*\n.*\n", stat, text)
-    assert "1 of 2 files" in adopt(tuned, text + "\n").err
+    assert "diffstat" in adopt(tuned, text + "\n-- \n2.39.5\n").err
     with pytest.raises(PatchError, match="cut off"):
-        patched(text)
+        patched(text + "\n")
 
 
 @pytest.mark.parametrize("convert", [str, crlf])

@@ -142,7 +142,7 @@ def test_format_1_is_still_read():
 def test_a_patch_cut_anywhere_is_refused(fork):
     fork.commit("Two", {"core.py": "a\n", "util.py": "b\n"})
     github = fork("format-patch", "-1", "--stdout", "--no-signature").rstrip("\n").encode() + b"\n"
-    for whole, last in ((FORMAT_1, len(FORMAT_1) - 1), (github, len(github))):
+    for whole, last in ((FORMAT_1, len(FORMAT_1) - 1), (github, len(github) - 1)):
         assert len(parse_patch(whole, "x")[0].files) == 2
         for size in range(last):
             with pytest.raises(PatchError, match=r"^x: "):
@@ -177,7 +177,7 @@ def test_a_series_and_a_manifest_take_any_line_end(git, end):
         ({"series": "m\n".encode("utf-16")}, "Save it as UTF-8"),
         ({"m/patch.toml": b"format = 1\nsummary = '\xe9'"}, "line 2 is not UTF-8"),
         ({"m/x.diff": f"--- /dev/null\n+++ {'a/' * 300}b\n@@ -0,0 +1 @@\n+x\n"}, "folders deep"),
-        ({"m/x.diff": "--- a/a\n+++ b/a\n@@ -1 +1 @@\n-x\n+y"}, "lacks the newline"),
+        ({"m/x.diff": "--- a/a\n+++ b/a\n@@ -1 +1,2 @@\n-x\n+y"}, "ends early"),
         ({"other/files/a.py": ""}, "other/patch.toml"),
     ],
 )

@@ -155,7 +155,8 @@ def _check_mended(diff: FileDiff, source: str, read: Read, warnings: list[str]) 
 
 def _check_last_addition(diff: FileDiff, source: str, read: Read, warnings: list[str]) -> None:
     """Warn of an added last line with no newline, unless git's ids show whether it is whole."""
-    old = (read(diff.old_path) or b"") if diff.old_path else b""
+    # With no tree, the hunk may show the whole file.
+    old = (read(diff.old_path) or b"".join(diff.hunks[-1].old)) if diff.old_path else b""
     if diff.new_id and (not diff.old_path or has_id(old, diff.old_id)):
         with suppress(Misfit):
             if has_id(apply_hunks(old, diff.hunks, trust_numbers=True), diff.new_id):

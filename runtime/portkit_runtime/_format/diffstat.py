@@ -11,10 +11,15 @@ DIFFSTAT = re.compile(
     rb"(?m)^ (\d{1,9}) files? changed(?:, (\d{1,9}) ins[^,\n]*)?(?:, (\d{1,9}) del.*)?\r?\n"
     rb"(?: (?:create|delete|rename|copy|mode|rewrite) .*\n)*(?:\r?\n)+(?=diff --git )"
 )
+_REMARK = re.compile(rb"\n[ +-].*\n+[^-+ \t@\\\r\n].*\n\Z")
+_ROW = re.compile(rb"(?m)^ (\S[^|\n]*)\| +(\d{1,9}|Bin)")
 
 
-def check_diffstat(body: bytes, files: list[FileDiff], source: str) -> list[str]:
-    """Warn of a patch that holds less than its diffstat lists, or refuse it if it is cut off."""
+def check_diffstat(body: bytes, files: list[FileDiff], source: str, ended: bool) -> list[str]:
+    """Warn of a patch that holds less than its diffstat lists, or refuse it if it is cut off.
+
+    `ended` says that something follows the diff, so that its end cannot have been lost.
+    """
     stat = DIFFSTAT.search(body)
     if not stat:
         return []
@@ -25,12 +30,25 @@ def check_diffstat(body: bytes, files: list[FileDiff], source: str) -> list[str]
     held = [len(files), sum(added), listed[2] if by_id else sum(removed)]
     if all(count >= said for count, said in zip(held, listed, strict=True)):
         return []
-    if re.search(rb"\n(?!-- ?\Z)[ +-].*\Z", body):
-        raise PatchError(
-            f"{source}: the patch is cut off: it ends inside a line, short of its diffstat", DAMAGED
-        )
-    return [
-        f"{source}: holds less than its diffstat lists ({held[0]} of {listed[0]} files, "
-        f"{sum(held[1:])} of {sum(listed[1:])} lines); it is read as edited by hand, but if nobody "
-        "edited it, it is cut off"
-    ]
+    # A patch that is cut off agrees with its diffstat up to the cut. An edited one need not.
+    rows = _ROW.findall(body, 0, stat.start())[-listed[0] :]
+    sizes = [0 if size == b"Bin" else int(size) for _, size in rows]
+    edited = any(count > said for count, said in zip(held, listed, strict=True))
+    for number, (diff, (name, _)) in enumerate(zip(files, rows, strict=False)):
+        size = added[number] + removed[number]
+        short_is_cut = number == len(files) - 1 and size < sizes[number]
+        edited |= size != sizes[number] and not short_is_cut
+        edited |= _is_another_file(name, diff)
+    reaches_last_row = len(files) >= len(rows) and [added[-1] + removed[-1]] == sizes[-1:]
+    if ended or edited or reaches_last_row or _REMARK.search(body[-200:]):
+        return [f"{source}: holds less than its diffstat lists; it is read as edited by hand"]
+    raise PatchError(
+        f"{source}: the patch is cut off: it holds less than its diffstat lists",
+        f"{DAMAGED} If you shortened it on purpose, delete the diffstat.",
+    )
+
+
+def _is_another_file(row_name: bytes, diff: FileDiff) -> bool:
+    """Whether a row is plainly not this file's. Git shortens long names and quotes odd ones."""
+    name = row_name.strip().decode(errors="surrogateescape").rpartition("/")[2].lstrip(".")
+    return not re.search(r'=>|[}"]', name) and not diff.path.endswith(name)

@@ -82,7 +82,7 @@ def split_patch(
         if is_own_mail(part):
             mail = _parse_own_mail(part, source, strip if strip_own else 1)
         else:
-            mail = _parse_mail(part, source, strip, tree.read)
+            mail = _parse_mail(part, source, strip, tree.read, number < len(parts))
         subject = split_headers(part)[1].get("subject", "")
         if mail.files or is_own_mail(part):
             mails.append((part, mail))
@@ -109,7 +109,7 @@ def _no_diff(source: str) -> PatchError:
     )
 
 
-def _parse_mail(data: bytes, source: str, strip: int | None, read: Read) -> Mail:
+def _parse_mail(data: bytes, source: str, strip: int | None, read: Read, followed: bool) -> Mail:
     origin, fields, body = split_headers(data)
     body, charset = decode_body(body, fields, source)
     start = _diff_start(body, data.startswith(b"From "))
@@ -123,7 +123,8 @@ def _parse_mail(data: bytes, source: str, strip: int | None, read: Read) -> Mail
         warnings.append(f"{source}: its message quotes a diff, which is not applied")
     files = parse_diff(body[start:], source, strip, read, warnings)
     if files:
-        warnings += check_diffstat(body, files, source)
+        ended = followed or bool(_SIGNATURE.search(body[-200:]))
+        warnings += check_diffstat(body, files, source, ended)
     message, author = message_and_author(fields, decode_text(text, charset))
     return Mail(message, author, origin, files, tuple(warnings))
 
