@@ -69,6 +69,12 @@ class _Adopter:
         self._repo, self._audit, self._folder = repo, audit, folder
         self._project = Project(repo, audit.written_for.tree)
         self._patch_files = {it.patch.position.path for it in audit.judged}
+        self._rebound = {
+            target.name
+            for it in audit.judged
+            for target in it.patch.targets
+            if it.patch.form != "item"
+        }
         self._files: dict[str, _FileEdit] = {}
         self._taken = taken_names(Path(folder))
         self._rivals: dict[object, list[Judged]] = defaultdict(list)
@@ -167,8 +173,8 @@ class _Adopter:
         _check_movable(theirs.node, ours.node, defined)
         edit = self._files.get(found.location.path) or self._start(found.location)
         needs = edit.needs.copy()
-        carrier = NameCarrier(self._project, found.location, self._patch_files)
-        opening = carrier.opening(ours.node, defined.scope, needs)
+        carrier = NameCarrier(self._project, found.location, self._patch_files, self._rebound)
+        opening = carrier.opening(ours.node, defined.scope, needs, theirs.node.lineno)
         lines = as_edit_of(theirs, ours, opening) or []
         if lines == theirs.lines:
             raise NotAdoptableError("it is the same as upstream's, so the patch can go")
@@ -269,6 +275,12 @@ def _check_movable(theirs: Def, ours: Def, defined: Defined) -> None:
         raise NotAdoptableError(
             "it is not bound as upstream's is: one is a property, static or class method"
         )
+    if defined.is_decorated:
+        raise NotAdoptableError("it is passed through a decorator where it is assigned")
+    for node in scope_statements(getattr(defined.scope.node, "body", ())):
+        for target in map(ast.unparse, node.targets if isinstance(node, ast.Assign) else ()):
+            if re.fullmatch(rf"{ours.name}\.(?!__(doc|name|qualname|module)__)\w+", target):
+                raise NotAdoptableError(f"the plugin also sets {target}")
     for node in ast.walk(ours):
         name = last_name(node) if isinstance(node, (ast.Name, ast.Attribute)) else ""
         if re.fullmatch(r"__\w*[^\W_]_?", name):

@@ -15,11 +15,12 @@ from portkit.python.outline import FUNCTIONS, bound_names, scope_statements
 from portkit.python.parse import source_lines
 from portkit.python.plugin.copies import Def, FunctionText, without_hints
 from portkit.python.plugin.folders import top_package
-from portkit.python.plugin.values import Scope
+from portkit.python.plugin.values import Imported, Scope, only
 from portkit.python.project import ModuleLocation, Project
 from portkit_runtime._format.layout import dotted_name
 
 _INIT = ".__init__"
+_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 class NotAdoptableError(Exception):
@@ -41,21 +42,31 @@ class NameCarrier:
     """Works out what the functions that move into the file at `location` need there.
 
     `patch_files` are the plugin's files that patch when imported, so nothing is taken from them
-    by import.
+    by import. `rebound` are the dotted names that it patches.
     """
 
     def __init__(
-        self, project: Project, location: ModuleLocation, patch_files: Collection[str]
+        self,
+        project: Project,
+        location: ModuleLocation,
+        patch_files: Collection[str],
+        rebound: Collection[str],
     ) -> None:
+        self._rebound = rebound
         self._project, self._location, self._patch_files = project, location, patch_files
         self._module = dotted_name(location.path)
         self._body = module_statements(project, location) or []
+        self._has_star = any(
+            isinstance(it, ast.ImportFrom) and it.names[0].name == "*"
+            for it in scope_statements(self._body)
+        )
         self._carrying: set[ast.AST] = set()
 
-    def opening(self, node: Def, scope: Scope, needs: Needs) -> list[str]:
+    def opening(self, node: Def, scope: Scope, needs: Needs, line: int = 0) -> list[str]:
         """The imports that the function must begin with. All else is added to `needs`.
 
         An import of upstream or of the plugin goes there because at the top it could be circular.
+        `line` is where the function will stand, or 0 for just below the file's imports.
         """
         early, late = _global_names(node)
         lines = []
@@ -67,34 +78,44 @@ class NameCarrier:
                         f"it needs {name} so early that the import could be circular"
                     )
                 lines += statements
+        for name in early:
+            for it in _bindings(self._body, name):
+                if getattr(it, "lineno", 0) >= line and (line or not isinstance(it, _IMPORTS)):
+                    raise NotAdoptableError(f"it needs {name} before upstream's file defines it")
         return lines
 
     def _imports_for(self, name: str, scope: Scope, needs: Needs) -> list[str]:
         holder = scope.holder(name)
         theirs = _bindings(self._body, name)
+        # A new top-level name must not hide one that upstream's other functions read.
+        is_taken = bool(theirs) or hasattr(builtins, name) or self._has_star
         if holder is None:
             if hasattr(builtins, name) and not theirs and name not in ("__name__", "__doc__"):
                 return []
             raise NotAdoptableError(f"what {name} stands for cannot be told")
         body = getattr(holder.node, "body", [])
         ours = _bindings(body if isinstance(body, list) else [], name)
-        if ours and all(isinstance(it, (ast.Import, ast.ImportFrom)) for it in ours):
+        if ours and all(isinstance(it, _IMPORTS) for it in ours):
+            if any(it.name in self._rebound for it in only(Imported, holder.names[name])):
+                raise NotAdoptableError(
+                    f"it imports {name} by value, and the plugin patches that too"
+                )
             wanted = _import_lines(ours, name, _module_of(holder.file.path))
             if self._has(name, wanted, theirs):
                 return []
             if not all(it in body for it in ours):
                 raise NotAdoptableError(f"the plugin imports {name} only under a condition")
-            return self._place(name, wanted, bool(theirs), needs)
+            return self._place(name, wanted, is_taken, needs)
         if len(ours) != 1 or ours[0] not in body or holder.parent or _is_rebound(holder.node, name):
             raise NotAdoptableError(f"it uses {name}, which is only known at run time")
         if len(theirs) == 1 and _is_logger(ours[0]) and _is_logger(theirs[0]):
             return []
         if holder.file.path not in self._patch_files:
             line = f"from {_module_of(holder.file.path).removesuffix(_INIT)} import {name}"
-            return self._place(name, [line], bool(theirs), needs)
+            return self._place(name, [line], is_taken, needs)
         if len(theirs) == 1 and _is_constant(ours[0]) and ast.dump(ours[0]) == ast.dump(theirs[0]):
             return []
-        if theirs:
+        if is_taken:
             raise NotAdoptableError(
                 f"it uses the plugin's own {name}, and upstream's file has another"
             )
@@ -105,7 +126,7 @@ class NameCarrier:
         """Whether upstream's file already means the same by `name`."""
         if not theirs or not all(it in self._body for it in theirs):
             return False
-        if all(isinstance(it, (ast.Import, ast.ImportFrom)) for it in theirs):
+        if all(isinstance(it, _IMPORTS) for it in theirs):
             inside = (
                 f"{self._module}.__init__" if self._location.kind == "package" else self._module
             )

@@ -80,6 +80,12 @@ def audit_plugin(
     for patch in found.patches:
         progress("Judging the sites", len(judged), len(found.patches))
         judged.append(auditor.judge(patch))
+    patched = {it.site.target.partition(":")[0].partition(".")[0] for it in judged if it.exists}
+    if earlier and patched and not any(has_package(earlier, it) for it in patched):
+        raise PortkitError(
+            f"--base {base_name} does not hold {min(patched)}, so nothing could be compared",
+            "Give the upstream that the plugin was written for.",
+        )
     sites = [
         *(it.site for it in judged),
         *auditor.broken_imports(onto.is_installed),

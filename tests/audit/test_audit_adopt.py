@@ -77,6 +77,13 @@ def test_a_decorated_copy_loses_the_decorator_that_installed_it(audit, tmp_path)
     [
         ("ops.Model.forward =", "if STEP:\n    ops.Model.forward =", "only if STEP"),
         ("= forward", "= staticmethod(forward)", "not bound as upstream's"),
+        ("ops.Model.forward =", "def f():\n if STEP: return\n ops.Model.forward =", "if not STEP"),
+        ("ops.Model.forward =", "match STEP:\n case 7: ops.Model.forward =", "STEP matches 7"),
+        ("ops.Model.forward = forward", "with patch(ops.Model, 'forward', forward): 0", "`with`"),
+        ("= forward", "= __import__('functools').cache(forward)", "through a decorator"),
+        ("= forward", "= forward\nforward.tag = 1", "also sets forward.tag"),
+        ("= forward", "= forward\nops.shift = None", "imports shift by value"),
+        ("bump", "min", "upstream's file has another"),
         ("STEP = 7", "STEP = []", "it uses STEP"),
         ("bump(y))", "self.__cache)", "private name"),
         ("bump(y))", "nowhere)", "what nowhere stands for"),
@@ -90,6 +97,28 @@ def test_a_copy_that_could_change_its_meaning_is_left(audit, tmp_path, old, new,
 
     assert reason in outcome.json["left"][0]["reason"]
     assert not (tmp_path / "patches").exists()
+
+
+def test_a_default_that_upstream_defines_later_is_left(audit):
+    source = (
+        "from engine.ops import Model\n"
+        "@patch('engine.ops', 'shift')\ndef ours(x, kind=Model):\n    return x + 1\n"
+    )
+
+    (left,) = audit(source, "--adopt", "patches", "--json").json["left"]
+
+    assert "needs Model before" in left["reason"]
+
+
+def test_an_import_hides_no_builtin_from_upstreams_other_functions(audit, tmp_path):
+    source = (
+        "from numpy import min\n"
+        "@patch('engine.ops', 'shift')\ndef ours(x):\n    x = min(x)\n    return x + 1\n"
+    )
+
+    audit(source, "--adopt", "patches")
+
+    assert "+    from numpy import min\n" in (tmp_path / "patches/ops/0001-ops.patch").read_text()
 
 
 def test_a_patch_of_an_importers_name_alone_is_left(audit):

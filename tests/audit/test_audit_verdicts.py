@@ -33,6 +33,12 @@ def verdicts(outcome):
         ("ops.LIMIT = 8", "ok"),
         ("ops.gone = lambda x: 0", "missing"),
         ("ops.Model.gone = lambda self: 0", "missing"),
+        ("if hasattr(ops, 'gone'):\n    print()\nops.gone = 1", "missing"),
+        ("if not hasattr(ops, 'gone'):\n    raise OSError\nops.gone = 1", "missing"),
+        ("assert hasattr(ops, 'gone')\nops.gone = 1", "missing"),
+        ("def f():\n    if not hasattr(ops, 'gone'):\n        return\n    ops.gone = 1", "ok"),
+        ("from engine.ops import gone\nops.gone = lambda: gone()", "missing missing"),
+        ("import functools\nops.scale = functools.lru_cache(8)(lambda x, factor=2: 0)", "changed"),
         (
             "ops.Model.extra = lambda self: 0\nops.Model.forward = lambda self, x: self.extra()",
             "ok ok",
@@ -70,7 +76,7 @@ def test_a_site_gets_its_verdict(audit, source, expected):
     outcome = audit(OPS + source, "--json")
 
     assert verdicts(outcome) == expected.split()
-    assert outcome.code == int(expected in ("missing", "signature", "changed"))
+    assert outcome.code == int(expected.split()[0] in ("missing", "signature", "changed"))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import builtins
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.util import resolve_name
 from itertools import product
 
 from portkit.python.outline import last_name
@@ -27,6 +28,10 @@ from portkit.python.plugin.values import (
 from portkit.python.replacements import SourceFile, VendorSource
 
 BINDERS = ("staticmethod", "classmethod", "property")
+_KEEPS_SIGNATURE = (
+    *("functools.cache", "functools.lru_cache", "contextlib.contextmanager"),
+    *("torch.compile", "torch.no_grad", "torch.inference_mode", "triton.jit"),
+)
 _SPLITS = ("split", "rsplit", "partition", "rpartition")
 _BUILTINS = frozenset(dir(builtins))
 _MOST_STEPS = 20
@@ -71,6 +76,7 @@ class Evaluator(ABC):
         """The dotted names that the plugin reads anywhere."""
         self.asked_for: set[str] = set()
         """The attribute names that it gives to `getattr` or `hasattr`."""
+        self.functions: dict[ast.AST, Defined] = {}
         self.saved: dict[str, Values] = {}
         """The attributes under which the plugin keeps somebody else's objects."""
 
@@ -101,7 +107,8 @@ class Evaluator(ABC):
             case ast.Call():
                 return self.call(node, scope)
             case ast.Lambda():
-                return (Defined(node, scope),)
+                self.functions[node] = Defined(node, scope)
+                return (self.functions[node],)
             case ast.Subscript(value=owner, slice=key):
                 return self._item(self.evaluate(owner, scope), key, scope)
             case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
@@ -212,9 +219,22 @@ class Evaluator(ABC):
             return {"type": LOOKED_UP, "vars": (Namespace(first),)}.get(name, first)
         if name in ("import_module", "find_spec") or is_named(call.callee, "sys.modules.get"):
             found = _modules(self.resolve(first), scope)
+            if any(it.importer for it in only(Imported, found)) and name == "import_module":
+                found = _inside(only(str, call.argument(1) + call.argument("package")), found)
             if name != "import_module" or "ImportError" in self.caught:
                 scope.probed.update(it.name for it in only(Imported, found))
             return found
+        if is_builtin and name == "__import__":
+            whole = len(call.positional) > 3 or "fromlist" in call.keywords
+            names = only(str, self.resolve(first))
+            return _modules(tuple(it if whole else it.partition(".")[0] for it in names), scope)
+        # `lru_cache(8)(ours)` names the decorator in an inner call.
+        maker = call.node.func.func if isinstance(call.node.func, ast.Call) else None
+        makers = only(Imported, self.evaluate(maker, scope) or call.callee)
+        if any(it.name in _KEEPS_SIGNATURE for it in makers) and (
+            functions := only(Defined, self.resolve(first))
+        ):
+            return tuple(replace(it, is_decorated=True) for it in functions)
         if is_named(call.callee, "typing.cast"):
             return call.argument(1)
         if is_named(call.callee, "functools.update_wrapper") or (
@@ -304,6 +324,8 @@ class Evaluator(ABC):
                 found.append(_entry(table, keys))
             elif isinstance(key, ast.Constant) and isinstance(key.value, int):
                 found += table.keys[key.value :][:1]
+        if any(self.is_upstream(it.package) for it in only(Imported, owners)):
+            found.append(LOOKED_UP)
         return either(*found)
 
     def _comprehension(self, item: ast.expr, loop: ast.comprehension, scope: Scope) -> Values:
@@ -318,6 +340,17 @@ class Evaluator(ABC):
 def _modules(names: Values, scope: Scope) -> Values:
     found = (Imported(it, it, scope.file.path * it.startswith(".")) for it in only(str, names))
     return tuple(found) or LOOKED_UP
+
+
+def _inside(packages: list[str], modules: Values) -> Values:
+    """The Python modules that relative names mean, where their package is written out."""
+    names = (
+        resolve_name(it.name, package)
+        for package in packages
+        for it in only(Imported, modules)
+        if not it.name.startswith("." * (package.count(".") + 2)) and package
+    )
+    return tuple(Imported(name, name) for name in names) or modules
 
 
 def _entry(table: Entries, keys: Values) -> Values:

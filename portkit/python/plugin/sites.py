@@ -31,7 +31,9 @@ _DOTTED = re.compile(r"[^\W\d]\w*(?:[.:][^\W\d]\w*)*")
 _PATCHING = re.compile(
     r"(?i)(?<!dis)(?<!un)patch(?!es|ed|ify|_?(?:embed|size))|^wrap_(?:function|object)"
 )
+_ITSELF = re.compile(r"(self|cls)(\.__dict__)?|vars\(self\)")
 _KEEPS_ORIGINAL = re.compile(r"(?i)(?:^|_)(?:orig|original|old|saved|unpatched|upstream)(?:_|$)")
+_CHANGES_TABLE = ("append", "extend", "insert", "add", "pop", "remove", "discard", "clear")
 _NOT_CODE = ("os.environ", "sys.path", "sys.argv", "sys.meta_path")
 
 
@@ -202,6 +204,11 @@ class _SiteFinder(Walker):
         else:
             self._set("attribute", owners, (target.attr,), values, target, scope)
 
+    def change_table(self, table: ast.expr, node: ast.expr, scope: Scope) -> None:
+        foreign = self._foreign(self.evaluate(table, scope))
+        if tables := [it for it in foreign if it.name != "sys.modules"]:
+            self._add("item", tables, (), node, scope).everywhere = True
+
     def invoke(self, call: Invocation, scope: Scope) -> Values:
         if helper := self._helpers.get(call.name):
             # Its own `setattr` is accounted for by its calls.
@@ -233,14 +240,21 @@ class _SiteFinder(Walker):
                 names = self.resolve(call.argument(1))
                 self._set("setattr", call.argument(0), names, call.argument(2), node, scope)
             return True
-        if name not in ("update", "setdefault") or not isinstance(node.func, ast.Attribute):
+        if not isinstance(node.func, ast.Attribute):
+            if name == "exec" and not call.callee:
+                self._add("call", [], (), node, scope)
+            return False
+        # Only the capitals tell `HOOKS.add` from a Python module's function `add`.
+        if name in _CHANGES_TABLE and last_name(node.func.value).isupper():
+            self.change_table(node.func.value, node.func.value, scope)
+        if name not in ("update", "setdefault", "__setitem__"):
             return False
         if isinstance(node.func.value, ast.Call) and last_name(node.func.value) != "vars":
             return False
         owners = self.evaluate(node.func.value, scope)
         pairs = [((key,), values) for key, values in call.keywords.items() if key != "**"]
         entries: list[tuple[Values, Values]] = [*pairs]
-        if name == "setdefault":
+        if name != "update":
             entries.append((call.argument(0), call.argument(1)))
         for table in only(Entries, self.resolve(call.argument(0))) if name == "update" else ():
             entries += zip(table.keys, table.values or (), strict=False)
@@ -318,16 +332,12 @@ class _SiteFinder(Walker):
         if foreign and texts:
             return
         owner = node.args[0] if isinstance(node, ast.Call) else getattr(node, "value", node)
-        while isinstance(owner, (ast.Attribute, ast.Subscript)):
-            owner = owner.value
-        is_ours = last_name(owner) in ("self", "cls") and not owners
+        is_ours = bool(_ITSELF.fullmatch(ast.unparse(owner))) and not owners
         is_ours = is_ours or any(not isinstance(it, Computed) for it in owners)
         looked_up = any(it.looked_up for it in only(Computed, owners))
-        at_top = isinstance(scope.node, ast.Module) and not texts
-        is_helper = not (texts or owners or values) and bool(
-            _PATCHING.search(getattr(scope.node, "name", ""))
-        )
-        suspect = looked_up or at_top or is_helper or is_code(self.resolve(values))
+        at_top = isinstance(scope.node, ast.Module)
+        is_namesake = any(it.name.endswith(tuple(texts)) for it in only(Imported, values))
+        suspect = looked_up or at_top or not texts or is_namesake or is_code(self.resolve(values))
         if foreign or (suspect and not is_ours):
             self._add(form, [], values, node, scope)
 

@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import ast
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from portkit.python.outline import FUNCTIONS, last_name, nested_statements, source_module
+from portkit.python.outline import (
+    DEFINITIONS,
+    FUNCTIONS,
+    last_name,
+    nested_statements,
+    source_module,
+)
 from portkit.python.plugin.expressions import Evaluator, Invocation
 from portkit.python.plugin.values import (
     Computed,
@@ -26,6 +33,9 @@ _DEEPEST_CALL = 8
 _MOST_TURNS = 20_000
 """Loop turns and calls that one file's top level, or one function, may lead to."""
 _ABSENCE = frozenset({"ImportError", "AttributeError"})
+_ONCE_ONLY = re.compile(r"(?i)(?<!dis)patch(ed|_mark)|applied|(?<![a-z])done")
+"""A test that only keeps a patch from being made twice."""
+_LEAVES = (ast.Return, ast.Continue, ast.Break)
 
 
 class TooInvolvedError(Exception):
@@ -40,7 +50,6 @@ class Walker(Evaluator):
         self.conditions: tuple[ast.expr | str, ...] = ()
         """The tests that lead to the statement at hand."""
         self.stack: list[Scope] = []
-        self.functions: dict[ast.AST, Defined] = {}
         self.entered: set[ast.AST] = set()
         self.unfinished: list[Position] = []
         self.turns = 0
@@ -50,6 +59,10 @@ class Walker(Evaluator):
     @abstractmethod
     def store(self, target: ast.Attribute | ast.Subscript, values: Values, scope: Scope) -> None:
         """Take note of an assignment to an attribute or item."""
+
+    @abstractmethod
+    def change_table(self, table: ast.expr, node: ast.expr, scope: Scope) -> None:
+        """Take note that `node` changes the entries of `table`, other than by setting a key."""
 
     @abstractmethod
     def imports(self, statement: ast.Import | ast.ImportFrom, scope: Scope) -> None:
@@ -112,7 +125,10 @@ class Walker(Evaluator):
         scope = Scope(function.scope.file, node, function.scope, given=set(given), caller=caller)
         self._calls[key] = scope
         scope.names = {it.arg: () for it in ast.walk(node.args) if isinstance(it, ast.arg)}
-        defaults = zip(reversed(names), reversed(node.args.defaults), strict=False)
+        defaults = [
+            *zip(reversed(names), reversed(node.args.defaults), strict=False),
+            *zip((it.arg for it in node.args.kwonlyargs), node.args.kw_defaults, strict=True),
+        ]
         scope.names |= {name: self.evaluate(it, function.scope) for name, it in defaults} | given
         self.entered.add(node)
         self.stack.append(scope)
@@ -142,8 +158,12 @@ class Walker(Evaluator):
             raise TooInvolvedError
 
     def _block(self, body: Iterable[ast.AST], scope: Scope) -> None:
+        conditions = self.conditions
         for statement in body:
             self._statement(statement, scope)
+            if isinstance(statement, ast.If):
+                self.conditions += _needed_to_go_on(statement)
+        self.conditions = conditions
 
     def _statement(self, node: ast.AST, scope: Scope) -> None:
         match node:
@@ -165,12 +185,24 @@ class Walker(Evaluator):
                 for target in targets:
                     if isinstance(target, ast.Attribute):
                         self.assign(target, (), scope, target)
+                    elif isinstance(target, ast.Subscript):
+                        self.change_table(target.value, target, scope)
             case ast.Global(names=names) | ast.Nonlocal(names=names):
                 scope.outer.update(names)
             case ast.Return(value=value):
                 scope.returned = either(scope.returned, self.evaluate(value, scope))
-            case ast.If():
-                self._if(node, scope)
+            case ast.If() | ast.Assert():
+                probed = set(scope.probed)
+                if isinstance(node, ast.If):
+                    self._if(node, scope)
+                else:
+                    self.evaluate(node.test, scope)
+                if scope.probed != probed and not any(map(_passes_answer_on, ast.walk(node))):
+                    scope.probed &= probed
+            case ast.Match(subject=subject, cases=cases):
+                self.evaluate(subject, scope)
+                tests = (f"{ast.unparse(subject)} matches {ast.unparse(c.pattern)}" for c in cases)
+                self._branches([("", []), *zip(tests, (c.body for c in cases), strict=True)], scope)
             case ast.For(target=target, iter=items) | ast.AsyncFor(target=target, iter=items):
                 self._loop(target, items, node.body, scope)
                 self._block(node.orelse, scope)
@@ -197,6 +229,8 @@ class Walker(Evaluator):
             scope.bind(alias.asname or name, (*earlier, value))
             if "ImportError" in self.caught:
                 scope.probed.add(reached)
+            elif isinstance(node, ast.ImportFrom):
+                scope.read.add(reached)
 
     def _define(
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, scope: Scope
@@ -228,10 +262,7 @@ class Walker(Evaluator):
                 scope.names[last_name(test.left)] = ()
                 self._block(node.orelse, scope)
                 return
-        opposite: ast.expr = ast.UnaryOp(ast.Not(), test)
-        if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            opposite = test.operand
-        self._branches([(test, node.body), (opposite, node.orelse)], scope)
+        self._branches([(test, node.body), (_opposite(test), node.orelse)], scope)
 
     def _branches(
         self, arms: Sequence[tuple[ast.expr | str, Sequence[ast.AST]]], scope: Scope
@@ -259,7 +290,9 @@ class Walker(Evaluator):
     def _with(self, node: ast.With | ast.AsyncWith, scope: Scope) -> None:
         kinds: list[ast.expr | None] = []
         for item in node.items:
+            self.conditions += ("its `with` block is running",)
             self.evaluate(call := item.context_expr, scope)
+            self.conditions = self.conditions[:-1]
             if isinstance(call, ast.Call) and last_name(call) == "suppress":
                 kinds += call.args
             if item.optional_vars:
@@ -286,6 +319,35 @@ class Walker(Evaluator):
         self.caught |= _ABSENCE if names & {"Exception", "BaseException"} else _ABSENCE & names
         self._block(body, scope)
         self.caught = before
+
+
+def _opposite(test: ast.expr) -> ast.expr:
+    match test:
+        case ast.UnaryOp(op=ast.Not(), operand=inner):
+            return inner
+        case ast.Compare(left=left, ops=[ast.Is()], comparators=right):
+            return ast.Compare(left, [ast.IsNot()], right)
+        case ast.Compare(left=left, ops=[ast.IsNot()], comparators=right):
+            return ast.Compare(left, [ast.Is()], right)
+    return ast.UnaryOp(ast.Not(), test)
+
+
+def _needed_to_go_on(node: ast.If) -> tuple[ast.expr, ...]:
+    """What must hold for the code after an `if` to run, as one of its arms leaves early."""
+    if isinstance(node.body[-1], _LEAVES):
+        needed = _opposite(node.test)
+    elif node.orelse and isinstance(node.orelse[-1], _LEAVES):
+        needed = node.test
+    else:
+        return ()
+    return () if _ONCE_ONLY.search(ast.unparse(needed)) else (needed,)
+
+
+def _passes_answer_on(node: ast.AST) -> bool:
+    """Whether, inside an `if`, it lets the test guard the code after that `if` too."""
+    if isinstance(node, ast.Assign):
+        return isinstance(node.value, ast.Constant) or isinstance(node.targets[0], ast.Attribute)
+    return isinstance(node, (*_LEAVES, *DEFINITIONS, ast.NamedExpr))
 
 
 def _tells_something(values: Values) -> bool:

@@ -41,6 +41,8 @@ class Defined:
     """The scope around a function, or a class's own."""
     binder: str = ""
     """`staticmethod`, `classmethod` or `property`, if it was passed through one."""
+    is_decorated: bool = False
+    """It was passed through a call that keeps its signature, such as `functools.cache`."""
 
 
 @dataclass(frozen=True, eq=False)
