@@ -217,9 +217,9 @@ def test_a_conflict_or_a_broken_name_writes_nothing(home):
 
 @pytest.mark.parametrize("installer", ["pip", "uv"])
 def test_once_installed_its_modules_are_already_there_and_hooks_still_run(home, installer):
-    if installer == "uv" and not shutil.which("uv"):
-        pytest.skip("uv is not installed")
-    uv = "env", f"UV_PYTHON={sys.executable}", "uv", "--no-cache", "--offline", "pip"
+    if installer == "uv":
+        pytest.importorskip("uv")
+    uv = sys.executable, "-m", "uv", "--no-cache", "--offline", "pip"
     write_module(home, "wraps", {"hooks.py": WRAP})
     install(bake(home, "--all"), home / "site", *([uv] if installer == "uv" else []))
 
