@@ -147,7 +147,6 @@ def test_a_move_past_context_applies_in_a_fresh_clone(stack, tmp_path):
         ("edit join alpha beta --name gamma", "already exists"),
         ("edit split beta --paths *.py --name b", "nothing would be left"),
         ("edit split beta --paths a.py --name b", "changes no path"),
-        ("drop gamma --force", "delta conflicts in a.py"),
     ],
 )
 def test_what_cannot_be_done_is_refused_with_the_reason(stack, line, reason):
@@ -273,6 +272,17 @@ def test_a_required_module_goes_once_upstream_has_it(stack):
 
     assert run(stack, "drop", "gamma", "--force", "--json").json["base"] == stack.rev("main")
     assert built(stack) == stack.tree("vendor")
+
+
+def test_only_force_drops_what_another_builds_on(stack):
+    stack.write({"patches/delta/patch.toml": manifest(stack, "delta").replace('"gamma"', "")})
+    assert "delta conflicts in a.py" in refused(stack, "drop gamma")
+
+    answer = run(stack, "drop", "gamma", "--force", "--json").json
+
+    assert "delta conflicts in a.py" in answer["warnings"][0]
+    assert answer["base"] is None
+    assert series(stack) == ["alpha", "beta", "delta"]
 
 
 def test_a_damaged_module_can_be_dropped(stack):

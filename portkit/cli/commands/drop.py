@@ -15,14 +15,14 @@ from portkit.modules.folder import shown
 @with_session
 @click.argument("names", nargs=-1, required=True, metavar="NAME...", shell_complete=own_names)
 @patches_option
-@click.option("--force", is_flag=True, help="Also remove it from other modules' requires.")
+@click.option("--force", is_flag=True, help="Drop it even if other modules require or build on it.")
 @onto_option
 def command(
     session: Session, names: tuple[str, ...], patches: str | None, force: bool, onto: str | None
 ) -> None:
     """Remove modules from the folder and its series. A copy of each is kept.
 
-    The other modules must still apply without them.
+    The other modules must still apply without them, unless you give --force.
     """
     try:
         finder = base_finder(session, onto)

@@ -24,7 +24,10 @@ _WAY_OUT = (
 def drop_modules(
     finder: BaseFinder | None, update: Update, names: Sequence[str], *, force: bool
 ) -> Edited:
-    """Remove the modules, if the others apply without them. Outside a repository, no `finder`."""
+    """Remove the modules, if the others apply without them or with `force`.
+
+    Outside a repository there is no `finder`.
+    """
     catalog = Catalog([str(update.folder)])
     own = catalog.own_names()
     for name in set(names).difference(own):
@@ -44,7 +47,7 @@ def drop_modules(
         update.remove(name)
     edited = Edited()
     if any(module.has_source for module in others):
-        edited = _prove(finder, update, names)
+        edited = _prove(finder, update, names, force=force)
     edited.updated = [module.name for module in needing]
     return edited
 
@@ -58,7 +61,9 @@ def _inherited(catalog: Catalog, module: str, dropped: Sequence[str]) -> list[st
     return [name for name in names if name not in dropped]
 
 
-def _prove(finder: BaseFinder | None, update: Update, names: Sequence[str]) -> Edited:
+def _prove(
+    finder: BaseFinder | None, update: Update, names: Sequence[str], *, force: bool
+) -> Edited:
     unproved = "the other modules were not applied without it, because"
     try:
         stack = finder.stack(str(update.folder)) if finder else None
@@ -71,10 +76,10 @@ def _prove(finder: BaseFinder | None, update: Update, names: Sequence[str]) -> E
         taken = None if finder.onto else _where_taken(finder, update, names, stack, rest)
         if taken is None:
             fault = rest.fault(stack.repo, None)
-            raise PortkitError(
-                f"without {', '.join(names)}, {fault} on {short(stack.base)}",
-                _WAY_OUT,
-            )
+            said = f"without {', '.join(names)}, {fault} on {short(stack.base)}"
+            if force:
+                return Edited(warnings=[f"{said}, so `apply` will stop there"])
+            raise PortkitError(said, f"{_WAY_OUT} --force drops it all the same.")
         stack, rest = taken, _without(taken, names)
     stack.left_out = {name: paths for name, paths in stack.left_out.items() if name not in names}
     return stack.prove(update, rest.drafts, rest.tree, _WAY_OUT)
