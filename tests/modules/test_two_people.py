@@ -88,6 +88,7 @@ def test_edits_to_one_file_are_merged_as_code(team, command):
     work(team, "bob", {"fixup! Beta": {"b.py": lines(25)}, "Add n": {"n.py": "x = 1\n"}})
     team.run(command, "ann")
     assert unmerged(team) == ["patches/beta/0001-beta.patch"]
+    assert "refresh --from-merge" in apply(team, code=2).err
 
     assert [it["name"] for it in settle(team)["modules"]] == ["beta"]
 

@@ -22,12 +22,25 @@ def module_mails(module: Module, read: Read = no_tree) -> Iterator[tuple[str, by
     tree.add([FileDiff(None, path) for path in module.files])
     for name in module.patches:
         path = os.path.join(module.path, name)
-        for data, mail in split_patch(read_bytes(path), path, module.strip, tree.read):
+        for data, mail in _split(path, module.strip, tree.read):
             if mail.stored_files:
                 added = [_addition(module, stored, path) for stored in mail.stored_files]
                 mail = mail._replace(files=sorted([*mail.files, *added], key=_tree_order))
             tree.add(mail.files)
             yield name, data, mail
+
+
+def _split(path: str, strip: int | None, read: Read) -> list[tuple[bytes, Mail]]:
+    data = read_bytes(path)
+    try:
+        return split_patch(data, path, strip, read)
+    except PatchError:
+        if b"\n<<<<<<< " not in b"\n" + data:
+            raise
+        raise PatchError(
+            f"{path}: the patch holds git's conflict markers",
+            "Do not edit it. `portkit refresh --from-merge` merges the code and writes it again.",
+        ) from None
 
 
 def _addition(module: Module, path: str, source: str) -> FileDiff:
