@@ -44,4 +44,9 @@ def write_stamp(module: Path, tip: str, written: str) -> None:
         (module / name).unlink()
     if b"refreshed" in (module / MANIFEST).read_bytes():
         remove_keys(module, ["refreshed"])
+    add_stamp(module, tip, written)
+
+
+def add_stamp(module: Path, tip: str, written: str) -> None:
+    """Give the folder `module` one more stamp."""
     (module / f".refreshed-{tip[:12]}-{written}").touch()

@@ -27,10 +27,24 @@ def test_one_commit_is_shared_among_its_owners(stack):
 def test_a_hunk_with_no_owner_is_kept_apart_and_named(stack):
     edit_branch(stack, "Fix things", a={5: "one", 12: "loose"})
     said = refresh(stack, "--absorb").err
-    assert "changes in a.py:12, so those hunks are in fix-things" in said
+    assert "a.py:12, so that is not absorbed, and becomes a new module, fix-things" in said
     assert follows(stack) == {}
     assert added_lines(stack, "alpha") == ["line5 = 'one'"]
     assert added_lines(stack, "fix-things") == ["line12 = 'loose'"]
+
+
+def test_an_upstream_line_beside_a_modules_has_no_owner(stack):
+    edit_branch(stack, "Near", a={6: "near"})
+    assert follows(stack, "--absorb") == {"near": "new"}
+
+
+@pytest.mark.parametrize("command", ["rm -q c.py", "mv c.py d.py", "add --chmod=+x c.py"])
+def test_editing_a_line_does_not_own_the_whole_file(stack, command):
+    stack.switch("out")
+    stack(*command.split())
+    stack("commit", "-qm", "Whole")
+    stack("switch", "-qf", "main")
+    assert follows(stack, "--absorb") == {"whole": "new"}
 
 
 def test_into_names_the_home_of_such_hunks(stack):
@@ -82,6 +96,16 @@ def test_a_plain_merge_of_upstream_needs_the_flag(stack):
     assert follows(stack, "--absorb", onto="v2") == {"beta": "updated"}
     assert module(stack, "beta").base == stack.rev("v2")
     assert follows(stack, onto="v2") == {}
+
+
+def test_a_merge_that_changes_no_patch_needs_the_flag_once(stack):
+    stack.switch("out")
+    stack("merge", "-q", "--no-edit", "v2")
+    stack.switch("main")
+    refresh(stack, code=2)
+    assert follows(stack, "--absorb", onto="v2") == {}
+    edit_branch(stack, "fixup! Alpha", a={5: "fixed"})
+    assert follows(stack, onto="v2")["alpha"] == "updated"
 
 
 def test_a_merges_resolution_goes_to_its_owner(stack):

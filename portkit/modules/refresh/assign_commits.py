@@ -74,13 +74,15 @@ class CommitGrouper:
                 f"{_name(commit)} builds on a module after {wanted}, "
                 f"so it became {step.module} instead"
             )
-        elif absorbed and not held:
-            self.warnings.append(
-                f"no module owns the lines that {_name(commit)} changes in "
-                f"{listed(absorbed.places, _MOST_NAMED)}, so those hunks are in {step.module}"
-            )
         elif fix and not wanted:
             self.warnings.append(f"{_name(commit)} names no commit on the branch")
+        if absorbed and not held:
+            home = f"a new module, {step.module}; `portkit edit join` can put that into another"
+            self.warnings.append(
+                f"no module owns what {_name(commit)} changes in "
+                f"{listed(absorbed.places, _MOST_NAMED)}, so that is not absorbed, and becomes "
+                + (f"a patch in {wanted}, as asked" if step.module == wanted else home)
+            )
 
     def _share_out(self, commit: Draft, held: str | None) -> Absorbed | None:
         """Absorb a plain commit if that was asked for, now or at an earlier refresh."""

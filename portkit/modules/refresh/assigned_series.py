@@ -100,7 +100,7 @@ class AssignedSeries:
         from portkit.replay.share_out.series import share_out
 
         narrowed = self._narrow(commit, 0)
-        shared = share_out(self._repo, narrowed.start, narrowed.trees, narrowed.end)
+        shared = share_out(self._repo, narrowed.start, narrowed.trees, narrowed.end, strict=True)
         owners = self._changed(narrowed.steps, narrowed.start, narrowed.trees, shared.trees)
         if not all(may_own(step.module) for step in owners):
             return None
@@ -118,7 +118,7 @@ class AssignedSeries:
         guessed = list(draft_changes(self._repo, drafts, upstream))
         trees = [step.after for step in guessed]
         paths = dict.fromkeys(path for step in guessed for path in step.conflicted)
-        shared = share_out(self._repo, upstream, trees, merge.tree, drafted=paths)
+        shared = share_out(self._repo, upstream, trees, merge.tree, drafted=paths, strict=True)
         changed = set(self._changed(self.steps, upstream, trees, shared.trees))
         pairs = zip(self.steps, guessed, strict=True)
         owners = [step for step, guess in pairs if guess.conflict or step in changed]

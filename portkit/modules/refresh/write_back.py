@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import dropwhile
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
@@ -18,7 +19,7 @@ from portkit.modules.refresh.held_commits import edits_by_path
 from portkit.modules.refresh.requires import refreshed_requires
 from portkit.modules.refresh.restructured import Restructured, holds_only_source
 from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
-from portkit.modules.stamps import write_stamp
+from portkit.modules.stamps import add_stamp, read_stamps, write_stamp
 from portkit.text import listed, short
 from portkit_runtime._format.errors import nearest
 from portkit_runtime._format.manifest import SERIES, Module, load_module
@@ -48,8 +49,13 @@ def refresh(
         )
     verdicts = comparison.group_by_module()
     _check_folder(comparison, verdicts)
-    if write:
-        _check_merges(comparison)
+    merge = _unabsorbed_merge(comparison) if write else None
+    if merge and not options.absorb:
+        raise PortkitError(
+            f"the merge {short(merge)} brings in history from outside the branch",
+            "If that is upstream, add --absorb, which moves the modules onto it and gives each "
+            "resolution to the module that owns the lines.",
+        )
     stack = Restructured(comparison, verdicts)
     _search_in_new_order(comparison, stack)
     absent = refresh_emptied(comparison, verdicts, write=write)
@@ -63,6 +69,8 @@ def refresh(
     _mark_moved(comparison, verdicts, stack)
     if write:
         writer.finish()
+    if merge:
+        writer.note_merge(merge)
     everything = verdicts + absent
     if write or all(verdict.state == "unchanged" for verdict in everything):
         progress("Proving", 0, 0)
@@ -70,15 +78,14 @@ def refresh(
     return Refreshed(everything, stack)
 
 
-def _check_merges(comparison: BranchComparison) -> None:
-    """Refuse a merge of upstream, unless --absorb is given or has put a module on it before."""
+def _unabsorbed_merge(comparison: BranchComparison) -> str | None:
+    """The last merge of upstream, unless a module is on that upstream or was stamped since."""
     merge, modules = comparison.upstream_merge, comparison.modules.values()
-    if merge and not comparison.options.absorb and all(m.base != comparison.base for m in modules):
-        raise PortkitError(
-            f"the merge {short(merge)} brings in history from outside the branch",
-            "If that is upstream, add --absorb, which moves the modules onto it and gives each "
-            "resolution to the module that owns the lines.",
-        )
+    if merge is None or any(module.base == comparison.base for module in modules):
+        return None
+    tips = tuple(tip for module in modules for tip, _ in read_stamps(module))
+    since = dropwhile(lambda commit: commit.oid != merge, comparison.commits)
+    return None if any(commit.oid.startswith(tips) for commit in since) else merge
 
 
 def _search_in_new_order(comparison: BranchComparison, stack: Restructured) -> None:
@@ -266,6 +273,20 @@ class _RefreshWriter:
         verify_module(self.repo, self.comparison.starting_trees, module, drafts, drafts[0].base)
         self._written[module.name] = module
 
+    def note_merge(self, merge: str) -> None:
+        """Stamp a module if none was written, so that a later refresh knows of the merge."""
+        comparison = self.comparison
+        same = (v.module for v in self.verdicts if v.state in ("unchanged", "moved"))
+        name = next((name for name in same if name in comparison.own), None)
+        if name and not self._written:
+            module = comparison.modules[name]
+            stored = digest(comparison.starting_trees.commits_of(module))
+            add_stamp(comparison.update.edit(module), comparison.tip, stored)
+            comparison.warnings.append(
+                f"the merge {short(merge)} changes no patch; commit the .refreshed file in {name}, "
+                "which notes that it is absorbed"
+            )
+
     def finish(self) -> None:
         """Write what depends on all the modules: the order, the joins and the requirements."""
         comparison, update, stack = self.comparison, self.comparison.update, self.stack
@@ -301,9 +322,9 @@ class _RefreshWriter:
         if requires != list(module.requires):
             values["requires"] = requires
             if name not in self._new:
-                verdict.notes.append(
-                    f"it now requires {listed(requires, _MOST_NAMED) or 'nothing'}"
-                )
+                note = f"it now requires {listed(requires, _MOST_NAMED) or 'nothing'}"
+                lost = [other for other in module.requires if other not in requires]
+                verdict.notes.append(note + (f", and no longer {', '.join(lost)}" if lost else ""))
                 verdict.state = "updated" if verdict.state == "unchanged" else verdict.state
         joined = (
             comparison.modules[n] for n, holder in self.stack.joined.items() if holder == name

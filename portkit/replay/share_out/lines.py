@@ -26,9 +26,12 @@ class LooseLines(NamedTuple):
 
 
 def share_lines(
-    weave: Weave, wanted: Sequence[bytes], spare: int, *, drafted: bool
+    weave: Weave, wanted: Sequence[bytes], spare: int, *, drafted: bool, strict: bool
 ) -> list[LooseLines]:
-    """Make the weave end in `wanted`, and return the hunks that had to go to step `spare`."""
+    """Make the weave end in `wanted`, and return the hunks that had to go to step `spare`.
+
+    With `strict`, a step owns no line that was there before it just by being its neighbour.
+    """
     old, loose = weave.lines, []
     lines: list[WovenLine] = []
     nearest = _nearest_steps(old)
@@ -39,7 +42,7 @@ def share_lines(
         done = stretch.stop
         there = old[stretch]
         around = old[max(stretch.start - 1, 0) : stretch.start] + old[done : done + 1]
-        owner = _owner(there, around)
+        owner = _owner(there, [] if strict and there else around)
         woven = _rewrite(there, new, owner or spare, drafted=drafted)
         if owner is None:
             added = [line for line in woven if line.added == spare]

@@ -54,12 +54,15 @@ def share_out(
     *,
     choose: Callable[[Unowned], int | None] = lambda hunk: None,
     drafted: Collection[str] = (),
+    strict: bool = False,
 ) -> SharedOut:
     """Share the difference from the last of `trees` to `wanted` out among the steps.
 
     `start` is the tree before the first step. `choose` may give the index of a step for each hunk
     that none owns. A Python file that compiled after a step still does, if the wanted one does.
     The steps' versions of the `drafted` paths are only guesses: all of them are made to compile.
+    In the other paths, `strict` leaves unowned an edit to lines that only lie beside a step's, and
+    the removal or new mode of a text file of which a step only edits lines.
     """
     spare = len(trees) + 1
     versions = _read_versions(repo, [start, *trees])
@@ -76,7 +79,8 @@ def share_out(
         history = versions.get(path) or {0: entry_at(repo, start, path)}
         history = join_versions(versions, renamed[path]) if path in renamed else history
         goal = entry_at(repo, wanted, path)
-        files.append(_SharedFile(repo, path, history, goal, spare, drafted=path in guessed))
+        guess = path in guessed
+        files.append(_SharedFile(repo, path, history, goal, spare, drafted=guess, strict=strict))
     lost = {text: step for file in files for text, step in file.lost_lines.items()}
     left = []
     for file in files:
@@ -142,6 +146,7 @@ class _SharedFile:
         spare: int,
         *,
         drafted: bool,
+        strict: bool,
     ) -> None:
         self.path = path
         self.lost_lines: dict[bytes, int] = {}
@@ -155,6 +160,9 @@ class _SharedFile:
         texts = [self._lines(entry) for entry in (*history.values(), goal)]
         if any(lines is None for lines in texts):
             return
+        strict = strict and not drafted
+        if strict and all(history.values()):
+            self._owner = spare
         first, *later, wanted = (lines or [] for lines in texts)
         weave = Weave(first)
         for step, lines in zip(list(history)[1:], later, strict=True):
@@ -166,7 +174,7 @@ class _SharedFile:
         # A file that comes or goes does so whole.
         if goal and history[max(history)] and goal != history[0]:
             self._weave = weave
-            self._loose = share_lines(weave, wanted, spare, drafted=drafted)
+            self._loose = share_lines(weave, wanted, spare, drafted=drafted, strict=strict)
 
     def _lines(self, entry: Entry | None) -> list[bytes] | None:
         if entry is None:
