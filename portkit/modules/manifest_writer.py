@@ -112,6 +112,13 @@ def rename_references(module: Path, renamed: Mapping[str, str]) -> None:
     _rewrite(module, change)
 
 
+def has_comment(module: Path, key: str) -> bool:
+    """Whether a comment stands above, beside or inside a list of names in the module's manifest."""
+    text = read_text(str(module / MANIFEST))
+    found = re.search(rf"(?m)^(?:[ \t]*#.*\n)?[ \t]*{key}\s*=[^\]]*\].*", text)
+    return found is not None and "#" in found[0]
+
+
 def set_rule_count(module: Path, index: int, count: int | str | None) -> None:
     """Set the `count` of a rule, or remove the rule if it is None."""
 

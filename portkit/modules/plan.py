@@ -66,7 +66,7 @@ def plan_modules(
         starting_trees.commits_of(module)
     earlier = _earlier_port(repo, plan, upstream, branch)
     base = earlier[0].parents[0] if earlier else plan.onto
-    left_out = _inapplicable(repo, starting_trees, selection, plan, tree)
+    left_out = inapplicable(repo, starting_trees, selection, plan.onto, onto_name)
     left_out |= _already_there(starting_trees, selection, plan, earlier)
     labels = {
         folder: folder_label(repo, folder)
@@ -161,22 +161,23 @@ def _records(
     return records
 
 
-def _inapplicable(
-    repo: Repo, starting_trees: StartingTrees, selection: Selection, plan: Result, tree: str
+def inapplicable(
+    repo: Repo, starting_trees: StartingTrees, selection: Selection, onto: str, onto_name: str
 ) -> dict[str, str]:
     """Modules that a tag chose for a package that is elsewhere, and what only they required."""
+    tree = repo.objects.tree_of(onto)
     reasons = {}
     needed: set[str] = set()
     for module in reversed(selection.modules):
         optional = module.name in selection.by_tag
         if module.name not in needed:
             if optional and not _has_package(repo, starting_trees, module, tree):
-                reasons[module.name] = f"not applicable: {plan.onto_name} has no {module.package}"
+                reasons[module.name] = f"not applicable: {onto_name} has no {module.package}"
             elif module.name in selection.required_by:
                 reasons[module.name] = "not applicable: nothing that applies requires it"
         if module.name not in reasons:
             needed.update(module.requires)
-    return reasons | _ruled_out(repo, selection, plan.onto)
+    return reasons | _ruled_out(repo, selection, onto)
 
 
 def _ruled_out(repo: Repo, selection: Selection, onto: str) -> dict[str, str]:

@@ -40,11 +40,19 @@ def test_swapping_dependent_modules_turns_requires_round(stack):
     assert (module(stack, "delta").requires, module(stack, "gamma").requires) == ((), ("delta",))
 
 
-def test_a_split_takes_its_place_and_only_written_requirements_stay(stack):
+@pytest.mark.parametrize(
+    ("written", "requires"),
+    [
+        ('["beta"]', ("delta",)),
+        ('["beta"]  # It calls beta.', ("beta", "delta")),
+        ('["alpha", "beta"]', ("alpha", "beta", "delta")),
+    ],
+)
+def test_a_split_takes_its_place_and_only_written_requirements_stay(stack, written, requires):
     edit_branch(stack, "Late", c={5: "late"})
     refresh(stack)
     manifest = stack.path / "patches/late/patch.toml"
-    manifest.write_text(manifest.read_text().replace('["beta"]', '["alpha", "beta"]'))
+    manifest.write_text(manifest.read_text().replace('["beta"]', written))
     tip = stack.rev("out")
     stack("switch", "-qC", "out", "out~3")
     edit(stack, "Half", b={5: "beta"})
@@ -54,7 +62,14 @@ def test_a_split_takes_its_place_and_only_written_requirements_stay(stack):
     stack.switch("main")
     assert follows(stack) == {"beta": "updated", "delta": "new", "late": "updated"}
     assert series(stack) == ["alpha", "beta", "delta", "gamma", "late"]
-    assert module(stack, "late").requires == ("alpha", "delta")
+    assert module(stack, "late").requires == requires
+
+
+def test_a_written_requirement_that_now_comes_later_is_warned_of(stack):
+    with open(stack.path / "patches/beta/patch.toml", "a") as file:
+        file.write('requires = ["alpha"]\n')
+    rebase(stack, "1{h;d;};3G")
+    assert "beta no longer requires alpha" in refresh(stack).err
 
 
 @pytest.mark.parametrize("verb", ["fixup", "squash"])
@@ -124,6 +139,22 @@ def test_a_gate_fails_on_a_dropped_commit(stack):
     rebase(stack, "2d")
     assert "The other modules" in refresh(stack, "--check").out
     assert refresh(stack, "--strict", "--tag", "x", "--json", code=1).json["missing"] == ["beta"]
+
+
+def test_a_gate_passes_a_module_for_a_package_that_is_elsewhere(stack):
+    add_module(stack, "far", 'tags = ["x"]\npackage = "far"\n', {"files/y.py": "y = 1\n"})
+    assert refresh(stack, "--strict", "--tag", "x", "--json").json["missing"] == []
+
+
+def test_a_gate_refuses_a_mistyped_tag(stack):
+    assert "unknown tag" in refresh(stack, "--strict", "--tag", "typo", code=2).err
+
+
+def test_a_gate_fails_on_a_missing_requirement_without_the_tag(stack):
+    add_module(stack, "lib", "", {"files/lib.py": "y = 1\n"})
+    with open(stack.path / "patches/gamma/patch.toml", "a") as file:
+        file.write('requires = ["lib"]\n')
+    assert refresh(stack, "--strict", "--tag", "x", "--json", code=1).json["missing"] == ["lib"]
 
 
 def test_a_gate_fails_on_a_skipped_module_but_not_on_one_that_upstream_took(stack):

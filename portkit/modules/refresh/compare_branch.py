@@ -24,6 +24,7 @@ from portkit.modules.applied_branch import (
 from portkit.modules.drafts import ONLY_OWN_FILES, Draft, changes_only_own_files, reproduces
 from portkit.modules.folder import Update, taken_names
 from portkit.modules.former_names import under_present_names
+from portkit.modules.plan import inapplicable
 from portkit.modules.refresh.assign_commits import CommitGrouper
 from portkit.modules.refresh.assigned_series import AssignedCommit, rebased
 from portkit.modules.refresh.held_commits import HeldCommits
@@ -35,7 +36,7 @@ from portkit.modules.trailers import BUNDLED, folder_label, is_same_folder, modu
 from portkit.replay.recipes import apply_recipe
 from portkit.text import short
 from portkit_runtime._format.manifest import Module
-from portkit_runtime._format.selection import Catalog
+from portkit_runtime._format.selection import Catalog, Selection, with_requirements
 
 State = Literal["unchanged", "updated", "new", "ahead", "dropped", "moved", "joined"]
 
@@ -226,6 +227,13 @@ class BranchComparison:
         present = {verdict.module for verdict in verdicts}
         modules = (self.modules[name] for name in self.own if name not in present)
         return [module for module in modules if module.has_source]
+
+    def applicable(self, names: Sequence[str]) -> set[str]:
+        """What `apply` would put on the branch's upstream, if a tag selected these modules."""
+        modules, required_by = with_requirements(self.catalog, set(names))
+        selection = Selection(modules, frozenset(), required_by, frozenset(names), self.catalog)
+        left_out = inapplicable(self.repo, self.starting_trees, selection, self.base, self.base)
+        return {module.name for module in modules}.difference(left_out)
 
     def judge(self, verdict: ModuleVerdict) -> None:
         """Set the verdict's state. Call it in the branch's order."""

@@ -18,6 +18,8 @@ def left_out_warning(comparison: BranchComparison, verdicts: list[ModuleVerdict]
     present = [v.module for v in verdicts if v.assigned and v.state != "dropped"]
     tags = {tag for name in present if name in known for tag in known[name].tags}
     absent = [m.name for m in comparison.absent(verdicts) if tags.issuperset(m.tags)]
+    expected = comparison.applicable(absent)
+    absent = [name for name in absent if name in expected]
     if not absent or not present:
         return None
     repo, folder = comparison.repo, str(comparison.update.folder)

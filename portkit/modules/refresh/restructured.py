@@ -137,13 +137,15 @@ class Restructured:
         return final_tree(repo, changes, tree) == tree
 
     def missing(self) -> list[str]:
-        """The absent modules, of those with the given tags, whose changes the branch lacks."""
+        """The modules that the given tags select, and whose changes the branch lacks."""
         comparison = self._comparison
         tip, tags = comparison.repo.objects.tree_of(comparison.tip), comparison.options.tags
+        tagged = [module.name for tag in tags for module in comparison.catalog.tagged(tag)]
+        expected = comparison.applicable(tagged or comparison.own)
         return [
             module.name
             for module in comparison.absent(self._verdicts)
-            if (not tags or set(tags).intersection(module.tags))
+            if module.name in expected
             and module.name not in self.joined
             and not any(self._holds(tree, module.name) for tree in (comparison.base_tree, tip))
         ]
