@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from portkit.python.outline import (
@@ -35,6 +35,8 @@ class Replacement(NamedTuple):
     file: SourceFile
     parents: tuple[Replacement, ...] = ()
     """Those of a class's bases that were found on disk."""
+    assigned: tuple[tuple[str, Replacement], ...] = ()
+    """The methods that a class is given by assignment, with their names."""
 
     def members(self, above: str = "") -> dict[str, Replacement]:
         """A class's methods, with those that it inherits ahead of the base class called `above`."""
@@ -44,7 +46,7 @@ class Replacement(NamedTuple):
         for node in scope_statements(self.node.body if isinstance(self.node, ast.ClassDef) else ()):
             if isinstance(node, FUNCTIONS) and not _is_second_accessor(node):
                 found[node.name] = Replacement(node, self.file)
-        return found
+        return found | dict(self.assigned)
 
     def extends(self, name: str) -> bool:
         """Whether it is a subclass of somebody else's class called `name`."""
@@ -143,7 +145,8 @@ class VendorSource:
             # In `class Table(Table)`, the base is what the name meant before.
             bases = (base for base in node.bases if getattr(base, "id", "") != node.name)
             parents = (self.follow(file, base, steps + 1) for base in bases)
-            return Replacement(node, file, tuple(filter(None, parents)))
+            assigned = tuple(self._assigned_methods(file, node, steps))
+            return Replacement(node, file, tuple(filter(None, parents)), assigned)
         if isinstance(node, (*FUNCTIONS, ast.Lambda)):
             return Replacement(node, file)
         if isinstance(node, ast.Name):
@@ -153,6 +156,22 @@ class VendorSource:
         if isinstance(node, ast.Call) and last_name(node) in ("staticmethod", "classmethod"):
             return self._follow(file, node.args[0], steps + 1) if node.args else None
         return None
+
+    def _assigned_methods(
+        self, file: SourceFile, owner: ast.ClassDef, steps: int
+    ) -> Iterator[tuple[str, Replacement]]:
+        """Each `name = function` in a class, and each `Class.name = function` in its file."""
+        for body, prefix in ((owner.body, ""), (file.tree.body, owner.name)):
+            for it in body:
+                if not isinstance(it, ast.Assign):
+                    continue
+                for target in it.targets:
+                    name = last_name(target)
+                    if name and ast.unparse(target) == f"{prefix}.{name}".lstrip("."):
+                        # Long strides, as a value may lead back to a class with many such lines.
+                        found = self.follow(file, it.value, steps + _MOST_STEPS // 2)
+                        if found and not isinstance(found.node, ast.ClassDef):
+                            yield name, found
 
     def _attribute(
         self, owner: Replacement | SourceFile | None, name: str, steps: int

@@ -91,6 +91,13 @@ def test_a_subclass_is_judged_by_what_it_overrides(audit, method, expected):
     assert verdicts(audit(SUBCLASS.format(method), "--json")) == [expected]
 
 
+@pytest.mark.parametrize("body", ["name = ours", "pass\nOurs.name = ours"])
+def test_a_method_that_a_subclass_gets_by_assignment_is_judged(audit, body):
+    source = f"{OPS}def ours(self): pass\nclass Ours(ops.Model):\n    {body}\nops.Model = Ours"
+
+    assert verdicts(audit(source, "--json")) == ["changed"]
+
+
 def test_a_replacement_is_followed_into_other_files_and_nothing_runs(audit, tmp_path):
     other = "open('ran', 'w')\nfrom engine.ops import gone\ndef shift(x, extra): pass"
     source = OPS + "from .kernels import shift\nops.shift = shift"
