@@ -1,13 +1,12 @@
-"""Pull requests: finding each one's head and the branch it was aimed at."""
+"""Pull requests: each one's own commits, measured from the branch it was aimed at."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 
-from portkit.errors import GitError, PortkitError
 from portkit.git.graph import Graph, is_ancestor, main_line, merge_bases, walk
 from portkit.git.refs import find_commit, list_refs
-from portkit.git.remote import fetch_commits, remote_names, remote_refs
+from portkit.git.remote import fetch_commits
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.history.classified_commits import (
@@ -19,6 +18,7 @@ from portkit.history.classified_commits import (
 )
 from portkit.history.fork_point import merge_base, refuse_cut_history, unrelated_error
 from portkit.history.landed_version import find_landed
+from portkit.history.pull_heads import HeadFinder, PullHead
 from portkit.history.squash_message import squash_message
 from portkit.history.taken_back import find_revert_since
 from portkit.history.upstream_refs import Upstream
@@ -36,30 +36,33 @@ class PullRequests:
         self._upstream = upstream
         self._onto, self._onto_name = onto, onto_name
         self._warn = warn
-        self._heads: dict[int, str] = {}
+        self._heads: dict[int, PullHead] = {}
         self._earlier: set[str] = set()
         self._branches = set(upstream.tips.values())
 
     def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
-        """Fetch the pull requests, or else read local refs. Only a named remote must answer."""
-        names = remote_names(self._repo)
-        usual: list[str] = [name for name in ("upstream", "origin") if name in names]
-        remotes = [remote] if remote else usual or names[:1]
-        for name in () if offline else remotes:
-            try:
-                self._fetch([n for n in numbers if n not in self._heads], name)
-            except GitError as error:
-                if remote or not all(self._local(number, name) for number in numbers):
-                    hint = "Name the remote with --remote, or read local refs with --offline."
-                    raise GitError(error.message, hint) from None
-        for number in (number for number in numbers if number not in self._heads):
-            self._read_local(number, remotes, offline, named=bool(remote))
+        """Fetch the pull requests, or else read local refs."""
+        repo = self._repo
+        finder = HeadFinder(repo, numbers, remote, offline)
+        self._heads = {number: finder.find(number, self._warn) for number in dict.fromkeys(numbers)}
+        heads = self._heads.values()
+        for name, refs in finder.refs.items():
+            if wanted := [h.commit for h in heads if h.remote == name and not h.is_local]:
+                # A stale branch would make upstream's newer commits look like the pull request's.
+                branches = [oid for ref, oid in refs.items() if self._is_aimed_at(name, ref)]
+                fetch_commits(repo, name, [*wanted, *branches])
+                self._branches.update(branches)
+        if finder.remotes and not self._upstream.tips:
+            # A bare clone keeps the remote's branches as its own.
+            own = ["refs/heads/"] if repo.flag("core.bare") else []
+            for name in {head.remote for head in heads if head.is_local}:
+                self._branches.update(list_refs(repo, f"refs/remotes/{name}/", *own).values())
 
     def read(
         self, number: int, base: str | None, excluded: Collection[str]
     ) -> tuple[list[Record], str]:
         """Return a pull request's records (each excluded commit, then the rest) and its base."""
-        repo, head, name = self._repo, self._heads[number], f"PR {number}"
+        repo, head, name = self._repo, self._heads[number].commit, f"PR {number}"
         graph = walk(repo, [head], [base]) if base else self._own_commits(head)
         refuse_cut_history(repo, graph, name)
         # From a base that has moved on since, the pull request would seem to undo its newer work.
@@ -70,6 +73,7 @@ class PullRequests:
         steps = read_steps(repo, graph)
         mark_excluded(steps, excluded)
         record = Record(head, repo.objects.commit(head).subject, pull_request=number)
+        record.notes.append(f"read from {self._heads[number].place}")
         if not steps:
             record.kind, record.reason = "upstream", f"its head is in {self._onto_name}"
         else:
@@ -101,20 +105,6 @@ class PullRequests:
                 f"upstream landed a version of it as {short(landed.commit)} ({landed.subject})"
             )
 
-    def _fetch(self, numbers: list[int], remote: str) -> None:
-        if not numbers:
-            return
-        repo = self._repo
-        refs = remote_refs(repo, remote, ["refs/heads/*", *map(_ref, numbers)])
-        heads = {number: refs[_ref(number)] for number in numbers if _ref(number) in refs}
-        if not heads:
-            return
-        # A stale branch would make upstream's newer commits look like the pull request's.
-        branches = [oid for ref, oid in refs.items() if self._is_aimed_at(remote, ref)]
-        fetch_commits(repo, remote, [*heads.values(), *branches])
-        self._heads |= heads
-        self._branches.update(branches)
-
     def _is_aimed_at(self, remote: str, ref: str) -> bool:
         """Whether pull requests may have been aimed at this ref of the remote."""
         if not ref.startswith("refs/heads/"):
@@ -125,36 +115,6 @@ class PullRequests:
         return any(
             n in tips for n in (name, ref, f"{remote}/{name}", f"refs/remotes/{remote}/{name}")
         )
-
-    def _local(self, number: int, remote: str) -> str | None:
-        tracking = f"refs/remotes/{remote}"
-        refs = (_ref(number), f"{tracking}/pull/{number}/head", f"{tracking}/pr/{number}")
-        return next(filter(None, (find_commit(self._repo, ref) for ref in refs)), None)
-
-    def _read_local(self, number: int, remotes: list[str], offline: bool, *, named: bool) -> None:
-        ref, remote = _ref(number), remotes[0] if remotes else "origin"
-        asked = bool(remotes) and not offline
-        head = None if asked and named else self._local(number, remote)
-        if head is None and asked:
-            raise PortkitError(
-                f"{' and '.join(remotes)} has no pull request {number} ({ref})",
-                "Check the number, or name the repository that has it with --remote.",
-            )
-        if head is None:
-            raise PortkitError(
-                f"pull request {number} is not in this repository ({ref})",
-                f"Run `git fetch {remote} {ref}:{ref}`, or fetch it afresh with --remote NAME.",
-            )
-        if asked:
-            self._warn(
-                f"could not fetch PR {number} from {remote}, so the local {ref} was read; it may"
-                " be out of date"
-            )
-        self._heads[number] = head
-        if remotes and not self._upstream.tips:
-            # A bare clone keeps the remote's branches as its own.
-            own = ["refs/heads/"] if self._repo.flag("core.bare") else []
-            self._branches.update(list_refs(self._repo, f"refs/remotes/{remote}/", *own).values())
 
     def _own_commits(self, head: str) -> Graph:
         """Return the commits up to `head` that the branch it was aimed at did not have."""
@@ -210,7 +170,3 @@ class PullRequests:
                 f"another branch holds {commits - own} of the {commits} commits up to"
                 f" {short(head)}; if the pull request was aimed at it, name it with --upstream"
             )
-
-
-def _ref(number: int) -> str:
-    return f"refs/pull/{number}/head"

@@ -145,3 +145,37 @@ def test_a_mirror_measures_it_from_its_own_branches(project, tmp_path):
 def test_measured_from_head_it_points_out_a_nearer_branch(project):
     assert "holds 1 of the 2 commits" in port(project, "--pr", 2)["warnings"][0]
     assert port(project, "--pr", 1)["warnings"] == []
+
+
+def test_a_merge_request_is_read_and_its_remote_named(project, tmp_path):
+    ref = "refs/merge-requests/5/head"
+    project("update-ref", ref, "refs/pull/2/head")
+    clone = project.clone(tmp_path / "clone")
+    result = port(clone, "--pr", 5)
+    assert changed(clone, result) == ["fix.py"]
+    assert result["commits"][0]["notes"] == [f"read from origin ({ref})"]
+    clone("fetch", "-q", "origin", f"{ref}:refs/remotes/origin/merge-requests/5")
+    assert changed(clone, port(clone, "--pr", 5, "--offline")) == ["fix.py"]
+
+
+@pytest.mark.parametrize("names", [("upstream", "origin"), ("lab", "hub")])
+def test_two_remotes_with_one_number_need_a_choice(project, tmp_path, names):
+    other = project.clone(tmp_path / "other", "--mirror")
+    other("update-ref", "refs/merge-requests/1/head", "refs/pull/2/head")
+    other("update-ref", "-d", "refs/pull/1/head")
+    clone = project.clone(tmp_path / "clone", "--origin", names[0])
+    clone("remote", "add", names[1], other.path)
+    message = port(clone, "--pr", 1, code=2)["error"]["message"]
+    assert f"{names[0]} (refs/pull/1/head)" in message
+    assert f"{names[1]} (refs/merge-requests/1/head)" in message
+    assert changed(clone, port(clone, "--pr", 1, "--remote", names[1])) == ["fix.py"]
+    assert changed(clone, port(clone, "--pr", 2)) == ["fix.py"], "the same head is no choice"
+
+
+def test_a_refused_login_says_so(project, tmp_path):
+    clone = project.clone(tmp_path / "clone", "--origin", "upstream")
+    clone("remote", "add", "origin", "git@lab.invalid:fork.git")
+    clone("config", "core.sshCommand", "echo 'Permission denied (publickey).' >&2; false")
+    error = port(clone, "--pr", 2, "--remote", "origin", code=2)["error"]
+    assert error["message"].startswith("origin refused the login")
+    assert "origin refused the login" in port(clone, "--pr", 2)["warnings"][0]
