@@ -8,10 +8,11 @@ from functools import partial
 import click
 
 from portkit.ci.github import GitHub
+from portkit.ci.gitlab import GitLab
 from portkit.ci.prepare import prepare
 from portkit.ci.proposal import BODY, load_proposal, read_part
 from portkit.ci.publish import Push, publish
-from portkit.ci.pull_request import PullRequest, open_or_update
+from portkit.ci.pull_request import CodeHost, PullRequest, open_or_update
 from portkit.ci.update import folder_in_checkout, update_title
 from portkit.cli.commands.forecast import show_forecast
 from portkit.cli.options import onto_option
@@ -118,6 +119,7 @@ def prepare_step(session: Session, choice: SelectionArgs, onto: str, branch: str
 )
 @click.option("--remote", default="origin", show_default=True, metavar="NAME", help="Push there.")
 @click.option("--pull-request", is_flag=True, help="Open or update it on GitHub, with gh.")
+@click.option("--merge-request", is_flag=True, help="Open or update it on GitLab, from a job.")
 def publish_step(
     session: Session,
     folder: str,
@@ -126,6 +128,7 @@ def publish_step(
     update_branch: str,
     remote: str,
     pull_request: bool,
+    merge_request: bool,
 ) -> int:
     """Push what prepare left in DIR. Runs none of the ported code.
 
@@ -133,9 +136,14 @@ def publish_step(
     """
     repo = session.repo
     proposal, body = load_proposal(folder), read_part(folder, BODY).decode(errors="replace")
-    base = current_branch(repo)
-    if pull_request and base is None:
-        raise PortkitError("HEAD is detached", "Check out the branch that the pull request is for.")
+    if pull_request and merge_request:
+        raise click.UsageError("Give --pull-request or --merge-request, not both.")
+    host: CodeHost | None = None
+    if pull_request or merge_request:
+        if (base := current_branch(repo)) is None:
+            raise PortkitError("HEAD is detached", "Check out the branch that the request is for.")
+        url = repo.config.get(f"remote.{remote}.url", remote)
+        host = GitHub(url, update_branch, base) if pull_request else GitLab(update_branch, base)
     generated, update = publish(
         repo,
         folder,
@@ -148,11 +156,8 @@ def publish_step(
     )
     pushes = [generated, update] if update else [generated]
     request = None
-    if pull_request and base and update and update.result != "refused":
-        url = repo.config.get(f"remote.{remote}.url", remote)
-        request = open_or_update(
-            GitHub(url, update_branch, base), update.head, update_title(proposal.pin), body
-        )
+    if host and update and update.result != "refused":
+        request = open_or_update(host, update.head, update_title(proposal.pin), body)
     refused = any(push.result == "refused" for push in pushes)
     payload = {
         "status": "refused" if refused else "ok",
@@ -160,11 +165,12 @@ def publish_step(
         "branches": [asdict(push) for push in pushes],
         "pull_request": asdict(request) if request else None,
     }
-    session.emit(payload, lambda: _show_pushes(pushes, request))
+    kind = "Merge request" if merge_request else "Pull request"
+    session.emit(payload, lambda: _show_pushes(pushes, request, kind))
     return int(refused)
 
 
-def _show_pushes(pushes: list[Push], request: PullRequest | None) -> None:
+def _show_pushes(pushes: list[Push], request: PullRequest | None, kind: str) -> None:
     for push in pushes:
         color = {"pushed": "green", "refused": "red"}.get(push.result)
         echo(push.branch, ": ", styled(push.result, color), f", at {short(push.head)}")
@@ -173,4 +179,4 @@ def _show_pushes(pushes: list[Push], request: PullRequest | None) -> None:
             echo("  Bring them into the modules, by `portkit refresh` or by merging the pull")
             echo("  request, or delete the branch to give them up.")
     if request:
-        echo(f"Pull request {request.result}: {request.url}")
+        echo(f"{kind} {request.result}: {request.url}")

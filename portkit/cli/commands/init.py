@@ -15,7 +15,9 @@ from portkit_runtime._format.manifest import module_names
 @click.command("init")
 @with_session
 @patches_option
-@click.option("--ci", type=click.Choice(["github"]), help="Also write a workflow that ports.")
+@click.option(
+    "--ci", type=click.Choice(["github", "gitlab"]), help="Also write a nightly job that ports."
+)
 @click.option("--upstream-url", metavar="URL", help="For --ci; by default the upstream remote's.")
 @click.option("--upstream-branch", metavar="NAME", help="For --ci: the branch to follow.")
 @click.option("--wheel", is_flag=True, help="Also write a package that carries the modules.")
@@ -51,11 +53,19 @@ def command(
     if not (os.path.isdir(folder) and module_names(folder)):
         steps.append("portkit extract --from FORK --onto UPSTREAM, or portkit new NAME")
     if ci:
-        from portkit.scaffold.workflow import WORKFLOW, github_workflow
-
-        files[WORKFLOW], to_do = github_workflow(
-            session.repo, relative, upstream_url, upstream_branch
+        from portkit.scaffold.workflow import (
+            WORKFLOW,
+            github_workflow,
+            gitlab_path,
+            gitlab_pipeline,
         )
+
+        job, write = (
+            (WORKFLOW, github_workflow) if ci == "github" else (gitlab_path(root), gitlab_pipeline)
+        )
+        files[job], to_do = write(session.repo, relative, upstream_url, upstream_branch)
+        if ci == "gitlab" and job != ".gitlab-ci.yml":
+            steps.append(f"add {job} to the `include:` list of .gitlab-ci.yml")
         steps += to_do
     written = []
     if wheel:
