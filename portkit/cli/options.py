@@ -39,7 +39,7 @@ _SOURCES = [
         multiple=True,
         metavar="N",
         type=click.IntRange(1),
-        help="Take a pull request as one commit. Repeats.",
+        help="Take a pull or merge request as one commit. Repeats.",
     ),
     click.option("--exclude", multiple=True, metavar="REV", help="Leave a commit out. Repeats."),
     click.option("--base", metavar="REV", help="Use this base, not the detected one."),

@@ -17,6 +17,7 @@ from portkit.forecast.model import Cell, Forecast, Ref
 from portkit.git.graph import is_ancestor, latest_commit
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
+from portkit.history.port_plan import pull_request_notes
 from portkit.history.taken_back import find_revert_since
 from portkit.model import Finding, Progress, ResolveMode, Result, no_progress
 from portkit.replay.loop import change_edits
@@ -219,7 +220,7 @@ def _unattributed(findings: list[Finding]) -> list[Finding]:
 
 def _warnings(planned: _PlanAttempt, name: str) -> list[str]:
     plan = planned.plan
-    warnings = plan.warnings + planned.attempt.warnings()
+    warnings = plan.warnings + pull_request_notes(plan) + planned.attempt.warnings()
     tried = {item.name for item in planned.attempt.items}
     if plan.left_behind:
         warnings.append(

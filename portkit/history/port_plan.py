@@ -91,6 +91,12 @@ def plan_sources(
     return plan
 
 
+def pull_request_notes(plan: Result) -> list[str]:
+    """Return what the plan notes of each pull request, such as the remote it was read from."""
+    pulls = (record for record in plan.commits if record.pull_request)
+    return [f"PR {record.pull_request}: {note}" for record in pulls for note in record.notes]
+
+
 def fork_of(
     repo: Repo, sources: Sources, onto_name: str, settings: Settings, progress: Progress
 ) -> Fork:

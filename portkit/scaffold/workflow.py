@@ -82,9 +82,8 @@ def _render(name: str, values: dict[str, str]) -> str:
     text = (Path(__file__).parent / "templates" / f"{name}.yml.j2").read_text(encoding="utf-8")
     # GitHub's expressions use jinja2's usual braces.
     marks = "<%", "%>", "<<", ">>"
-    return jinja2.Template(text, *marks, trim_blocks=True, keep_trailing_newline=True).render(
-        values
-    )
+    template = jinja2.Template(text, *marks, trim_blocks=True, keep_trailing_newline=True)
+    return str(template.render(values))
 
 
 def _unreachable(name: str, url: str) -> list[str]:

@@ -45,13 +45,28 @@ class Api(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(json.dumps(reply).encode())
 
-    do_GET = do_POST = do_PUT = answer
+    def do_GET(self):
+        file = self.server.files.get(urlsplit(self.path).path.removeprefix("/api/v4/projects/7/"))
+        if not file or self.headers["Authorization"] != f"Bearer {TOKEN}":
+            self.answer()
+            return
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(file)
+
+    do_POST = do_PUT = answer
 
 
 @pytest.fixture
-def merge_requests(monkeypatch):
+def files():
+    """What the API gives for a path below the project."""
+    return {}
+
+
+@pytest.fixture
+def merge_requests(monkeypatch, files):
     with HTTPServer(("127.0.0.1", 0), Api) as server:
-        server.rows = []
+        server.rows, server.files = [], files
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.setenv("CI_API_V4_URL", f"http://127.0.0.1:{server.server_port}/api/v4")
@@ -70,6 +85,7 @@ def run_job(document, name, folder, **variables):
     env = os.environ | shared["variables"] | {"CI_PROJECT_DIR": str(folder)} | variables
     env["CI_ENVIRONMENT_NAME"] = job.get("environment", {}).get("name", "")
     programs = f'portkit() {{ "{sys.executable}" -m portkit "$@"; }}; pip() {{ :; }}'
+    programs += f'; python() {{ "{sys.executable}" "$@"; }}'
     script = "\n".join([programs, *shared["before_script"], *job["script"]])
     command = ["bash", "-eo", "pipefail", "-c", script]
     return subprocess.run(command, cwd=folder, env=env, text=True, capture_output=True)
@@ -125,7 +141,11 @@ def test_a_projects_own_pipeline_is_kept(git):
     assert "add .gitlab/portkit.yml to the `include:` list of .gitlab-ci.yml" in result["next"]
 
 
-def test_the_pipelines_own_shell_lines_do_the_job(tmp_path, team, merge_requests, monkeypatch):
+def test_the_pipelines_own_shell_lines_do_the_job(
+    tmp_path, team, merge_requests, files, monkeypatch
+):
+    if not shutil.which("curl"):
+        pytest.skip("curl is not on PATH")
     monkeypatch.delenv("PORTKIT_TOKEN")
     team.desk("remote", "add", "upstream", team.upstream.path)
     assert team.desk.portkit("init", "--ci", "gitlab").code == 0
@@ -148,12 +168,21 @@ def test_the_pipelines_own_shell_lines_do_the_job(tmp_path, team, merge_requests
     for name in list(document)[1:]:
         folder, secrets = tmp_path / name, {}
         if name == "portkit-publish":
-            secrets = {"PORTKIT_TOKEN": TOKEN}
+            secrets = {"PORTKIT_TOKEN": TOKEN, "CI_PIPELINE_ID": "3"}
+            folder.mkdir()
+            archive = tmp_path / "artifacts.zip"
+            shutil.make_archive(
+                archive.with_suffix(""), "zip", tmp_path / "portkit-port", ".portkit-results"
+            )
+            files["jobs/2/artifacts"] = archive.read_bytes()
+            files["pipelines/3/jobs"] = (
+                b'[{"id": 4, "name": "x"}, {"id": 2, "name": "portkit-port"}]'
+            )
         else:
             team.origin.clone(folder)("switch", "-q", "--detach")
-        for needed in document[name].get("needs", []):
-            (path,) = document[needed]["artifacts"]["paths"]
-            shutil.copytree(tmp_path / needed / path, folder / path, dirs_exist_ok=True)
+            for needed in document[name].get("needs", []):
+                (path,) = document[needed]["artifacts"]["paths"]
+                shutil.copytree(tmp_path / needed / path, folder / path, dirs_exist_ok=True)
         done = run_job(document, name, folder, **variables, **secrets)
         assert done.returncode == 0, done.stdout + done.stderr
     assert team.origin.rev("portkit/ported^") == tip

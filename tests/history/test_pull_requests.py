@@ -154,6 +154,8 @@ def test_a_merge_request_is_read_and_its_remote_named(project, tmp_path):
     result = port(clone, "--pr", 5)
     assert changed(clone, result) == ["fix.py"]
     assert result["commits"][0]["notes"] == [f"read from origin ({ref})"]
+    for command in ("extract", "forecast", "scan"):
+        assert f"read from origin ({ref})" in clone.portkit(command, "--pr=5", "--onto=main").text
     clone("fetch", "-q", "origin", f"{ref}:refs/remotes/origin/merge-requests/5")
     assert changed(clone, port(clone, "--pr", 5, "--offline")) == ["fix.py"]
 

@@ -14,7 +14,7 @@ from portkit.cli.selection_options import (
 )
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.history.port_plan import Sources, plan_sources, upstream_of
+from portkit.history.port_plan import Sources, plan_sources, pull_request_notes, upstream_of
 from portkit.model import Conflict, Result
 from portkit.modules.extract import ExtractOptions, extract
 from portkit.modules.folder import shown, updating
@@ -110,6 +110,7 @@ def _show(plan: Result, states: dict[str, str], folder: str) -> None:
         if record.module in states or not brief
     ]
     echo_table(rows, indent="  ")
+    echo_table([[note] for note in pull_request_notes(plan)])
     if brief:
         counts = ", ".join(f"{count} {kind}" for kind, count in left_out.items())
         echo(f"Left out: {counts}. --json lists each with its reason.")
