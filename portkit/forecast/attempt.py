@@ -27,7 +27,7 @@ from portkit.replay.doubled_blocks import doubling_warnings
 from portkit.replay.duplicates import made_by
 from portkit.replay.loop import Resolve, write_commits
 from portkit.settings import Settings
-from portkit.text import listed, short
+from portkit.text import listed
 from portkit.upstreams.opened import is_installed
 
 _CHECKS = ("compile", "names", "hooks")
@@ -157,11 +157,6 @@ class Attempt:
     def warnings(self) -> list[str]:
         """What a port would warn of in the items that apply."""
         warnings = list(self._guesses)
-        if self._is_too_unsettled:
-            warnings.append(
-                f"interfaces were not checked on {short(self.onto)}, where over "
-                f"{_MOST_GUESSED_FILES} Python files conflict; the port will check them"
-            )
         for item, records in self._records.items():
             if maker := self._made_by(item):
                 warnings.append(f"{item.name}: {maker.name} already makes this change")
@@ -184,8 +179,13 @@ class Attempt:
     @cached_property
     def interfaces(self) -> Checked:
         """What the `interfaces` check says. It costs seconds, so no verdict here depends on it."""
-        is_due = "interfaces" in built_in_checks(self._settings) and not self._is_too_unsettled
-        return self._check(["interfaces"]) if is_due else Checked({}, {})
+        if "interfaces" not in built_in_checks(self._settings):
+            return Checked({}, {})
+        if not self._is_too_unsettled:
+            return self._check(["interfaces"])
+        why = f"over {_MOST_GUESSED_FILES} Python files conflict, so only the port can check them"
+        unread = [item for item in self.items if any(is_python(e.path) for e in self.edits(item))]
+        return Checked({}, {item: [Finding("", 0, f"interfaces: {why}")] for item in unread})
 
     @cached_property
     def _guessed_paths(self) -> set[str]:
