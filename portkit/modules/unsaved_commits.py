@@ -87,25 +87,38 @@ def guard_landing(
         return unsaved.restacked
     # The modules of a consolidated fork add up to it, though they match none of its commits.
     tip = repo.objects.commit(resolve_commit(repo, branch_ref(branch)))
-    for base in merge_bases(repo, tip.oid, plan.onto) if os.path.isdir(folder) else ():
+    rebuilt: list[Rebuilt] = []
+    if os.path.isdir(folder):
+        starts = map(repo.objects.tree_of, {*merge_bases(repo, tip.oid, plan.onto), plan.onto})
         with reading(folder):
-            if rebuild(repo, folder, repo.objects.tree_of(base), selected).tree == tip.tree:
-                return unsaved.restacked
+            rebuilt = [rebuild(repo, folder, start, selected) for start in starts]
+    if any(made.tree == tip.tree for made in rebuilt):
+        return unsaved.restacked
     # A fix that was refreshed into the folder may have been changed there since.
     tips = tips_ever_read(repo, folder)
     read = [oid for oid in walk(repo, [tip.oid], [plan.onto]) if oid.startswith(tips)]
     saved = walk(repo, read, [plan.onto]) if read else {}
-    if changed := [commit for commit in unsaved.commits if commit.oid in saved]:
+    taken = [commit for commit in unsaved.commits if commit.oid in saved]
+    if changed := [commit for commit in taken if not _is_undone(repo, commit, tip, rebuilt)]:
         plan.warnings.append(
             "the folder has changed these commits' lines since it took them, and the merge follows "
             "it: " + listed([f"{short(c.oid)} ({c.subject})" for c in changed], _MOST_SHOWN)
         )
-        unsaved = unsaved._replace(commits=[c for c in unsaved.commits if c.oid not in saved])
+        unsaved = unsaved._replace(commits=[c for c in unsaved.commits if c not in changed])
     if not unsaved.commits and (not unsaved.resolved or tip.oid in saved):
         return unsaved.restacked
     text = unsaved.listing(branch) if unsaved.commits else unsaved.resolutions(branch)
     _refuse(plan, text, remedy + unsaved.flags, discard=discard)
     return unsaved.restacked
+
+
+def _is_undone(repo: Repo, commit: Commit, tip: Commit, rebuilt: list[Rebuilt]) -> bool:
+    """Whether the folder is back to the lines before a fix that the branch still has."""
+    fix = Draft("", None, repo.objects.tree_of(commit.parents[0]), commit.tree)
+    return already_contains(repo, tip.tree, fix.base, fix.tree) and any(
+        not made.conflicts and final_tree(repo, [fix], made.tree) not in (None, made.tree)
+        for made in rebuilt
+    )
 
 
 def _refuse(plan: Result, text: str, remedy: str, *, discard: bool) -> None:

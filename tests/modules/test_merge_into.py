@@ -138,3 +138,14 @@ def test_the_folder_rebuilds_the_branch_after_any_teamwork(stack, seed):
             edit_branch(stack, f"{subject}\n\n{turn}", **lines(f"ours {turn}"))
         absorb = action == "merge" or chance.random() < 0.7 or "Merge branch" in stack("log", "out")
         follows(stack, *["--absorb"] * absorb, onto=base)
+
+
+@pytest.mark.parametrize("restored", [["alpha"], ["alpha", "gamma"]])
+def test_a_fix_that_the_folder_took_and_lost_is_not_merged_away(stack, restored):
+    patches = [stack.path / f"patches/{name}/0001-{name}.patch" for name in restored]
+    before = {path: path.read_bytes() for path in patches}
+    edit_branch(stack, "Fix things", a={5: "one", 20: "two"})
+    refresh(stack, "--absorb")
+    for path, data in before.items():
+        path.write_bytes(data)
+    assert "Fix things" in land(stack, code=2).err
