@@ -1,4 +1,4 @@
-"""The sample repository: upstream on `main` and `next`, and a vendor's fork on `kunlun`."""
+"""The sample repository: upstream on `main`, `next` and `v2`, and a fork on `kunlun`."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ _FIRST_FILES = {
         'def default_dtype():\n    return "float32"\n'
     ),
     _CACHE: (
+        '"""How the cache of keys and values is cut into blocks."""\n\n\n'
         "def block_sizes():\n    return [128]\n\n\n"
         "def blocks_for(tokens, size):\n    return tokens // size\n"
     ),
@@ -101,4 +102,10 @@ def _history(repo: Repo) -> dict[str, str]:
     upstream.files[_MOVED_CACHE] = upstream.files.pop(_CACHE)
     upstream.commit("Rename the cache", ("serve.py", "import cache,", "import kv_cache as cache,"))
     following = upstream.commit("Release 1.2", ("engine/__init__.py", "1.1", "1.2"))
-    return {"kunlun": kunlun, "main": main, "next": following}
+
+    # Each of these two conflicts with one of the fork's changes.
+    tpu = (_DEVICE, "    return found", '    found.append("tpu")\n    return found')
+    upstream.commit("Add the TPU backend", tpu)
+    upstream.commit("Allow larger blocks", (_MOVED_CACHE, "[128]", "[128, 256]"))
+    major = upstream.commit("Release 2.0", ("engine/__init__.py", "1.2", "2.0"))
+    return {"kunlun": kunlun, "main": main, "next": following, "v2": major}

@@ -15,6 +15,7 @@ from portkit.git.commits import identity_variables
 from portkit.git.process import user_environment
 from portkit.text import to_text
 
+_STOPS = "portkit apply add-the-xpu-backend --onto v2 --branch kunlun_v4"
 _TOUR = {
     "The fork `kunlun` is tangled with upstream's `main`": [
         "git log --graph --format=%s kunlun",
@@ -28,6 +29,12 @@ _TOUR = {
     ],
     "Apply them by tag to the next release, which renamed a file": [
         "portkit apply --tag kunlun --onto next --branch kunlun_v3",
+    ],
+    "Upstream's `v2` added a line where the fork did, so this stops": [_STOPS],
+    "See what each side did, keep both lines, and go on": [
+        "portkit conflicts",
+        "portkit take both engine/device.py",
+        "portkit continue",
     ],
     "Upstream, as it is": ["python serve.py"],
     "The modules delivered at run time, with upstream's files unchanged": [
@@ -65,7 +72,7 @@ def run_tour(folder: str, cache: str) -> Iterator[TourStep]:
                 stderr=subprocess.STDOUT,
             )
             output = to_text(done.stdout).rstrip()
-            if done.returncode:
+            if done.returncode != (3 if command == _STOPS else 0):
                 raise PortkitError(
                     f"`{command}` exited {done.returncode}:\n{output}",
                     "Run the demo with --dir DIR to look at the repository.",

@@ -13,6 +13,7 @@ def test_the_demo_does_the_whole_job_with_no_git_identity(tmp_path, monkeypatch)
 
     sample = Git(done.json["directory"])
     assert sample.subjects("next..kunlun_v3") == ["Add the XPU backend", "Accept block size 16"]
+    assert b'"tpu")\n    found.append("xpu")' in sample.read("kunlun_v4", "engine/device.py")
     steps = done.json["steps"]
     assert any("## Validation" in step["output"] for step in steps)
     upstream, at_run_time, as_commits = (s["output"] for s in steps if "serve.py" in s["command"])

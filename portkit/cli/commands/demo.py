@@ -17,8 +17,8 @@ from portkit.errors import PortkitError
 def command(session: Session, directory: str | None) -> None:
     """Build a small upstream and a tangled fork, and run the whole job on them.
 
-    It ports the fork, shows the report, keeps the changes as modules, and delivers them both as
-    commits and at run time.
+    It ports the fork, shows the report, keeps the changes as modules, resolves a conflict, and
+    delivers the modules both as commits and at run time.
     """
     if directory and os.path.exists(directory) and os.listdir(directory):
         raise PortkitError(f"{directory} is not empty", "Give --dir a new or empty folder.")
