@@ -17,11 +17,11 @@ from portkit.errors import PortkitError
 
 # Summaries stand here so that `portkit --help` imports no command.
 SECTIONS = {
-    "Port a fork": {
+    "Start here": {
+        "demo": "Run the whole job on a sample.",
         "scan": "Say what each of a fork's commits is.",
         "port": "Port commits onto a new clean branch, check them and report.",
-        "check": "Validate a range of commits.",
-        "forecast": "Say what breaks on other upstream refs.",
+        "check": "Check a merge, or a range of commits.",
         "audit": "Check a plugin's hand-written monkeypatches against upstream.",
     },
     "Handle a conflict": {
@@ -34,31 +34,31 @@ SECTIONS = {
         "undo": "Put back the branch that the last operation moved.",
         "resolutions": "List, share or forget remembered resolutions.",
     },
-    "Keep patch modules": {
+    "Follow upstream with patch modules": {
+        "init": "Set a fork up for portkit.",
         "extract": "Turn commits into patch modules.",
+        "forecast": "Say what breaks on other upstream refs.",
         "apply": "Build a branch from patch modules.",
         "refresh": "Write a branch's edits back into its modules.",
         "bisect": "Name the first module with which a command fails.",
-        "export": "Write modules as files for git am and quilt.",
-        "diff": "Say what changed in the modules between two releases.",
-        "blame": "Say which modules change a file, a line or a name.",
+        "ci": "Run the steps of the port job.",
+        "report": "Merge saved JSON results into one report.",
+    },
+    "Read and edit modules": {
         "list": "List the modules.",
         "show": "Describe a module.",
+        "diff": "Say what changed in the modules between two releases.",
+        "blame": "Say which modules change a file, a line or a name.",
         "new": "Start a module, or adopt a quilt series.",
         "edit": "Rename, move, join or split modules.",
         "drop": "Remove a module.",
+        "export": "Write modules as files for git am and quilt.",
     },
     "Deliver at run time": {
         "run": "Run a command with modules active.",
         "verify": "Check that every target is patched in this environment.",
         "bake": "Write a wheel of upstream with modules in its source.",
         "test": "Run a module's tests unpatched, as commits and at run time.",
-    },
-    "Set up and automate": {
-        "init": "Set a fork up for portkit.",
-        "ci": "Run the steps of the port job.",
-        "report": "Merge saved JSON results into one report.",
-        "demo": "Run the whole job on a sample.",
     },
 }
 COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}

@@ -20,7 +20,11 @@ MERGE = "git switch -q --detach main && git merge -q --no-edit --no-ff kunlun_v2
 
 # What a page's prose has the reader do, by the start of the command that it comes before.
 BEFORE = {
-    "README": {"portkit check --merge": MERGE},
+    "README": {
+        "portkit check --merge": MERGE,
+        "portkit audit": "mkdir my_plugin"
+        " && echo 'import engine.cache; engine.cache.block_sizes = list' > my_plugin/patch.py",
+    },
     "checks": {
         "portkit check main..kunlun_v2": PORT,
         "portkit check --merge": MERGE,
