@@ -45,9 +45,36 @@ BEFORE = {
         " && ! portkit port --pick clash --onto other --branch both"
         " && echo 3 > .git/portkit/worktree/core.py && portkit continue",
     },
+    "editing": {
+        "portkit edit rename": "git switch -qc rope && mkdir tests"
+        ' && add() { echo line | tee -a $2 && git add $2 && git commit -qm "$1"; }'
+        " && add 'Update README.md' a.txt && add 'Update README.md' b.txt"
+        " && add 'Fused rope' 'rope.txt tests/rope.txt' && add 'Fix rope dtype' rope.txt"
+        " && git switch -q main && portkit extract --from rope --onto main",
+        # Two people add a file each to one module, at the same place in its patch.
+        "git merge colleague": "git add patches && git commit -qm Modules && git branch colleague"
+        " && portkit apply --all --onto main --branch built"
+        " && fix() { git switch -qC fix built && add 'fixup! Fused rope' $2 && git switch -q $1"
+        " && portkit refresh --branch fix && git add patches && git commit -qm Fix; }"
+        " && fix colleague new1.txt && fix main new2.txt",
+    },
     "forecast": {
         "portkit forecast --all --onto upstream/main --onto": "portkit extract --from kunlun"
         " --onto main"
+    },
+    "published-branches": {
+        "portkit refresh --branch xpu --absorb": "git branch -f v2 next"
+        " && portkit extract --from kunlun --onto main --tag xpu"
+        " && portkit apply --tag xpu --onto main --branch xpu --no-check",
+    },
+    "rescue": {"portkit extract --from vendor --onto BASE --group": "cp by-hand.toml groups.toml"},
+    "review": {
+        "portkit diff v1.0 v1.1": "mkdir old && seq -f 'n%g = 0' 150 > engine/core.py"
+        " && git add engine && git commit -qm Core && git switch -qc core"
+        " && sed -i '120s/.*/class Engine:\\n    def step(self): pass/' engine/core.py"
+        " && git commit -qam Step && git switch -q main && portkit extract --from core --onto main"
+        " && for copy in old/patches patches-0.9 patches-1.0; do cp -r patches $copy; done"
+        " && git add patches old && git commit -qm Modules && git tag v1.0 && git tag v1.1",
     },
     "reports": {
         "portkit report": "portkit forecast --from kunlun --onto main --json > main.json"
@@ -56,9 +83,15 @@ BEFORE = {
     "runtime": {
         "portkit run --tag kunlun": "cp serve.py train.py",
         "portkit init --wheel": "portkit extract --from kunlun --onto main --tag kunlun",
+        "portkit init --wheel --name acme-patches --activate tag:kunlun --runtime-only": (
+            "rm -r acme-patches"
+        ),
     },
 }
-EXITS = {"ci": {"portkit apply --all --onto upstream/main": 3}}
+EXITS = {
+    "ci": {"portkit apply --all --onto upstream/main": 3},
+    "editing": {"git merge colleague": 1},
+}
 # These need clones or wheels of real upstreams. tests/patches and tests/bake run their like.
 NOT_RUN = {"wheels", "adaptations"}
 SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
@@ -96,7 +129,7 @@ def script(page, sample):
             "git fetch -q upstream",
         ]
     for line in commands(page):
-        if line.startswith(SETS_UP):
+        if line.startswith(SETS_UP) or " path/to/" in line:
             continue
         for start in [start for start in before if line.startswith(start)]:
             lines.append(f"{before.pop(start)} || exit")
@@ -114,7 +147,7 @@ def script(page, sample):
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in NOT_RUN])
 def test_the_commands_run(page, sample, tmp_path):
     if page == "rescue":
-        sample.write({"groups.toml": blocks(page, "toml")[0]})
+        sample.write({"by-hand.toml": blocks(page, "toml")[0]})
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "EDITOR": "sed -i -e /^<<<<<<</,/^=======/d -e /^>>>>>>>/d",
