@@ -11,9 +11,13 @@ import functools
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
 
-F = TypeVar("F", bound=Callable[..., Any])
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeVar
+
+    F = TypeVar("F", bound=Callable[..., Any])
+
 FX_TRACER = "torch.fx._symbolic_trace"
 BEFORE_SCRIPTING = "__prepare_scriptable__"
 """The attribute of a function that TorchScript calls before compiling it."""

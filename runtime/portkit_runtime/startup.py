@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import child_processes, lifecycle
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._state import failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 __all__ = ["from_environment", "use_by_default"]
 

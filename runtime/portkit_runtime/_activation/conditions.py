@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from portkit_runtime._format import installed
 from portkit_runtime._format.errors import PatchError
@@ -15,6 +14,7 @@ from portkit_runtime._format.variables import DISABLE, disabled
 from portkit_runtime._imports import finder, preflight
 from portkit_runtime._state.registry import ActiveModule, active_modules
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from portkit_runtime._format.versions import Version
 

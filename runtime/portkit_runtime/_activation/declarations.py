@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeVar, overload
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import lifecycle
@@ -15,18 +14,26 @@ from portkit_runtime._imports import already_imported, delivery
 from portkit_runtime._state import registry
 from portkit_runtime._state.registry import ABSENT, Hook
 
-F = TypeVar("F")
-Unless = Callable[[Any], object]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, TypeVar, overload
+
+    F = TypeVar("F")
+    Unless = Callable[[Any], object]
 
 
-@overload
-def wrap(
-    target: str, *, unless: Unless | None = ..., only_here: bool = ...
-) -> Callable[[F], F]: ...
-@overload
-def wrap(
-    target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
-) -> None: ...
+if TYPE_CHECKING:
+
+    @overload
+    def wrap(
+        target: str, *, unless: Unless | None = ..., only_here: bool = ...
+    ) -> Callable[[F], F]: ...
+    @overload
+    def wrap(
+        target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
+    ) -> None: ...
+
+
 def wrap(
     target: str, source: str | None = None, *, unless: Unless | None = None, only_here: bool = False
 ) -> Callable[[F], F] | None:
@@ -39,14 +46,18 @@ def wrap(
     return _by_name_or_decorator("wrap", target, source, unless=unless, only_here=only_here)
 
 
-@overload
-def replace(
-    target: str, *, unless: Unless | None = ..., only_here: bool = ...
-) -> Callable[[F], F]: ...
-@overload
-def replace(
-    target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
-) -> None: ...
+if TYPE_CHECKING:
+
+    @overload
+    def replace(
+        target: str, *, unless: Unless | None = ..., only_here: bool = ...
+    ) -> Callable[[F], F]: ...
+    @overload
+    def replace(
+        target: str, source: str, *, unless: Unless | None = ..., only_here: bool = ...
+    ) -> None: ...
+
+
 def replace(
     target: str, source: str | None = None, *, unless: Unless | None = None, only_here: bool = False
 ) -> Callable[[F], F] | None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from portkit_runtime._format.files import read_bytes
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._imports.cache import cached
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from portkit_runtime._activation.named_targets import Reading
 

@@ -6,7 +6,6 @@ import atexit
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import child_processes, loading
@@ -27,6 +26,10 @@ from portkit_runtime._imports import already_imported, displaced, finder, prefli
 from portkit_runtime._imports.cache import cached
 from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import ActiveModule, activation_lock, active_modules
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Literal
 
 _folders: list[str] = []
 """Every folder that has been searched. Wrappers from different folders compose in this order."""

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
 
 from portkit_runtime import _compat
 from portkit_runtime._activation import conditions, foresight
@@ -18,6 +17,10 @@ from portkit_runtime._imports import already_imported, delivery, late_imports
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, fail_in_verify
 from portkit_runtime._state.registry import ActiveModule, Hook, is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _Stage = Callable[[ActiveModule, Module], None]
 NAMESPACE = "portkit_patches"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 import sys
-from typing import Any
 
 from portkit_runtime._format.errors import PatchError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MAX_TEXT_BYTES = 1 << 20
 MAX_FILE_BYTES = 1 << 30
@@ -46,6 +48,8 @@ def read_text(path: str) -> str:
 
 def read_toml(path: str) -> dict[str, Any]:
     """The document in a small TOML file."""
+    import re
+
     if sys.version_info >= (3, 11):
         import tomllib
     else:

@@ -1,7 +1,8 @@
 """From a path in upstream's repository to the name that the installed file is imported by."""
 
-# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
-from typing import NamedTuple
+from __future__ import annotations
+
+from collections import namedtuple
 
 SOURCE_ROOTS = ("src", "python", "lib")
 """The folders, besides the top one, in which repositories keep their packages."""
@@ -12,7 +13,7 @@ _PROSE = (".md", ".rst", ".adoc", ".pyi")
 _NOTICES = ("LICENSE", "NOTICE", "README", "CHANGE", "AUTHORS", "CODEOWNERS")
 
 
-class InstalledPath(NamedTuple):
+class InstalledPath(namedtuple("InstalledPath", "prefix path")):
     """A repository path, split where its top-level package begins."""
 
     prefix: str

@@ -1,16 +1,20 @@
 """A patch module as its folder describes it. Nothing here runs a module's Python."""
 
-# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
+from __future__ import annotations
+
 import os
-import re
+from collections import namedtuple
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import check_path, read_bytes, read_text, read_toml
 from portkit_runtime._format.when import When, read_when
 
-ReadTable = Callable[[str], dict[str, Any]]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+ReadTable = Callable[[str], "dict[str, Any]"]
 FORMAT = 1
 MANIFEST = "patch.toml"
 SERIES = "series"
@@ -63,19 +67,25 @@ _MERGED = "After a `git merge`, `portkit refresh --from-merge` mends the series.
 _HINT = "The manifest's keys are listed in docs/modules.md."
 
 
-class Rule(NamedTuple):
+class Rule(
+    namedtuple(
+        "Rule",
+        "paths match rewrite expected or_more language done",
+        defaults=(1, False, None, None),
+    )
+):
     """A `[[rules]]` table. `match` and `done` are ast-grep rule objects."""
 
     paths: tuple[str, ...]
     match: dict[str, Any]
     rewrite: str
-    expected: int = 1
-    or_more: bool = False
-    language: str | None = None
-    done: dict[str, Any] | None = None
+    expected: int
+    or_more: bool
+    language: str | None
+    done: dict[str, Any] | None
 
 
-class Module(NamedTuple):
+class Module:
     """A module's manifest, and what lies beside it. Absent text is ""."""
 
     name: str
@@ -118,6 +128,21 @@ class Module(NamedTuple):
     formerly: tuple[str, ...] = ()
     """Its earlier names, and those of the modules that were joined into it."""
 
+    def __init__(self, name: str, path: str, summary: str, **given: Any) -> None:
+        vars(self).update(given, name=name, path=path, summary=summary)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Module) and self._asdict() == other._asdict()
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def _asdict(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in Module.__annotations__}
+
+    def _replace(self, **changes: Any) -> Module:
+        return Module(**(vars(self) | changes))
+
     @property
     def manifest(self) -> str:
         return os.path.join(self.path, MANIFEST)
@@ -126,7 +151,7 @@ class Module(NamedTuple):
     def has_source(self) -> bool:
         return bool(self.patches or self.rules or self.files)
 
-    def is_variant_of(self, other: "Module") -> bool:
+    def is_variant_of(self, other: Module) -> bool:
         """Whether both have conditions, and different ones, so that they may never meet."""
         return bool(self.when and other.when) and self.when != other.when
 
@@ -146,6 +171,8 @@ def is_name(text: str) -> bool:
 
 def is_release(text: str) -> bool:
     """Whether `text` names a release on an index, as NAME==VERSION."""
+    import re
+
     return bool(re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]*==v?[0-9][A-Za-z0-9.!+_-]*", text))
 
 
@@ -300,15 +327,14 @@ def _check_values(module: Module) -> None:
         check_name(name, module.manifest)
     status = module.status.partition("[")[0].strip().lower()
     author, _, address = module.author.partition(" <")
+    is_commit_id = 7 <= len(module.base) <= 64 and not module.base.strip("0123456789abcdef")
     if not module.summary:
         problem = "needs a `summary`"
     elif not isinstance(module.reference_only, bool):
         problem = "`reference_only` must be true or false"
     elif module.strip is not None and (type(module.strip) is not int or module.strip < 0):
         problem = "`strip` must be the number of patch's -p, such as 1"
-    elif module.base and not (
-        re.fullmatch("[0-9a-f]{7,64}", module.base) or is_release(module.base)
-    ):
+    elif module.base and not (is_commit_id or is_release(module.base)):
         problem = "`base` must be a commit id, or a release such as vllm==0.27.1"
     elif module.package and not all(part.isidentifier() for part in module.package.split(".")):
         problem = "`package` must be an import name, such as vllm_gaudi"

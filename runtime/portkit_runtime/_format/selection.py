@@ -1,10 +1,11 @@
 """Choosing modules by name and tag, with what they require, in the order that they apply."""
 
-# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
+from __future__ import annotations
+
 import os
+from collections import namedtuple
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import read_toml
@@ -122,7 +123,7 @@ class Catalog:
         return {name: os.path.join(folder, name) for name in names if name not in self._own}
 
 
-class Selection(NamedTuple):
+class Selection(namedtuple("Selection", "modules named required_by by_tag catalog")):
     """The chosen modules, and how each came to be chosen."""
 
     modules: list[Module]

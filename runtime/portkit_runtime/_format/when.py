@@ -1,12 +1,17 @@
 """A manifest's `[when]` table: the conditions under which the module applies."""
 
-# No `from __future__ import annotations`: NamedTuple would compile each one at every start-up.
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections import namedtuple
 
 from portkit_runtime._format.errors import PatchError, nearest
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
-class When(NamedTuple):
+
+class When(namedtuple("When", "versions env importable probe")):
     """Conditions that must all hold."""
 
     versions: str

@@ -8,13 +8,17 @@ import marshal
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TypeVar
 
 from portkit_runtime._compat import digest
 from portkit_runtime._format.variables import cache_folder
 from portkit_runtime._state.report import write_whole
 
-T = TypeVar("T")
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
 _DIGEST_BYTES = 8
 
 

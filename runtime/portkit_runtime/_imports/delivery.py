@@ -9,7 +9,6 @@ import importlib
 import sys
 from collections.abc import Callable
 from types import CoroutineType, GeneratorType, ModuleType
-from typing import Any
 
 from portkit_runtime._compat import ThreadLocal, is_loading
 from portkit_runtime._format.errors import PatchError
@@ -18,6 +17,10 @@ from portkit_runtime._imports import late_imports, lazy_names
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail, withdraw
 from portkit_runtime._state.registry import ABSENT, CHANGES, HOOKS, ActiveModule, Hook, lock
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 class _Declaring(ThreadLocal):

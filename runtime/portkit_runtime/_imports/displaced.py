@@ -5,7 +5,6 @@ from __future__ import annotations
 import gc
 import sys
 from types import FunctionType, ModuleType
-from typing import Any
 
 from portkit_runtime._compat import is_lazy, is_loading, spec_of
 from portkit_runtime._format.errors import PatchError
@@ -13,6 +12,10 @@ from portkit_runtime._format.states import APPLIED, FAILED, WAITING
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import ABSENT, CHANGES, ActiveModule, Hook, is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _MOST_LEVELS = 6
 _MOST_OBJECTS = 10_000

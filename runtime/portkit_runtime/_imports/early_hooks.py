@@ -12,15 +12,16 @@ import sys
 from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import TYPE_CHECKING, Any
 
 from portkit_runtime._compat import caller_globals
 from portkit_runtime._imports import delivery
 from portkit_runtime._imports.cache import cached
 from portkit_runtime._state import registry, report
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ast
+    from typing import Any
 
 
 @contextlib.contextmanager

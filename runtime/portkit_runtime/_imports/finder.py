@@ -9,7 +9,6 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any
 
 from portkit_runtime import _compat
 from portkit_runtime._imports import (
@@ -21,6 +20,10 @@ from portkit_runtime._imports import (
 )
 from portkit_runtime._state import failure, registry, report
 from portkit_runtime._state.registry import Hook, is_within, pending_overlays, watched
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _searching: set[tuple[int, str]] = set()
 """The searches under way, by thread and name, so that a finder cannot call this one back."""

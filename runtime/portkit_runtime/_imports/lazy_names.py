@@ -8,13 +8,16 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from types import FunctionType, ModuleType
-from typing import Any
 
 from portkit_runtime._compat import ThreadLocal, namespace_of
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail_in_verify
 from portkit_runtime._state.registry import ABSENT, CHANGES, Hook, is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _packages: list[_LazyPackage] = []
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import sys
 from importlib.machinery import all_suffixes
-from typing import Any
 
 from portkit_runtime import _compat
 from portkit_runtime._format import installed, layout
@@ -16,6 +15,10 @@ from portkit_runtime._imports import delivery
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.failure import fail
 from portkit_runtime._state.registry import HOOKS, ActiveModule, Hook, is_within
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 
 def roots_of(locations: Any, origin: str | None) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import NoReturn
 
 from portkit_runtime._compat import forget_compiled, is_held
 from portkit_runtime._format.errors import Misfit, PatchError
@@ -13,6 +12,10 @@ from portkit_runtime._format.states import APPLIED, FAILED, WAITING
 from portkit_runtime._format.variables import ON_ERROR, VERIFYING
 from portkit_runtime._state import registry, report
 from portkit_runtime._state.registry import ActiveModule, Hook
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 
 def only_warns() -> bool:

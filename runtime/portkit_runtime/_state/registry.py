@@ -8,7 +8,6 @@ from __future__ import annotations
 import itertools
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
 
 from portkit_runtime._compat import new_lock
 from portkit_runtime._format.errors import PatchError
@@ -22,7 +21,10 @@ from portkit_runtime._format.states import (
     WAITING,
 )
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from portkit_runtime._imports.overlay import Overlay
 
 Undo = Callable[[], object]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import sys
-from typing import Any
 
 from portkit_runtime._format.variables import REPORT_DIR
 from portkit_runtime._state import registry
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _warnings: list[str] = []
 _tokens: dict[int, str] = {}
