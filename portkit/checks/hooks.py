@@ -40,12 +40,7 @@ def check_hooks(commit_range: CommitRange, result: Result) -> Check:
         repo = _opener(repo).repo
     projects = [Project(repo, tree) for tree in trees]
     modules = [_ModuleCheck(module, projects) for module in hooked]
-    supplied = {
-        hook.target
-        for module in modules
-        for hook in module.hooks
-        if hook.target and (hook.creates or hook.verb in ("stand_in", "setattr"))
-    }
+    supplied = _supplied(modules)
     for module in modules:
         check.findings += module.run(supplied)
     check.findings += _double_replacements(modules)
@@ -72,6 +67,25 @@ def changed_targets(
     }
     unknown = [hook for hook in check.hooks if hook.target is None]
     return changed, check.gaps + list(map(_only_at_run_time, unknown))
+
+
+def objections(module: Module, project: Project, stood_down: Container[str]) -> list[Finding]:
+    """All that the check finds, given the targets whose hooks are known to have stood down."""
+    check = _ModuleCheck(module, [project])
+    check.hooks = [
+        hook._replace(conditional=False) for hook in check.hooks if hook.target not in stood_down
+    ]
+    return check.run(_supplied([check]))
+
+
+def _supplied(modules: list[_ModuleCheck]) -> set[str]:
+    """The targets that some hook adds, which may therefore be imported."""
+    return {
+        hook.target
+        for module in modules
+        for hook in module.hooks
+        if hook.target and (hook.creates or hook.verb in ("stand_in", "setattr"))
+    }
 
 
 def _opener(repo: Repo) -> UpstreamOpener:

@@ -8,11 +8,22 @@ from dataclasses import dataclass
 
 from portkit.errors import PortkitError
 from portkit.modules.folder import reading, shown
-from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.installed import search_path
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import Catalog, Selection, select, split_selectors
-from portkit_runtime._format.variables import disabled
+from portkit_runtime._format.variables import DISABLE, disabled
+
+
+def disable_warnings(catalog: Catalog) -> list[str]:
+    """Say which words of PORTKIT_DISABLE turn nothing off."""
+    words = disabled()
+    known = [*catalog.names(), *(f"tag:{tag}" for tag in catalog.tags())] if words else []
+    return [
+        f"{DISABLE} has {word!r}, which matches no module. {nearest(word, known)}".rstrip()
+        for word in words
+        if word not in known
+    ]
 
 
 @dataclass

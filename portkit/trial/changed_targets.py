@@ -8,10 +8,8 @@ from typing import Any
 
 from portkit.model import Check, Progress
 from portkit.settings import Settings
-from portkit.trial.environments import installed_folders
 from portkit.trial.verify import Verified
 from portkit_runtime._format.manifest import Module, is_release
-from portkit_runtime._format.selection import Catalog
 from portkit_runtime._format.states import APPLIED, FAILED
 
 
@@ -20,13 +18,7 @@ def compare_with_bases(
 ) -> None:
     """Fail each module in `found` that replaces what has changed since its `NAME==VERSION`."""
     entries = {entry["name"]: entry for entry in found.modules if _replaced(entry)}
-    known = {module.name: module for module in modules}
-    if entries.keys() - known.keys():
-        catalog = Catalog(installed_folders(python))
-        known |= {
-            name: catalog.get(name) for name in {*catalog.names()} & entries.keys() - {*known}
-        }
-    due = [known[name] for name in entries if name in known and is_release(known[name].base)]
+    due = [module for module in modules if module.name in entries and is_release(module.base)]
     if not due or "hooks" in settings.skip_checks:
         return
     # Imported here, as no other module needs git or the static checks in order to be verified.

@@ -12,7 +12,9 @@ from portkit.errors import PortkitError
 from portkit.process import CommandResult, run_command
 from portkit.trial.process_reports import environment, gather_warnings
 from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.selection import Catalog
 from portkit_runtime._format.states import (
+    APPLIED,
     FAILED,
     NO_CHANGE,
     NOT_APPLICABLE,
@@ -38,6 +40,15 @@ class Verified(NamedTuple):
         states = {module["state"] for module in self.modules if module["reason"] != NO_CHANGE}
         failed = any(module["state"] == FAILED for module in self.modules)
         return not failed and states != {NOT_APPLICABLE}
+
+    def applied_in(self, catalog: Catalog) -> list[Module]:
+        """The catalog's modules of which some target was patched."""
+        known = set(catalog.names())
+        return [
+            catalog.get(module["name"])
+            for module in self.modules
+            if module["name"] in known and any(it["state"] == APPLIED for it in module["targets"])
+        ]
 
 
 def verify(

@@ -63,6 +63,34 @@ def test_run_without_reaches_the_default_selection(image, capfd, word):
     assert (done.code, capfd.readouterr().out) == (0, "1\n")
 
 
+@pytest.mark.parametrize("command", [["verify"], ["run", "fix", "--", "true"]])
+@pytest.mark.parametrize(("off", "is_said"), [("fxi", True), ("npu", True), ("tag:npu", False)])
+def test_a_misspelt_disable_is_said(image, monkeypatch, command, off, is_said):
+    monkeypatch.setenv("PORTKIT_PATH", str(image.patches))
+    monkeypatch.setenv("PORTKIT_DISABLE", off)
+
+    assert (f"PORTKIT_DISABLE has {off!r}" in portkit(*command).err) is is_said
+
+
+@pytest.mark.parametrize(
+    ("hooks", "said"),
+    [
+        ('replace("up.core:f")(lambda: 2)', "has changed"),
+        ('replace("up.core:f", unless=lambda m: False)(lambda: 2)', "has changed"),
+        ('replace("up.core:f", unless=lambda m: True)(lambda: 2)', ""),
+        ('@wrap("up.core:f")\ndef f(original): return 2', ""),
+        ('@wrap("up.core:f")\ndef f(original):\n    from up.core import gone', "cannot import"),
+    ],
+)
+def test_verify_in_a_clone_warns_of_drift_from_a_commit(image, git, monkeypatch, hooks, said):
+    base = git.commit("Base", {"up/__init__.py": "", "up/core.py": "def f(): return 0\n"})
+    image.module("fix", hooks, f'tags = ["npu"]\npackage = "up"\nbase = "{base}"')
+    monkeypatch.chdir(git.path)
+    warnings = portkit("verify", "--json").json["warnings"]
+
+    assert [said in text for text in warnings] == ([True] if said else [])
+
+
 def test_verify_passes_a_variant_that_does_not_apply_unless_none_does(image):
     manifest = 'package = "up"\ntags = ["npu"]\n[when]\nimportable = "no_such_sdk"'
     image.module("other", 'replace("up.core:f")(lambda: 3)', manifest)
@@ -77,7 +105,6 @@ def test_verify_passes_a_variant_that_does_not_apply_unless_none_does(image):
     [
         ('assign("up.user:f", lambda: 2)', "every user of it will change"),
         ('assign("up.user:f", lambda: 2, only_here=True)', ""),
-        ('assign("up.core:A.m", lambda: 2)', "does not take self"),
         ('after_import("up.core")(lambda m: replace("up.core:f")(lambda: 2) and None)', ""),
         ('after_import("up.core")(lambda m: setattr(m, "gone", print))', "had no gone"),
     ],
@@ -93,6 +120,8 @@ def test_verify_warns_of_a_patch_that_does_not_do_what_it_seems_to(image, hooks,
     ("hooks", "files", "way_out"),
     [
         ('from up.core import f\nreplace("up.core:f")(lambda: f())', {}, "use wrap()"),
+        ('assign("up.core:A.m", lambda: 2)', {}, "Take the original's parameters"),
+        ('replace("up.core:f")(lambda: torch.ones(1))', {}, "undefined name 'torch'"),
         ('wrap("up:Alias.m")(lambda original, self: 2)', {}, "Name up.core:A.m"),
         ('wrap("up:Absent.m")(lambda original, self: 2)', {}, "was imported, but not patched"),
         ('assign("up.core:f", int)\nimport theirs', {}, "Declare it in hooks.py"),

@@ -14,7 +14,7 @@ from portkit.cli.terminal import warn
 from portkit.cli.trailing_command import TakesACommand, trailing_command
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
-from portkit.modules.selection import SelectionArgs
+from portkit.modules.selection import SelectionArgs, disable_warnings
 from portkit.trial.launch import launch
 from portkit.trial.process_reports import overall_state, unpatched_warnings
 from portkit_runtime import PatchError
@@ -52,11 +52,13 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
     """
     words = trailing_command("portkit run NAME -- python x.py")
     try:
-        modules = choice.select_at_run_time().modules
+        selection = choice.select_at_run_time()
     except (PatchError, PortkitError) as error:
         if not choice.folders and os.path.isdir("patches"):
             error.hint += " For those in the working directory, add `--patches patches`."
         raise
+    modules = selection.modules
+    warn(*disable_warnings(selection.catalog))
     if report is not None:
         from portkit.report.write import check_writable
 

@@ -9,11 +9,14 @@ from portkit.cli.selection_options import selection_options
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
 from portkit.interpreter import active_python
-from portkit.modules.selection import SelectionArgs
+from portkit.modules.selection import SelectionArgs, disable_warnings
 from portkit.trial.changed_targets import compare_with_bases
 from portkit.trial.environments import installed_folders
+from portkit.trial.hook_sources import fail_undefined_names, warn_of_drift
 from portkit.trial.verify import verify
+from portkit_runtime._format.selection import Catalog
 from portkit_runtime._format.states import FAILED
+from portkit_runtime._format.variables import disabled
 
 
 @click.command("verify")
@@ -27,11 +30,18 @@ def command(session: Session, python: str | None, timeout: float, choice: Select
     With no selection, it checks what PORTKIT_PATCHES and installed packages make active.
     """
     python = interpreter(session, python, active_python())
-    selection = choice.select_at_run_time(installed_folders(python)) if choice else None
+    installed = installed_folders(python)
+    selection = choice.select_at_run_time(installed) if choice else None
     modules, by_tag = (selection.modules, selection.by_tag) if selection else ([], frozenset())
     session.progress("Importing the targets", 0, 0)
     found = verify(modules, by_tag, python, timeout, choice.disabled)
-    compare_with_bases(found, modules, python, session.settings, session.progress)
+    catalog = selection.catalog if selection else Catalog(installed, disabled())
+    found.warnings.extend(disable_warnings(catalog))
+    applied = found.applied_in(catalog)
+    if session.repo_if_any:
+        warn_of_drift(found, applied, python, session.settings, session.repo)
+    fail_undefined_names(found, applied, session.settings)
+    compare_with_bases(found, applied, python, session.settings, session.progress)
     warn(*found.warnings)
     payload = {
         "status": "ok" if found.passed else "checks-failed",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import Any
 from portkit_runtime._compat import is_lru_cache, kernel_of
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.signatures import live_signature, misfits
+from portkit_runtime._format.variables import VERIFYING
 from portkit_runtime._objects import fields, rebind, triton_kernels
 from portkit_runtime._objects.forwarding import forwarder
 from portkit_runtime._objects.functions import hooks_on, patch_function
@@ -81,7 +83,7 @@ def _change(hook: Hook, owner: Any, name: str, found: Any, accessor: str) -> Und
         _note_other_users(hook, owner, found)
     if hook.kind == "assign" or is_whole or triton_kernels.is_kernel(hook.value):
         fields.refuse_default(owner, name)
-        _note_misfit(hook, name, found)
+        _verify_fit(hook, name, found)
         if hook.only_here:
             return rebind.set_attribute(owner, name, hook.value)
         if everywhere and isinstance(found, type):
@@ -115,13 +117,17 @@ def _note_other_users(hook: Hook, owner: Any, found: Any) -> None:
         )
 
 
-def _note_misfit(hook: Hook, name: str, found: Any) -> None:
-    """Note an assigned function that cannot take the calls of the one whose place it takes."""
+def _verify_fit(hook: Hook, name: str, found: Any) -> None:
+    """Under `verify`, refuse an assigned function that cannot take the original's calls."""
+    if not os.environ.get(VERIFYING):
+        return
     if type(found) is type(hook.value) is FunctionType and found.__name__ == name:
         ours, theirs = live_signature(hook.value), live_signature(found)
         if problems := misfits(ours, theirs, strict=False):
-            label = f"{hook.active.name}: {hook.label}"
-            report.note(f"{label}: the function does not fit its target: {'; '.join(problems)}")
+            raise PatchError(
+                f"the function does not fit its target: {'; '.join(problems)}. "
+                "Take the original's parameters, and give any new one a default"
+            )
 
 
 def _warn_of_subclasses(hook: Hook, old: type) -> None:
