@@ -69,13 +69,17 @@ def changed_targets(
     return changed, check.gaps + list(map(_only_at_run_time, unknown))
 
 
-def objections(module: Module, project: Project, stood_down: Container[str]) -> list[Finding]:
-    """All that the check finds, given the targets whose hooks are known to have stood down."""
+def objections(
+    module: Module, project: Project, stood_down: Container[str], supplied: set[str]
+) -> list[Finding]:
+    """All that the check finds, given the hooks that stood down and what other modules add."""
     check = _ModuleCheck(module, [project])
     check.hooks = [
-        hook._replace(conditional=False) for hook in check.hooks if hook.target not in stood_down
+        hook._replace(conditional=False)
+        for hook in check.hooks
+        if hook.target not in stood_down and (hook.target or "").partition(":")[0] not in supplied
     ]
-    return check.run(_supplied([check]))
+    return check.run(supplied | _supplied([check]))
 
 
 def _supplied(modules: list[_ModuleCheck]) -> set[str]:

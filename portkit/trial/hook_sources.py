@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from contextlib import ExitStack
+from copy import deepcopy
 
 from portkit.checks.hook_names import undefined_names
 from portkit.checks.runner import waive
@@ -15,6 +17,7 @@ from portkit.python.hooks import module_hooks
 from portkit.python.outline import outline_of
 from portkit.settings import Settings
 from portkit.trial.verify import Verified
+from portkit_runtime._format.layout import dotted_name
 from portkit_runtime._format.manifest import Module, is_release
 from portkit_runtime._format.states import APPLIED, FAILED, UPSTREAM
 
@@ -26,10 +29,20 @@ def fail_undefined_names(found: Verified, modules: Sequence[Module], settings: S
         findings = [
             Finding(f"{module.name}/{file}", *fault)
             for file, (source, tree) in module_hooks(module.path).files.items()
-            for fault in undefined_names(source, tree, outline_of(tree, source))
+            for fault in undefined_names(source, _unannotated(tree), outline_of(tree, source))
         ]
         if said := _unwaived(findings, settings):
             entries[module.name].update(state=FAILED, reason="\n".join(said))
+
+
+def _unannotated(tree: ast.Module) -> ast.Module:
+    """A copy without annotations, in which an undefined name stops no call."""
+    tree = deepcopy(tree)
+    for node in ast.walk(tree):
+        for field in ("annotation", "returns"):
+            if old := getattr(node, field, None):
+                setattr(node, field, ast.copy_location(ast.Constant(None), old))
+    return tree
 
 
 def warn_of_drift(
@@ -50,6 +63,14 @@ def warn_of_drift(
     from portkit.upstreams.opener import UpstreamOpener
 
     targets = {entry["name"]: entry["targets"] for entry in found.modules}
+    # What the modules themselves bring is not in the installed files.
+    brought = {dotted_name(path) for module in modules for path in module.files}
+    brought |= {
+        it["target"]
+        for entry in found.modules
+        for it in entry["targets"]
+        if it["by"] in ("overlay", "stand_in", "assign")
+    }
     with ExitStack() as cleanup:
         opener = UpstreamOpener(repo, cleanup, python=python)
         try:
@@ -60,7 +81,7 @@ def warn_of_drift(
         project = Project(opener.repo, tree)
         for module in due:
             stood_down = {it["target"] for it in targets[module.name] if it["state"] == UPSTREAM}
-            said = _unwaived(objections(module, project, stood_down), settings)
+            said = _unwaived(objections(module, project, stood_down, brought), settings)
             found.warnings.extend(f"{module.name}: {text}" for text in said)
 
 

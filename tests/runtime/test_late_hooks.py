@@ -35,6 +35,10 @@ SHOW = "import up.core; print(up.core.f())"
         ('T = "up:f"\nT = "other:f"\nwrap(T)(print)', None),
         ('declare = wrap\ndeclare("other:f")(print)', None),
         ("exec(text)", None),
+        ('import portkit_runtime as r\ngetattr(r, "wrap")("other:f")(print)', None),
+        ('import portkit_runtime as r\nr.activate("another")', None),
+        ("import more", ["other:f"]),
+        ('import os\nfrom other import A\nA.m = os.environ["N"] = "1"', ["other"]),
     ],
 )
 def test_the_targets_that_can_be_told_from_the_source(lab, hooks, targets):
@@ -58,7 +62,10 @@ def test_every_bundled_module_can_wait(lab):
     assert [module.name for module in hooked if not foresee(module)] == []
 
 
-@pytest.mark.parametrize(("typo", "manifest"), [("PAD", PACKAGE), ("def (", PACKAGE), ("PAD", "")])
+@pytest.mark.parametrize(
+    ("typo", "manifest"),
+    [("PAD", PACKAGE), ("def (", PACKAGE), ("PAD", ""), ("raise SystemExit", PACKAGE)],
+)
 def test_a_typo_stops_only_the_programs_that_import_the_package(lab, typo, manifest):
     lab.install(ONE)
     lab.module("fix", TWO + typo, manifest)
@@ -82,6 +89,8 @@ def test_a_typo_stops_only_the_programs_that_import_the_package(lab, typo, manif
         'for name in ["other"]: replace(name + ":f")(lambda: 2)',
         'stand_in("other", ".two")',
         'import other\nreplace("other:f")(lambda: 2)',
+        "import other\nother.f = lambda: 2",
+        'import other as o\nsetattr(o, "f", lambda: 2)',
     ],
 )
 def test_a_target_outside_the_package_is_patched_without_it(lab, hooks):
@@ -89,6 +98,34 @@ def test_a_target_outside_the_package_is_patched_without_it(lab, hooks):
     lab.module("fix", hooks, PACKAGE, {"two.py": "def f(): return 2"})
 
     assert lab.output("import other; print(other.f())", patches="fix") == ["2"]
+
+
+def test_a_target_loaded_from_its_file_fails_hooks_that_never_ran(lab):
+    lab.install(ONE)
+    lab.module("fix", TWO, PACKAGE)
+    script = f"""
+        import sys, importlib.util as u
+        spec = u.spec_from_file_location("up.core", {str(lab.site / "up/core.py")!r})
+        spec.loader.exec_module(sys.modules.setdefault("up.core", u.module_from_spec(spec)))
+    """
+
+    assert lab.python(script, patches="fix").returncode == 2
+
+
+def test_start_up_does_without_the_slow_imports(lab):
+    lab.module("fix", TWO, f'{PACKAGE}\nbase = "0123abcd"')
+    script = f"""
+        import sys
+        sys.path += {sys.path!r}
+        import portkit_runtime.startup as startup
+        startup.from_environment()
+        print(*sys.modules)
+    """
+    lab.output(script, "-S", patches="fix")  # This fills the cache.
+
+    assert {"typing", "re", "ast"}.isdisjoint(
+        " ".join(lab.output(script, "-S", patches="fix")).split()
+    )
 
 
 def test_a_stand_in_below_a_package_that_is_not_installed_is_waited_for(lab):

@@ -105,15 +105,17 @@ def test_verify_passes_a_variant_that_does_not_apply_unless_none_does(image):
     [
         ('assign("up.user:f", lambda: 2)', "every user of it will change"),
         ('assign("up.user:f", lambda: 2, only_here=True)', ""),
+        ('@replace("up.core:f")\ndef f() -> "torch.Tensor": return 2', ""),
         ('after_import("up.core")(lambda m: replace("up.core:f")(lambda: 2) and None)', ""),
         ('after_import("up.core")(lambda m: setattr(m, "gone", print))', "had no gone"),
     ],
 )
 def test_verify_warns_of_a_patch_that_does_not_do_what_it_seems_to(image, hooks, said):
     image.module("fix", hooks, 'tags = ["npu"]')
-    warnings = portkit("verify", "--json").json["warnings"]
+    done = portkit("verify", "--json")
 
-    assert [said in text for text in warnings] == ([True] if said else [])
+    assert done.code == 0
+    assert [said in text for text in done.json["warnings"]] == ([True] if said else [])
 
 
 @pytest.mark.parametrize(

@@ -27,10 +27,11 @@ def foresee(module: Module) -> list[tuple[str, str]] | None:
             return None
         targets += named
         for name in imports:
-            if name.startswith("."):
-                paths += (it for it in _files_of(name, path) if it not in paths)
-            else:
+            if not name.startswith("."):
                 imported.add(name.partition(".")[0])
+            # A file beside it is also reached by its plain name, once its folder is on `sys.path`.
+            if name != "portkit_runtime":
+                paths += (it for it in _files_of(name, path) if it not in paths)
     if module.package:
         return targets
     # With no package to go by, a library that is imported may be what declares the hooks.
@@ -55,9 +56,9 @@ def _read(path: str) -> Reading:
 
 
 def _files_of(relative: str, importer: str) -> Iterator[str]:
-    """The files that a relative import in the file `importer` may run."""
+    """The module's own files that an import in the file `importer` may run."""
     stem, name = importer, relative.lstrip(".")
-    for _ in range(len(relative) - len(name)):
+    for _ in range(len(relative) - len(name) or 1):
         stem = os.path.dirname(stem)
     for part in name.split("."):
         stem = os.path.join(stem, part)

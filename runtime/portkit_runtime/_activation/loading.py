@@ -113,7 +113,9 @@ def _run_or_fail(active: ActiveModule, stage: _Stage) -> None:
     try:
         if active.module and not active.error:
             stage(active, active.module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SystemExit) and not active.at_start_up:
+            raise  # The caller of `activate` may swallow a PatchError, but not this.
         if any(error is other.error for other in registry.in_order()):
             raise
         active.undecided = False

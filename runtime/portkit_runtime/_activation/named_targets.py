@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import sys
 from collections.abc import Iterator
 
 from portkit_runtime._imports.early_hooks import bound_by, parse
@@ -30,7 +31,9 @@ def read_targets(source: bytes) -> Reading:
     calls: dict[ast.AST, ast.Call] = {
         node.func: node for node in nodes if isinstance(node, ast.Call)
     }
-    targets = []
+    targets = [("after_import", top) for top in _patched_by_hand(tree)]
+    if _hides_declarations(nodes, kinds):
+        return None, []
     for node in nodes:
         if _runs_unknown_code(node, calls.get(node)):
             return None, []
@@ -42,6 +45,50 @@ def read_targets(source: bytes) -> Reading:
                 return None, []
             targets.append((kind, top[0] if computed and top else known))
     return targets, [name for node in nodes for name in _imports(node, node in tree.body)]
+
+
+def _patched_by_hand(tree: ast.Module) -> list[str]:
+    """The libraries that the file changes as it runs, as with `other.core.f = ours`."""
+    nodes = list(_outside_functions(tree))
+    homes: dict[str, str] = {}
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            homes |= {it.asname or it.name.partition(".")[0]: it.name for it in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            homes |= {it.asname or it.name: node.module for it in node.names}
+    tops = set()
+    for node in nodes:
+        match node:
+            case (
+                ast.Attribute(value=owner, ctx=ast.Store())
+                | ast.Subscript(value=owner, ctx=ast.Store())
+                | ast.Call(func=ast.Name(id="setattr"), args=[owner, *_])
+            ):
+                names = (it.id for it in ast.walk(owner) if isinstance(it, ast.Name))
+                tops |= {homes[name].partition(".")[0] for name in names if name in homes}
+    return sorted(tops - sys.stdlib_module_names - {"portkit_runtime", "portkit_patches"})
+
+
+def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
+    yield node
+    if not isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)):
+        for child in ast.iter_child_nodes(node):
+            yield from _outside_functions(child)
+
+
+def _hides_declarations(nodes: list[ast.AST], kinds: dict[str, str]) -> bool:
+    """Whether the file activates other modules, or uses the run time's package as a value."""
+    packages = {name.partition(".")[0] for name in kinds if "." in name}
+    dotted = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    for node in nodes:
+        match node:
+            case ast.Name(id=name) if name in packages and node not in dotted:
+                return True
+            case ast.Attribute(value=ast.Name(id=name), attr="activate") if name in packages:
+                return True
+            case ast.Call(func=ast.Name(id="activate")):
+                return True
+    return False
 
 
 def _runs_unknown_code(node: ast.AST, call: ast.Call | None) -> bool:

@@ -36,12 +36,16 @@ def check_all() -> None:
 
     A rebinding only warns here, as it may be a test's own mock.
     """
+    actives = registry.in_order()
+    # While one `hooks.py` runs, those that require it are behind their imports for good reason.
+    settled = not any(it.live and it.has_begun and not it.declared for it in actives)
     try:
-        for active in registry.in_order():
-            for hook in active.hooks:
+        for active in actives:
+            for hook in (*active.hooks, *active.foreseen):
+                is_put_off = settled and active.live and hook in active.foreseen
                 if active.ready and hook.kind in ("wrap", "replace"):
                     _note_displacement(hook)
-                if active.ready and _was_bypassed(hook):
+                if (active.ready or is_put_off) and _was_bypassed(hook):
                     problem = PatchError(
                         "was loaded without Python's importers, and ran unpatched",
                         "Import it by name, and not with spec_from_file_location.",
