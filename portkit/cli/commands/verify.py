@@ -38,9 +38,9 @@ def command(session: Session, python: str | None, timeout: float, choice: Select
     catalog = selection.catalog if selection else Catalog(installed, disabled())
     found.warnings.extend(disable_warnings(catalog))
     applied = found.applied_in(catalog)
+    fail_undefined_names(found, applied, session.settings)
     if session.repo_if_any:
         warn_of_drift(found, applied, python, session.settings, session.repo)
-    fail_undefined_names(found, applied, session.settings)
     compare_with_bases(found, applied, python, session.settings, session.progress)
     warn(*found.warnings)
     payload = {
