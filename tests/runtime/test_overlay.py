@@ -190,4 +190,5 @@ def test_many_ranks_fill_the_cache_at_once(overlay):
     command = [sys.executable, "-c", SHOW]
     ranks = [subprocess.Popen(command, env=env, stdout=subprocess.PIPE) for _ in range(6)]
     assert {rank.communicate()[0] for rank in ranks} == {b"2 applied\n"}
-    assert len(contents(overlay.root / "cache")) == 2
+    # The manifest, the patched text and its bytecode, once each.
+    assert len(contents(overlay.root / "cache")) == 3
