@@ -162,11 +162,8 @@ class Module:
 
 def is_name(text: str) -> bool:
     """Whether `text` can name a module or a tag in a folder, a trailer and a list with commas."""
-    return (
-        text[:1].isalnum()
-        and len(text) <= 120
-        and all(letter.isalnum() or letter in "._+-" for letter in text)
-    )
+    letters = text.replace(".", "").replace("_", "").replace("+", "").replace("-", "")
+    return text[:1].isalnum() and len(text) <= 120 and letters.isalnum()
 
 
 def is_release(text: str) -> bool:
