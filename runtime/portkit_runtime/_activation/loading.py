@@ -94,7 +94,7 @@ def _put_off_hooks(active: ActiveModule, module: Module) -> None:
         return
     active.declared, active.waits_for = False, tops
     active.foreseen = [Hook(active, kind, target) for kind, target in targets]
-    for name in (*tops, *(hook.import_name for hook in active.foreseen)):
+    for name in tops.union(hook.import_name for hook in active.foreseen) - registry.watched:
         registry.watch(name)
     registry.before_import.update(dict.fromkeys(tops, _resume))
 

@@ -190,15 +190,15 @@ def load_module(path: str, read: ReadTable = read_toml) -> Module:
     _check_format(table, manifest)
     _check_keys(table, _KEYS, manifest)
     values: dict[str, Any] = {"summary": "", "package": ""}
-    values.update((key, _text(table, key, manifest)) for key in _TEXT_KEYS if key in table)
-    values.update((key, _texts(table, key, manifest)) for key in _LIST_KEYS if key in table)
+    values |= {key: _text(table, key, manifest) for key in _TEXT_KEYS if key in table}
+    values |= {key: _texts(table, key, manifest) for key in _LIST_KEYS if key in table}
     entries = _entries(path)
     module = Module(
         name,
         path,
         **values,
         reference_only=table.get("reference_only", False),
-        rules=_rules(table.get("rules", []), manifest),
+        rules=_rules(table["rules"], manifest) if "rules" in table else (),
         patches=_patches(_texts(table, "patches", manifest), entries, manifest),
         files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
         hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     T = TypeVar("T")
 
 _DIGEST_BYTES = 8
+_PYTHON = digest(os.fsencode(sys.version))
 
 
 def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
@@ -27,7 +28,7 @@ def cached(inputs: Iterable[str | bytes], compute: Callable[[], T]) -> T:
 
     A result that does not suit `marshal` is worked out each time.
     """
-    key = digest(b"".join(digest(os.fsencode(part)) for part in (sys.version, *inputs)))
+    key = digest(b"".join([_PYTHON, *map(digest, map(os.fsencode, inputs))]))
     folder = _folder(*map(os.environ.get, ("PORTKIT_CACHE", "XDG_CACHE_HOME", "HOME")))
     if folder is None:
         return compute()

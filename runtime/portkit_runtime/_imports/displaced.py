@@ -41,8 +41,9 @@ def check_all() -> None:
     settled = not any(it.live and it.has_begun and not it.declared for it in actives)
     try:
         for active in actives:
-            for hook in (*active.hooks, *active.foreseen):
-                is_put_off = settled and active.live and hook in active.foreseen
+            put_off = [hook for hook in active.foreseen if hook.import_name in sys.modules]
+            for hook in (*active.hooks, *put_off):
+                is_put_off = settled and active.live and hook in put_off
                 if active.ready and hook.kind in ("wrap", "replace"):
                     _note_displacement(hook)
                 if (active.ready or is_put_off) and _was_bypassed(hook):
