@@ -121,11 +121,26 @@ def test_a_module_in_trouble_names_the_conflicting_one_that_it_requires(git, mov
     assert [cell["blocked_by"] for cell in cells] == [[], ["core"]]
 
 
-def test_interfaces_wait_for_the_port_when_most_is_guesswork(git, move):
+def test_a_change_that_interfaces_did_not_read_is_unchecked(git):
     def files(value):
-        return {f"pkg/m{number}.py": f"M{number} = {value}\n" for number in range(21)}
+        return {f"m{number}.py": f"x = {value}\n" for number in range(21)}
 
-    assert "interfaces were not checked" in move([files(1)], files(2))["warnings"][0]
+    git.commit("Start", files(0))
+    git.switch("vendor", "main")
+    git.commit("Retune", files(1))
+    git.commit("Add a device", {"device.py": "NAME = 'xpu'\n"})
+    git.commit("Add a note", {"note.txt": "xpu\n"})
+    git.switch("main")
+    git.commit("Upstream retunes", files(2))
+
+    done = git.portkit("forecast", "--from=vendor", "--onto=main", "--no-first-bad", "--json")
+
+    retune, device, note = done.json["results"]
+    assert retune["verdict"] == "conflict"
+    assert device["unchecked"] == [
+        "interfaces: over 20 Python files conflict, so only the port can check them"
+    ]
+    assert note["unchecked"] == []
 
 
 @pytest.mark.parametrize("source", [["--all"], ["--from=vendor", "--consolidate"]])

@@ -265,9 +265,11 @@ def test_the_rescue_in_the_manual_runs(tangled):
     tangled.switch("main")
     tangled.commit("Later", {"later.py": "later = 1\n"})
     tangled("tag", "v2.0")
-    tangled.write({"groups.toml": re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]})
+    corrected = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
         program, *words = shlex.split(line.replace("BASE", base))
+        if "--group" in words:
+            tangled.write({"groups.toml": corrected})
         if program == "git":
             tangled(*words)
         else:
