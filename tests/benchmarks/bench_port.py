@@ -20,6 +20,7 @@ ENV = os.environ | IDENTITY | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSY
 ENV |= {"JJ_USER": "Porter", "JJ_EMAIL": "porter@example.com", "JJ_CONFIG": ""}
 PORTKIT = [str(Path(sys.executable).with_name("portkit"))]
 PORT = [*PORTKIT, "port", "--from", "vendor", "--onto", "main", "--branch", "v2"]
+WITHOUT_INTERFACES = """echo 'skip_checks = ["interfaces"]' >portkit.toml && exec "$@" """
 FUNCTIONS = 20
 
 
@@ -86,6 +87,7 @@ def tools(gits):
     """Each tool's untimed set-up, its timed command, and the ref that then holds the result."""
     found = {
         "portkit --no-check": ([], [*PORT, "--no-check"], "v2"),
+        "portkit, no interfaces": ([], ["sh", "-c", WITHOUT_INTERFACES, "sh", *PORT], "v2"),
         "portkit, with checks": ([], PORT, "v2"),
     }
     checkout = ["git", "reset", "-q", "--hard"]
