@@ -73,8 +73,11 @@ def save(repo: Repo, operation: Operation, name: str = CURRENT) -> None:
     write_atomically(state_path(repo, name), json.dumps(document).encode())
 
 
-def load(repo: Repo, name: str = CURRENT) -> Operation | None:
-    """Read an operation from the journal; None if there is none."""
+def load(repo: Repo, name: str = CURRENT, *, records: bool = True) -> Operation | None:
+    """Read an operation from the journal; None if there is none.
+
+    Without `records` it has no commits, which take nearly all of the time to read.
+    """
     path = state_path(repo, name)
     try:
         with open(path, "rb") as file:
@@ -83,6 +86,8 @@ def load(repo: Repo, name: str = CURRENT) -> Operation | None:
         hint = "Upgrade portkit, or finish the operation with the version that began it."
         if version != 1:
             check_format(version, FORMAT, path, hint)
+        if not records and isinstance(document.get("result"), dict):
+            document["result"]["commits"] = []
         operation = decode(Operation, document)
     except FileNotFoundError:
         return None

@@ -18,7 +18,7 @@ def failed_checks_warning(comparison: BranchComparison) -> str | None:
     failed = reason.partition(FAILED_CHECKS)[2]
     # The last result may be on the branch under another name.
     with suppress(PortkitError):
-        last = journal.load(comparison.repo, journal.LAST)
+        last = journal.load(comparison.repo, journal.LAST, records=False)
         on_branch = {commit.oid for commit in comparison.commits}
         if last and last.options.check and last.result.head in on_branch:
             head = last.result.head or ""

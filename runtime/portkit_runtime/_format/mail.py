@@ -83,13 +83,14 @@ def split_patch(
             mail = _parse_own_mail(part, source, strip if strip_own else 1)
         else:
             mail = _parse_mail(part, source, strip, tree.read, number < len(parts))
-        subject = split_headers(part)[1].get("subject", "")
         if mail.files or is_own_mail(part):
             mails.append((part, mail))
             tree.add(mail.files)
-        elif len(parts) > 1 and re.match(r"\[[^\]]*\b0+/\d+\]", subject):
+            continue
+        subject = split_headers(part)[1].get("subject", "")
+        if len(parts) > 1 and re.match(r"\[[^\]]*\b0+/\d+\]", subject):
             continue  # A cover letter.
-        elif len(parts) > 1 and (_SIGNATURE.search(part[-200:]) or subject.startswith("Re:")):
+        if len(parts) > 1 and (_SIGNATURE.search(part[-200:]) or subject.startswith("Re:")):
             skipped.append(f"{source}: mail {number} holds no diff, and makes no commit")
         elif _HUNK.search(part):
             raise indented_diff(source)
