@@ -15,6 +15,9 @@ import click
 from portkit.cli.terminal import print_error
 from portkit.errors import PortkitError
 
+_ABOUT = """\
+Keep a vendor's changes as patches, and carry them to any upstream revision.
+Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 conflict."""
 # Summaries stand here so that `portkit --help` imports no command.
 SECTIONS = {
     "Start here": {
@@ -24,7 +27,7 @@ SECTIONS = {
         "check": "Check a merge, or a range of commits.",
         "audit": "Check a plugin's hand-written monkeypatches against upstream.",
     },
-    "Handle a conflict": {
+    "At a conflict": {
         "status": "Show the operation in progress, or the last one.",
         "conflicts": "Show what each side did at every open hunk.",
         "take": "Settle hunks or files by choosing a side.",
@@ -34,7 +37,7 @@ SECTIONS = {
         "undo": "Put back the branch that the last operation moved.",
         "resolutions": "List, share or forget remembered resolutions.",
     },
-    "Follow upstream with patch modules": {
+    "Follow upstream": {
         "init": "Set a fork up for portkit.",
         "extract": "Turn commits into patch modules.",
         "forecast": "Say what breaks on other upstream refs.",
@@ -44,7 +47,7 @@ SECTIONS = {
         "ci": "Run the steps of the port job.",
         "report": "Merge saved JSON results into one report.",
     },
-    "Read and edit modules": {
+    "Manage modules": {
         "list": "List the modules.",
         "show": "Describe a module.",
         "diff": "Say what changed in the modules between two releases.",
@@ -54,7 +57,7 @@ SECTIONS = {
         "drop": "Remove a module.",
         "export": "Write modules as files for git am and quilt.",
     },
-    "Deliver at run time": {
+    "At run time": {
         "run": "Run a command with modules active.",
         "verify": "Check that every target is patched in this environment.",
         "bake": "Write a wheel of upstream with modules in its source.",
@@ -90,14 +93,29 @@ class _LazyGroup(click.Group):
         ctx.meta["arguments"] = args[1:]
         return super().resolve_command(ctx, args)
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        width = max(map(len, COMMANDS))
-        for title, section in SECTIONS.items():
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Fit the help on one screen: without --help-all, only one section has summaries."""
+        self.format_usage(ctx, formatter)
+        formatter.write(f"\n{_ABOUT}\n")
+        sections = list(SECTIONS.items())
+        in_full = len(sections) if ctx.meta.get("help_all") else 1
+        for title, section in sections[:in_full]:
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), text) for name, text in section.items()])
+                formatter.write_dl(list(section.items()))
+        if rest := [(title, " ".join(section)) for title, section in sections[in_full:]]:
+            with formatter.section("More commands (`portkit --help-all` says what each does)"):
+                formatter.write_dl(rest)
+        click.Command.format_options(self, ctx, formatter)
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+def _show_all_help(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        ctx.meta["help_all"] = True
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+@click.group(cls=_LazyGroup, help=_ABOUT, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option(
     "-C",
     "directory",
@@ -107,13 +125,17 @@ class _LazyGroup(click.Group):
 )
 @click.option("--config", metavar="FILE", help="Read settings from FILE.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
+@click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    hidden=True,
+    expose_value=False,
+    callback=_show_all_help,
+)
 @click.version_option(package_name="portkit", message="portkit %(version)s")
 @click.pass_context
 def portkit(ctx: click.Context, directory: str | None, config: str | None, as_json: bool) -> None:
-    """Keep a vendor's changes as patches, and carry them to any upstream revision.
-
-    Exit codes: 0 done, 1 a check failed, 2 bad usage or input, 3 conflict.
-    """
     if directory:
         os.chdir(directory)
     ctx.meta.update(config=config, as_json=as_json)
