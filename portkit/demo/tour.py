@@ -55,6 +55,11 @@ class TourStep:
     """With the terminal's colour codes."""
 
 
+def build_without_tour(folder: str, cache: str) -> None:
+    """Build the sample in the empty `folder`, exactly as the tour finds it."""
+    build_sample(folder, _sealed(cache))
+
+
 def run_tour(folder: str, cache: str) -> Iterator[TourStep]:
     """Build the sample in the empty `folder`, and yield each step once it has run."""
     sealed = _sealed(cache)

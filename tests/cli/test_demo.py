@@ -26,3 +26,18 @@ def test_the_demo_leaves_a_folder_with_files_alone(tmp_path):
     done = portkit("demo", "--dir", tmp_path)
 
     assert (done.code, os.listdir(tmp_path)) == (2, ["mine"])
+
+
+def test_without_the_tour_the_sample_is_untouched(tmp_path):
+    done = portkit("demo", "--no-tour", "--dir", tmp_path, "--json")
+
+    sample = Git(tmp_path)
+    assert done.json["steps"] == []
+    assert sample("branch").split() == ["kunlun", "*", "main", "next", "v2"]
+    assert sample("status", "--porcelain", "--ignored") == ""
+
+
+def test_a_sample_with_no_tour_needs_a_folder():
+    done = portkit("demo", "--no-tour", "--json")
+
+    assert (done.code, done.json["error"]["hint"]) == (2, "Add --dir DIR.")

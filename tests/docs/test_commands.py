@@ -12,6 +12,7 @@ import pytest
 from portkit.cli.main import portkit
 from portkit.demo.sample import build_sample
 from tests.docs.manual import PAGES, blocks, commands
+from tests.docs.transcript import PREPARED
 from tests.support import Git
 
 RESOLVE = "$EDITOR .git/portkit/worktree/engine/cache.py"
@@ -144,7 +145,9 @@ def script(page, sample):
     return "\n".join(lines)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page) and page not in NOT_RUN])
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page not in NOT_RUN | set(PREPARED)]
+)
 def test_the_commands_run(page, sample, tmp_path):
     if page == "rescue":
         sample.write({"by-hand.toml": blocks(page, "toml")[0]})

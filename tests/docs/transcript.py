@@ -1,9 +1,11 @@
-"""Replay the tutorials. `python -m tests.docs.transcript` writes today's output into them."""
+"""Follow pages as a reader would, and keep the output that they show up to date.
+
+`python -m tests.docs.transcript [PAGE...]` writes today's output into them.
+"""
 
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,10 +17,23 @@ from portkit.cli.main import run
 from tests.docs.manual import PAGES
 from tests.support import IDENTITY
 
-TUTORIALS = ["tutorial", "tutorial-plugin"]
-DEMO = "portkit demo --dir sample"
-# A terminal session, or a file that the reader is told to write, with its name before the colon.
-BLOCK = re.compile(r"^```console\n(.*?)^```|`([^`\n]+)`:\n\n```python\n(.*?)^```", re.S | re.M)
+SAMPLE = ["portkit demo --no-tour --dir engine", "cd engine"]
+# What steps 3 and 4 of the tutorial leave.
+MODULES = [
+    *SAMPLE,
+    "portkit port --from kunlun --onto main --branch kunlun-1.1 --fix-whitespace --no-check",
+    "portkit extract --from kunlun-1.1 --onto main --tag kunlun",
+]
+# The pages to follow, each with the commands that give its reader's starting point.
+PREPARED = {
+    "tutorial": [],
+    "tutorial-plugin": [],
+}
+# Commands with their output, commands alone, or a file to write, named before the colon.
+BLOCK = re.compile(
+    r"^```console\n(.*?)^```|^```sh\n(.*?)^```|`([^`\n]+)`:\n\n```(?:python|toml|jinja)\n(.*?)^```",
+    re.S | re.M,
+)
 ENVIRONMENT = IDENTITY | {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_AUTHOR_DATE": "1767400000 +0000",
@@ -34,6 +49,8 @@ def output(command):
     if words[0] == "cd":
         os.chdir(words[1])
         return ""
+    if re.search(r"[>|&$]", command):
+        words = ["bash", "-ec", command]
     with tempfile.TemporaryFile("w+", buffering=1, encoding="utf-8") as screen:
         if words[0] == "portkit" and words[1] != "run":
             with redirect_stdout(screen), redirect_stderr(screen):
@@ -46,37 +63,36 @@ def output(command):
     return "".join(f"{line.rstrip()}\n" for line in text.splitlines())
 
 
-def run_demo(folder):
-    output(f"{DEMO.removesuffix('sample')}{shlex.quote(str(folder))}")
-    return folder
-
-
-def replayed(page, sample, home):
-    """The page as it reads after following it in `home`. `sample` is what its first step leaves."""
+def replayed(page, home):
+    """The page as it reads after following it in the empty folder `home`."""
 
     def follow(block):
-        session, path, content = block.groups()
+        session, script, path, content = block.groups()
         if path:
             Path(path).parent.mkdir(exist_ok=True)
             Path(path).write_text(content)
-            return block[0]
-        commands = re.findall(r"^\$ (.*)", session, re.M)
-        shown = "".join(f"$ {command}\n{output(command)}" for command in commands)
-        return f"```console\n{shown.replace(os.path.realpath(home), '~')}```"
+        elif script:
+            # Lines that share a variable need one shell.
+            for command in [script] if "$" in script else script.replace("\\\n", "").splitlines():
+                output(command)
+        else:
+            commands = re.findall(r"^\$ (.*)", session, re.M)
+            shown = "".join(f"$ {command}\n{output(command)}" for command in commands)
+            return f"```console\n{shown.replace(os.path.realpath(home), '~')}```"
+        return block[0]
 
-    text, before = PAGES[page].read_text(), os.getcwd()
-    assert f"`{DEMO}`" in text
-    shutil.copytree(sample, Path(home, "sample"))
+    before = os.getcwd()
     os.chdir(home)
     try:
         with patch.dict(os.environ, ENVIRONMENT):
-            return BLOCK.sub(follow, text)
+            for command in PREPARED[page]:
+                output(command)
+            return BLOCK.sub(follow, PAGES[page].read_text())
     finally:
         os.chdir(before)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        sample = run_demo(Path(folder, "sample"))
-        for page in TUTORIALS:
-            PAGES[page].write_text(replayed(page, sample, tempfile.mkdtemp(dir=folder)))
+    for page in sys.argv[1:] or PREPARED:
+        with tempfile.TemporaryDirectory() as folder:
+            PAGES[page].write_text(replayed(page, folder))
