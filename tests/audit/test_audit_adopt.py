@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from tests.support import portkit, portkit_process
-from tests.wheel_support import unpack
+from tests.wheel_support import unpack, write_files
 
 COPY = """\
 import operator
@@ -135,3 +135,14 @@ def test_adopting_again_overwrites_nothing(audit):
     (left,) = audit(COPY, "--adopt", "patches", "--json", files=KERNELS).json["left"]
 
     assert "already exists" in left["reason"]
+
+
+def test_the_audit_and_its_warnings_come_before_what_was_adopted(tmp_path, wheels):
+    write_files(tmp_path, {"plugin/__init__.py": "", "plugin/patch.py": COPY, **KERNELS})
+    command = "audit", "plugin/patch.py", "--onto", wheels[0], "--adopt", "patches"
+
+    outcome = portkit(*command, cwd=tmp_path)
+
+    assert "without --base" in outcome.err
+    assert outcome.out.startswith("1 site: 1 ok.\n\nplugin/patch.py:18: adopted: ")
+    assert outcome.out.endswith("when you activate its module.\n")

@@ -61,13 +61,13 @@ def command(
 
 def _show(audit: Audit, adoptions: list[Adoption] | None, folder: str) -> None:
     sites = [site for site in audit.sites if not site.waived]
-    for site in sites:
-        if site.verdict == "unknown":
-            echo(f"{site.path}:{site.line}: ", styled("unknown", "yellow"), f": {site.message}")
-    for site in audit.sites:
-        if site.missed_by:
-            label = styled("warning", "yellow")
-            echo(f"{site.path}:{site.line}: ", label, f": {missed_message(site)}")
+    unknown = [site for site in sites if site.verdict == "unknown"]
+    for site in unknown:
+        echo(f"{site.path}:{site.line}: ", styled("unknown", "yellow"), f": {site.message}")
+    missed = [site for site in audit.sites if site.missed_by]
+    for site in missed:
+        label = styled("warning", "yellow")
+        echo(f"{site.path}:{site.line}: ", label, f": {missed_message(site)}")
     faults = [site for site in sites if site.verdict in FAULTS]
     detailed = sum(bool(site.detail) for site in faults)
     for site in faults:
@@ -77,16 +77,19 @@ def _show(audit: Audit, adoptions: list[Adoption] | None, folder: str) -> None:
             echo("    ", styled(line, _DIFF_COLORS.get(line[:1])))
     if detailed > _MOST_DETAILS:
         echo("\nFor the diffs and merged functions, audit one file, or add --report audit.html.")
-    if adoptions is not None:
-        _show_adoptions(adoptions, folder)
     warn(*audit.result.warnings)
+    if unknown or missed or faults:
+        echo()
     doubtful = any(check.result != "passed" for check in audit.result.checks) or not audit.sites
     color = "red" if faults else "yellow" if doubtful else "green"
-    echo(styled(f"\n{summary(audit.sites)}.", color, bold=True))
+    echo(styled(f"{summary(audit.sites)}.", color, bold=True))
+    if adoptions is not None:
+        _show_adoptions(adoptions, folder)
 
 
 def _show_adoptions(adoptions: list[Adoption], folder: str) -> None:
-    echo()
+    if adoptions:
+        echo()
     for it in sorted(adoptions, key=lambda it: bool(it.module)):
         label = styled("adopted", "green") if it.module else styled("left", dim=True)
         said = "; ".join(filter(None, (it.module and f"now in {it.module}", it.reason)))
