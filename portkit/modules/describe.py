@@ -11,8 +11,9 @@ from typing import Any
 from portkit.model import Record, Result
 from portkit.text import plural
 from portkit_runtime._format.errors import PatchError
-from portkit_runtime._format.manifest import Module, load_folder
+from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import bundled_folder
+from portkit_runtime._format.series import load_folder
 
 _COPIED = (
     "name",

@@ -31,7 +31,8 @@ from portkit.modules.trailers import folder_label, module_of, without_trailers
 from portkit.replay.duplicates import Made, leave_out_idle, maker_name
 from portkit.replay.loop import final_tree, leave_out, replay_changes
 from portkit.text import listed, short
-from portkit_runtime._format.manifest import Module, is_name, load_folder, load_module
+from portkit_runtime._format.manifest import Module, is_name, load_module
+from portkit_runtime._format.series import load_folder
 
 if TYPE_CHECKING:
     from portkit.history.group_file import Group

@@ -14,7 +14,8 @@ from portkit.diff.align import differences
 from portkit.errors import PortkitError
 from portkit.files import lock_folder, write_atomically
 from portkit_runtime._format.files import BOM
-from portkit_runtime._format.manifest import SERIES, UPDATE, Module, module_names, series_name
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.series import SERIES, UPDATE, module_names, series_name
 
 _SERIES_ATTRIBUTE = """\
 # Two people may each add a module.

@@ -9,7 +9,8 @@ from portkit.git.ignored import ignored_files
 from portkit.modules.folder import shown
 from portkit.text import listed
 from portkit_runtime._format.mailbox import DIFF_START
-from portkit_runtime._format.manifest import PATCH_SUFFIXES, SERIES, Module, load_folder
+from portkit_runtime._format.manifest import PATCH_SUFFIXES, Module
+from portkit_runtime._format.series import SERIES, load_folder
 
 _MOST_NAMED = 10
 _HEAD = 1 << 16

@@ -36,7 +36,8 @@ from portkit.replay.recipes import rule_results
 from portkit.upstreams.opened import is_installed
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.layout import SOURCE_ROOTS
-from portkit_runtime._format.manifest import Module, Rule
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.rule_table import Rule
 from portkit_runtime._format.rules import is_unprovable
 from portkit_runtime._format.selection import Selection
 

@@ -19,7 +19,8 @@ from portkit_runtime._format.errors import Misfit
 from portkit_runtime._format.hunks import Hunk
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import parse_patch
-from portkit_runtime._format.manifest import Module, Rule
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.rule_table import Rule
 from portkit_runtime._format.rules import Rewritten, apply_rule, check_count, covers
 from portkit_runtime._format.source_change import added_content
 

@@ -8,7 +8,7 @@ import os
 from portkit.files import write_atomically
 from portkit.modules.folder import ATTRIBUTES
 from portkit.settings import find_settings
-from portkit_runtime._format.manifest import SERIES
+from portkit_runtime._format.series import SERIES
 
 _SETTINGS = """\
 # Settings for portkit. Every key is optional.

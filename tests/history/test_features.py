@@ -3,7 +3,7 @@
 import pytest
 
 from portkit.history.group_file import load_groups
-from portkit_runtime._format.manifest import load_folder
+from portkit_runtime._format.series import load_folder
 from tests.modules.helpers import apply, extract, run
 from tests.support import Git, numbered
 

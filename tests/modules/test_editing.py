@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from portkit_runtime._format.manifest import module_names
+from portkit_runtime._format.series import module_names
 from tests.modules.helpers import (
     RULE,
     add_module,

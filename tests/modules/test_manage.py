@@ -6,7 +6,7 @@ import pytest
 from click.shell_completion import ShellComplete
 
 from portkit.cli.main import portkit as command_line
-from portkit_runtime._format.manifest import load_folder
+from portkit_runtime._format.series import load_folder
 from tests.modules.helpers import (
     RULE,
     add_module,

@@ -16,8 +16,9 @@ from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import Mail, parse_patch, split_patch
-from portkit_runtime._format.manifest import load_folder, load_module
+from portkit_runtime._format.manifest import load_module
 from portkit_runtime._format.placement import apply_hunks
+from portkit_runtime._format.series import load_folder
 from portkit_runtime._format.source_change import apply_diffs
 from tests.modules.helpers import RULE, add_module, apply, extract, run
 from tests.support import Git

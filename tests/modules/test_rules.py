@@ -1,7 +1,7 @@
 import pytest
 
 from portkit_runtime._format.errors import Misfit, PatchError
-from portkit_runtime._format.manifest import Rule
+from portkit_runtime._format.rule_table import Rule
 from portkit_runtime._format.rules import apply_rule, check_count, check_rule, covers
 
 METHOD = {

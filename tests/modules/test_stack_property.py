@@ -11,7 +11,7 @@ from itertools import count
 
 import pytest
 
-from portkit_runtime._format.manifest import module_names
+from portkit_runtime._format.series import module_names
 from tests.modules.helpers import apply, extract, refresh, resolve, run, snapshot, upstream_clone
 
 FILES = ("a.py", "b.py", "sub/c.py")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from portkit_runtime._format.manifest import module_names
+from portkit_runtime._format.series import module_names
 from tests.modules.helpers import apply, extract, module, refresh, resolve, run, snapshot
 from tests.support import numbered
 

@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from portkit_runtime._format.manifest import load_folder
 from portkit_runtime._format.selection import bundled_folder
+from portkit_runtime._format.series import load_folder
 from tests.trial.test_installs import PROJECT, build
 
 TAGS = {

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from portkit_runtime._activation.foresight import foresee
-from portkit_runtime._format.manifest import load_folder, load_module
+from portkit_runtime._format.manifest import load_module
 from portkit_runtime._format.selection import bundled_folder
+from portkit_runtime._format.series import load_folder
 from tests.runtime.lab import write
 
 RUNTIME = Path(__file__).parents[2] / "runtime"

@@ -8,7 +8,7 @@ import pytest
 
 import portkit_runtime
 from portkit.modules.changers import modules_changing
-from portkit_runtime._format.manifest import load_folder
+from portkit_runtime._format.series import load_folder
 from tests.runtime.lab import diff, write
 from tests.support import portkit
 

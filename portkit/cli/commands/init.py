@@ -9,7 +9,7 @@ from portkit.cli.selection_options import patches_folder, patches_option
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled
 from portkit.scaffold.project import fork_files, write_absent
-from portkit_runtime._format.manifest import module_names
+from portkit_runtime._format.series import module_names
 
 
 @click.command("init")

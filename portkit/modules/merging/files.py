@@ -19,7 +19,8 @@ from portkit.modules.merging.three_way import both_changed, changed_side, merge_
 from portkit.port.at_once.draft import take_side
 from portkit.text import to_bytes, to_text
 from portkit_runtime._format.files import read_toml
-from portkit_runtime._format.manifest import MANIFEST, SERIES, Module
+from portkit_runtime._format.manifest import MANIFEST, Module
+from portkit_runtime._format.series import SERIES
 
 Content = tuple[bytes, int] | None
 """A file's bytes, or a link's target, with its kind and its owner's right to run it."""

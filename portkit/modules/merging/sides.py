@@ -17,7 +17,8 @@ from portkit.modules.editing.stack import BaseFinder, Stack, apply_folder
 from portkit.replay.patching import SYMLINK
 from portkit.text import short
 from portkit_runtime._format.files import check_path
-from portkit_runtime._format.manifest import Module, load_folder
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.series import load_folder
 
 
 @dataclass

@@ -22,7 +22,8 @@ from portkit.modules.refresh.rules import refresh_rules, split_rules_commit
 from portkit.modules.stamps import add_stamp, read_stamps, write_stamp
 from portkit.text import listed, short
 from portkit_runtime._format.errors import nearest
-from portkit_runtime._format.manifest import SERIES, Module, load_module
+from portkit_runtime._format.manifest import Module, load_module
+from portkit_runtime._format.series import SERIES
 
 _MOST_NAMED = 5
 

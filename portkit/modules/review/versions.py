@@ -21,7 +21,8 @@ from portkit.modules.trailers import folder_label
 from portkit.replay.patching import SYMLINK
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.files import check_path
-from portkit_runtime._format.manifest import SERIES, Module, load_folder, module_names
+from portkit_runtime._format.manifest import Module
+from portkit_runtime._format.series import SERIES, load_folder, module_names
 
 
 class FolderVersion(NamedTuple):

@@ -12,7 +12,7 @@ from portkit_runtime._activation import child_processes, loading
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import MAX_TEXT_BYTES, read_bytes, read_toml
 from portkit_runtime._format.installed import Folders, search_path
-from portkit_runtime._format.manifest import Module, module_names
+from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.selection import (
     Catalog,
     bundled_folder,
@@ -20,6 +20,7 @@ from portkit_runtime._format.selection import (
     select,
     split_selectors,
 )
+from portkit_runtime._format.series import module_names
 from portkit_runtime._format.states import WAITING
 from portkit_runtime._format.variables import disabled
 from portkit_runtime._imports import already_imported, displaced, finder, preflight

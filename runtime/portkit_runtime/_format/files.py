@@ -70,6 +70,15 @@ def read_toml(path: str) -> dict[str, Any]:
     return document
 
 
+def folder_entries(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except OSError as error:
+        raise PatchError(
+            f"{folder}: {error.strerror}", "Name a readable folder of patch modules."
+        ) from None
+
+
 def check_path(path: str, source: str) -> None:
     """Refuse a repository path that leaves the tree or enters `.git`. `source` named it."""
     parts = path.split("/")

@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections import namedtuple
 from collections.abc import Callable
 
-from portkit_runtime._format.errors import PatchError, nearest
-from portkit_runtime._format.files import check_path, read_bytes, read_text, read_toml
-from portkit_runtime._format.when import When, read_when
+from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.files import check_path, folder_entries, read_bytes, read_toml
+from portkit_runtime._format.manifest_values import HINT, check_keys, text_at, texts_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from portkit_runtime._format.rule_table import Rule
+    from portkit_runtime._format.when import When
+
 ReadTable = Callable[[str], "dict[str, Any]"]
 FORMAT = 1
 MANIFEST = "patch.toml"
-SERIES = "series"
 PATCH_SUFFIXES = (".patch", ".diff")
 STATUSES = (
     "Pending",
@@ -28,8 +29,6 @@ STATUSES = (
     "Inactive-Upstream",
     "Inappropriate",
 )
-UPDATE = ".portkit-update"
-"""Where a folder's new modules are prepared. The file `plan` is in it while they move in."""
 _TEXT_KEYS = (
     "summary",
     "package",
@@ -62,27 +61,6 @@ _KEYS = (
     "rules",
     "when",
 )
-_RULE_KEYS = ("paths", "pattern", "match", "rewrite", "count", "language", "done")
-_MERGED = "After a `git merge`, `portkit refresh --from-merge` mends the series."
-_HINT = "The manifest's keys are listed in docs/modules.md."
-
-
-class Rule(
-    namedtuple(
-        "Rule",
-        "paths match rewrite expected or_more language done",
-        defaults=(1, False, None, None),
-    )
-):
-    """A `[[rules]]` table. `match` and `done` are ast-grep rule objects."""
-
-    paths: tuple[str, ...]
-    match: dict[str, Any]
-    rewrite: str
-    expected: int
-    or_more: bool
-    language: str | None
-    done: dict[str, Any] | None
 
 
 class Module:
@@ -188,27 +166,40 @@ def load_module(path: str, read: ReadTable = read_toml) -> Module:
     check_name(name, path)
     table = read(manifest)
     _check_format(table, manifest)
-    _check_keys(table, _KEYS, manifest)
+    check_keys(table, _KEYS, manifest)
     values: dict[str, Any] = {"summary": "", "package": ""}
-    values |= {key: _text(table, key, manifest) for key in _TEXT_KEYS if key in table}
-    values |= {key: _texts(table, key, manifest) for key in _LIST_KEYS if key in table}
-    entries = _entries(path)
+    values |= {key: text_at(table, key, manifest) for key in _TEXT_KEYS if key in table}
+    values |= {key: texts_at(table, key, manifest) for key in _LIST_KEYS if key in table}
+    entries = folder_entries(path)
     module = Module(
         name,
         path,
         **values,
         reference_only=table.get("reference_only", False),
         rules=_rules(table["rules"], manifest) if "rules" in table else (),
-        patches=_patches(_texts(table, "patches", manifest), entries, manifest),
+        patches=_patches(texts_at(table, "patches", manifest), entries, manifest),
         files=_added_files(os.path.join(path, "files")) if "files" in entries else (),
         hooks=os.path.join(path, "hooks.py") if "hooks.py" in entries else None,
         strip=table.get("strip"),
-        when=read_when(table["when"], values["package"], manifest) if "when" in table else None,
+        when=_when(table["when"], values["package"], manifest) if "when" in table else None,
     )
     _check_values(module)
     if module.files and module.patches:
         module = _with_files_of_patches(module)
-    return module._replace(runtime=_runtime(module, _text(table, "runtime", manifest)))
+    return module._replace(runtime=_runtime(module, text_at(table, "runtime", manifest)))
+
+
+# Most modules have no rule and no condition, so start-up loads these two readers only on demand.
+def _rules(tables: Any, manifest: str) -> tuple[Rule, ...]:
+    from portkit_runtime._format.rule_table import read_rules
+
+    return read_rules(tables, manifest, _KEYS)
+
+
+def _when(table: Any, package: str, manifest: str) -> When | None:
+    from portkit_runtime._format.when import read_when
+
+    return read_when(table, package, manifest)
 
 
 def _with_files_of_patches(module: Module) -> Module:
@@ -222,68 +213,6 @@ def _with_files_of_patches(module: Module) -> Module:
     )
 
 
-def load_folder(folder: str) -> list[Module]:
-    """Every module of a patches folder, in series order."""
-    return [load_module(os.path.join(folder, name)) for name in module_names(folder)]
-
-
-def module_names(folder: str) -> list[str]:
-    """The names in `series`, then by name any module that it leaves out. Reads no manifest."""
-    if os.path.exists(os.path.join(folder, UPDATE, "plan")):
-        raise PatchError(
-            f"{folder}: an update of this folder is under way, or was interrupted",
-            "`portkit list --patches` on it waits for the update, or puts the folder back.",
-        )
-    present = [name for name in _entries(folder) if _holds_module(folder, name)]
-    series = os.path.join(folder, SERIES)
-    known = set(present)
-    names: dict[str, None] = {}
-    for line in read_text(series).split("\n") if os.path.lexists(series) else ():
-        name = series_name(line)
-        if name in names:
-            raise PatchError(f"{series}: {name!r} is listed twice", f"Remove one. {_MERGED}")
-        if name and name not in known:
-            hint = nearest(name, present) or "Remove the line, or restore the module."
-            hint += f" {_MERGED}"
-            if name.startswith("<<<<<<<"):
-                hint = f"Resolve the conflict markers in it. {_MERGED}"
-            elif name.split()[0].endswith(PATCH_SUFFIXES):
-                hint = (
-                    "This is a quilt series. Adopt it into another folder with "
-                    "`portkit new --from-series FILE --patches DIR`."
-                )
-            raise PatchError(f"{series}: {name!r} is not a folder with a {MANIFEST}", hint)
-        if name:
-            names[name] = None
-    return [*names, *(name for name in present if name not in names)]
-
-
-def series_name(line: str) -> str:
-    """The module that a line of `series` names; empty for a comment or a blank line."""
-    return line.partition("#")[0].strip().removesuffix("/").rstrip()
-
-
-def _holds_module(folder: str, entry: str) -> bool:
-    """Whether a folder is a module. One that lost its manifest counts, so loading reports it."""
-    path = f"{folder}/{entry}"
-    if entry.startswith((".", "_")):
-        return False
-    if os.path.lexists(f"{path}/{MANIFEST}"):
-        return True
-    return os.path.isdir(path) and any(
-        name in ("hooks.py", "files") or name.endswith(PATCH_SUFFIXES) for name in _entries(path)
-    )
-
-
-def _entries(folder: str) -> list[str]:
-    try:
-        return sorted(os.listdir(folder))
-    except OSError as error:
-        raise PatchError(
-            f"{folder}: {error.strerror}", "Name a readable folder of patch modules."
-        ) from None
-
-
 def _check_format(table: dict[str, Any], manifest: str) -> None:
     found = table.get("format")
     if type(found) is int and found > FORMAT:
@@ -293,30 +222,6 @@ def _check_format(table: dict[str, Any], manifest: str) -> None:
         )
     if type(found) is not int or found != FORMAT:
         raise PatchError(f"{manifest}: needs `format = {FORMAT}`", "Make that its first line.")
-
-
-def _check_keys(table: dict[str, Any], keys: tuple[str, ...], source: str) -> None:
-    for key in table:
-        if key not in keys:
-            hint = nearest(key, list(keys)) or _HINT
-            if keys is _RULE_KEYS and key in _KEYS:
-                hint = "Move it above the first [[rules]] table."
-            raise PatchError(f"{source}: unknown key {key!r}", hint)
-
-
-def _text(table: dict[str, Any], key: str, source: str) -> str:
-    value = table.get(key, "")
-    if not isinstance(value, str) or "\0" in value:
-        raise PatchError(f"{source}: `{key}` must be a string", _HINT)
-    return value.strip()
-
-
-def _texts(table: dict[str, Any], key: str, source: str) -> tuple[str, ...]:
-    value = table.get(key, [])
-    items = [value] if isinstance(value, str) else value
-    if not isinstance(items, list) or not all(isinstance(item, str) for item in items):
-        raise PatchError(f"{source}: `{key}` must be a list of strings", _HINT)
-    return tuple(items)
 
 
 def _check_values(module: Module) -> None:
@@ -341,7 +246,7 @@ def _check_values(module: Module) -> None:
         problem = "`author` must read `Name <email>`"
     else:
         return
-    raise PatchError(f"{module.manifest}: {problem}", _HINT)
+    raise PatchError(f"{module.manifest}: {problem}", HINT)
 
 
 def _runtime(module: Module, stated: str) -> str:
@@ -380,7 +285,7 @@ def _added_files(root: str) -> tuple[str, ...]:
     pending = [""]
     while pending:
         folder = pending.pop()
-        for name in _entries(os.path.join(root, folder)):
+        for name in folder_entries(os.path.join(root, folder)):
             if name in ("__pycache__", ".DS_Store"):
                 continue
             path = folder + name
@@ -391,40 +296,3 @@ def _added_files(root: str) -> tuple[str, ...]:
             else:
                 found.append(path)
     return tuple(sorted(found))
-
-
-def _rules(tables: Any, manifest: str) -> tuple[Rule, ...]:
-    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
-        raise PatchError(f"{manifest}: write each rule as a [[rules]] table", _HINT)
-    return tuple(_rule(table, f"{manifest}: rule {n}") for n, table in enumerate(tables, 1))
-
-
-def _rule(table: dict[str, Any], source: str) -> Rule:
-    _check_keys(table, _RULE_KEYS, source)
-    paths = _texts(table, "paths", source)
-    rewrite = table.get("rewrite")
-    if not paths or not isinstance(rewrite, str) or ("pattern" in table) == ("match" in table):
-        raise PatchError(f"{source}: needs `paths`, `rewrite`, and `pattern` or `match`", _HINT)
-    for glob in paths:
-        check_path(glob.removeprefix("!"), source)
-    count = table.get("count", 1)
-    digits = str(count).removesuffix("+")
-    if not (digits.isascii() and digits.isdigit() and len(digits) < 10 and int(digits) > 0):
-        raise PatchError(f'{source}: `count` must be a number above 0, or like "1+"', _HINT)
-    return Rule(
-        paths,
-        _matcher(table.get("match", table.get("pattern")), source),
-        rewrite,
-        int(digits),
-        str(count).endswith("+"),
-        _text(table, "language", source) or None,
-        _matcher(table["done"], source) if "done" in table else None,
-    )
-
-
-def _matcher(value: Any, source: str) -> dict[str, Any]:
-    if isinstance(value, str) and value.strip():
-        return {"pattern": value.strip()}
-    if isinstance(value, dict) and value:
-        return value
-    raise PatchError(f"{source}: a pattern must be code, or a table of ast-grep's rule keys", _HINT)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.files import BOM
 from portkit_runtime._format.globs import matches_rule_glob
-from portkit_runtime._format.manifest import Rule
 from portkit_runtime._format.rule_coverage import unmatched
 from portkit_runtime._format.rule_rewrite import (
     VARIABLE,
@@ -20,6 +19,7 @@ from portkit_runtime._format.rule_rewrite import (
     span,
     whole_statement,
 )
+from portkit_runtime._format.rule_table import Rule
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -42,7 +42,7 @@ _LANGUAGES = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in
 _DOLLAR = "\N{MICRO SIGN}"
 """A letter that takes the place of `$`, so that a pattern parses as code."""
 _MOST_SHOWN = 80
-_HINT = "Rules are described in docs/modules.md."
+_HINT = "Rules are described in docs/module-format.md."
 
 
 class Rewritten(NamedTuple):

@@ -9,7 +9,8 @@ from functools import cached_property
 
 from portkit_runtime._format.errors import PatchError, nearest
 from portkit_runtime._format.files import read_toml
-from portkit_runtime._format.manifest import Module, ReadTable, load_module, module_names
+from portkit_runtime._format.manifest import Module, ReadTable, load_module
+from portkit_runtime._format.series import module_names
 
 _LIST = "`portkit list` shows the modules."
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from portkit_runtime import _format
 from portkit_runtime._format.errors import Misfit, PatchError
@@ -17,12 +17,15 @@ from portkit_runtime._format.layout import (
     is_aside,
     is_test,
 )
-from portkit_runtime._format.manifest import Module, Rule
+from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.source_change import SourceChange, added_content
 from portkit_runtime._format.states import APPLIED, REMOVED, UPSTREAM
 from portkit_runtime._imports.cache import cached
 from portkit_runtime._state import report
 from portkit_runtime._state.registry import ActiveModule, Hook, is_within, pending_overlays, watch
+
+if TYPE_CHECKING:
+    from portkit_runtime._format.rule_table import Rule
 
 _NOWHERE = "/portkit-overlay"
 """Stands for the folder of a package that exists only in an overlay."""

@@ -3,7 +3,8 @@
 import pytest
 
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.manifest import Rule, load_module
+from portkit_runtime._format.manifest import load_module
+from portkit_runtime._format.rule_table import Rule
 from portkit_runtime._format.rules import apply_rule, check_count
 from portkit_runtime._format.selection import bundled_folder
 

@@ -3,7 +3,7 @@
 import pytest
 
 from portkit_runtime._format.errors import Misfit
-from portkit_runtime._format.manifest import Rule
+from portkit_runtime._format.rule_table import Rule
 from portkit_runtime._format.rules import apply_rule
 
 
