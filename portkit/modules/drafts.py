@@ -111,9 +111,10 @@ def write_patches(
 
 
 def _versions(mail: Mail) -> tuple[list[FileDiff], set[str]]:
-    """What a patch file says without its hunks. Equal blob ids on both sides mean an equal edit."""
+    """What a patch file says without its content. Equal blob ids mean an equal edit."""
     stored = set(mail.stored_files)
-    return [diff._replace(hunks=()) for diff in mail.files if diff.path not in stored], stored
+    diffs = (diff for diff in mail.files if diff.path not in stored)
+    return [diff._replace(hunks=(), binary=None) for diff in diffs], stored
 
 
 def _holds_only(path: Path, mail: Mail) -> bool:

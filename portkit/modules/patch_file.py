@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta, timezone
 
 from portkit.text import to_bytes
-from portkit_runtime._format.binary import LENGTHS
+from portkit_runtime._format.base85 import encode_lines
 from portkit_runtime._format.diff import NO_FILE, FileDiff
 from portkit_runtime._format.hunks import Hunk
 from portkit_runtime._format.mail import MAIL_FORMAT, MISREAD, Mail, plain_message
@@ -45,7 +45,7 @@ def render_mail(mail: Mail, *, own: bool = True) -> bytes:
         headers.append("X-Portkit-CR: " + " ".join(_return_ranges(diff)))
     body = re.sub(rf"(?m)^(?=>*(?:{MISREAD}))", ">", body.removeprefix("\n"))
     head = "\n".join(line for line in headers if own or not line.startswith("X-Portkit-"))
-    return to_bytes(f"{head}\n\n{body}---\n") + diff + (b"-- \nportkit\n" if own else b"")
+    return b"".join([to_bytes(f"{head}\n\n{body}---\n"), diff, b"-- \nportkit\n" if own else b""])
 
 
 def _author_headers(author: str | None) -> list[str]:
@@ -106,10 +106,7 @@ def _file_lines(diff: FileDiff) -> Iterator[bytes]:
     if diff.binary:
         kind = b"delta" if diff.binary.is_delta else b"literal"
         yield b"GIT binary patch\n%s %d\n" % (kind, len(diff.binary.data))
-        packed = zlib.compress(diff.binary.data)
-        for start in range(0, len(packed), len(LENGTHS)):
-            chunk = packed[start : start + len(LENGTHS)]
-            yield b"%c%s\n" % (LENGTHS[len(chunk) - 1], base64.b85encode(chunk, pad=True))
+        yield from encode_lines(zlib.compress(diff.binary.data))
         yield b"\n"
     elif diff.hunks:
         yield b"--- %s\n+++ %s\n" % (_label("a", diff.old_path), _label("b", diff.new_path))

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import zlib
 from collections import Counter
 
+from portkit.git.delta import blob_delta
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Edit
@@ -14,6 +16,7 @@ from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.lines import is_binary, split_lines
 
 _MOST_RENAME_PAIRS = 40_000
+_CHUNK = 1 << 16
 
 
 def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
@@ -46,8 +49,26 @@ def _file_diff(repo: Repo, source: Edit, target: Edit) -> FileDiff:
         return diff
     before, after = (content_of(repo, entry) or b"" for entry in (old, new))
     if is_binary(before) or is_binary(after):
-        return diff._replace(binary=Binary(after))
+        return diff._replace(binary=_binary(repo, diff, after))
     return diff._replace(hunks=make_hunks(split_lines(before), split_lines(after)))
+
+
+def _binary(repo: Repo, diff: FileDiff, content: bytes) -> Binary:
+    """Git's delta to the new content if that is stored in fewer bytes, or else the content."""
+    delta = blob_delta(repo, diff.old_id, diff.new_id) if diff.old_id and content else None
+    if delta is None or _packs_into(content, len(zlib.compress(delta))):
+        return Binary(content)
+    return Binary(delta, is_delta=True)
+
+
+def _packs_into(data: bytes, most: int) -> bool:
+    """Whether `data` compresses to at most `most` bytes. It stops as soon as it knows."""
+    packer, size = zlib.compressobj(), 0
+    for start in range(0, len(data), _CHUNK):
+        size += len(packer.compress(data[start : start + _CHUNK]))
+        if size > most:
+            return False
+    return size + len(packer.flush()) <= most
 
 
 def _renames(repo: Repo, edits: list[Edit]) -> dict[str, Edit]:

@@ -34,7 +34,9 @@ def edits_by_path(diffs: Iterable[FileDiff]) -> dict[str, list[object]]:
     for diff in diffs:
         lines = [line for hunk in diff.hunks for line in hunk.lines if not line.startswith(b" ")]
         mode = diff.new_mode if diff.new_mode != diff.old_mode else ""
-        edits.setdefault(diff.path, []).append((lines, mode, diff.binary))
+        # An edited binary file may be stored whole or as a delta; its id is the same.
+        binary = diff.new_id if diff.binary and diff.old_path else diff.binary
+        edits.setdefault(diff.path, []).append((lines, mode, binary))
     return edits
 
 

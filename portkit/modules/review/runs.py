@@ -10,6 +10,7 @@ from itertools import groupby
 
 from portkit.modules.commits import ModuleCommit
 from portkit.replay.recipes import added_mode
+from portkit_runtime._format.binary import Binary
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.hunks import Hunk
 from portkit_runtime._format.lines import is_binary, split_lines
@@ -54,17 +55,18 @@ def module_runs(module: Module, commits: list[ModuleCommit]) -> list[Run]:
         diff = FileDiff(None, path, new_mode=added_mode(module, path))
         content = Run(path, added=tuple(split_lines(data)))
         runs += [Run(path, fact=fact) for fact in _facts(diff)]
-        runs += [_binary(path, data) if is_binary(data) else content] if data else []
+        runs += [_binary(diff, Binary(data)) if is_binary(data) else content] if data else []
     for diff in (diff for commit in commits for diff in commit.mail.files):
         runs += [Run(diff.path, fact=fact) for fact in _facts(diff)]
-        runs += [_binary(diff.path, diff.binary.data)] if diff.binary else []
+        runs += [_binary(diff, diff.binary)] if diff.binary else []
         runs += (run for hunk in diff.hunks for run in _hunk_runs(diff.path, hunk))
     return runs
 
 
-def _binary(path: str, data: bytes) -> Run:
-    checksum = hashlib.sha256(data).hexdigest()[:6]
-    return Run(path, fact=f"binary, {len(data):,} bytes, checksum {checksum}")
+def _binary(diff: FileDiff, binary: Binary) -> Run:
+    """An edited file goes by its id, which is the same whether it is stored whole or as a delta."""
+    checksum = (diff.old_path and diff.new_id) or hashlib.sha256(binary.data).hexdigest()
+    return Run(diff.path, fact=f"binary, {binary.size:,} bytes, checksum {checksum[:6]}")
 
 
 def _facts(diff: FileDiff) -> Iterator[str]:

@@ -38,8 +38,10 @@ def has_id(data: bytes, oid: str) -> bool:
     """Whether git would give this content the id, which may be abbreviated."""
     import hashlib
 
-    blob = b"blob %d\0%s" % (len(data), data)
-    return bool(oid) and any(
-        hashlib.new(name, blob, usedforsecurity=False).hexdigest().startswith(oid)
-        for name in ("sha1", "sha256")
-    )
+    for name in ("sha1", "sha256") if oid else ():
+        digest = hashlib.new(name, b"blob %d\0" % len(data), usedforsecurity=False)
+        if len(oid) <= 2 * digest.digest_size:
+            digest.update(data)
+            if digest.hexdigest().startswith(oid):
+                return True
+    return False

@@ -184,7 +184,10 @@ def _new_content(diff: FileDiff, old: bytes, warn: Warn | None) -> bytes:
     if diff.binary is not None:
         if not same:
             raise Misfit("the binary file is not the one that the patch was made for")
-        return apply_binary(diff.binary, old)
+        new = apply_binary(diff.binary, old)
+        if diff.binary.is_delta and diff.new_id and not has_id(new, diff.new_id):
+            raise Misfit("the binary delta does not give the file that the patch names")
+        return new
     try:
         new = apply_hunks(old, diff.hunks, same, warn, plain=not diff.old_id)
     except Misfit as error:
