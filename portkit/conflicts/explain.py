@@ -122,7 +122,7 @@ def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
 def _contested_lines(
     repo: Repo, file: ConflictFile, entry: Entry | None
 ) -> list[tuple[int, int]] | None:
-    """Return the line ranges of `entry` that both sides edited; None if it is not text."""
+    """Return the line ranges of `entry` that the sides edited differently; None if it is not text."""
     if not (file.base and file.theirs and entry):
         return None
     texts = [read_blob(repo, side) for side in (file.base, file.theirs, entry)]
@@ -132,8 +132,12 @@ def _contested_lines(
     length = text.count(b"\n") + (not text.endswith(b"\n"))
     base = file.base.oid
     edited, moved = diff_blobs(repo, [(base, file.theirs.oid), (base, entry.oid)])
+    vendor, upstream = (texts[1] or b"").split(b"\n"), text.split(b"\n")
+    written = {(e.start, e.end): vendor[e.new_start : e.new_end] for e in edited}
     ranges = []
     for hunk in moved:
+        if written.get((hunk.start, hunk.end)) == upstream[hunk.new_start : hunk.new_end]:
+            continue
         if any(hunk.start <= other.end and other.start <= hunk.end for other in edited):
             # Deleted lines are found through the two lines around them.
             margin = hunk.new_start == hunk.new_end

@@ -30,6 +30,14 @@ def test_only_commits_that_touched_those_lines_are_named(fork, text):
     assert culprits(fork) == [("The cause", "touched")]
 
 
+def test_a_commit_that_made_the_same_edit_as_the_vendor_is_not_named(fork):
+    fork.switch("vendor")
+    fork.commit("Backport", {"core.py": numbered(line3="a = 1", line15="line15 = 'upstream'")})
+    fork.switch("main")
+    fork.commit("The cause", {"core.py": numbered(line3="b = 1", line15="line15 = 'upstream'")})
+    assert culprits(fork, "--from", "vendor", "--at-once") == [("The cause", "touched")]
+
+
 def test_the_commit_that_landed_another_version_is_named(git):
     git.commit("Start", {"core.py": numbered()})
     git.switch("vendor", "main")
