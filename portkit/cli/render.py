@@ -199,11 +199,10 @@ def _show_change_in_conflict(result: Result, conflict: Conflict) -> None:
 
 def _show_whole_in_conflict(result: Result, conflict: Conflict) -> None:
     files = conflict.merge.files
-    where = f", in {plural(len(files), 'file')}:" if files else ":"
-    echo(
-        styled("Conflict", "red", bold=True), f": the only stop for {printable(result.origin, '')}"
-    )
-    echo(f"on the way to {_target(result)}{where}")
+    what = f"{plural(len(files), 'file')} to resolve" if files else "no file to resolve"
+    move = f"moving {printable(result.origin, '')} to {_target(result)}"
+    echo(styled("Conflict", "red", bold=True), f": {move}")
+    echo(f"This is the only stop, with {what}:")
     rows = []
     for file in files:
         records = (result.commits[index] for index in conflict.owners.get(file.path, ()))

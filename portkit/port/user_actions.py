@@ -95,7 +95,7 @@ def skip(repo: Repo, progress: Progress) -> Operation:
             raise PortkitError("no conflict is left to skip", "Finish with `portkit continue`.")
         if conflict.at_once:
             raise PortkitError(
-                "this stop holds the conflicts of all the changes, so there is no one to skip",
+                "`skip` leaves out one change, but this stop holds the conflicts of them all",
                 "Keep upstream's side with `portkit take upstream PATH`. To leave a whole change "
                 "out, `portkit abort` and start again without it, or with --no-at-once.",
             )

@@ -59,7 +59,7 @@ def consolidate(
         )
     excluded = any(step.kind == "excluded" for step in fork.steps)
     proof = (
-        f"proved: on {short(fork.base)} the series of {len(patches)} gives the fork's tree"
+        f"proved: on {short(fork.base)} the rebuilt commits give exactly the fork's tree"
         f"{' without the excluded commits' if excluded else ''}, {short(goal)}"
     )
     if groups:
