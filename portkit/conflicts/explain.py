@@ -122,7 +122,7 @@ def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
 def _contested_lines(
     repo: Repo, file: ConflictFile, entry: Entry | None
 ) -> list[tuple[int, int]] | None:
-    """Return the line ranges of `entry` that the sides edited differently; None if it is not text."""
+    """Return the line ranges of `entry` that the sides edited differently; None unless text."""
     if not (file.base and file.theirs and entry):
         return None
     texts = [read_blob(repo, side) for side in (file.base, file.theirs, entry)]
