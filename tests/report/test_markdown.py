@@ -142,3 +142,15 @@ def test_an_unwritable_path_is_refused_before_any_work(tmp_path, name):
     (tmp_path / "file").touch()
     with pytest.raises(PortkitError, match="cannot write the report"):
         check_reports([str(tmp_path / name)], Settings())
+
+
+def test_status_reports_with_todays_template_or_else_the_ports(fork):
+    fork.write({"then.toml": 'template = "then.j2"', "then.j2": "Then", "now.j2": "Now"})
+    fork.portkit("--config=then.toml", "port", "--from=vendor", "--onto=main", "--branch=v2")
+
+    fork.portkit("status", "--report=then.md")
+    fork.write({"portkit.toml": 'template = "now.j2"'})
+    fork.portkit("status", "--report=now.md")
+
+    written = [(fork.path / name).read_text().strip() for name in ("then.md", "now.md")]
+    assert written == ["Then", "Now"]

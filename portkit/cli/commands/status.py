@@ -30,7 +30,9 @@ def command(session: Session, reports: Sequence[str]) -> None:
     for path in reports:
         from portkit.report.write import write_combined
 
-        write_combined(session.repo, [operation.result], None, path, operation.settings)
+        # A template may have been set since the port, or only for it, with --config.
+        settings = session.settings if session.settings.template else operation.settings
+        write_combined(session.repo, [operation.result], None, path, settings)
     unresolved = unresolved_paths(session.repo, operation)
     state = {
         "operation": operation.options.command,
