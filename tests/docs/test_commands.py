@@ -11,12 +11,11 @@ import pytest
 
 from portkit.cli.main import portkit
 from portkit.demo.sample import build_sample
-from tests.docs.manual import PAGES, blocks, commands
+from tests.docs.manual import PAGES, commands
 from tests.docs.transcript import PREPARED
 from tests.support import Git
 
 RESOLVE = "$EDITOR .git/portkit/worktree/engine/cache.py"
-PORT = "portkit port --from kunlun --onto main --branch kunlun_v2"
 MERGE = "git switch -q --detach main && git merge -q --no-edit --no-ff kunlun_v2"
 
 # What a page's prose has the reader do, by the start of the command that it comes before.
@@ -26,11 +25,6 @@ BEFORE = {
         "portkit audit": "mkdir my_plugin"
         " && echo 'import engine.cache; engine.cache.block_sizes = list' > my_plugin/patch.py",
     },
-    "checks": {
-        "portkit check main..kunlun_v2": PORT,
-        "portkit check --merge": MERGE,
-        "portkit bisect": "portkit extract --from kunlun --onto main",
-    },
     "ci": {
         "portkit apply --all --onto upstream/main": "git push -q upstream v2.0:main"
         " && git fetch -q upstream",
@@ -38,13 +32,6 @@ BEFORE = {
         "git fetch origin": "git add patches && git commit -qm Refresh"
         " && git push -q origin main fixed:portkit/ported",
         "portkit ci prepare": "git push -q origin :portkit/ported",
-    },
-    "conflicts": {
-        "portkit resolutions list": "git switch -qc clash kunlun && echo 1 > core.py"
-        " && git add core.py && git commit -qm One && git switch -qc other main"
-        " && echo 2 > core.py && git add core.py && git commit -qm Two"
-        " && ! portkit port --pick clash --onto other --branch both"
-        " && echo 3 > .git/portkit/worktree/core.py && portkit continue",
     },
     "editing": {
         "portkit edit rename": "git switch -qc rope && mkdir tests"
@@ -59,16 +46,11 @@ BEFORE = {
         " && portkit refresh --branch fix && git add patches && git commit -qm Fix; }"
         " && fix colleague new1.txt && fix main new2.txt",
     },
-    "forecast": {
-        "portkit forecast --all --onto upstream/main --onto": "portkit extract --from kunlun"
-        " --onto main"
-    },
     "published-branches": {
         "portkit refresh --branch xpu --absorb": "git branch -f v2 next"
         " && portkit extract --from kunlun --onto main --tag xpu"
         " && portkit apply --tag xpu --onto main --branch xpu --no-check",
     },
-    "rescue": {"portkit extract --from vendor --onto BASE --group": "cp by-hand.toml groups.toml"},
     "review": {
         "portkit diff v1.0 v1.1": "mkdir old && seq -f 'n%g = 0' 150 > engine/core.py"
         " && git add engine && git commit -qm Core && git switch -qc core"
@@ -76,10 +58,6 @@ BEFORE = {
         " && git commit -qam Step && git switch -q main && portkit extract --from core --onto main"
         " && for copy in old/patches patches-0.9 patches-1.0; do cp -r patches $copy; done"
         " && git add patches old && git commit -qm Modules && git tag v1.0 && git tag v1.1",
-    },
-    "reports": {
-        "portkit report": "portkit forecast --from kunlun --onto main --json > main.json"
-        " && portkit forecast --from kunlun --onto next --json > release.json"
     },
     "runtime": {
         "portkit run --tag kunlun": "cp serve.py train.py",
@@ -122,7 +100,7 @@ def sample(tmp_path):
     return git
 
 
-def script(page, sample):
+def script(page):
     before, lines = dict(BEFORE.get(page, {})), ["set -e"]
     if not any(line.startswith("git remote add upstream") for line in commands(page)):
         lines += [
@@ -136,9 +114,6 @@ def script(page, sample):
             lines.append(f"{before.pop(start)} || exit")
         stated = re.findall(r"# exits (\d)", line)
         stated += [code for start, code in EXITS.get(page, {}).items() if line.startswith(start)]
-        if "BASE" in line:
-            scan = sample.portkit("scan", "--from", "vendor", "--onto", "main", "--json")
-            line = line.replace("BASE", scan.json["base"])
         lines += [f"echo {shlex.quote('$ ' + line)}", f"code=0; {{ {line}\n}} || code=$?"]
         lines.append(f"test $code = {stated[0] if stated else 0}")
     assert not before, "the page no longer has these commands"
@@ -149,8 +124,6 @@ def script(page, sample):
     "page", [page for page in PAGES if commands(page) and page not in NOT_RUN | set(PREPARED)]
 )
 def test_the_commands_run(page, sample, tmp_path):
-    if page == "rescue":
-        sample.write({"by-hand.toml": blocks(page, "toml")[0]})
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "EDITOR": "sed -i -e /^<<<<<<</,/^=======/d -e /^>>>>>>>/d",
@@ -160,7 +133,7 @@ def test_the_commands_run(page, sample, tmp_path):
     }
 
     done = subprocess.run(
-        ["bash", "-c", script(page, sample)],
+        ["bash", "-c", script(page)],
         cwd=sample.path,
         env=env,
         stdout=subprocess.PIPE,

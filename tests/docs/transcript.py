@@ -28,6 +28,13 @@ MODULES = [
 PREPARED = {
     "tutorial": [],
     "tutorial-plugin": [],
+    "porting": [*SAMPLE, "git update-ref refs/pull/7/head kunlun~6"],
+    "rescue": SAMPLE,
+    "reports": SAMPLE,
+    "conflicts": MODULES,
+    "fewer-conflicts": MODULES,
+    "checks": MODULES,
+    "forecast": MODULES,
 }
 # Commands with their output, commands alone, or a file to write, named before the colon.
 BLOCK = re.compile(

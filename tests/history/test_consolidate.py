@@ -2,9 +2,6 @@
 
 import ast
 import random
-import re
-import shlex
-from pathlib import Path
 
 import pytest
 
@@ -256,31 +253,6 @@ def test_a_random_fork_is_rebuilt_exactly_and_merges_as_git_does(git, seed):
         assert set(stopped) <= set(git("diff", "--name-only", "--diff-filter=U").split())
     else:
         assert git.tree(rebuild(git, onto="next")["head"]) == git.tree("HEAD")
-
-
-def test_the_rescue_in_the_manual_runs(tangled):
-    page = Path(__file__).parents[2].joinpath("docs/rescue.md").read_text()
-    tangled.commit("Kernel", {"ops/attention/kernel.py": "k = 1\n"})
-    base = tangled.rev("main")
-    tangled.switch("main")
-    tangled.commit("Later", {"later.py": "later = 1\n"})
-    tangled("tag", "v2.0")
-    corrected = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
-    for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.DOTALL)).splitlines():
-        program, *words = shlex.split(line.replace("BASE", base))
-        if "--group" in words:
-            tangled.write({"groups.toml": corrected})
-        if program == "git":
-            tangled(*words)
-        else:
-            done = tangled.portkit(*words)
-            assert done.code == 0, done.text
-    series = (tangled.path / "patches/series").read_text().split()
-    assert series[-2:] == [
-        "xpu-attention",
-        "xpu-rest",
-    ]
-    assert tangled("diff", "--name-only", "vendor", "vendor-next") == "later.py"
 
 
 def grouped(repo, path, text):

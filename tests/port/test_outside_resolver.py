@@ -88,7 +88,7 @@ def test_half_done_work_is_not_taken_after_a_kill(clash):
 @pytest.mark.skipif(not shutil.which("wiggle"), reason="wiggle is not installed")
 def test_the_manuals_wiggle_setting_settles_what_it_can(tmp_path, mode):
     repo = Git.init(tmp_path / "repo")
-    manual = (Path(__file__).parents[2] / "docs/deciding.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/fewer-conflicts.md").read_text()
 
     def files(size, device, value):
         call = f"x = dict(size={size}, fast=True, device='{device}')"
