@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -92,4 +93,11 @@ def too_old() -> GitError:
 
 
 def failure(command: str, said: str) -> GitError:
-    return GitError(f"git {command} failed: {said}", "Fix what git reports, then run this again.")
+    # Git quotes a URL's user name, which is where many people put a token.
+    message = f"git {command} failed: {without_logins(said)}"
+    return GitError(message, "Fix what git reports, then run this again.")
+
+
+def without_logins(text: str) -> str:
+    """Return `text` with no user name or password in its http and https URLs."""
+    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)

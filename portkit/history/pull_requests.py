@@ -38,32 +38,30 @@ class PullRequests:
         self._warn = warn
         self._heads: dict[int, PullHead] = {}
         self._earlier: set[str] = set()
-        self._branches = set(upstream.tips.values())
+        self._targets: dict[int, set[str]] = {}
+        """The tips of the branches that each may have been aimed at."""
+        self._others: dict[int, set[str]] = {}
+        """The tips of branches that are not taken for its target, but could be."""
 
     def find(self, numbers: Sequence[int], remote: str | None, offline: bool) -> None:
         """Fetch the pull requests, or else read local refs."""
         repo = self._repo
         finder = HeadFinder(repo, numbers, remote, offline)
         self._heads = {number: finder.find(number, self._warn) for number in dict.fromkeys(numbers)}
-        heads = self._heads.values()
         for name, refs in finder.refs.items():
-            if wanted := [h.commit for h in heads if h.remote == name and not h.is_local]:
-                # A stale branch would make upstream's newer commits look like the pull request's.
-                branches = [oid for ref, oid in refs.items() if self._is_aimed_at(name, ref)]
-                fetch_commits(repo, name, [*wanted, *branches])
-                self._branches.update(branches)
-        if finder.remotes and not self._upstream.tips:
-            # A bare clone keeps the remote's branches as its own.
-            own = ["refs/heads/"] if repo.flag("core.bare") else []
-            for name in {head.remote for head in heads if head.is_local}:
-                self._branches.update(list_refs(repo, f"refs/remotes/{name}/", *own).values())
+            heads = {n: h for n, h in self._heads.items() if h.remote == name and not h.is_local}
+            if heads:
+                self._fetch(name, refs, heads)
+        for number, head in self._heads.items():
+            if head.is_local:
+                self._read_local(number, head, has_remotes=bool(finder.remotes))
 
     def read(
         self, number: int, base: str | None, excluded: Collection[str]
     ) -> tuple[list[Record], str]:
         """Return a pull request's records (each excluded commit, then the rest) and its base."""
         repo, head, name = self._repo, self._heads[number].commit, f"PR {number}"
-        graph = walk(repo, [head], [base]) if base else self._own_commits(head)
+        graph = walk(repo, [head], [base]) if base else self._own_commits(number)
         refuse_cut_history(repo, graph, name)
         # From a base that has moved on since, the pull request would seem to undo its newer work.
         start = merge_base(repo, graph, head) or base
@@ -105,26 +103,55 @@ class PullRequests:
                 f"upstream landed a version of it as {short(landed.commit)} ({landed.subject})"
             )
 
-    def _is_aimed_at(self, remote: str, ref: str) -> bool:
-        """Whether pull requests may have been aimed at this ref of the remote."""
-        if not ref.startswith("refs/heads/"):
-            return False
-        tips, name = self._upstream.tips, ref.removeprefix("refs/heads/")
-        if not self._upstream.named:
-            return not tips or remote == "upstream"
-        return any(
-            n in tips for n in (name, ref, f"{remote}/{name}", f"refs/remotes/{remote}/{name}")
-        )
+    def _fetch(self, remote: str, refs: dict[str, str], heads: dict[int, PullHead]) -> None:
+        """Fetch a remote's pull requests, with the branches that they may be aimed at."""
+        repo, upstream = self._repo, self._upstream
+        branches = {ref: oid for ref, oid in refs.items() if ref.startswith("refs/heads/")}
+        named = {oid for ref, oid in branches.items() if self._is_named(remote, ref)}
+        # A stale branch would make upstream's newer commits look like the pull request's.
+        targets = named or set(branches.values())
+        wanted = [oid for h in heads.values() for oid in (h.commit, h.trial_merge) if oid]
+        fetch_commits(repo, remote, [*wanted, *targets])
+        # A stale copy of the pull request's own branch would hide its first commits.
+        if upstream.named or remote != "upstream":
+            targets |= set(upstream.tips.values())
+        others = {oid for oid in branches.values() if oid not in targets and repo.objects.find(oid)}
+        for number, head in heads.items():
+            self._aim(number, head, targets, others)
 
-    def _own_commits(self, head: str) -> Graph:
-        """Return the commits up to `head` that the branch it was aimed at did not have."""
-        repo = self._repo
-        tips = self._branches or set(filter(None, [find_commit(repo, "HEAD")]))
+    def _read_local(self, number: int, head: PullHead, *, has_remotes: bool) -> None:
+        """Take the branches that a pull request may be aimed at from local refs."""
+        repo, targets = self._repo, set(self._upstream.tips.values())
+        if has_remotes and not self._upstream.named:
+            # A bare clone keeps the remote's branches as its own.
+            own = ["refs/heads/"] if repo.flag("core.bare") and not targets else []
+            targets.update(list_refs(repo, f"refs/remotes/{head.remote}/", *own).values())
+        others = list_refs(repo, "refs/remotes/" if targets else "refs/heads/")
+        self._aim(number, head, targets, set(others.values()) - targets)
+
+    def _aim(self, number: int, head: PullHead, targets: set[str], others: set[str]) -> None:
+        """Note a pull request's possible targets. The host's trial merge shows the true one."""
+        parents = self._repo.objects.commit(head.trial_merge).parents if head.trial_merge else ()
+        if list(parents[1:]) == [head.commit]:
+            named = self._upstream.tips.values() if self._upstream.named else ()
+            targets, others = {parents[0], *named}, set()
+        self._targets[number], self._others[number] = targets, others - {head.commit}
+
+    def _is_named(self, remote: str, ref: str) -> bool:
+        """Whether the user has named this branch of the remote as upstream's."""
+        name = ref.removeprefix("refs/heads/")
+        spellings = name, ref, f"{remote}/{name}", f"refs/remotes/{remote}/{name}"
+        return self._upstream.named and any(text in self._upstream.tips for text in spellings)
+
+    def _own_commits(self, number: int) -> Graph:
+        """Return the pull request's commits that the branch it was aimed at did not have."""
+        repo, head = self._repo, self._heads[number].commit
+        tips = self._targets[number] or set(filter(None, [find_commit(repo, "HEAD")]))
         # One that is stacked on another brings only its own commits.
         tips = tips | self._earlier | {self._onto}
         if graph := walk(repo, [head], tips):
-            if not self._branches:
-                self._warn_of_other_branches(head, tips, len(graph))
+            if others := self._others[number]:
+                self._warn_of_other_branches(head, tips | others, len(graph))
             return graph
         # Some branch holds the head: the pull request's own, or one that has merged it.
         if is_ancestor(repo, head, self._onto):
@@ -163,8 +190,7 @@ class PullRequests:
         return {}
 
     def _warn_of_other_branches(self, head: str, tips: set[str], commits: int) -> None:
-        branches = list_refs(self._repo, "refs/heads/").values()
-        own = len(walk(self._repo, [head], [*tips, *branches]))
+        own = len(walk(self._repo, [head], tips))
         if 0 < own < commits:
             self._warn(
                 f"another branch holds {commits - own} of the {commits} commits up to"

@@ -160,7 +160,7 @@ def test_a_merge_request_is_read_and_its_remote_named(project, tmp_path):
     assert changed(clone, port(clone, "--pr", 5, "--offline")) == ["fix.py"]
 
 
-@pytest.mark.parametrize("names", [("upstream", "origin"), ("lab", "hub")])
+@pytest.mark.parametrize("names", [("upstream", "origin"), ("lab", "hub"), ("origin", "hub")])
 def test_two_remotes_with_one_number_need_a_choice(project, tmp_path, names):
     other = project.clone(tmp_path / "other", "--mirror")
     other("update-ref", "refs/merge-requests/1/head", "refs/pull/2/head")
@@ -181,3 +181,58 @@ def test_a_refused_login_says_so(project, tmp_path):
     error = port(clone, "--pr", 2, "--remote", "origin", code=2)["error"]
     assert error["message"].startswith("origin refused the login")
     assert "origin refused the login" in port(clone, "--pr", 2)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        ("ERROR: Repository not found.", "origin refused the login, or has no such repository"),
+        ("could not read Password for https://s3cret@lab.invalid", "origin refused the login: "),
+        ("Connection refused", "origin did not answer"),
+    ],
+)
+def test_a_failure_names_its_cause_and_no_token(project, said, message):
+    project("remote", "add", "origin", "git@lab.invalid:fork.git")
+    project("config", "core.sshCommand", f"echo '{said}' >&2; false")
+    error = port(project, "--pr", 9, code=2)["error"]["message"]
+    assert error.startswith(message)
+    assert "s3cret" not in error
+
+
+def test_while_upstream_is_down_another_remotes_number_is_only_offered(project, tmp_path):
+    clone = project.clone(tmp_path / "clone")
+    clone("remote", "add", "upstream", tmp_path / "gone")
+    error = port(clone, "--pr", 2, code=2)["error"]
+    assert error["message"].startswith("upstream did not answer")
+    assert "give --remote origin" in error["hint"]
+
+
+@pytest.mark.parametrize("options", [(), ("--upstream", "upstream/main")])
+def test_one_aimed_at_the_fork_does_not_bring_the_fork(project, tmp_path, options):
+    clone = project.clone(tmp_path / "clone")
+    upstream = project.clone(tmp_path / "upstream", "--bare", "--single-branch")
+    clone("remote", "add", "-f", "upstream", upstream.path)
+    assert changed(clone, port(clone, "--pr", 2, *options)) == ["fix.py"]
+
+
+def test_a_named_upstream_does_not_hide_a_nearer_branch(project, tmp_path):
+    clone = project.clone(tmp_path / "clone")
+    (warning,) = port(clone, "--pr", 2, "--upstream", "main")["warnings"]
+    assert "holds 1 of the 2 commits" in warning
+
+
+def test_a_stale_copy_of_its_own_branch_hides_no_commit(project, tmp_path):
+    project("branch", "topic", "refs/pull/1/head~1")
+    clone = project.clone(tmp_path / "clone", "--origin", "upstream")
+    project("branch", "-f", "topic", "refs/pull/1/head")
+    assert changed(clone, port(clone, "--pr", 1)) == ["a.py", "b.py"]
+
+
+def test_the_hosts_trial_merge_shows_the_target_unless_it_is_stale(project, tmp_path):
+    project("branch", "backup", "refs/pull/1/head~1")
+    for number, merged in (1, "refs/pull/1/head"), (2, "release/1"):
+        merge = project("commit-tree", "-m", "Trial", "-p", "main", "-p", merged, "main^{tree}")
+        project("update-ref", f"refs/pull/{number}/merge", merge)
+    clone = project.clone(tmp_path / "clone", "--no-local")
+    assert changed(clone, port(clone, "--pr", 1)) == ["a.py", "b.py"]
+    assert changed(clone, port(clone, "--pr", 2)) == ["fix.py"]
