@@ -7,8 +7,8 @@ import click
 import pytest
 
 from portkit.cli.main import COMMANDS, portkit
-from portkit.settings import Settings
-from tests.docs.manual import PAGES, rows, section
+from portkit.settings import Settings, load_settings
+from tests.docs.manual import PAGES, blocks, rows, section
 
 EVERYWHERE = {"--json", "--config"}
 
@@ -57,6 +57,18 @@ def test_every_setting_is_listed():
     listed = words("".join(first for first, _ in rows(section("reference", "## Settings"))))
 
     assert listed == {field.name for field in dataclasses.fields(Settings)} - {"root"}
+
+
+@pytest.mark.parametrize("page", ["checks", "fewer-conflicts", "reports"])
+def test_the_settings_that_a_page_shows_are_valid(page, tmp_path):
+    shown = blocks(page, "toml")
+    for number, text in enumerate(shown):
+        (tmp_path / f"{number}.toml").write_text(text)
+
+    loaded = [load_settings(None, str(path)) for path in tmp_path.iterdir()]
+
+    assert loaded
+    assert Settings(root=str(tmp_path)) not in loaded
 
 
 def test_the_result_has_exactly_the_listed_fields(fork):

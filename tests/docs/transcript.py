@@ -24,6 +24,7 @@ MODULES = [
     "portkit port --from kunlun --onto main --branch kunlun-1.1 --fix-whitespace --no-check",
     "portkit extract --from kunlun-1.1 --onto main --tag kunlun",
 ]
+COMMITTED = [*MODULES, "git switch -qc vendor-patches", "git add patches", "git commit -qm Modules"]
 # The pages to follow, each with the commands that give its reader's starting point.
 PREPARED = {
     "tutorial": [],
@@ -31,10 +32,10 @@ PREPARED = {
     "porting": [*SAMPLE, "git update-ref refs/pull/7/head kunlun~6"],
     "rescue": SAMPLE,
     "reports": SAMPLE,
-    "conflicts": MODULES,
-    "fewer-conflicts": MODULES,
-    "checks": MODULES,
-    "forecast": MODULES,
+    "conflicts": COMMITTED,
+    "fewer-conflicts": COMMITTED,
+    "checks": COMMITTED,
+    "forecast": COMMITTED,
 }
 # Commands with their output, commands alone, or a file to write, named before the colon.
 BLOCK = re.compile(

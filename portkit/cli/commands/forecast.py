@@ -38,7 +38,7 @@ _STATES = {
     "broken": "is broken on",
     "warned": "merges, but its interfaces may not fit, on",
     "unchecked": "merges, but could not be checked in full, on",
-    "resolved": "merges, once its conflicts are resolved, on",
+    "resolved": "has only conflicts that portkit can resolve, on",
 }
 _MOST_DETAILS = 10
 
