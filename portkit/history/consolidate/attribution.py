@@ -7,8 +7,8 @@ one diff of each version against its parents answers for all files at once.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
 from itertools import zip_longest
 
 from portkit.diff.align import Difference
@@ -19,13 +19,13 @@ from portkit.git.repo import Repo
 from portkit.git.trees import lookup
 from portkit.history.classified_commits import Step
 from portkit.history.consolidate.reformatting import (
+    Layouts,
     earlier_lines,
-    is_reformatted,
     only_reformats,
     without_layout,
 )
 from portkit.history.consolidate.split import Fragment, SplitFile
-from portkit.history.fingerprints import delta
+from portkit.history.fingerprints import lines_of
 from portkit.history.fork import Fork
 from portkit.model import Edit, Entry, Progress
 
@@ -33,6 +33,8 @@ PathBlob = tuple[str, str]
 """A path and a blob."""
 Writers = list[str | None]
 """A commit for each line. None, like any line past the end, is upstream's."""
+_Version = tuple[Step, PathBlob, list[PathBlob]]
+"""A commit, a version of a file that it made, and the versions that it made it from."""
 
 
 def attribute(repo: Repo, fork: Fork, splits: Sequence[SplitFile], progress: Progress) -> None:
@@ -45,7 +47,8 @@ def attribute(repo: Repo, fork: Fork, splits: Sequence[SplitFile], progress: Pro
     order = {step.oid: n for n, step in enumerate(fork.steps) if step.kind != "reverted"}
     progress("Tracing lines to commits", 0, 0)
     try:
-        blamed = blame(repo, fork, (split.edit.path for split in splits if split.new))
+        edits = (split.edit for split in splits if split.new)
+        blamed = blame(repo, fork, {(path, new.oid) for path, _, new in edits if new})
     except GitError:
         # A partial clone lacks some version. Searching by a line's text still works.
         blamed = {}
@@ -61,28 +64,40 @@ class _History:
     """The commits that touched one path, searched for what blame cannot tell."""
 
     def __init__(self, repo: Repo, touches: list[tuple[Step, Edit]], tip: str) -> None:
-        layout = [step.oid for step, edit in touches if only_reformats(repo, edit)]
-        self.reformatters = dict.fromkeys(layout)
-        """The commits that only changed its layout. They own no line that another one wrote."""
-        touches = [pair for pair in touches if pair[0].oid not in self.reformatters] or touches
-        plain = [pair for pair in touches if pair[0].kind in ("vendor", "upstream")]
-        others = [pair for pair in touches if pair[0].kind in ("merge", "sync")]
+        self._repo = repo
+        self._edits = {step.oid: edit for step, edit in touches}
+        plain = [step.oid for step, _ in touches if step.kind in ("vendor", "upstream")]
+        others = [step.oid for step, _ in touches if step.kind in ("merge", "sync")]
         # A merge repeats what it brings in, so it is the answer only when no plain commit is.
-        self._touches = [*reversed(plain), *others]
-        self._delta = cache(partial(delta, repo))
+        self._candidates = [*reversed(plain), *others]
+        self._lines = cache(lambda entry: Counter(lines_of(repo, entry)))
         self._tip = tip
+
+    def is_reformatter(self, commit: str | None) -> bool:
+        """Whether a commit only changed the layout. It owns no line that another one wrote."""
+        return commit in self._edits and only_reformats(self._repo, self._edits[commit])
+
+    @cached_property
+    def first_reformatter(self) -> str | None:
+        return next(filter(self.is_reformatter, self._edits), None)
 
     def changed(self, line: bytes, sign: int) -> str | None:
         """Return the commit that added the line, for a sign of 1, or removed it, for -1."""
-        for step, edit in self._touches:
-            if self._delta((edit,)).get((edit.path, line.removesuffix(b"\n")), 0) * sign > 0:
-                return step.oid
-        return None
+        line, lines = line.removesuffix(b"\n"), self._lines
+        return self._find(lambda edit: (lines(edit.new)[line] - lines(edit.old)[line]) * sign > 0)
 
     def produced(self, net: Edit) -> str:
         """Return the commit that gave the path its last content."""
-        exact = (step.oid for step, edit in self._touches if edit.new == net.new)
-        return next(exact, self._touches[0][0].oid if self._touches else self._tip)
+        return self._find(lambda edit: edit.new == net.new) or self._find(bool) or self._tip
+
+    def _find(self, fits: Callable[[Edit], bool]) -> str | None:
+        """Return the likeliest commit whose edit fits. Reformatters count only if all are."""
+        for commit in self._candidates:
+            if fits(self._edits[commit]) and (
+                not self.is_reformatter(commit) or all(map(self.is_reformatter, self._edits))
+            ):
+                return commit
+        return None
 
 
 def _credit(
@@ -98,11 +113,11 @@ def _credit(
     writers = [
         blamed[n] if blamed.get(n) in order else history.changed(split.new[n], 1) for n in added
     ]
-    layout = [oid for oid in writers if oid and oid in history.reformatters]
-    writers = [oid for oid in writers if oid not in history.reformatters]
-    if history.reformatters and not any(writers) and _is_layout(split, fragment):
+    layout = [oid for oid in writers if history.is_reformatter(oid)]
+    writers = [oid for oid in writers if not history.is_reformatter(oid)]
+    if not any(writers) and _is_layout(split, fragment) and history.first_reformatter:
         fragment.only_layout = True
-        writers = [*layout] or [next(iter(history.reformatters))]
+        writers = layout or [history.first_reformatter]
     if not any(writers):
         writers = [history.changed(split.old[n], -1) for n in _nonblank(split.old, start, end)]
     fragment.commits = Counter(filter(None, writers)) or Counter([history.produced(split.edit)])
@@ -125,28 +140,40 @@ def _nonblank(lines: list[bytes], start: int, end: int) -> Sequence[int]:
     return [n for n in range(start, end) if not lines[n].isspace()] or range(start, end)
 
 
-def blame(repo: Repo, fork: Fork, paths: Iterable[str]) -> dict[PathBlob, Writers]:
-    """Return who wrote each line of every version of `paths`, as of its first appearance."""
-    versions = list(_new_versions(repo, fork, set(paths)))
+def blame(repo: Repo, fork: Fork, wanted: set[PathBlob]) -> dict[PathBlob, Writers]:
+    """Return who wrote each line of the `wanted` versions, as of their first appearance."""
+    versions = _leading_to(wanted, list(_new_versions(repo, fork, {path for path, _ in wanted})))
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
     diffs = iter(diff_blobs(repo, pairs))
+    layouts = repo.shared(Layouts)
+    layouts.load(version for _, version, _ in versions)
     found: dict[PathBlob, Writers] = {}
-    for step, version, parents in versions:
-        path, new = version[0], repo.objects.read(version[1])
+    for step, (path, new), parents in versions:
         views = []
         for parent in parents:
-            earlier, old = found.get(parent, []), repo.objects.read(parent[1])
+            earlier = found.get(parent, [])
             views.append(_carry(earlier, next(diffs), step.oid))
-            if earlier and is_reformatted(path, old, new):
-                _give_back(views[-1], step.oid, earlier, earlier_lines(path, old, new))
-        found[version] = _combine(views or [[step.oid] * (new.count(b"\n") + 1)], step.oid)
+            if any(earlier) and layouts.differ_only_in_layout(path, parent[1], new):
+                sources = earlier_lines(path, *repo.objects.read_many([parent[1], new]))
+                _give_back(views[-1], step.oid, earlier, sources)
+        views = views or [[step.oid] * (repo.objects.read(new).count(b"\n") + 1)]
+        found[path, new] = _combine(views, step.oid)
     return found
 
 
-def _new_versions(
-    repo: Repo, fork: Fork, paths: set[str]
-) -> Iterator[tuple[Step, PathBlob, list[PathBlob]]]:
-    """Yield each new version of `paths`, with its commit and the versions it was made from."""
+def _leading_to(wanted: set[PathBlob], versions: list[_Version]) -> list[_Version]:
+    """Return those of `versions` that the `wanted` ones were made from, and these themselves."""
+    needed, kept = set(wanted), []
+    for step, version, parents in reversed(versions):
+        if version in needed:
+            needed.remove(version)
+            needed.update(parents)
+            kept.append((step, version, parents))
+    return kept[::-1]
+
+
+def _new_versions(repo: Repo, fork: Fork, paths: set[str]) -> Iterator[_Version]:
+    """Yield each new version of `paths`."""
     moves = _follow_renames(repo, fork.steps, paths)
     on_main_line = set(main_line(fork.graph, fork.tip))
     seen: set[PathBlob] = set()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate
 
+from portkit.git.objects import MissingObjectError
 from portkit.git.repo import Repo
-from portkit.history.fingerprints import read_blob
 from portkit.model import Edit
 from portkit.python.abridge import Functions
 from portkit.python.parse import is_python, parse
@@ -49,10 +50,37 @@ def _syntax(tree: ast.Module | None) -> str | None:
 
 def only_reformats(repo: Repo, edit: Edit) -> bool:
     """Whether an edit changes nothing but a file's layout."""
-    if not (edit.old and edit.new and edit.new.is_file and edit.old.mode == edit.new.mode):
+    path, old, new = edit
+    if not (old and new and new.is_file and old.mode == new.mode):
         return False
-    old, new = read_blob(repo, edit.old), read_blob(repo, edit.new)
-    return old is not None and new is not None and is_reformatted(edit.path, old, new)
+    try:
+        return repo.shared(Layouts).differ_only_in_layout(path, old.oid, new.oid)
+    except MissingObjectError:
+        return False
+
+
+class Layouts:
+    """Compares blobs as `is_reformatted` does, reading most of them only once."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._objects = repo.objects
+        self._sizes: dict[tuple[str, str], int] = {}
+        """Of each path's blobs without their layout, which tells nearly all pairs apart."""
+        self._answers: dict[tuple[str, str, str], bool] = {}
+
+    def load(self, versions: Iterable[tuple[str, str]]) -> None:
+        """Read these paths' blobs in one go."""
+        unread = [version for version in dict.fromkeys(versions) if version not in self._sizes]
+        texts = self._objects.read_many(oid for _, oid in unread)
+        for version, text in zip(unread, texts, strict=True):
+            self._sizes[version] = len(without_layout(version[0], text))
+
+    def differ_only_in_layout(self, path: str, old: str, new: str) -> bool:
+        if (key := (path, old, new)) not in self._answers:
+            self.load([(path, old), (path, new)])
+            may = old != new and self._sizes[path, old] == self._sizes[path, new]
+            self._answers[key] = may and is_reformatted(path, *self._objects.read_many([old, new]))
+        return self._answers[key]
 
 
 def earlier_lines(path: str, old: bytes, new: bytes) -> list[range]:
