@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -56,7 +57,8 @@ def publish(
         lookup(repo, repo.objects.tree_of(oid), patches) for oid in (tip, proposal.update) if oid
     }
     same = len(folders) == 1
-    return generated, _push(repo, remote, update_branch, proposal.update, tip, same, progress)
+    update = _push(repo, remote, update_branch, proposal.update, tip, same, progress, ["HEAD"])
+    return generated, update
 
 
 def _check_names(repo: Repo, *branches: str) -> None:
@@ -101,23 +103,45 @@ def _series(repo: Repo, pin: str, tip: str) -> list[tuple[str, str, str]] | None
 
 
 def _push(
-    repo: Repo, remote: str, branch: str, new: str, tip: str | None, same: bool, progress: Progress
+    repo: Repo,
+    remote: str,
+    branch: str,
+    new: str,
+    tip: str | None,
+    same: bool,
+    progress: Progress,
+    merged_into: Sequence[str] = (),
 ) -> Push:
     if tip and same:
         return Push(branch, "unchanged", tip)
     if tip:
         replaced = load_commits(repo, commits_only_in(repo, tip, new))
         people = [commit for commit in replaced if person(commit.committer) != JOB]
-        if kept := [commit.oid for commit in people if not _contains_work_of(repo, commit, new)]:
+        if kept := _work_at_risk(repo, people, tip, new, merged_into):
             only_theirs = len(people) == len(replaced) and is_ancestor(repo, new, tip)
             return Push(branch, "unchanged" if only_theirs else "refused", tip, kept)
     push_over(repo, remote, branch, new, tip, progress)
     return Push(branch, "pushed", new)
 
 
-def _contains_work_of(repo: Repo, commit: Commit, new: str) -> bool:
-    """Whether `new` holds the commit's work, as it does once `refresh` has taken it in."""
-    before = repo.objects.tree_of(commit.parents[0]) if commit.parents else repo.empty_tree
-    tree = repo.objects.tree_of(new)
-    merge = merge_trees(repo, before, tree, commit.tree)
-    return before != commit.tree and merge.clean and merge.tree == tree
+def _work_at_risk(
+    repo: Repo, people: list[Commit], tip: str, new: str, merged_into: Sequence[str]
+) -> list[str]:
+    """Return those of people's commits whose work would be lost if `new` replaced `tip`."""
+    parents = {commit.oid: next(iter(commit.parents), None) for commit in people}
+    start: str | None = tip
+    while start in parents:
+        start = parents[start]
+    # One commit may rewrite another's lines, and a squashed request leaves only their sum.
+    below = start and any(is_ancestor(repo, oid, start) for oid in parents)
+    if not below and any(_holds(repo, holder, start, tip) for holder in (new, *merged_into)):
+        return []
+    return [oid for oid, parent in parents.items() if not _holds(repo, new, parent, oid)]
+
+
+def _holds(repo: Repo, holder: str, start: str | None, end: str) -> bool:
+    """Whether `holder` has the change from `start` to `end`, as it does after `refresh`."""
+    before = repo.objects.tree_of(start) if start else repo.empty_tree
+    tree, after = repo.objects.tree_of(holder), repo.objects.tree_of(end)
+    merge = merge_trees(repo, before, tree, after)
+    return before != after and merge.clean and merge.tree == tree

@@ -86,6 +86,7 @@ def test_a_persons_commit_is_never_pushed_over(team, branch):
 def test_the_job_goes_on_once_a_persons_commit_is_in_a_module(team):
     team.night()
     team.merge()
+    team.commit_on(PORTED, {"fix.txt": "first try\n"})
     team.commit_on(PORTED, {"fix.txt": "fix\n"})
     team.desk("fetch", "-q", "origin", f"{PORTED}:{PORTED}")
     assert team.desk.portkit("refresh", "--branch", PORTED).code == 0
@@ -93,6 +94,17 @@ def test_the_job_goes_on_once_a_persons_commit_is_in_a_module(team):
     team.upstream.commit("Work", {"new.txt": "new\n"})
     assert results(team.night()) == ["pushed", "pushed"]
     assert team.origin.read(PORTED, "fix.txt") == b"fix\n"
+
+
+def test_the_job_goes_on_after_its_request_was_rebased_and_squashed(team):
+    team.night()
+    team.desk("fetch", "-q", "origin")
+    team.desk("cherry-pick", f"origin/{UPDATE}")
+    team.desk("push", "-qf", "origin", f"HEAD:refs/heads/{UPDATE}")
+    team.desk("commit", "-q", "--amend", "-m", "Squashed")
+    team.desk("push", "-q", "origin", "HEAD:main")
+    team.upstream.commit("Work", {"new.txt": "new\n"})
+    assert results(team.night()) == ["pushed", "pushed"]
 
 
 def test_rules_and_taken_modules_need_no_git_identity(team, monkeypatch):
