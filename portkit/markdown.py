@@ -6,8 +6,8 @@ import re
 
 from portkit.text import plural, printable
 
-# GitHub turns these into mentions, issue links, emoji and links even after a backslash.
-_LIVE = re.compile(r"@\w|#\d|\bGH-\d|(?<!\w):[\w+-]+:|://|\bwww\.", re.IGNORECASE)
+# GitHub or GitLab turns these into mentions, references, emoji and links even after a backslash.
+_LIVE = re.compile(r"@\w|[#!%&]\d|\bGH-\d|(?<!\w):[\w+-]+:|://|\bwww\.", re.IGNORECASE)
 _MARKUP = re.compile(r"[\\`*~$|]|(?<![^\W_])_|_(?![^\W_])|\](?=[(:]|$)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)])|(?=[-+=#>]|\[[ xX!^]))")
 _ENTITY = re.compile(r"&(?=#?\w+;)")

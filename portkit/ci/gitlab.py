@@ -13,6 +13,11 @@ from portkit.errors import PortkitError
 
 _VARIABLES = "CI_API_V4_URL", "CI_PROJECT_ID", "PORTKIT_TOKEN"
 _TOKEN_HINT = "PORTKIT_TOKEN must be an unexpired token with the Developer role and the api scope."
+# Words such as `Fixes #12` or `Closes ABC-12`, up to the space.
+_CLOSING = re.compile(
+    r"\b((?:clos|fix|resolv|implement)(?:e?[sd]?|ing):?) (?= *(?:issues? +)?\S{0,300}[-#/:]\d)",
+    re.IGNORECASE,
+)
 
 
 class GitLab:
@@ -34,7 +39,9 @@ class GitLab:
 
     def as_text(self, body: str) -> str:
         # GitLab drops carriage returns, then runs a line such as `/merge` as a quick action.
-        return re.sub("(?m)^/", " /", body.replace("\r", ""))
+        body = re.sub("(?m)^/", " /", body.replace("\r", ""))
+        # It would close those issues on merging, even from a code block.
+        return _CLOSING.sub("\\1\N{NO-BREAK SPACE}", body)
 
     def requests(self) -> list[ListedRequest]:
         query = urlencode({**self._branches, "state": "all", "per_page": 100})

@@ -154,3 +154,7 @@ def test_status_reports_with_todays_template_or_else_the_ports(fork):
 
     written = [(fork.path / name).read_text().strip() for name in ("then.md", "now.md")]
     assert written == ["Then", "Now"]
+
+
+def test_gitlabs_references_become_code():
+    assert escape("See !5, %3 and &2: 50% done!") == "See `!5,` `%3` and `&2:` 50% done!"
