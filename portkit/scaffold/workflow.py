@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from portkit.errors import PortkitError
+from portkit.git.process import without_logins
 from portkit.git.refs import remote_default_branch
 from portkit.git.repo import Repo
 from portkit.text import printable
@@ -46,6 +47,7 @@ def gitlab_pipeline(
         *steps,
         "add a token with the api scope as the CI/CD variable PORTKIT_TOKEN: masked, protected, and"
         " limited to the environment portkit-publish (see docs/ci.md)",
+        "allow no one to use pipeline variables, in the project's CI/CD settings",
         "add a nightly pipeline schedule for the default branch",
     ]
 
@@ -88,6 +90,8 @@ def _render(name: str, values: dict[str, str]) -> str:
 
 def _unreachable(name: str, url: str) -> list[str]:
     """Return what to do about a URL that works on this machine but not on a runner."""
+    if without_logins(url) != url:
+        return [f"{name} was written without its login: if it needs one, see docs/ci.md"]
     url = _anonymous(url).removeprefix("git+")
     if url.startswith(("https://", "http://", "git://")):
         return []
@@ -113,8 +117,8 @@ def _requirement() -> str | None:
 
 def _anonymous(url: str) -> str:
     """Return `url` without its token, and over https where ssh would need a key."""
-    url = re.sub(r"^(?:ssh://)?git@github\.com[:/]", "https://github.com/", url)
-    return re.sub(r"^(https?://)[^/]*@", r"\1", url)
+    github = r"^(?:git@github\.com:/?|ssh://git@(?:ssh\.)?github\.com(?::\d+)?/)"
+    return without_logins(re.sub(github, "https://github.com/", url))
 
 
 def _quoted(value: str) -> str:

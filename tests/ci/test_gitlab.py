@@ -46,7 +46,9 @@ class Api(BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(reply).encode())
 
     def do_GET(self):
-        file = self.server.files.get(urlsplit(self.path).path.removeprefix("/api/v4/projects/7/"))
+        url = urlsplit(self.path)
+        page = dict(parse_qsl(url.query)).get("page", "")
+        file = self.server.files.get(url.path.removeprefix("/api/v4/projects/7/") + page)
         if not file or self.headers["Authorization"] != f"Bearer {TOKEN}":
             self.answer()
             return
@@ -80,11 +82,11 @@ def night(head="head", body="Body"):
     return open_or_update(GitLab("portkit/update", "main"), head, "Title", body).result
 
 
-def run_job(document, name, folder, **variables):
+def run_job(document, name, folder, pip=":", **variables):
     shared, job = document[".portkit"], document[name]
     env = os.environ | shared["variables"] | {"CI_PROJECT_DIR": str(folder)} | variables
     env["CI_ENVIRONMENT_NAME"] = job.get("environment", {}).get("name", "")
-    programs = f'portkit() {{ "{sys.executable}" -m portkit "$@"; }}; pip() {{ :; }}'
+    programs = f'portkit() {{ "{sys.executable}" -m portkit "$@"; }}; pip() {{ {pip}; }}'
     programs += f'; python() {{ "{sys.executable}" "$@"; }}'
     script = "\n".join([programs, *shared["before_script"], *job["script"]])
     command = ["bash", "-eo", "pipefail", "-c", script]
@@ -109,6 +111,12 @@ def test_no_line_becomes_a_quick_action(merge_requests):
     assert merge_requests[0]["description"] == " /merge\ntext\n /close"
 
 
+def test_no_words_close_an_issue(merge_requests):
+    night(body="Fixes #1, closing: issue a/b#2, implements KUN-3. Fix the rest")
+    shown = merge_requests[0]["description"].replace("\N{NO-BREAK SPACE}", "~")
+    assert shown == "Fixes~#1, closing:~issue a/b#2, implements~KUN-3. Fix the rest"
+
+
 @pytest.mark.parametrize(
     ("name", "value", "message"),
     [
@@ -127,6 +135,32 @@ def test_the_ported_code_never_runs_beside_the_token(repo, tmp_path):
     document = yaml.safe_load(gitlab_pipeline(repo, "patches")[0])
     done = run_job(document, "portkit-port", tmp_path, PORTKIT_TOKEN=TOKEN)
     assert (done.returncode, done.stderr[:32]) == (1, "Limit the variable PORTKIT_TOKEN")
+
+
+def test_an_expired_token_is_named_before_anything_is_installed(repo, tmp_path, merge_requests):
+    if not shutil.which("curl"):
+        pytest.skip("curl is not on PATH")
+    document = yaml.safe_load(gitlab_pipeline(repo, "patches")[0])
+    variables = {"PORTKIT_TOKEN": "expired", "TMPDIR": str(tmp_path)}
+    done = run_job(document, "portkit-publish", tmp_path, "exit 9", **variables)
+    assert done.returncode == 1
+    assert "refused the login" in done.stderr.splitlines()[-1]
+
+
+def test_the_runners_certificate_is_trusted_beside_the_usual_ones(repo, tmp_path):
+    (tmp_path / "usual").write_text("public")
+    (tmp_path / "runner").write_text("private")
+    document = yaml.safe_load(gitlab_pipeline(repo, "patches")[0])
+    show = 'cat "$SSL_CERT_FILE" "$CURL_CA_BUNDLE" "$GIT_SSL_CAINFO" "$PIP_CERT"; exit'
+    variables = {"SSL_CERT_FILE": "usual", "CI_SERVER_TLS_CA_FILE": "runner", "PIP_CERT": ""}
+    variables |= {"PORTKIT_REQUIREMENT": "portkit", "TMPDIR": str(tmp_path)}
+    done = run_job(document, "portkit-port", tmp_path, show, **variables)
+    assert done.stdout == "public\nprivate\n" * 4
+
+
+def test_no_job_of_the_project_comes_after_the_ported_code(repo):
+    shared, *jobs = yaml.safe_load(gitlab_pipeline(repo, "patches")[0]).values()
+    assert [(shared | job)["stage"] for job in jobs] == ["test", ".post", ".post", ".post"]
 
 
 def test_a_name_cannot_become_a_variable(repo):
@@ -150,12 +184,15 @@ def test_the_pipelines_own_shell_lines_do_the_job(
     team.desk("remote", "add", "upstream", team.upstream.path)
     assert team.desk.portkit("init", "--ci", "gitlab").code == 0
     assert team.desk.portkit("init", "--ci", "gitlab", "--json").json["written"] == []
+    check = '[[checks]]\nname = "no-token"\ncommand = "! env | grep job-secret"\n'
+    team.desk.write({"portkit.toml": check, "portkit.whl": ""})
     team.save("Add the job")
     tip = team.upstream.commit("Work", {"new.txt": "new\n"})
     document = yaml.safe_load((team.desk.path / ".gitlab-ci.yml").read_text())
     (tmp_path / "project.git").symlink_to(team.origin.path)
     variables = {
-        "PORTKIT_REQUIREMENT": "portkit",
+        "PORTKIT_REQUIREMENT": "portkit.whl",
+        "CI_JOB_TOKEN": "job-secret",
         "REF": "main",
         "SHARD": "1/1",
         "CI_JOB_ID": "1",
@@ -175,15 +212,14 @@ def test_the_pipelines_own_shell_lines_do_the_job(
                 archive.with_suffix(""), "zip", tmp_path / "portkit-port", ".portkit-results"
             )
             files["jobs/2/artifacts"] = archive.read_bytes()
-            files["pipelines/3/jobs"] = (
-                b'[{"id": 4, "name": "x"}, {"id": 2, "name": "portkit-port"}]'
-            )
+            files["pipelines/3/jobs1"] = b'[{"id": 4, "name": "x"}]'
+            files["pipelines/3/jobs2"] = b'[{"id": 2, "name": "portkit-port"}]'
         else:
             team.origin.clone(folder)("switch", "-q", "--detach")
             for needed in document[name].get("needs", []):
                 (path,) = document[needed]["artifacts"]["paths"]
                 shutil.copytree(tmp_path / needed / path, folder / path, dirs_exist_ok=True)
-        done = run_job(document, name, folder, **variables, **secrets)
+        done = run_job(document, name, folder, 'test -f "$2"', **variables, **secrets)
         assert done.returncode == 0, done.stdout + done.stderr
     assert team.origin.rev("portkit/ported^") == tip
     (request,) = merge_requests

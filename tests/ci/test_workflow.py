@@ -50,12 +50,19 @@ def test_only_the_job_that_runs_no_ported_code_can_write(workflow):
         ("up.git", "local path"),
         ("file:///up.git", "local path"),
         ("git@github.com:up/up.git", None),
+        ("https://user:secret@example.com/up.git", "without its login"),
         ("https://example.com:8443/up.git", None),
     ],
 )
 def test_an_upstream_that_the_job_cannot_reach_is_named(repo, url, warning):
     steps = [step for step in github_workflow(repo, "patches", url)[1] if "UPSTREAM_URL" in step]
     assert [warning in step for step in steps] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize("start", ["git@github.com:", "ssh://git@github.com:22/"])
+def test_an_ssh_address_on_github_becomes_https(repo, start):
+    document = yaml.safe_load(github_workflow(repo, "patches", f"{start}up/up.git")[0])
+    assert document["env"]["UPSTREAM_URL"] == "https://github.com/up/up.git"
 
 
 def test_a_name_cannot_become_an_expression(repo):

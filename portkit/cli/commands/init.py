@@ -66,6 +66,7 @@ def command(
         files[job], to_do = write(session.repo, relative, upstream_url, upstream_branch)
         if ci == "gitlab" and job != ".gitlab-ci.yml":
             steps.append(f"add {job} to the `include:` list of .gitlab-ci.yml")
+            steps.append("if that file has no stage `test`, give portkit-forecast one that it has")
         steps += to_do
     written = []
     if wheel:
