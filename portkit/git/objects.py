@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import hashlib
 import re
-import struct
 import subprocess
-import zlib
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import IO, cast
 
 from portkit.errors import GitError
+from portkit.git.pack import NewObject, pack_of
 from portkit.git.process import run_git
 from portkit.model import Commit
 from portkit.text import to_bytes, to_text
@@ -21,9 +21,11 @@ SUBMODULE = "160000"
 """The mode of a tree entry that names another repository's commit."""
 
 _GRAFT = re.compile(r"[0-9a-f]{40,64}(\s[0-9a-f]{40,64})*", re.IGNORECASE)
-_PACK_TYPES = {"commit": 1, "tree": 2, "blob": 3}
 _MOST_PENDING_BYTES = 32 << 20
+_MOST_RECENT_BYTES = 16 << 20
 _FEWEST_FOR_A_PACK = 100
+_WORTH_ASKING_BYTES = 1 << 19
+"""Past this size, it is quicker to ask git which blobs it has than to pack them all."""
 # Requests must fit in the pipe while git's answers wait to be read.
 _REQUESTS_AT_ONCE = 200
 
@@ -51,15 +53,21 @@ class Objects:
         self._hash = getattr(hashlib, hash_name)
         self.oid_size: int = self._hash().digest_size
         self._reader: subprocess.Popen[bytes] | None = None
-        self._pending: dict[str, tuple[str, bytes]] = {}
+        self._pending: dict[str, NewObject] = {}
         self._pending_bytes = 0
+        self._recent: OrderedDict[str, bytes] = OrderedDict()
+        """The blobs that git gave last. One version of a file is the next change's old one."""
+        self._recent_bytes = 0
         self.compression = 1
         """zlib's level for what is written. 0 suits objects that are thrown away."""
 
     def find(self, name: str) -> tuple[str, str, bytes] | None:
         """Return the id, type and content of the object that `name` means to git, or None."""
         if name in self._pending:
-            return (name, *self._pending[name])
+            return name, self._pending[name].kind, self._pending[name].data
+        if name in self._recent:
+            self._recent.move_to_end(name)
+            return name, "blob", self._recent[name]
         if not name or "\n" in name or "\0" in name:
             return None
         self._ask([name])
@@ -73,10 +81,14 @@ class Objects:
         """Like `read` for each, without waiting for git between them."""
         remaining = iter(oids)
         while batch := list(islice(remaining, _REQUESTS_AT_ONCE)):
-            stored = [oid for oid in batch if oid not in self._pending]
-            self._ask(stored)
-            answers = {oid: self._answer() for oid in stored}
-            yield from [_content(oid, answers.get(oid) or self.find(oid)) for oid in batch]
+            found = {oid: self.find(oid) for oid in batch if self._is_at_hand(oid)}
+            if others := [oid for oid in dict.fromkeys(batch) if oid not in found]:
+                self._ask(others)
+                found |= {oid: self._answer() for oid in others}
+            yield from [_content(oid, found[oid]) for oid in batch]
+
+    def _is_at_hand(self, oid: str) -> bool:
+        return oid in self._pending or oid in self._recent
 
     def commit(self, oid: str) -> Commit:
         return self.parse_commit(oid, self.read(oid))
@@ -95,11 +107,14 @@ class Objects:
         digest.update(data)
         return str(digest.hexdigest())
 
-    def write(self, kind: str, data: bytes) -> str:
-        """Queue an object for the next `flush`, and return its id."""
+    def write(self, kind: str, data: bytes, earlier: str | None = None) -> str:
+        """Queue an object for the next `flush`, and return its id.
+
+        Naming the `earlier` object that it is an edit of lets it be stored as a delta.
+        """
         oid = self.hash(kind, data)
-        if oid not in self._pending:
-            self._pending[oid] = (kind, data)
+        if not self._is_at_hand(oid):
+            self._pending[oid] = NewObject(kind, data, earlier)
             self._pending_bytes += len(data)
             if self._pending_bytes > _MOST_PENDING_BYTES:
                 self.flush()
@@ -107,19 +122,28 @@ class Objects:
 
     def flush(self) -> None:
         """Hand the pending objects to git, as one pack."""
-        if not self._pending:
-            return
-        pack = bytearray(struct.pack(">4sII", b"PACK", 2, len(self._pending)))
-        for kind, data in self._pending.values():
-            pack += _pack_header(_PACK_TYPES[kind], len(data))
-            # Trees are mostly hashes, which do not compress.
-            pack += zlib.compress(data, 0 if kind == "tree" else self.compression)
-        pack += self._hash(pack, usedforsecurity=False).digest()
-        few = len(self._pending) < _FEWEST_FOR_A_PACK
-        command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
-        run_git(command, cwd=self._cwd, env=self._env, input=bytes(pack))
+        new = self._pending
+        if self._pending_bytes > _WORTH_ASKING_BYTES:
+            stored = self._stored([oid for oid in new if new[oid].kind == "blob"])
+            new = {oid: new[oid] for oid in new if oid not in stored}
+        if new:
+            pack = pack_of(new, self.compression)
+            pack += self._hash(pack, usedforsecurity=False).digest()
+            few = len(new) < _FEWEST_FOR_A_PACK
+            command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
+            run_git(command, cwd=self._cwd, env=self._env, input=bytes(pack))
         self._pending.clear()
         self._pending_bytes = 0
+
+    def _stored(self, blobs: list[str]) -> set[str]:
+        """Return those of the blobs that git has. A partial clone asks its remote for none."""
+        if not blobs:
+            return set()
+        options = ["--objects", "--no-object-names", "--missing=allow-any", "--ignore-missing"]
+        command = ["--no-replace-objects", "rev-list", *options, "--stdin"]
+        asked = "".join(f"{oid}\n" for oid in blobs).encode()
+        listed = run_git(command, cwd=self._cwd, env=self._env, input=asked, ok=None)
+        return set() if listed.returncode else set(listed.stdout.decode().split())
 
     def close(self) -> None:
         reader, self._reader = self._reader, None
@@ -155,8 +179,17 @@ class Objects:
             oid, kind, size = header.split()
             data = answers.read(int(size))
             if answers.read(1):
+                if kind == b"blob":
+                    self._keep_recent(oid.decode(), data)
                 return oid.decode(), kind.decode(), data
         raise self._reader_died()
+
+    def _keep_recent(self, oid: str, data: bytes) -> None:
+        if oid not in self._recent and len(data) < _MOST_RECENT_BYTES // 4:
+            self._recent[oid] = data
+            self._recent_bytes += len(data)
+            while self._recent_bytes > _MOST_RECENT_BYTES:
+                self._recent_bytes -= len(self._recent.popitem(last=False)[1])
 
     def _reader_died(self) -> GitError:
         """Return the error for a dead reader, by asking again with git's stderr captured."""
@@ -174,16 +207,6 @@ def _content(oid: str, found: tuple[str, str, bytes] | None) -> bytes:
             "Fetch the history that holds it (`git fetch --unshallow` in a shallow clone).",
         )
     return found[2]
-
-
-def _pack_header(type_number: int, size: int) -> bytearray:
-    header = bytearray([type_number << 4 | size & 15])
-    size >>= 4
-    while size:
-        header[-1] |= 128
-        header.append(size & 127)
-        size >>= 7
-    return header
 
 
 def _read_grafts(path: str) -> dict[str, tuple[str, ...]]:

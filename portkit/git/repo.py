@@ -136,7 +136,8 @@ class Repo:
     @cached_property
     def config(self) -> dict[str, str]:
         """Each key's last value. Git gives section and key names in lower case."""
-        pairs = (item.partition("\n") for item in self.text("config", "-z", "--list").split("\0"))
+        listed = run_git(["config", "-z", "--list"], cwd=self.cwd, env=self.env).stdout
+        pairs = (item.partition("\n") for item in to_text(listed).split("\0"))
         return {key: value if found else "true" for key, found, value in pairs if key}
 
     def flag(self, key: str) -> bool:

@@ -31,10 +31,10 @@ def content_of(repo: Repo, entry: Entry | None) -> bytes | None:
     return repo.objects.read(entry.oid)
 
 
-def entry_for(repo: Repo, mode: str, content: bytes) -> Entry:
-    """Store `content` and return its entry: the inverse of `content_of`."""
+def entry_for(repo: Repo, mode: str, content: bytes, earlier: Entry | None = None) -> Entry:
+    """Store `content`, an edit of `earlier`, and return its entry: the inverse of `content_of`."""
     if mode != SUBMODULE:
-        return Entry(mode, repo.objects.write("blob", content))
+        return Entry(mode, repo.objects.write("blob", content, earlier.oid if earlier else None))
     found = re.fullmatch(
         rb"Subproject commit ([0-9a-f]{%d})\n" % (2 * repo.objects.oid_size), content
     )
@@ -59,11 +59,10 @@ def patch_tree(repo: Repo, tree: str, diffs: list[FileDiff], source: str) -> Mer
     contents = apply_diffs(diffs, lambda path: content_of(repo, lookup(repo, tree, path)), apply)
     modes = {diff.new_path: _mode(repo, tree, diff) for diff in diffs if diff.new_path}
     unfit = {path for diff in misfits for path in diff.paths}
-    updates = {
-        path: None if content is None else entry_for(repo, modes[path], content)
-        for path, content in contents.items()
-        if path not in unfit
-    }
+    updates: dict[str, Entry | None] = {path: None for path in contents if path not in unfit}
+    for path in updates:
+        if (content := contents[path]) is not None:
+            updates[path] = entry_for(repo, modes[path], content, entry_at(repo, tree, path))
     for diff in misfits:
         merge.files.append(_conflict(repo, tree, diff, updates, source))
     for path in [path for path, entry in updates.items() if entry]:

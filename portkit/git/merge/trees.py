@@ -117,7 +117,7 @@ def _merge_file(
     known, sides = repo.shared(_text_merges), (base.oid, ours.oid, theirs.oid)
     if sides not in known:
         merged = merge_text(*repo.objects.read_many(sides))
-        known[sides] = None if merged is None else repo.objects.write("blob", merged)
+        known[sides] = None if merged is None else repo.objects.write("blob", merged, ours.oid)
     if (oid := known[sides]) is None:
         return None
     repo.shared(merged_apart).add(oid)
