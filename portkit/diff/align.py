@@ -5,6 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import compress, count
+from operator import itemgetter, ne
 from typing import NamedTuple
 
 # difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
@@ -86,11 +88,15 @@ def clusters(
 
 def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], region: Difference) -> Difference:
     start, end, new_start, new_end = region
-    while start < end and new_start < new_end and old[start] == new[new_start]:
-        start, new_start = start + 1, new_start + 1
-    while start < end and new_start < new_end and old[end - 1] == new[new_end - 1]:
-        end, new_end = end - 1, new_end - 1
-    return Difference(start, end, new_start, new_end)
+    left, right = old[start:end], new[new_start:new_end]
+    head = _equal_count(left, right)
+    tail = _equal_count(left[head:][::-1], right[head:][::-1])
+    return Difference(start + head, end - tail, new_start + head, new_end - tail)
+
+
+def _equal_count(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
+    """Return how many items are equal at the start of both."""
+    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
 
 
 def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
@@ -98,6 +104,8 @@ def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[i
     in_old, in_new = Counter(old), Counter(new)
     place = {item: j for j, item in enumerate(new) if in_new[item] == in_old[item] == 1}
     pairs = [(i, place[item]) for i, item in enumerate(old) if item in place]
+    if pairs == sorted(pairs, key=itemgetter(1)):  # Nothing has moved.
+        return pairs
     ends: list[int] = []
     lengths = []
     for _, j in pairs:

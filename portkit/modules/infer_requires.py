@@ -139,6 +139,12 @@ class _LineOwners:
         path = diff.old_path or diff.path
         if may_merge_specially(self._repo, draft.base, path):
             return set(slots)
+        on, around = (
+            set().union(*(slots[2 * max(s - reach, 0) : 2 * (e + reach) + 1] for s, e, _ in runs))
+            for reach in (0, _REACH)
+        )
+        if around - on <= {_NOBODY}:
+            return on
         lines = split_lines(read_file(self._repo, draft.base, path) or b"")
         counts = Counter(lines)
         counts.update(line[1:] for hunk in diff.hunks for line in hunk.lines if line[:1] == b"+")

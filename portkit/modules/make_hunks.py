@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from functools import cached_property
 
 from portkit.diff.align import Difference, differences
 from portkit.diff.unified import hunk_of
 from portkit_runtime._format.headings import Heading, Outline, indent_of
 from portkit_runtime._format.hunks import Hunk
+from portkit_runtime._format.line_index import LineIndex
 
 _USUAL_CONTEXT = 3
 _MOST_CONTEXT = 24
@@ -37,7 +37,8 @@ class _HunkWriter:
     def __init__(self, old: list[bytes], new: list[bytes]) -> None:
         self._old, self._new = old, new
         self._counts = Counter(old)
-        self._outline = Outline(old)
+        self._outline, self._index = Outline(old), LineIndex(old)
+        self._owners: dict[bytes, Counter[bytes]] = {}
 
     def hunk(self, group: list[Difference], context: int) -> Hunk:
         covered, signed = hunk_of(self._old, self._new, group, context)
@@ -94,12 +95,13 @@ class _HunkWriter:
         if self._counts[line] == 1 or not name:
             return self._counts[line] == 1
         owner = self._owner(index)
-        return (name + b".").startswith(owner + b".") and self._counts_within[owner, line] == 1
+        return (name + b".").startswith(owner + b".") and self._owners_of(line)[owner] == 1
 
     def _owner(self, index: int) -> bytes:
         return self._outline.name_at(index, indent_of(self._old[index]))
 
-    @cached_property
-    def _counts_within(self) -> Counter[tuple[bytes, bytes]]:
-        repeated = (pair for pair in enumerate(self._old) if self._counts[pair[1]] > 1)
-        return Counter((self._owner(index), line) for index, line in repeated)
+    def _owners_of(self, line: bytes) -> Counter[bytes]:
+        """Count how often a line stands in each definition."""
+        if line not in self._owners:
+            self._owners[line] = Counter(map(self._owner, self._index.find([line])))
+        return self._owners[line]

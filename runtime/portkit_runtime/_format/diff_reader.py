@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from operator import itemgetter
 from typing import NamedTuple
 
 from portkit_runtime._format.binary import read_binary
@@ -65,6 +66,7 @@ class _Reader:
     def __init__(self, data: bytes, source: str) -> None:
         self.saved = split_lines(data)
         self.lines = split_lines(data.replace(b"\r\n", b"\n")) if b"\r" in data else self.saved
+        self.signs = bytes(map(itemgetter(0), self.saved))
         self.at = 0
         self.source = source
         self.mended = False
@@ -254,6 +256,22 @@ class _Reader:
         if not header:
             raise self._damaged("has a malformed hunk header")
         old, new = int(header[2] or 1), int(header[4] or 1)
+        body = self._whole_body(old, new) or self._body_by_line(old, new)
+        return Hunk(int(header[1]), int(header[3]), tuple(body), header[5])
+
+    def _whole_body(self, old: int, new: int) -> list[bytes]:
+        """Take a hunk's lines at once if none needs mending, as is usual; otherwise take none."""
+        signs = self.signs[self.at : self.at + old + new + 1]
+        size = len(signs) - len(signs.lstrip(b" +-"))
+        # The last line that starts with a dash may be the start of a signature.
+        for end in (size, size - 1):
+            counts = end - signs.count(b"+", 0, end), end - signs.count(b"-", 0, end)
+            if counts == (old, new) and signs[end : end + 1] not in (b"", b"\\"):
+                self.at += end
+                return self.saved[self.at - end : self.at]
+        return []
+
+    def _body_by_line(self, old: int, new: int) -> list[bytes]:
         body: list[bytes] = []
         lines, last = self.saved, len(self.saved) - 1
         while old or new:
@@ -277,7 +295,7 @@ class _Reader:
                     line = line.removesuffix(b"\r")
                 self.at += 1
             body.append(line)
-        return Hunk(int(header[1]), int(header[3]), tuple(body), header[5])
+        return body
 
     def _lost_line(self, body: list[bytes], old: int, new: int) -> bytes:
         """The hunk's next line as it was before an editor trimmed the end of the file."""

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
-_WORD = re.compile(rb"([ \t]*)[A-Za-z_$]")
+_LETTER = re.compile(rb"[A-Za-z_$]")
+_WORD = re.compile(rb"([ \t]*)" + _LETTER.pattern)
 _DEFINITION = re.compile(rb"[ \t]*(?:async[ \t]+)?(?:def|class)[ \t]+([\w\x80-\xff]+)")
 _STATEMENT = re.compile(rb"([ \t]*)[^\s#)\]}]")
 _STRING_OR_COMMENT = re.compile(rb"""#.*|\"\"\"|'''|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'""")
+_TRIPLE_QUOTES = re.compile(b'"""'), re.compile(b"'''")
 _GOTO_LABEL = re.compile(rb"\w+:\s*")
 _RECORDED = re.compile(rb"(.*?) ?\[(only )?in (the file|[\w.\x80-\xff]+)\]")
 _GIT_WIDTH, _DIFF_WIDTH = 80, 40
 """Where `git diff` and `diff -p` cut a heading."""
+_STRIDE = 64
+"""A search upwards is remembered at every so many lines, so that none passes them twice."""
 
 
 class Heading(NamedTuple):
@@ -74,15 +81,16 @@ def spellings(line: bytes) -> tuple[bytes, bytes, bytes]:
 
 
 class Outline:
-    """The blocks and definitions of a file. Each table is made in one pass, when first needed."""
+    """The blocks and definitions of a file. Only what is asked about is read."""
 
     def __init__(self, lines: list[bytes]) -> None:
         self._lines = lines
+        self._found_above: dict[tuple[int, int], int] = {}
 
     def git_heading(self, index: int) -> bytes:
         """What git prints after `@@` by default for a hunk that starts at `index`."""
-        outermost = (block for block in _outwards(self._blocks[index]) if not block.indent)
-        return next((block.label[:_GIT_WIDTH].rstrip() for block in outermost), b"")
+        above = bisect_left(self._unindented, index)
+        return self._lines[self._unindented[above - 1]][:_GIT_WIDTH].rstrip() if above else b""
 
     def headings_at(self, index: int) -> set[bytes]:
         """Every heading that a diff tool might give a hunk that starts at `index`."""
@@ -90,8 +98,12 @@ class Outline:
 
     def name_at(self, index: int, indent: int) -> bytes:
         """The full name of the definition that would enclose a line put at `index`."""
-        blocks = _outwards(self._definitions[index])
-        return next((block.label for block in blocks if block.indent < indent), b"")
+        names = []
+        while indent and (index := self._statement_above(index, indent)) >= 0:
+            indent = indent_of(self._lines[index])
+            if name := defined_name(self._lines[index]):
+                names.append(name)
+        return b".".join(reversed(names))
 
     @cached_property
     def headings(self) -> set[bytes]:
@@ -99,7 +111,56 @@ class Outline:
 
     @cached_property
     def names(self) -> set[bytes]:
-        return {block.label for block in self._definitions if block}
+        return {
+            self.name_at(index + 1, indent_of(line) + 1)
+            for index, line in enumerate(self._lines)
+            if _DEFINITION.match(line) and not self._is_quoted(index)
+        }
+
+    def _statement_above(self, index: int, indent: int) -> int:
+        """The last statement above `index` that is indented less than `indent`, or -1."""
+        lines, deeper = self._lines, b" " * indent
+        passed = []
+        found = -1
+        while index > 0 and found < 0:
+            if (index, indent) in self._found_above:
+                found = self._found_above[index, indent]
+                break
+            passed.append((index, indent))
+            start = (index - 1) // _STRIDE * _STRIDE
+            for at in range(index - 1, start - 1, -1):
+                if lines[at].startswith(deeper) or not (statement := _STATEMENT.match(lines[at])):
+                    continue
+                if statement.end(1) < indent and not self._is_quoted(at):
+                    found = at
+                    break
+            index = start
+        self._found_above.update(dict.fromkeys(passed, found))
+        return found
+
+    def _is_quoted(self, index: int) -> bool:
+        """Whether the line starts inside a triple-quoted string."""
+        return bisect_left(self._quote_edges, index) % 2 == 1
+
+    @cached_property
+    def _quote_edges(self) -> list[int]:
+        """The lines on which strings of several lines open and close, by turns."""
+        data = b"".join(self._lines)
+        edges = []
+        quote = b""
+        offsets = sorted(found.start() for kind in _TRIPLE_QUOTES for found in kind.finditer(data))
+        steps = (data.count(b"\n", *span) for span in pairwise([0, *offsets]))
+        for index in dict.fromkeys(accumulate(steps)):
+            was_open, quote = bool(quote), _open_quote(self._lines[index], quote)
+            if was_open != bool(quote):
+                edges.append(index)
+        return edges
+
+    @cached_property
+    def _unindented(self) -> list[int]:
+        """The lines that start with a letter."""
+        firsts = bytes(map(itemgetter(0), self._lines))
+        return [found.start() for found in _LETTER.finditer(firsts)]
 
     @cached_property
     def _blocks(self) -> list[_Block | None]:
@@ -116,24 +177,6 @@ class Outline:
                         break
                     block = block.outer
                 block = _Block(line, indent, block)
-            blocks.append(block)
-        return blocks
-
-    @cached_property
-    def _definitions(self) -> list[_Block | None]:
-        """For each index, the innermost definition that is open above it."""
-        block: _Block | None = None
-        blocks = [block]
-        quote = b""
-        for line in self._lines:
-            if not quote and (found := _STATEMENT.match(line)):
-                indent = found.end(1)
-                while block and block.indent >= indent:
-                    block = block.outer
-                if name := defined_name(line):
-                    block = _Block(b"%s.%s" % (block.label, name) if block else name, indent, block)
-            if b'"""' in line or b"'''" in line:
-                quote = _open_quote(line, quote)
             blocks.append(block)
         return blocks
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
 
 from portkit_runtime._format.diff import DAMAGED
@@ -18,6 +19,7 @@ _START = re.compile(
     rb"|commit [0-9a-f]{40}.*\n(?=Author: |Merge: ))"
     rb"|[A-Za-z][\w-]*:.*\n(?:[A-Za-z][\w-]*:.*\n|[ \t].*\n)*)"
 )
+_BEFORE_A_WORD = re.compile(rb"\n(?=[A-Za-z#])")
 _ENCODED = re.compile(rb"(?im)^Content-Transfer-Encoding: *base64")
 _NO_PATCH = ("text/html", "application/pgp-signature", "application/pkcs7-signature")
 
@@ -26,7 +28,7 @@ def split_mailbox(data: bytes) -> list[bytes]:
     """The bytes of each mail. Text above the first is left out, unless it holds a change."""
     starts = [0]
     searched, has_change, has_separator = 0, False, False
-    for found in _START.finditer(data):
+    for found in _possible_starts(data):
         at = found.start()
         has_change = has_change or any(p.search(data, searched, at) for p in (DIFF_START, _ENCODED))
         searched = at
@@ -41,6 +43,17 @@ def split_mailbox(data: bytes) -> list[bytes]:
             starts.append(at)
             has_change = False
     return [data[start:end] for start, end in pairwise([*starts, len(data)])]
+
+
+def _possible_starts(data: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield what `_START.finditer` would, passing quickly over the lines of a diff."""
+    at = 0
+    while True:
+        if found := _START.match(data, at):
+            yield found
+        elif not (found := _BEFORE_A_WORD.search(data, at)):
+            return
+        at = found.end()
 
 
 def _is_mail_header(block: bytes) -> bool:

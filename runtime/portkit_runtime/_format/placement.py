@@ -47,10 +47,9 @@ def apply_hunks(
     no blob, and may have been cut by hand: at its stated line a hunk may lack one side's context.
     """
     lines = split_lines(data)
-    if trust_numbers and _fit_as_stated(lines, hunks):
-        places = [Place(hunk.start) for hunk in hunks]
-    else:
-        places = list(map(Placer(lines, hunks, plain=plain).place, hunks))
+    if trust_numbers and (stated := _patched_as_stated(lines, hunks)) is not None:
+        return stated
+    places = list(map(Placer(lines, hunks, plain=plain).place, hunks))
     if all(place.applied for place in places):
         if warn and places and all(place.warning for place in places):
             warn(places[0].warning)
@@ -67,14 +66,18 @@ def apply_hunks(
     return b"".join(result + lines[done:])
 
 
-def _fit_as_stated(lines: list[bytes], hunks: Sequence[Hunk]) -> bool:
+def _patched_as_stated(lines: list[bytes], hunks: Sequence[Hunk]) -> bytes | None:
+    """The patched data, if every hunk fits at its stated line."""
+    result: list[bytes] = []
     done = 0
     for hunk in hunks:
         start, old = hunk.start, hunk.old
         if not done <= start <= len(lines) or lines[start : start + len(old)] != old:
-            return False
+            return None
+        result += lines[done:start]
+        result += hunk.new
         done = start + len(old)
-    return True
+    return b"".join(result + lines[done:])
 
 
 class Place(NamedTuple):
