@@ -41,7 +41,9 @@ def differences(
         left, right = old[region.start : region.end], new[region.new_start : region.new_end]
         if not left and not right:
             continue
-        common = _landmarks(left, right) or ([] if coarse else _longest_run(left, right))
+        common = None
+        if not set(left).isdisjoint(right):
+            common = _landmarks(left, right) or ([] if coarse else _longest_run(left, right))
         if not common:
             found.append(region)
             continue
@@ -88,6 +90,8 @@ def clusters(
 
 def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], region: Difference) -> Difference:
     start, end, new_start, new_end = region
+    if start == end or new_start == new_end:
+        return region
     left, right = old[start:end], new[new_start:new_end]
     head = _equal_count(left, right)
     tail = _equal_count(left[head:][::-1], right[head:][::-1])

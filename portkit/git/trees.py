@@ -21,8 +21,8 @@ class _Trees:
 
     def __init__(self, repo: Repo) -> None:
         self._objects = repo.objects
-        self._size = repo.objects.oid_size
-        self._row = re.compile(rb"([0-7]+ ([^\0]+)\0.{%d})" % self._size, re.DOTALL)
+        self.oid_size = repo.objects.oid_size
+        self._row = re.compile(rb"([0-7]+ ([^\0]+)\0.{%d})" % self.oid_size, re.DOTALL)
         self._cache: dict[str, Rows] = {}
         self._cached_rows = 0
 
@@ -42,7 +42,7 @@ class _Trees:
         if row is None:
             return None
         mode = row[: row.index(b" ")].lstrip(b"0").decode()
-        return Entry("100644" if mode == "100664" else mode, row[-self._size :].hex())
+        return Entry("100644" if mode == "100664" else mode, row[-self.oid_size :].hex())
 
     def _keep(self, oid: str, rows: Rows) -> None:
         self._cached_rows += len(rows)
@@ -57,10 +57,10 @@ def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
     trees = repo.shared(_Trees)
     *folders, name = to_bytes(path).split(b"/")
     for folder in folders:
-        entry = trees.entry(trees.rows(tree).get(folder))
-        if entry is None or not entry.is_tree:
+        row = trees.rows(tree).get(folder)
+        if row is None or not _is_tree(row):
             return None
-        tree = entry.oid
+        tree = row[-trees.oid_size :].hex()
     return trees.entry(trees.rows(tree).get(name))
 
 

@@ -16,6 +16,7 @@ from portkit_runtime._format.mail import MAIL_FORMAT, MISREAD, Mail, plain_messa
 from portkit_runtime._format.mail_headers import parse_author
 from portkit_runtime._format.spacing import describe_spacing
 
+_NO_NEWLINE = b"\n\\ No newline at end of file\n"
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
@@ -120,8 +121,10 @@ def _hunk_lines(hunk: Hunk) -> Iterator[bytes]:
         for start, lines in ((hunk.old_start, hunk.old), (hunk.new_start, hunk.new))
     )
     yield (b"@@ -%s +%s @@ %s" % (old, new, hunk.heading)).rstrip() + b"\n"
-    for line in hunk.lines:
-        yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"
+    body = b"".join(hunk.lines)
+    if body.count(b"\n") < len(hunk.lines):
+        body = b"".join(line if line.endswith(b"\n") else line + _NO_NEWLINE for line in hunk.lines)
+    yield body
 
 
 def _label(side: str, path: str | None) -> bytes:

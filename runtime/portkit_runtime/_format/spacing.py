@@ -18,9 +18,7 @@ def describe_spacing(exact: str, plain: str) -> str:
     forms: list[str | list[str]] = []
     at = 0
     for number, line in enumerate(lines, 1):
-        end = at
-        for letter in "".join(line.split()):
-            end = exact.index(letter, end) + 1
+        end = _end_of(line, exact, at)
         end = len(exact) if number == len(lines) else exact.index("\n", end) + 1
         text, at = exact[at:end], end
         forms.append(text[len(line) :] if text.startswith(line) else [text])
@@ -30,6 +28,15 @@ def describe_spacing(exact: str, plain: str) -> str:
         if form != "\n":
             found[f"{first}-{others[-1]}" if others else str(first)] = form
     return json.dumps(found)
+
+
+def _end_of(line: str, exact: str, at: int) -> int:
+    """Where the line's last letter ends in `exact`, which spells it from `at` on."""
+    if exact.startswith(line, at):
+        return at + len(line)
+    for letter in "".join(line.split()):
+        at = exact.index(letter, at) + 1
+    return at
 
 
 def restore_spacing(plain: str, header: str) -> str:
