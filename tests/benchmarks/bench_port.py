@@ -72,15 +72,21 @@ def run(command, cwd, **options):
     return done.stdout.decode().strip()
 
 
-def measure(command, cwd):
-    """Seconds, and the peak megabytes of the largest process, measured from a small parent."""
+def measure(command, cwd, *, cpu=False):
+    """Seconds, and the peak megabytes of the largest process, measured from a small parent.
+
+    The seconds are the clock's, or with `cpu` those that all its processes used.
+    """
     script = (
         "import resource, subprocess, sys, time\n"
         "start = time.perf_counter()\n"
         "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)\n"
-        "print(time.perf_counter() - start, resource.getrusage(-1).ru_maxrss / 1024)"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN)\n"
+        "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
     )
-    return tuple(map(float, run([sys.executable, "-S", "-c", script, *command], cwd).split()))
+    figures = run([sys.executable, "-S", "-c", script, *command], cwd).split()
+    clock, used, megabytes = map(float, figures)
+    return used if cpu else clock, megabytes
 
 
 def tools(gits):
