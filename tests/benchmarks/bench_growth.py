@@ -141,10 +141,10 @@ STOPS = "port --at-once|status|conflicts|take|continue|resolutions|port, remembe
 LOOP = "port|extract|apply|refresh|diff"
 HUNKS = f"{LOOP}|{STOPS}|apply, no base|apply, no base, to a stop|blame|run"
 USUAL_ROWS = {
-    "commits": "|".join(STEPS),
+    "commits": "|".join(name for name in STEPS if name != "audit"),
     "tree": "scan|port|port, checks|port, to a stop|extract|apply|forecast",
     "stack": f"{LOOP}|port --consolidate|continue|apply, no base|blame|edit join|drop|run",
-    "wide": f"{LOOP}|{STOPS}",
+    "wide": f"{LOOP}|{STOPS}|{CHECKS}|audit",
     "moves": "port|extract|apply",
     "lock": HUNKS,
     "table": "port|extract|apply, no base|continue",

@@ -38,7 +38,8 @@ def _fork(folder, base, vendor, main, conflicting):
     run(["git", "config", "maintenance.auto", "false"], folder)
     first, *others = vendor
     small, tiny = ({path: "VALUE = 2\n"} for path in _SMALL)
-    _import(folder, "base", None, [{"pkg0/__init__.py": "", **_SMALL, **base}])
+    packages = {f"{path.partition('/')[0]}/__init__.py": "" for path in base}
+    _import(folder, "base", None, [packages | _SMALL | base])
     _import(folder, "vendor", "refs/heads/base", [first | small, tiny, *others])
     _import(folder, "main", "refs/heads/base", [main])
     _import(folder, "next", "refs/heads/main", [conflicting])
@@ -103,9 +104,10 @@ def moves(folder, scale):
 
 
 def _one_file(folder, text, entries):
-    """Two commits edit every tenth entry each, upstream others, and then half of the first's."""
-    first, second, upstream = (dict.fromkeys(range(at, entries, 10), 2) for at in (1, 4, 7))
-    conflicts = dict.fromkeys(range(1, entries, 20), 3)
+    """Two commits and upstream each edit a tenth of the entries; `next` edits half the first's."""
+    scattered = random.Random(1).sample(range(entries), 3 * entries // 10)
+    first, second, upstream = (dict.fromkeys(scattered[at::3], 2) for at in range(3))
+    conflicts = dict.fromkeys(scattered[::6], 3)
     versions = {}, first, first | second, upstream, upstream | conflicts
     base, one, two, main, conflicting = ({CORE: text(edits)} for edits in versions)
     _fork(folder, base, [one, two], main, conflicting)
