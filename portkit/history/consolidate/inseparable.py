@@ -10,10 +10,10 @@ from portkit.git.diff import renames
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.history.consolidate.split import Fragment, SplitFile
-from portkit.model import Change, Entry
+from portkit.model import Change, Edit
 from portkit.python.abridge import SoundFunctions
 from portkit.python.parse import compiles, is_python
-from portkit.replay.loop import final_tree
+from portkit.replay.loop import final_tree, merge_change
 
 _NEAREST_PARTNERS = 8
 
@@ -82,21 +82,32 @@ def _partner(split: SplitFile, patch: int, sound: SoundFunctions) -> int:
     return next(filter(completes, nearest), nearest[0])
 
 
-def keep_merging(repo: Repo, split: SplitFile, target: str) -> None:
-    """Join a file's fragments if they merge into `target` differently apart than together."""
-    path, old, new = split.edit
-    current = lookup(repo, target, path)
-    if len(split.patches) < 2 or current == old:
-        return
-    if old is None or current is None or not current.is_file:
-        join(split.fragments)
-        return
+def keep_merging(repo: Repo, splits: Sequence[SplitFile], target: str) -> None:
+    """Join each file's fragments if they merge into `target` differently apart than together."""
+    contested = []
+    for split in splits:
+        path, old, _ = split.edit
+        current = lookup(repo, target, path)
+        if len(split.patches) < 2 or current == old:
+            continue
+        if old is None or current is None or not current.is_file:
+            join(split.fragments)
+        else:
+            contested.append(split)
 
-    def change(before: Entry | None, after: Entry | None) -> Change:
-        base, tree = (edit_tree(repo, target, {path: entry}) for entry in (before, after))
+    def change(edits: Sequence[Edit]) -> Change:
+        base = edit_tree(repo, target, {edit.path: edit.old for edit in edits})
+        tree = edit_tree(repo, target, {edit.path: edit.new for edit in edits})
         return Change("", None, base, tree)
 
-    if whole := final_tree(repo, [change(old, new)], target):
-        versions = [old, *(split.entry_after(repo, patch) for patch in split.patches)]
-        if final_tree(repo, (change(*pair) for pair in pairwise(versions)), target) != whole:
-            join(split.fragments)
+    # Each of these files is in place on every side, so one merge answers for them all.
+    whole = merge_change(repo, change([split.edit for split in contested]), target)
+    conflicted = {file.path for file in whole.files}
+    for split in contested:
+        path, old, _ = split.edit
+        if path not in conflicted:
+            versions = [old, *(split.entry_after(repo, patch) for patch in split.patches)]
+            steps = (change([Edit(path, *pair)]) for pair in pairwise(versions))
+            tree = final_tree(repo, steps, target)
+            if tree is None or lookup(repo, tree, path) != lookup(repo, whole.tree, path):
+                join(split.fragments)

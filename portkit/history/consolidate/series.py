@@ -46,11 +46,10 @@ def consolidate(
     warnings = series.place(splits)
     asked = [[fragment.patch for fragment in split.fragments] for split in splits]
     join_moves(repo, base, goal, splits)
-    target = repo.objects.tree_of(onto)
     for done, split in enumerate(splits):
         progress("Checking the patches", done, len(splits))
         keep_parsing(split)
-        keep_merging(repo, split, target)
+    keep_merging(repo, splits, repo.objects.tree_of(onto))
     patches, tree = series.build(base, splits)
     if tree != goal:
         raise PortkitError(
