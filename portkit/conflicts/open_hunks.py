@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from hashlib import sha256
 from typing import Literal, NamedTuple
@@ -72,6 +72,19 @@ def open_hunks(
     return hunks
 
 
+def hunk_ids(repo: Repo, merge: Merge) -> list[str]:
+    """Return the ids of `open_hunks(repo, merge)`, without the work of placing each hunk."""
+    ids: list[str] = []
+    for file in merge.files:
+        left = entry_at(repo, merge.tree, file.path)
+        if is_marked(repo, file, left):
+            blocks = marked_blocks(file_lines(repo, left), whole_versions(repo, file))
+            ids += _block_ids(file.path, blocks, "")
+        else:
+            ids.append(whole_file_hunk(repo, file).id)
+    return ids
+
+
 def is_marked(repo: Repo, file: ConflictFile, entry: Entry | None) -> bool:
     """Whether `entry` holds markers between two versions of the conflicted file."""
     if not (file.ours and file.theirs):
@@ -100,6 +113,14 @@ def _content(repo: Repo, entry: Entry | None) -> bytes:
 
 def _hunk_id(*parts: object) -> str:
     return sha256(to_bytes(ascii(parts))).hexdigest()[:8]
+
+
+def _block_ids(path: str, blocks: Sequence[MarkedBlock], salt: str) -> Iterator[str]:
+    seen: Counter[tuple[str, str]] = Counter()
+    for block in blocks:
+        key = block.ours, block.theirs
+        seen[key] += 1
+        yield _hunk_id(path, key, seen[key], salt)
 
 
 class _MarkedFile:
@@ -141,14 +162,11 @@ class _MarkedFile:
         blocks = marked_blocks(lines, self._whole)
         ours = self._places(lines, [(block, block.ours) for block in blocks], self._versions[0])
         theirs = self._places(lines, [(block, block.theirs) for block in blocks], self._versions[1])
-        seen: Counter[tuple[str, str]] = Counter()
+        names = _block_ids(self._file.path, blocks, salt)
         hunks = []
-        for block, *places in zip(blocks, ours, theirs, strict=True):
-            key = block.ours, block.theirs
-            seen[key] += 1
+        for name, block, *places in zip(names, blocks, ours, theirs, strict=True):
             base, untrimmed = self._base_of(places) if block.base is None else (block.base, None)
-            sides = ConflictHunk(base, *key)
-            name = _hunk_id(self._file.path, key, seen[key], salt)
+            sides = ConflictHunk(base, block.ours, block.theirs)
             hunks.append(OpenHunk(name, self._file, sides, block, places[0][0], untrimmed))
         return hunks
 

@@ -18,7 +18,8 @@ from portkit_runtime._format.lines import split_lines
 Lines = list[str]
 """Each with its line ending."""
 
-_MARKER = re.compile(rb"^(?:<{7,}|>{7,})(?: .*)?\r?$", re.MULTILINE)
+# Searching for a line feed is many times quicker than trying `^` everywhere.
+_MARKER = re.compile(rb"\n((?:<{7,}|>{7,})(?: .*)?\r?)$", re.MULTILINE)
 
 
 class ConflictHunk(NamedTuple):
@@ -70,8 +71,12 @@ def hunks_in(pieces: Iterable[Piece]) -> list[ConflictHunk]:
 def has_markers(data: bytes, *sides: bytes) -> bool:
     """Whether `data` holds conflict markers other than those that its `sides` quote."""
     quoting = (side for side in sides if b"<" * 7 in side or b">" * 7 in side)
-    quoted = {line for side in quoting for line in _MARKER.findall(side)}
-    return any(line not in quoted for line in _MARKER.findall(data))
+    quoted = {line for side in quoting for line in _markers(side)}
+    return any(line not in quoted for line in _markers(data))
+
+
+def _markers(data: bytes) -> list[bytes]:
+    return _MARKER.findall(b"\n" + data)
 
 
 def mark_conflict(
@@ -93,7 +98,7 @@ def write_pieces(pieces: Sequence[Piece], like: bytes = b"") -> bytes:
     """Return the file's content, with any hunks marked in the style of the marked file `like`."""
     if not hunks_in(pieces):
         return to_bytes("".join(map(str, pieces)))
-    markers = [to_text(line) + "\n" for line in _MARKER.findall(like)]
+    markers = [to_text(line) + "\n" for line in _markers(like)]
     opening, closing = markers[0], markers[-1]
     show_base = b"\n" + b"|" * _marker_size(opening) in like
     mark = partial(mark_conflict, opening=opening, closing=closing, show_base=show_base)

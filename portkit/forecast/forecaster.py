@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from portkit.conflicts.excerpts import conflict_sides
-from portkit.conflicts.open_hunks import open_hunks
+from portkit.conflicts.open_hunks import hunk_ids
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.first_bad_commit import FirstBadSearch
 from portkit.forecast.items import ForecastItem, items_of
@@ -155,7 +155,7 @@ class Forecaster:
         cell.files = attempt.files(item)
         cell.resolved = [replace(each, diff="") for each in attempt.resolved.get(item, ())]
         if stops := attempt.conflicts.get(item):
-            cell.hunks = sum(len(open_hunks(self._repo, merge)) for merge in stops)
+            cell.hunks = sum(len(hunk_ids(self._repo, merge)) for merge in stops)
             cell.messages = attempt.remarks(item)
             cell.sides = conflict_sides(self._repo, [f for merge in stops for f in merge.files])
             cell.findings = _unattributed(attempt.findings_beside_conflicts(item))

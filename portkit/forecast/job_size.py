@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from os.path import basename
 
-from portkit.conflicts.open_hunks import open_hunks
+from portkit.conflicts.open_hunks import hunk_ids
 from portkit.forecast.attempt import Attempt
 from portkit.forecast.model import JobSize
 from portkit.git.repo import Repo
@@ -19,7 +19,7 @@ def job_size(repo: Repo, plan: Result, attempt: Attempt) -> JobSize:
     return JobSize(
         attempt.onto,
         files=len({file.path for merge in merges for file in merge.files}),
-        hunks=len({hunk.id for merge in merges for hunk in open_hunks(repo, merge)}),
+        hunks=len({hunk for merge in merges for hunk in hunk_ids(repo, merge)}),
         stops=sum(map(len, attempt.conflicts.values())),
     )
 

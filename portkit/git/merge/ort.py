@@ -94,13 +94,14 @@ def parse_stages(rows: Iterable[str]) -> list[ConflictFile]:
 
 def _relabel(repo: Repo, merge: Merge, labels: dict[str, str]) -> None:
     """Put readable names in place of the throwaway commits: in markers, `file~side` and notes."""
-    pattern = re.compile(rf"(?:parent of )?({'|'.join(labels)})(?: \(theirs\))?")
     root = next(iter(labels))
 
     def rename(text: str, slash: str = "/") -> str:
-        return pattern.sub(
-            lambda m: labels[root if m[0].startswith("parent") else m[1]].replace("/", slash), text
-        )
+        for commit in labels:
+            text = text.replace(f"{commit} (theirs)", commit).replace(f"parent of {commit}", root)
+        for commit, label in labels.items():
+            text = text.replace(commit, label.replace("/", slash))
+        return text
 
     updates: dict[str, Entry | None] = {}
     for file in merge.files:

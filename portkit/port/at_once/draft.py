@@ -12,7 +12,7 @@ from portkit.diff.three_way import ConflictHunk, Piece, merge_lines
 from portkit.diff.weave import join_lines, pair_lines
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree
+from portkit.git.trees import edit_tree, entry_at
 from portkit.model import Change, Entry, Merge
 from portkit.python.abridge import SoundFunctions
 from portkit.python.parse import is_python
@@ -107,11 +107,13 @@ def guessed_tree(repo: Repo, merge: Merge, guess: Guess, *, revive: bool = True)
     known = repo.shared(_guesses)
     updates: dict[str, Entry | None] = {}
     for file in merge.files:
-        if text := read_conflict(repo, merge.tree, file):
-            key = guess, file.path, file.base, file.ours, file.theirs
-            if key not in known:
-                known[key] = repo.objects.write("blob", guess(file.path, merge_lines(text.sides)))
-            updates[file.path] = Entry(text.mode, known[key])
+        marked = entry_at(repo, merge.tree, file.path)
+        key = guess, file.path, file.base, file.ours, file.theirs, marked
+        if key not in known and (text := read_conflict(repo, merge.tree, file)):
+            content = guess(file.path, merge_lines(text.sides))
+            known[key] = Entry(text.mode, repo.objects.write("blob", content))
+        if key in known:
+            updates[file.path] = known[key]
         elif file.base and not file.ours and not revive:
             updates[file.path] = None
         elif file.theirs or (file.base and file.ours):
@@ -121,6 +123,6 @@ def guessed_tree(repo: Repo, merge: Merge, guess: Guess, *, revive: bool = True)
     return merge.tree
 
 
-def _guesses(repo: Repo) -> dict[object, str]:
-    """Make the table, which `repo.shared` keeps, of the blobs guessed for conflicted files."""
+def _guesses(repo: Repo) -> dict[object, Entry]:
+    """Make the table, which `repo.shared` keeps, of what was guessed for conflicted files."""
     return {}
