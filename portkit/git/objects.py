@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 import subprocess
+import zlib
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -60,6 +62,8 @@ class Objects:
         self._recent_bytes = 0
         self.compression = 1
         """zlib's level for what is written. 0 suits objects that are thrown away."""
+        self.throwaway_folder: str | None = None
+        """Git's object folder, if it is temporary: objects can then be put there without git."""
 
     def find(self, name: str) -> tuple[str, str, bytes] | None:
         """Return the id, type and content of the object that `name` means to git, or None."""
@@ -103,7 +107,7 @@ class Objects:
 
     def hash(self, kind: str, data: bytes) -> str:
         """Return the id that `data` would have, without storing it."""
-        digest = self._hash(b"%s %d\0" % (kind.encode(), len(data)), usedforsecurity=False)
+        digest = self._hash(_header(kind, data), usedforsecurity=False)
         digest.update(data)
         return str(digest.hexdigest())
 
@@ -121,7 +125,26 @@ class Objects:
         return oid
 
     def flush(self) -> None:
-        """Hand the pending objects to git, as one pack."""
+        """Put the pending objects where git finds them."""
+        if self.throwaway_folder and len(self._pending) < _FEWEST_FOR_A_PACK:
+            self._write_loose(self.throwaway_folder)
+        else:
+            self._write_pack()
+        self._pending.clear()
+        self._pending_bytes = 0
+
+    def _write_loose(self, folder: str) -> None:
+        unfinished = os.path.join(folder, f"tmp_obj_{os.getpid()}")
+        for oid, (kind, data, _) in self._pending.items():
+            if not os.path.exists(path := os.path.join(folder, oid[:2], oid[2:])):
+                with open(unfinished, "wb") as file:
+                    file.write(zlib.compress(_header(kind, data) + data, self.compression))
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                os.replace(unfinished, path)
+            if kind == "blob":
+                self._keep_recent(oid, data)
+
+    def _write_pack(self) -> None:
         new = self._pending
         if self._pending_bytes > _WORTH_ASKING_BYTES:
             stored = self._stored([oid for oid in new if new[oid].kind == "blob"])
@@ -132,8 +155,6 @@ class Objects:
             few = len(new) < _FEWEST_FOR_A_PACK
             command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
             run_git(command, cwd=self._cwd, env=self._env, input=bytes(pack))
-        self._pending.clear()
-        self._pending_bytes = 0
 
     def _stored(self, blobs: list[str]) -> set[str]:
         """Return those of the blobs that git has. A partial clone asks its remote for none."""
@@ -198,6 +219,10 @@ class Objects:
             ["cat-file", "--batch"], cwd=self._cwd, env=self._env, input=self._asked, ok=None
         )
         return ReaderStoppedError(to_text(again.stderr).strip() or "it was stopped")
+
+
+def _header(kind: str, data: bytes) -> bytes:
+    return b"%s %d\0" % (kind.encode(), len(data))
 
 
 def _content(oid: str, found: tuple[str, str, bytes] | None) -> bytes:

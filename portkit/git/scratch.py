@@ -135,7 +135,8 @@ def throwaway_view(repo: Repo) -> Repo:
     folder = tempfile.mkdtemp(prefix="portkit-")
     repo.cleanup.callback(remove_folder, folder)
     view = repo.cleanup.enter_context(Repo(repo.cwd, repo.git_dir))
-    view.divert_objects(os.path.join(folder, "objects"))
+    view.objects.throwaway_folder = os.path.join(folder, "objects")
+    view.divert_objects(view.objects.throwaway_folder)
     view.objects.compression = 0
     return view
 
