@@ -235,7 +235,7 @@ class UsedDefinition:
     def _imported(self) -> set[str]:
         """The files that the user's file imports, under any name and at any depth."""
         project = self._head.project
-        outline = project.outline(self._here)
+        outline = project.sources.outline(self._here.oid) if self._here.oid else None
         found = []
         for one in outline.imports if outline else ():
             module = project.find(one.module, self.misuse.path)

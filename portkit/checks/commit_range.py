@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from portkit.git.commits import read_commits
 from portkit.git.diff import renamed_from
@@ -48,6 +49,7 @@ class CommitRange:
         self.gaps: list[Finding] = []
         """What the checks could not look at, each with its path or module if it has one."""
         self._renames: dict[str, dict[str, str]] = {}
+        self._chains: dict[str, list[str]] = {}
         self._blames: dict[str, dict[int, str]] = {}
 
     @cached_property
@@ -80,7 +82,9 @@ class CommitRange:
         touching = self._touching.get(path) or [self.head]
         if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
             if path not in self._blames:
-                self._blames[path] = blame(self.repo, self.base, self.head, path)
+                self._blames[path] = blame(
+                    self.repo, self.base, self.head, path, short_cuts=self._short_cuts(path)
+                )
             if (commit := self._blames[path].get(line, "")) in self._commits:
                 return commit
         return touching[0]
@@ -99,22 +103,57 @@ class CommitRange:
         if self.other_parents or self.repo.objects.commit(self.head).parents == (self.base,):
             return self.head
         local = local and self.path_in(self.base_tree, path) == path
-        suspects = set(self._touching[path]) if local else set(self._commits)
+        if local and self._is_one_line:
+            return _last_faulty(self._touching[path] or [self.head], faulty)
+        suspects = set(self._touching[path]) if local else None
         start: str | None = self.head
         culprit = self.head
-        while start and (chain := [oid for oid in self._chain(start) if oid in suspects]):
+        while start:
+            chain = self._chain(start)
+            if not (chain := chain if suspects is None else [o for o in chain if o in suspects]):
+                break
             culprit = _last_faulty(chain, faulty)
             merged = self._commits[culprit].parents[1:]
             start = next((oid for oid in merged if oid in self._commits and faulty(oid)), None)
         return culprit
 
-    def _chain(self, oid: str) -> list[str]:
-        """The first-parent line from `oid` down to where it leaves the range."""
-        chain = []
-        while oid in self._commits:
-            chain.append(oid)
-            oid = next(iter(self._commits[oid].parents), "")
-        return chain
+    def _chain(self, start: str) -> list[str]:
+        """The first-parent line from `start` down to where it leaves the range."""
+        if start not in self._chains:
+            chain, oid = [], start
+            while oid in self._commits:
+                chain.append(oid)
+                oid = next(iter(self._commits[oid].parents), "")
+            self._chains[start] = chain
+        return self._chains[start]
+
+    def _short_cuts(self, path: str) -> dict[str, str]:
+        """Parents to give commits, so that a blame meets only those that change the file."""
+        if not self._is_one_line:
+            return {}
+        stops = [self.head]
+        for oid in self._touching.get(path, ()):
+            stops.append(oid)
+            parent = self._commits[oid].parents[0]
+            before = lookup(self.repo, self.repo.objects.tree_of(parent), path)
+            if not (before and before.is_file):
+                # Git looks for a rename here. If there can be one, it needs the real history.
+                stops += [] if oid in self._deleting else [parent, self.base]
+                break
+        else:
+            stops.append(self.base)
+        return dict(pairwise(dict.fromkeys(stops)))
+
+    @cached_property
+    def _is_one_line(self) -> bool:
+        """Whether the range leads from the base to the head with no merge."""
+        parents = [commit.parents for commit in self._commits.values()]
+        return all(len(one) == 1 for one in parents) and parents[-1:] == [(self.base,)]
+
+    @cached_property
+    def _deleting(self) -> set[str]:
+        """The commits that delete a file."""
+        return {commit.oid for commit, edits in self._history if not all(e.new for e in edits)}
 
     @cached_property
     def _history(self) -> list[tuple[Commit, list[Edit]]]:

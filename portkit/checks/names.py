@@ -6,6 +6,7 @@ The same faults are listed for a file before and after the range, and the surplu
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from typing import Literal, NamedTuple
 
 from portkit.checks.commit_range import CommitRange
@@ -15,9 +16,10 @@ from portkit.git.repo import Repo
 from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE
+from portkit.python.compiler import compiler_for
 from portkit.python.generated_modules import is_generated
 from portkit.python.importers import affected_importers
-from portkit.python.outline import Import
+from portkit.python.outline import Import, Outline
 from portkit.python.project import ModuleLocation, Project
 from portkit.text import listed
 
@@ -48,14 +50,19 @@ def check_names(
     check = Check("names", "passed", command=command)
     changed = commit_range.changed_files(".py")
     analysis = _Analysis(commit_range, result)
-    # Analysing a file also outlines it, so doing this first saves a second parse.
-    unread = analysis.read(changed, progress)
+    analysis.start(changed)
     importers = commit_range.focus or affected_importers(
         analysis.base, analysis.head, commit_range.edits
     )
-    for path in sorted({*changed, *importers}):
+    paths = sorted({*changed, *importers})
+    for done, path in enumerate(paths):
+        progress("Checking names", done, len(paths))
+        analysis.import_faults(analysis.head, path)
+    # Last, as it waits for the compiler, which has been at work meanwhile.
+    unread = analysis.read(changed, progress)
+    for path in paths:
         check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
-    unread += [path for path in importers if path not in unread and not analysis.can_outline(path)]
+    unread = list(dict.fromkeys([*unread, *(p for p in importers if not analysis.can_outline(p))]))
     if unread:
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
         why = f"not valid in {python}, nested too deeply, or over {LARGEST_SOURCE >> 20} MiB"
@@ -77,7 +84,11 @@ class _Analysis:
         self.commit_range = commit_range
         self.base = Project(commit_range.repo, commit_range.base_tree)
         self.head = Project(commit_range.repo, commit_range.head_tree)
+        self._compiler = compiler_for(commit_range.repo)
+        self._cleared: set[str] = set()
         self._clean: set[str] = set()
+        self._broken_imports: dict[tuple[str, str], set[Fault]] = {}
+        self._counts: dict[tuple[str, str, bool], Counter[tuple[str, str, str]]] = {}
         # A search's many quick trials share these answers, as each costs a `git grep`.
         self._generated = {} if commit_range.explain else commit_range.repo.shared(_generated)
         self._projects = {commit_range.base_tree: self.base, commit_range.head_tree: self.head}
@@ -87,13 +98,26 @@ class _Analysis:
         trees = dict.fromkeys([commit_range.base_tree, *written[-1:], *written[:1]])
         self._earlier = [self._project(tree) for tree in trees]
 
+    def start(self, changed: dict[str, str]) -> None:
+        """Do for all the changed files at once what would be slower one by one."""
+        sources = self.head.sources
+        self._cleared = sources.cleared(changed.values())
+        self._compiler.start(self._cleared)
+        old = (e.old for e in self.commit_range.edits if e.path in changed)
+        sources.load_sketches([*changed.values(), *(e.oid for e in old if e and e.is_file)])
+
     def read(self, changed: dict[str, str], progress: Progress) -> list[str]:
         """Analyse the changed files, and list those for which that is not possible."""
         sources = self.head.sources
+        self._clean = {
+            path
+            for path, oid in changed.items()
+            if oid in self._cleared and not self._compiler.error(oid)
+        }
         edits = [
             (path, old.oid, changed[path])
             for path, old, _ in self.commit_range.edits
-            if path in changed and old and old.is_file
+            if path in changed and path not in self._clean and old and old.is_file
         ]
         for done, clean in enumerate(sources.are_clean(edits)):
             progress("Checking names", done, len(changed))
@@ -123,8 +147,13 @@ class _Analysis:
 
     def finding(self, path: str, fault: Fault) -> Finding:
         def count(project: Project, path: str | None) -> int:
-            find = self._import_faults if fault.module else self._name_faults
-            return sum(other.key == fault.key for other in find(project, path)) if path else 0
+            if not path:
+                return 0
+            key = project.tree, path, bool(fault.module)
+            if key not in self._counts:
+                find = self.import_faults if fault.module else self._name_faults
+                self._counts[key] = Counter(other.key for other in find(project, path))
+            return self._counts[key][fault.key]
 
         at_base = count(self.base, self.commit_range.path_in(self.base.tree, path))
         commit = self.commit_range.introduced(
@@ -142,7 +171,7 @@ class _Analysis:
 
     def _faults(self, project: Project, path: str, *, imports_only: bool) -> list[Fault]:
         faults = set() if imports_only else self._name_faults(project, path)
-        faults |= self._import_faults(project, path)
+        faults |= self.import_faults(project, path)
         return sorted(faults, key=lambda fault: (fault.line, fault.key))
 
     def _name_faults(self, project: Project, path: str) -> set[Fault]:
@@ -164,11 +193,18 @@ class _Analysis:
                 faults.add(Fault("export", name, line))
         return faults
 
-    def _import_faults(self, project: Project, path: str) -> set[Fault]:
-        entry = lookup(project.repo, project.tree, path)
-        outline = project.sources.outline(entry.oid) if entry else None
-        wanted = outline.imports if outline else []
-        return {fault for one in wanted if (fault := self._import(project, path, one))}
+    def import_faults(self, project: Project, path: str) -> set[Fault]:
+        def broken(outline: Outline | None) -> set[Fault]:
+            wanted = outline.imports if outline else []
+            return {fault for one in wanted if (fault := self._import(project, path, one))}
+
+        if (project.tree, path) not in self._broken_imports:
+            entry, sources = lookup(project.repo, project.tree, path), project.sources
+            found = (
+                entry and broken(sources.sketch(entry.oid)) and broken(sources.outline(entry.oid))
+            )
+            self._broken_imports[project.tree, path] = found or set()
+        return self._broken_imports[project.tree, path]
 
     def _import(self, project: Project, path: str, wanted: Import) -> Fault | None:
         module, name = wanted.module, wanted.name

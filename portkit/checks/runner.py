@@ -55,11 +55,12 @@ def run_checks(
     if due:
         edits = (edit for step in steps for edit in step.edits)
         prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
-    if "compile" in due and "names" in due:
+    if "compile" in due:  # It goes on beside `diff` and `names`.
         from portkit.checks.compile import start_compiling
 
         with suppress(GitError):  # The check itself will meet it again, and report it.
             start_compiling(steps[0], settings)
+    if "compile" in due and "names" in due:
         due.remove("compile")
         due.insert(due.index("names") + 1, "compile")
     for done, name in enumerate(due):

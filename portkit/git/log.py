@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from portkit.git.graph import shallow_commits
 from portkit.git.repo import Repo
@@ -74,10 +74,21 @@ def paths_ever_added(repo: Repo, glob: str) -> list[str]:
     return [path for path in listing.split("\0") if path]
 
 
-def blame(repo: Repo, base: str, head: str, path: str) -> dict[int, str]:
-    """Map each line, from 1, to the commit that wrote it; empty if git lacks a version."""
+def blame(
+    repo: Repo, base: str, head: str, path: str, short_cuts: Mapping[str, str] | None = None
+) -> dict[int, str]:
+    """Map each line, from 1, to the commit that wrote it; empty if git lacks a version.
+
+    `short_cuts` gives commits another parent, to spare git those that leave the file alone.
+    """
+    from tempfile import NamedTemporaryFile
+
     options = ("--incremental", "--no-textconv", "--no-progress", "--no-ignore-revs-file")
-    output = repo.out("blame", *options, head, f"^{base}", "--", path, ok=None)
+    with NamedTemporaryFile("w", prefix="portkit-") as grafts:
+        grafts.writelines(f"{oid} {parent}\n" for oid, parent in (short_cuts or {}).items())
+        grafts.flush()
+        walk = ("-S", grafts.name, head, f"^{base}")
+        output = repo.out("blame", *options, *walk, "--", path, ok=None)
     return {
         line: oid.decode()
         for oid, first, count in _BLAMED.findall(output)

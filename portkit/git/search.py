@@ -2,21 +2,66 @@
 
 from __future__ import annotations
 
+import fnmatch
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Container, Sequence
 
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.scratch import kept_scratch, write_file
-from portkit.git.trees import parent_folders, read_file
+from portkit.git.trees import list_files, parent_folders, read_file
 from portkit.text import to_bytes
 
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
+_MOST_WORDS_FOR_GIT = 8
+"""Git tries each word on each line, so for more it is quicker to split the files into words."""
+_WORD = re.compile(r"\w+", re.ASCII)
+_ONLY_WORDS = bytes(byte if _WORD.match(chr(byte)) else ord(" ") for byte in range(256))
 
 
 def files_matching(
-    repo: Repo, tree: str, patterns: Collection[str], globs: Sequence[str], *, words: bool = False
+    repo: Repo,
+    tree: str,
+    patterns: Collection[str],
+    globs: Sequence[str],
+    *,
+    words: bool = False,
+    besides: Container[str] = (),
 ) -> list[str]:
     """Return the files under `globs` that match an extended regex, or hold one of the `words`."""
+    if not patterns:
+        return []
+    if words and len(patterns) > _MOST_WORDS_FOR_GIT:
+        plain = set(filter(_WORD.fullmatch, patterns))
+        found = _files_with_words(repo, tree, plain, globs, besides)
+        found += _grep(repo, tree, set(patterns) - plain, globs, words=True)
+        return sorted({path for path in found if path not in besides}, key=to_bytes)
+    return [path for path in _grep(repo, tree, patterns, globs, words=words) if path not in besides]
+
+
+def _files_with_words(
+    repo: Repo, tree: str, words: set[str], globs: Sequence[str], besides: Container[str]
+) -> list[str]:
+    is_wanted = re.compile("|".join(map(fnmatch.translate, globs))).match
+    files = {
+        path: entry
+        for path, entry in list_files(repo, tree)
+        if entry.is_file and is_wanted(path) and path not in besides
+    }
+    prefetch(repo, files.values())
+    sought = set(map(to_bytes, words))
+    texts = repo.objects.read_many(entry.oid for entry in files.values())
+    return [
+        path
+        for path, text in zip(files, texts, strict=True)
+        if not sought.isdisjoint(text.translate(_ONLY_WORDS).split())
+    ]
+
+
+def _grep(
+    repo: Repo, tree: str, patterns: Collection[str], globs: Sequence[str], *, words: bool
+) -> list[str]:
     if not patterns:
         return []
     options = ["-l", "-z", "-a", "--no-color", "--no-recurse-submodules", "--no-textconv"]

@@ -15,16 +15,16 @@ from portkit.python.outline import FUNCTIONS, nested_statements
 from portkit.python.parse import compiles, parse
 
 # Once a match has begun no part of it can fail, so the pattern never backtracks.
-_NOT_CODE = (
+NOT_CODE = (
     rb'"""(?:[^"\\]+|\\.|"(?!""))*(?:""")?|"(?:[^"\\\n]+|\\\r?.)*"?|'
     rb"'''(?:[^'\\]+|\\.|'(?!''))*(?:''')?|'(?:[^'\\\n]+|\\\r?.)*'?|"
     rb"#[^\n]*|\\\r?."
 )
 _NEXT_LINE_IS_INSIDE = rb"\n(?=\2[ \t)\]]|[ \t\f\r]*[\n#])"
-_HEADER = rb"(?:[^\n\"'#\\:]+|:(?![ \t\r]*[\n#])|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, _NOT_CODE)
-_BODY = rb"(?:[^\n\"'#\\]+|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, _NOT_CODE)
+_HEADER = rb"(?:[^\n\"'#\\:]+|:(?![ \t\r]*[\n#])|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, NOT_CODE)
+_BODY = rb"(?:[^\n\"'#\\]+|%s|%s)*" % (_NEXT_LINE_IS_INSIDE, NOT_CODE)
 _FUNCTION = re.compile(
-    rb"\n(([ \t]*)(?:async[ \t]+)?def[ \t]+([^\s(\[]+)%s)(:%s)?|%s" % (_HEADER, _BODY, _NOT_CODE),
+    rb"\n(([ \t]*)(?:async[ \t]+)?def[ \t]+([^\s(\[]+)%s)(:%s)?|%s" % (_HEADER, _BODY, NOT_CODE),
     re.S,
 )
 _EVALUATES_NOTHING = re.compile(rb"(?:async )?def \w+\([\w\s,*/]*\)")

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import gc
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from portkit.git.repo import Repo
-from portkit.python.abridge import Abridged, Functions
+from portkit.parallel import spread
+from portkit.python.abridge import Functions
 from portkit.python.outline import Outline, outline_of
 from portkit.python.parse import parse
 from portkit.python.pyflakes import TOO_DEEP, Problem, find_problems
+from portkit.python.ruff import cleared
+from portkit.python.sketch import sketch
 
 LARGEST_SOURCE = 4 << 20
 """In bytes. A syntax tree takes about a hundred times its source."""
@@ -22,6 +25,9 @@ _PLAINLY_DEFINED = re.compile(
     rb"|\n(?:(?:class|def|async def) (\w+)[(:\[]|(\w+)(?:: [^=\n]+)? = )"
 )
 _SHAPES_OUTLINE = re.compile(rb"import|global").search
+_WORD = re.compile(rb"[\w\x80-\xff]+")
+_BYTES_WORTH_RUFF = 150_000
+_BYTES_SKETCHED_A_SECOND = 25_000_000
 
 
 class SourceCache:
@@ -30,6 +36,8 @@ class SourceCache:
     def __init__(self, repo: Repo) -> None:
         self._objects = repo.objects
         self._outlines: dict[str, Outline | None] = {}
+        self._sketches: dict[str, Outline | None] = {}
+        self._cleared: dict[str, bool] = {}
         self._problems: dict[tuple[str, bool], list[Problem] | None] = {}
         self._clean: dict[tuple[str, str, str], bool] = {}
         self._plain_names: dict[str, frozenset[bytes]] = {}
@@ -37,14 +45,32 @@ class SourceCache:
     def outline(self, oid: str) -> Outline | None:
         """The blob's outline, or None if it is too large or does not parse outside functions."""
         if oid not in self._outlines:
-            source = self._objects.read(oid)
-            with collector_paused():
-                self._outlines[oid] = (
-                    _outline(source, Functions(source).abridge(_SHAPES_OUTLINE))
-                    if len(source) <= LARGEST_SOURCE
-                    else None
-                )
+            self._outlines[oid] = _outline(self._objects.read(oid))
         return self._outlines[oid]
+
+    def sketch(self, oid: str) -> Outline | None:
+        """A quicker outline, whose `imports` have no lines and may include guarded ones."""
+        if oid not in self._sketches:
+            self._sketches[oid] = self._outlines.get(oid) or _sketch(self._objects.read(oid))
+        return self._sketches[oid]
+
+    def load_sketches(self, oids: Iterable[str]) -> None:
+        """Sketch many blobs at once, which is quicker."""
+        wanted = [oid for oid in dict.fromkeys(oids) if oid not in self._sketches]
+        sources = list(self._objects.read_many(wanted))
+        seconds = sum(map(len, sources)) / _BYTES_SKETCHED_A_SECOND
+        self._sketches.update(zip(wanted, spread(_sketch, sources, seconds), strict=True))
+
+    def cleared(self, oids: Iterable[str]) -> set[str]:
+        """Blobs that have no name problem if they compile. Among few, none is picked out."""
+        oids = dict.fromkeys(oids)
+        unknown = [oid for oid in oids if oid not in self._cleared]
+        read = zip(unknown, self._objects.read_many(unknown), strict=True)
+        sources = {oid: source for oid, source in read if len(source) <= LARGEST_SOURCE}
+        self._cleared.update(dict.fromkeys(unknown, False))
+        if sum(map(len, sources.values())) >= _BYTES_WORTH_RUFF:
+            self._cleared.update(zip(sources, cleared(list(sources.values())), strict=True))
+        return {oid for oid in oids if self._cleared[oid]}
 
     def problems(self, oid: str, path: str) -> list[Problem] | None:
         """The blob's name problems, or None if it does not parse, or is too large or deep."""
@@ -87,26 +113,35 @@ class SourceCache:
     def _is_clean(self, path: str, old_oid: str, oid: str, old_text: bytes, text: bytes) -> bool:
         if max(len(old_text), len(text)) > LARGEST_SOURCE:
             return False
-        before, after = Functions(old_text), Functions(text)
-        if old_oid not in self._outlines:
-            self._outlines[old_oid] = _outline(old_text, before.abridge(_SHAPES_OUTLINE))
-        old = self._outlines[old_oid]
-        if old is None or old.stars or old.makes_names:
+        old, new = self.sketch(old_oid), self.sketch(oid)
+        if old is None or new is None or old.stars or old.makes_names:
             return False
-        same = set(before.texts)
-        edited = after.abridge(lambda function: function not in same or _SHAPES_OUTLINE(function))
-        new = self._outlines[oid] = _outline(text, edited) if edited else self.outline(oid)
-        if new and (lost := [name.encode() for name in old.names - new.names]):
-            edited = after.abridge(lambda f: f not in same or any(name in f for name in lost))
+        same = set(Functions(old_text).texts)
+        lost = {name.encode() for name in old.names - new.names}
+
+        def matters(function: bytes) -> bool:
+            if function not in same or b"global" in function:
+                return True
+            return bool(lost) and not lost.isdisjoint(_WORD.findall(function))
+
+        edited = Functions(text).abridge(matters)
         return bool(edited and not find_problems(edited.tree, edited.text, path))
 
 
-def _outline(source: bytes, abridged: Abridged | None) -> Outline | None:
-    tree = abridged.tree if abridged else parse(source)
-    if tree is None:
+def _sketch(source: bytes) -> Outline | None:
+    with collector_paused():
+        return (sketch(source) or _outline(source)) if len(source) <= LARGEST_SOURCE else None
+
+
+def _outline(source: bytes) -> Outline | None:
+    if len(source) > LARGEST_SOURCE:
         return None
-    outline = outline_of(tree, source)
-    outline.names.update(abridged.absent if abridged else ())
+    with collector_paused():
+        abridged = Functions(source).abridge(_SHAPES_OUTLINE)
+        tree = abridged.tree if abridged else parse(source)
+        outline = outline_of(tree, source) if tree else None
+    if outline and abridged:
+        outline.names.update(abridged.absent)
     return outline
 
 

@@ -22,11 +22,9 @@ def affected_importers(base: Project, head: Project, edits: list[Edit]) -> list[
     """The unchanged files whose imports `edits` may break. Found by text, so it errs to more."""
     names, modules = _removed(base, head, edits)
     changed = {path for path, _, new in edits if new and new.is_file}
-    return [
-        path
-        for path in files_matching(head.repo, head.tree, names | modules, ["*.py"], words=True)
-        if path not in changed and _may_break(head, path, names, modules)
-    ]
+    words = names | modules
+    paths = files_matching(head.repo, head.tree, words, ["*.py"], words=True, besides=changed)
+    return [path for path in paths if _may_break(head, path, names, modules)]
 
 
 def _removed(base: Project, head: Project, edits: list[Edit]) -> tuple[set[str], set[str]]:

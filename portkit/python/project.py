@@ -13,6 +13,7 @@ from portkit.python.outline import Outline
 from portkit_runtime._format.layout import SOURCE_ROOTS
 
 _BUILT_FROM = {"so", "pyd", "pyx", "pyi", "pyc", "c", "cc", "cpp", "cu", "rs", "in", "j2", "jinja"}
+_LONGEST_STAR_CHAIN = 21
 _EVERY_MODULE_HAS = {
     *("__name__", "__doc__", "__file__", "__path__", "__package__", "__spec__", "__loader__"),
     *("__dict__", "__cached__", "__builtins__", "__annotations__"),
@@ -48,6 +49,10 @@ class Project:
         self.sources = repo.shared(SourceCache)
         self._locations: dict[str, ModuleLocation] = {}
         self._found: dict[tuple[str, str], ModuleLocation] = {}
+        self._roots_by_folder: dict[str, list[str]] = {}
+        self._tops: dict[tuple[str, str], list[ModuleLocation]] = {}
+        self._names: dict[ModuleLocation, set[str] | None] = {}
+        self._stars: dict[str, tuple[set[str], int]] = {}
 
     def find(self, module: str, importer: str = "") -> ModuleLocation:
         """Locate `module`, which may be relative, as the file at `importer` would import it."""
@@ -65,7 +70,10 @@ class Project:
             return self._descend(self._folder(folders[dots - 1]), parts)
         if not parts or parts[0] in sys.stdlib_module_names:
             return _OUTSIDE
-        found = [self._under(root, parts, importer) for root in self._roots(importer)]
+        tops = self._top_levels(parts[0], importer.rpartition("/")[0])
+        if not tops:
+            return _OUTSIDE
+        found = [self._under(top, parts, importer) for top in tops]
         for kinds in (("module", "package", "opaque"), ("namespace",), ("absent",)):
             if location := next((location for location in found if location.kind in kinds), None):
                 return location
@@ -91,7 +99,8 @@ class Project:
         return self._locations[stem]
 
     def outline(self, location: ModuleLocation) -> Outline | None:
-        return self.sources.outline(location.oid) if location.oid else None
+        """The module's sketch; `sources.outline` has its exact imports."""
+        return self.sources.sketch(location.oid) if location.oid else None
 
     def offers(self, location: ModuleLocation, name: str) -> bool:
         """Whether `from module import name` may work. False only when it certainly cannot."""
@@ -106,56 +115,73 @@ class Project:
         names = self.names(location)
         return names is None or name in names
 
-    def names(
-        self, location: ModuleLocation, seen: frozenset[str] = frozenset()
-    ) -> set[str] | None:
+    def names(self, location: ModuleLocation) -> set[str] | None:
         """Every name in a module, or None if there is no telling."""
-        outline = self.outline(location)
-        if outline is None or outline.makes_names or "__getattr__" in outline.names:
-            return None
-        starred = self.starred(outline, location.path, seen)
-        return None if starred is None else outline.names | starred
+        if location not in self._names:
+            self._names[location] = self._all_names(location, ())
+        return self._names[location]
 
-    def starred(
-        self, outline: Outline, path: str, seen: frozenset[str] = frozenset()
-    ) -> set[str] | None:
-        """The names that a file's star imports bring, or None if there is no telling."""
-        brought: set[str] = set()
-        for module in outline.stars:
-            source = self.find(module, path)
-            if source.path in seen or len(seen) > 20:
-                return None
-            names = self.exports(source, seen | {path})
-            if names is None:
-                return None
-            brought |= names
-        return brought
+    def starred(self, outline: Outline, path: str, via: tuple[str, ...] = ()) -> set[str] | None:
+        """The names that a file's star imports bring, or None if there is no telling.
 
-    def exports(
-        self, location: ModuleLocation, seen: frozenset[str] = frozenset()
-    ) -> set[str] | None:
+        `via` holds the files whose star imports led to this one.
+        """
+        if not outline.stars:
+            return set()
+        if path not in self._stars:
+            if path in via or len(via) >= _LONGEST_STAR_CHAIN:
+                return None
+            brought: set[str] = set()
+            length = 0
+            for module in outline.stars:
+                source = self.find(module, path)
+                if (names := self.exports(source, (*via, path))) is None:
+                    return None
+                brought |= names
+                if (theirs := self.outline(source)) and theirs.stars and theirs.listed is None:
+                    length = max(length, self._stars[source.path][1])
+            self._stars[path] = brought, length + 1
+        brought, length = self._stars[path]
+        return brought if length <= _LONGEST_STAR_CHAIN else None
+
+    def exports(self, location: ModuleLocation, via: tuple[str, ...] = ()) -> set[str] | None:
         """What `from module import *` brings."""
         outline = self.outline(location)
         if outline and outline.listed is not None:
             return set(outline.listed)
-        names = self.names(location, seen)
+        names = self._all_names(location, via)
         if names is not None and location.kind == "package":  # Imported submodules become names.
-            names = names | {name.partition(".")[0] for name in self._listing(location.stem)}
+            names = names | self._listing(location.stem).modules
         if names is None or "__all__" in names:
             return names
         return {name for name in names if not name.startswith("_")}
 
-    def _roots(self, importer: str) -> list[str]:
-        """The usual roots, and the one that a script or pytest would put on the path."""
-        folders = list(parent_folders(importer))
-        packages = [folder for folder in folders if self.at(folder).kind == "package"]
-        own = posixpath.dirname(packages[-1] if packages else importer)
-        return list(dict.fromkeys([own, "", *SOURCE_ROOTS]))
+    def _all_names(self, location: ModuleLocation, via: tuple[str, ...]) -> set[str] | None:
+        outline = self.outline(location)
+        if outline is None or outline.makes_names or "__getattr__" in outline.names:
+            return None
+        starred = self.starred(outline, location.path, via)
+        return None if starred is None else outline.names | starred
 
-    def _under(self, root: str, parts: list[str], importer: str) -> ModuleLocation:
-        top = self.at(posixpath.join(root, parts[0]))
+    def _top_levels(self, name: str, folder: str) -> list[ModuleLocation]:
+        """What each root of a folder's files has under a top-level name."""
+        if (name, folder) not in self._tops:
+            found = (self.at(posixpath.join(root, name)) for root in self._roots(folder))
+            self._tops[name, folder] = [top for top in found if top.kind != "absent"]
+        return self._tops[name, folder]
+
+    def _roots(self, folder: str) -> list[str]:
+        """The usual roots, and the one that a script or pytest would put on the path."""
+        if folder not in self._roots_by_folder:
+            folders = [folder, *parent_folders(folder)] if folder else []
+            packages = [one for one in folders if self.at(one).kind == "package"]
+            own = posixpath.dirname(packages[-1]) if packages else folder
+            self._roots_by_folder[folder] = list(dict.fromkeys([own, "", *SOURCE_ROOTS]))
+        return self._roots_by_folder[folder]
+
+    def _under(self, top: ModuleLocation, parts: list[str], importer: str) -> ModuleLocation:
         # A script named after the library that it uses does not mean itself.
-        if top.kind == "absent" or (top.kind == "module" and top.path == importer):
+        if top.kind == "module" and top.path == importer:
             return _OUTSIDE
         location = self._descend(top, parts[1:])
         # A bare folder such as `docker` loses to an installed package of the same name.
@@ -198,21 +224,31 @@ class Project:
 
     def _is_built(self, stem: str) -> bool:
         folder, name = posixpath.split(stem)
-        return any(
-            other.startswith(f"{name}.") and other.rpartition(".")[2] in _BUILT_FROM
-            for other in self._listing(folder)
-        )
+        return name in self._listing(folder).built
 
-    def _listing(self, folder: str) -> list[str]:
+    def _listing(self, folder: str) -> _Listing:
         entry = lookup(self.repo, self.tree, folder)
         if folder and not (entry and entry.is_tree):
-            return []
+            return _Listing(set(), set())
         tree = entry.oid if entry else self.tree
         listings = self.repo.shared(_listings)
         if tree not in listings:
-            listings[tree] = [name for name, _ in list_folder(self.repo, tree)]
+            names = [name for name, _ in list_folder(self.repo, tree)]
+            built = [name for name in names if name.rpartition(".")[2] in _BUILT_FROM]
+            listings[tree] = _Listing(
+                {name.partition(".")[0] for name in names},
+                {name[:at] for name in built for at, letter in enumerate(name) if letter == "."},
+            )
         return listings[tree]
 
 
-def _listings(repo: Repo) -> dict[str, list[str]]:
+class _Listing(NamedTuple):
+    """The names in a folder, less their endings."""
+
+    modules: set[str]
+    built: set[str]
+    """Those of files from which a build makes a module."""
+
+
+def _listings(repo: Repo) -> dict[str, _Listing]:
     return {}

@@ -1,0 +1,129 @@
+"""Spreading a pure function of many items over the machine's cores."""
+
+from __future__ import annotations
+
+import gc
+import os
+import pickle
+import signal
+import tempfile
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import IO, Generic, NoReturn, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SECONDS_WORTH_A_PROCESS = 0.03
+_MOST_HELPERS = 7
+_MOST_BATCHES = 256
+"""A batch is named by one byte, so that no two processes can each read a part of its name."""
+
+
+def spread(function: Callable[[T], R], items: Sequence[T], seconds: float) -> list[R]:
+    """`function` of each item, in order. See `Spread` for what it may do."""
+    return Spread(function, items, seconds).results()
+
+
+class Spread(Generic[T, R]):
+    """Starts on the items in forked processes, while the caller is free to do something else.
+
+    `seconds` is a guess at the whole cost on one core; little work starts no process. `function`
+    must only compute: a helper has none of the caller's open files, so it cannot ask git. Its
+    results must pickle. Whatever a helper fails to deliver, the caller works out again, so
+    exceptions are raised there.
+    """
+
+    def __init__(self, function: Callable[[T], R], items: Sequence[T], seconds: float) -> None:
+        self._function = function
+        self._items = items
+        self._batches = min(len(items), _MOST_BATCHES)
+        self._helpers: dict[int, IO[bytes]] = {}
+        self._queue: int | None = None
+        worth = int(seconds / _SECONDS_WORTH_A_PROCESS)
+        if (helpers := min(_cores() - 1, worth, len(items), _MOST_HELPERS)) > 0:
+            with suppress(OSError):  # Out of processes or memory, the caller does it all.
+                self._start(helpers)
+
+    def results(self) -> list[R]:
+        """Join in until nothing is left, and give every result in the items' order."""
+        try:
+            done = dict(self._work())
+            for pid, answer in list(self._helpers.items()):
+                with answer, suppress(ChildProcessError):
+                    status = os.waitpid(pid, 0)[1]
+                    del self._helpers[pid]
+                    if status == 0:
+                        answer.seek(0)
+                        done.update(pickle.load(answer))
+        finally:
+            self.close()
+        return [
+            done[at] if at in done else self._function(item) for at, item in enumerate(self._items)
+        ]
+
+    def close(self) -> None:
+        """Stop the helpers, if the results are no longer wanted."""
+        while self._helpers:
+            pid, answer = self._helpers.popitem()
+            with answer, suppress(ChildProcessError):
+                if os.waitpid(pid, os.WNOHANG) == (0, 0):
+                    os.kill(pid, signal.SIGKILL)
+                    os.waitpid(pid, 0)
+        if self._queue is not None:
+            os.close(self._queue)
+            self._queue = None
+
+    def _start(self, helpers: int) -> None:
+        self._queue, feed = os.pipe()
+        os.write(feed, bytes(range(self._batches)))
+        os.close(feed)
+        caller = os.getpid()
+        for _ in range(helpers):
+            answer = tempfile.TemporaryFile()  # noqa: SIM115
+            # Python warns if there is another thread. A helper takes none of its locks.
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", DeprecationWarning)
+                pid = os.fork()
+                if pid == 0:
+                    self._help(caller, self._queue, answer)
+            self._helpers[pid] = answer
+
+    def _work(self) -> Iterator[tuple[int, R]]:
+        while self._queue is not None and (batch := os.read(self._queue, 1)):
+            for at in range(batch[0], len(self._items), self._batches):
+                yield at, self._function(self._items[at])
+
+    def _help(self, caller: int, queue: int, answer: IO[bytes]) -> NoReturn:
+        status = 1
+        try:
+            gc.freeze()  # Walking the caller's objects would copy every page of them.
+            # The caller's lock and pipes must end when the caller does.
+            low, high = sorted((queue, answer.fileno()))
+            os.closerange(0, low)
+            os.closerange(low + 1, high)
+            os.closerange(high + 1, _highest_descriptor() + 1)
+            done = {}
+            for at, result in self._work():
+                done[at] = result
+                if os.getppid() != caller:
+                    break
+            pickle.dump(done, answer)
+            answer.flush()
+            status = 0
+        finally:
+            os._exit(status)
+
+
+def _cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _highest_descriptor() -> int:
+    try:
+        return max(map(int, os.listdir("/dev/fd")))
+    except OSError:
+        return 1023

@@ -1,0 +1,76 @@
+"""Work that is spread over processes gives what one process would."""
+
+import os
+import select
+import time
+
+import pytest
+
+from portkit import parallel
+from portkit.parallel import Spread, spread
+
+
+@pytest.fixture(autouse=True)
+def three_cores(monkeypatch):
+    monkeypatch.setattr(parallel, "_cores", lambda: 3)
+
+
+@pytest.mark.parametrize("count", [0, 1, 5, 1000])
+def test_results_keep_the_order_of_the_items(count):
+    assert spread(lambda n: n * n, range(count), seconds=9) == [n * n for n in range(count)]
+
+
+def test_little_work_starts_no_process():
+    assert set(spread(lambda _: os.getpid(), range(50), seconds=0.001)) == {os.getpid()}
+
+
+def wait_for(path):
+    while not path.exists():
+        time.sleep(0.005)
+
+
+def test_helpers_work_while_the_caller_does_something_else(tmp_path):
+    work = Spread(lambda path: path.touch() or os.getpid(), [tmp_path / "done"], seconds=9)
+    wait_for(tmp_path / "done")
+
+    assert work.results() != [os.getpid()]
+
+
+def test_what_a_dead_helper_took_is_done_again(tmp_path):
+    caller = os.getpid()
+
+    def double(number):
+        if os.getpid() != caller:
+            (tmp_path / "died").touch()
+            os._exit(9)
+        return 2 * number
+
+    work = Spread(double, range(5), seconds=9)
+    wait_for(tmp_path / "died")
+
+    assert work.results() == [0, 2, 4, 6, 8]
+
+
+def test_an_exception_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        spread(lambda n: 1 / n, range(20), seconds=9)
+
+
+def test_everything_is_done_where_no_process_can_start(monkeypatch):
+    def refuse():
+        raise BlockingIOError
+
+    monkeypatch.setattr(os, "fork", refuse)
+
+    assert spread(str, [1, 2], seconds=9) == ["1", "2"]
+
+
+def test_a_helper_holds_none_of_the_callers_files_and_can_be_stopped():
+    reader, writer = os.pipe()
+    work = Spread(time.sleep, [600], seconds=9)
+    os.close(writer)
+    ended = select.select([reader], [], [], 60)[0]
+    work.close()
+    os.close(reader)
+
+    assert ended
