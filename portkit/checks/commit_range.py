@@ -80,7 +80,7 @@ class CommitRange:
         if self.other_parents:
             return self.head
         touching = self._touching.get(path) or [self.head]
-        if len(touching) > 1 or self.path_in(self.base_tree, path) != path:
+        if len(touching) > 1 or (touching[0] in self._deleting and not self._was_there(path)):
             if path not in self._blames:
                 self._blames[path] = blame(
                     self.repo, self.base, self.head, path, short_cuts=self._short_cuts(path)
@@ -102,7 +102,7 @@ class CommitRange:
 
         if self.other_parents or self.repo.objects.commit(self.head).parents == (self.base,):
             return self.head
-        local = local and self.path_in(self.base_tree, path) == path
+        local = local and self._was_there(path)
         if local and self._is_one_line:
             return _last_faulty(self._touching[path] or [self.head], faulty)
         suspects = set(self._touching[path]) if local else None
@@ -116,6 +116,10 @@ class CommitRange:
             merged = self._commits[culprit].parents[1:]
             start = next((oid for oid in merged if oid in self._commits and faulty(oid)), None)
         return culprit
+
+    def _was_there(self, path: str) -> bool:
+        entry = lookup(self.repo, self.base_tree, path)
+        return entry is not None and entry.is_file
 
     def _chain(self, start: str) -> list[str]:
         """The first-parent line from `start` down to where it leaves the range."""

@@ -10,6 +10,7 @@ from portkit.cleanup.whitespace import strip_lines
 from portkit.git.trees import read_file
 from portkit.git.whitespace import WhitespaceFault, whitespace_faults
 from portkit.model import Check, Finding
+from portkit.python.abridge import lines_ending_in_strings
 from portkit_runtime._format.lines import split_lines
 
 _CRLF = (
@@ -42,8 +43,16 @@ def _advice(commit_range: CommitRange, faults: list[WhitespaceFault]) -> Iterato
             spaced.setdefault(path, set()).add(line - 1)
         elif "trailing" in message and text.endswith("\r"):
             yield _CRLF
+    said: set[str] = set()
     for path, indices in islice(spaced.items(), _MOST_FILES_TRIED):
+        if said == {_KEPT, _FIXABLE}:
+            break
         data = read_file(commit_range.repo, commit_range.head_tree, path) or b""
-        old, new = map(split_lines, (data, strip_lines(path, data, indices, at_eof=False)))
-        for index in sorted(indices):
-            yield _KEPT if old[index : index + 1] == new[index : index + 1] else _FIXABLE
+        if path.endswith(".py") and indices.isdisjoint(lines_ending_in_strings(data)):
+            advice = [_FIXABLE]  # Trying the fix would take a parse of the file, and another.
+        else:
+            old, new = map(split_lines, (data, strip_lines(path, data, indices, at_eof=False)))
+            same = (old[at : at + 1] == new[at : at + 1] for at in sorted(indices))
+            advice = [_KEPT if is_same else _FIXABLE for is_same in same]
+        said.update(advice)
+        yield from advice

@@ -136,7 +136,8 @@ class _Analysis:
         return entry is None or self.head.sources.outline(entry.oid) is not None
 
     def new_faults(self, path: str) -> list[Fault]:
-        faults = self._faults(self.head, path, imports_only=path in self._clean)
+        settled = path in self._clean or not self._may_have_lost_names(path)
+        faults = self._faults(self.head, path, imports_only=settled)
         old_path = self.commit_range.path_in(self.base.tree, path) if faults else None
         if old_path:
             old = self._faults(self.base, old_path, imports_only=all(f.module for f in faults))
@@ -160,6 +161,14 @@ class _Analysis:
             path, lambda tree, then: count(self._project(tree), then) > at_base, local=False
         )
         return Finding(path, fault.line, self._describe(path, fault), commit)
+
+    def _may_have_lost_names(self, path: str) -> bool:
+        """Whether the range changed the file, or it has a star import, which may bring less."""
+        entry = lookup(self.head.repo, self.head.tree, path)
+        if entry != lookup(self.base.repo, self.base.tree, path):
+            return True
+        outline = self.head.sources.sketch(entry.oid) if entry else None
+        return bool(outline and outline.stars)
 
     def _project(self, tree: str) -> Project:
         if tree not in self._projects:
@@ -210,6 +219,8 @@ class _Analysis:
         module, name = wanted.module, wanted.name
         location = project.find(module, path)
         if location.kind == "outside":
+            if not any(earlier.may_hold(module, path) for earlier in self._earlier):
+                return None
             if name and name != "*" and self._found_earlier(f"{module}.{name}", path):
                 module = f"{module}.{name}"  # A module in a folder without `__init__.py`.
                 location = project.find(module, path)

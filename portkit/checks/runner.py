@@ -122,28 +122,38 @@ def _why_skipped(name: str, commit_range: CommitRange, settings: Settings) -> st
 def _run(
     name: str, commit_range: CommitRange, result: Result, settings: Settings, progress: Progress
 ) -> Check:
-    # Imported here so that a port with --no-check pays for none of them.
-    from portkit.checks import compile, configured_commands, diff, hooks, names
-
-    runs = {
-        "diff": partial(diff.check_diff, commit_range),
-        "compile": partial(compile.check_compile, commit_range, settings),
-        "names": partial(names.check_names, commit_range, result, progress),
-        "interfaces": partial(_check_interfaces, commit_range, result),
-        "hooks": partial(hooks.check_hooks, commit_range, result),
-    }
-    runs |= {
-        c.name: partial(configured_commands.check_command, commit_range, c) for c in settings.checks
-    }
     try:
-        return runs[name]()
+        return _dispatch(name, commit_range, result, settings, progress)
     except GitError as error:  # Such as a blob that a partial clone cannot fetch.
         commit_range.gaps.append(Finding("", 0, f"{name}: {error.message}"))
         required = any(c.required for c in settings.checks if c.name == name)
         return Check(name, "unavailable", error.message, required=required)
 
 
-def _check_interfaces(commit_range: CommitRange, result: Result) -> Check:
+def _dispatch(
+    name: str, commit_range: CommitRange, result: Result, settings: Settings, progress: Progress
+) -> Check:
+    # Each is imported here, so that a port pays only for the checks that it runs.
+    if configured := next((command for command in settings.checks if command.name == name), None):
+        from portkit.checks.configured_commands import check_command
+
+        return check_command(commit_range, configured)
+    if name == "diff":
+        from portkit.checks.diff import check_diff
+
+        return check_diff(commit_range)
+    if name == "compile":
+        from portkit.checks.compile import check_compile
+
+        return check_compile(commit_range, settings)
+    if name == "names":
+        from portkit.checks.names import check_names
+
+        return check_names(commit_range, result, progress)
+    if name == "hooks":
+        from portkit.checks.hooks import check_hooks
+
+        return check_hooks(commit_range, result)
     if not any(edit.path.endswith(".py") for edit in commit_range.edits):
         return Check("interfaces", "passed")
     from portkit.checks.interfaces import check_interfaces

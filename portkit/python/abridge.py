@@ -95,6 +95,16 @@ class SoundFunctions:
         return True
 
 
+def lines_ending_in_strings(source: bytes) -> Iterator[int]:
+    """The indices of the lines that seem to end inside a string."""
+    line = counted = 0
+    for match in re.finditer(NOT_CODE, source, re.S):
+        if breaks := match[0].count(b"\n"):
+            line += source.count(b"\n", counted, match.start())
+            counted = match.start()
+            yield from range(line, line + breaks)
+
+
 def _unmentioned(cut: list[re.Match[bytes]], gaps: list[bytes], last: bytes) -> set[bytes]:
     """The names of cut functions that nothing else names, and whose headers evaluate nothing."""
     plain: set[bytes] = set()

@@ -15,6 +15,7 @@ from portkit.python.parse import parse
 from portkit.python.pyflakes import TOO_DEEP, Problem, find_problems
 from portkit.python.ruff import cleared
 from portkit.python.sketch import sketch
+from portkit.python.texts import Texts
 
 LARGEST_SOURCE = 4 << 20
 """In bytes. A syntax tree takes about a hundred times its source."""
@@ -34,7 +35,7 @@ class SourceCache:
     """Outlines and name problems by blob. `repo.shared(SourceCache)` gives the one to use."""
 
     def __init__(self, repo: Repo) -> None:
-        self._objects = repo.objects
+        self._texts = repo.shared(Texts)
         self._outlines: dict[str, Outline | None] = {}
         self._sketches: dict[str, Outline | None] = {}
         self._cleared: dict[str, bool] = {}
@@ -45,19 +46,19 @@ class SourceCache:
     def outline(self, oid: str) -> Outline | None:
         """The blob's outline, or None if it is too large or does not parse outside functions."""
         if oid not in self._outlines:
-            self._outlines[oid] = _outline(self._objects.read(oid))
+            self._outlines[oid] = _outline(self._texts.read(oid))
         return self._outlines[oid]
 
     def sketch(self, oid: str) -> Outline | None:
         """A quicker outline, whose `imports` have no lines and may include guarded ones."""
         if oid not in self._sketches:
-            self._sketches[oid] = self._outlines.get(oid) or _sketch(self._objects.read(oid))
+            self._sketches[oid] = self._outlines.get(oid) or _sketch(self._texts.read(oid))
         return self._sketches[oid]
 
     def load_sketches(self, oids: Iterable[str]) -> None:
         """Sketch many blobs at once, which is quicker."""
         wanted = [oid for oid in dict.fromkeys(oids) if oid not in self._sketches]
-        sources = list(self._objects.read_many(wanted))
+        sources = self._texts.read_many(wanted)
         seconds = sum(map(len, sources)) / _BYTES_SKETCHED_A_SECOND
         self._sketches.update(zip(wanted, spread(_sketch, sources, seconds), strict=True))
 
@@ -65,7 +66,7 @@ class SourceCache:
         """Blobs that have no name problem if they compile. Among few, none is picked out."""
         oids = dict.fromkeys(oids)
         unknown = [oid for oid in oids if oid not in self._cleared]
-        read = zip(unknown, self._objects.read_many(unknown), strict=True)
+        read = zip(unknown, self._texts.read_many(unknown), strict=True)
         sources = {oid: source for oid, source in read if len(source) <= LARGEST_SOURCE}
         self._cleared.update(dict.fromkeys(unknown, False))
         if sum(map(len, sources.values())) >= _BYTES_WORTH_RUFF:
@@ -76,7 +77,7 @@ class SourceCache:
         """The blob's name problems, or None if it does not parse, or is too large or deep."""
         key = oid, path.rpartition("/")[2] == "__init__.py"
         if key not in self._problems:
-            source = self._objects.read(oid)
+            source = self._texts.read(oid)
             with collector_paused():
                 tree = parse(source) if len(source) <= LARGEST_SOURCE else None
                 found = find_problems(tree, source, path) if tree else [TOO_DEEP]
@@ -92,12 +93,17 @@ class SourceCache:
         so the others need not be looked at.
         """
         unknown = [edit for edit in edits if edit not in self._clean]
-        sources = self._objects.read_many(oid for _, *oids in unknown for oid in oids)
+        sources = iter(self._texts.read_many([oid for _, *oids in unknown for oid in oids]))
         for edit in edits:
             if edit not in self._clean:
                 with collector_paused():
                     self._clean[edit] = self._is_clean(*edit, next(sources), next(sources))
             yield self._clean[edit]
+
+    def plainly_binds(self, oid: str, name: str) -> bool:
+        """Whether what is known already, or else `plainly_defines`, shows that it has `name`."""
+        known = self._sketches.get(oid)
+        return name in known.names if known else self.plainly_defines(oid, name)
 
     def plainly_defines(self, oid: str, name: str) -> bool:
         """Whether an unindented `def`, `class` or assignment binds `name`.
@@ -105,7 +111,7 @@ class SourceCache:
         False proves nothing. This settles most imports at a fraction of a parse's cost.
         """
         if oid not in self._plain_names:
-            source = b"\n" + self._objects.read(oid)
+            source = b"\n" + self._texts.read(oid)
             found = [] if b"\ndel " in source else _PLAINLY_DEFINED.findall(source)
             self._plain_names[oid] = frozenset(defined or assigned for defined, assigned in found)
         return name.encode() in self._plain_names[oid]

@@ -11,6 +11,7 @@ from functools import partial
 from portkit.git.repo import Repo
 from portkit.parallel import Spread
 from portkit.python import compile_worker
+from portkit.python.texts import Texts
 
 Error = tuple[int, str]
 
@@ -44,7 +45,7 @@ class Compiler:
         wanted = [o for o in dict.fromkeys(oids) if not (o in self._errors or o in self._started)]
         if not wanted:
             return
-        sources = list(self._repo.objects.read_many(wanted))
+        sources = self._repo.shared(Texts).read_many(wanted)
         collect: Callable[[], list[Error | None]]
         if self._python is None:
             seconds = sum(map(len, sources)) / _BYTES_A_SECOND

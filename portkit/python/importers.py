@@ -13,7 +13,7 @@ from portkit.text import to_text
 from portkit_runtime._format.layout import module_stem
 
 _IMPORT = re.compile(
-    r"\b(?:from[ \t]+([\w.]+)[ \t\\\n]+)?import\b([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|.)*)"
+    r"(?:from[ \t]+([\w.]+)[ \t\\\n]+import|import)\b([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|.)*)"
 )
 _WORD = re.compile(r"\w+")
 

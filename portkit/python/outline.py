@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +25,8 @@ _MAKES_NAMES = re.compile(
     re.M | re.X,
 )
 _NAME_MAKERS = (b"globals()", b"locals()", b"vars()", b"sys.modules", b"exec(", b"global_enum")
-"""A source with none of these is spared the slow search for `_MAKES_NAMES`."""
+_MODULE_MAKERS = (b"__path__", b"sys.modules", b"meta_path")
+_NEAR = 100
 _MAKES_MODULES = re.compile(
     rb"__path__\s*(?:\+?=[^=]|\.)|sys\.modules(?:\[.*\]\s*=|\.[su])|meta_path"
 )
@@ -69,13 +71,22 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
         elif "__all__" in names and source.count(b"__all__") == 1:
             outline.listed = _strings(getattr(statement, "value", None))
     _read_imports(tree, outline)
-    if b":=" in source:
-        outline.names.update(name.decode() for name in _WALRUS.findall(source))
-    if any(hint in source for hint in _NAME_MAKERS):
-        outline.makes_names = bool(_MAKES_NAMES.search(source))
-    if any(hint in source for hint in (b"__path__", b"sys.modules", b"meta_path")):
-        outline.makes_modules = bool(_MAKES_MODULES.search(source))
+    outline.names.update(name.decode() for name in _WALRUS.findall(_near(source, [b":="])))
+    outline.makes_names = bool(_MAKES_NAMES.search(_near(source, _NAME_MAKERS)))
+    outline.makes_modules = bool(_MAKES_MODULES.search(_near(source, _MODULE_MAKERS)))
     return outline
+
+
+def _near(source: bytes, hints: Sequence[bytes]) -> bytes:
+    """The lines around each of `hints`, as the patterns are too slow for a whole source."""
+    pieces = []
+    for hint in hints:
+        end = 0
+        while (at := source.find(hint, end)) >= 0:
+            start = source.rfind(b"\n", 0, max(at - _NEAR, 0)) + 1
+            end = source.find(b"\n", at) + 1 or len(source)
+            pieces.append(source[start : source.find(b"\n", end + _NEAR) + 1 or None])
+    return b"\n#\n".join(pieces)
 
 
 def scope_statements(body: Sequence[ast.AST]) -> Iterator[ast.AST]:
@@ -104,6 +115,8 @@ def bound_names(statement: ast.AST) -> list[str]:
     else:  # `for`, annotated and augmented assignments have a target, and `type X = ...` a name.
         found = getattr(statement, "target", None) or getattr(statement, "name", None)
         targets = [found] if isinstance(found, ast.expr) else []
+    if len(targets) == 1 and isinstance(targets[0], ast.Name):
+        return [targets[0].id]
     return [
         node.id
         for target in targets
@@ -126,7 +139,13 @@ def last_name(node: ast.AST | None) -> str:
 
 
 def nested_statements(statement: ast.AST) -> list[ast.AST]:
-    return [child for block in _BLOCKS for child in getattr(statement, block, ())]
+    blocks = _blocks_of(type(statement))
+    return [child for block in blocks for child in getattr(statement, block)] if blocks else []
+
+
+@functools.cache
+def _blocks_of(kind: type[ast.AST]) -> list[str]:
+    return [block for block in _BLOCKS if block in kind._fields]
 
 
 def _strings(value: ast.AST | None) -> list[str] | None:

@@ -48,7 +48,7 @@ class Project:
         self.tree = tree
         self.sources = repo.shared(SourceCache)
         self._locations: dict[str, ModuleLocation] = {}
-        self._found: dict[tuple[str, str], ModuleLocation] = {}
+        self._found: dict[tuple[str, str, bool], ModuleLocation] = {}
         self._roots_by_folder: dict[str, list[str]] = {}
         self._tops: dict[tuple[str, str], list[ModuleLocation]] = {}
         self._names: dict[ModuleLocation, set[str] | None] = {}
@@ -56,9 +56,12 @@ class Project:
 
     def find(self, module: str, importer: str = "") -> ModuleLocation:
         """Locate `module`, which may be relative, as the file at `importer` would import it."""
-        if (module, importer) not in self._found:
-            self._found[module, importer] = self._find(module, importer)
-        return self._found[module, importer]
+        # Files of one folder find the same, unless one is named after what it imports.
+        folder, _, file = importer.rpartition("/")
+        key = module, folder, file == f"{module.partition('.')[0]}.py"
+        if key not in self._found:
+            self._found[key] = self._find(module, importer)
+        return self._found[key]
 
     def _find(self, module: str, importer: str) -> ModuleLocation:
         name = module.lstrip(".")
@@ -78,6 +81,13 @@ class Project:
             if location := next((location for location in found if location.kind in kinds), None):
                 return location
         return _OUTSIDE
+
+    def may_hold(self, module: str, importer: str) -> bool:
+        """False if the module and all below it are certainly from outside the repository."""
+        top = module.partition(".")[0]
+        if top in sys.stdlib_module_names:
+            return False
+        return not top or bool(self._top_levels(top, importer.rpartition("/")[0]))
 
     def has_top_level(self, name: str) -> bool:
         return self.find(name).kind in ("module", "package")
@@ -106,7 +116,7 @@ class Project:
         """Whether `from module import name` may work. False only when it certainly cannot."""
         if location.kind not in ("module", "package", "namespace") or name in _EVERY_MODULE_HAS:
             return True
-        if location.oid and self.sources.plainly_defines(location.oid, name):
+        if location.oid and self.sources.plainly_binds(location.oid, name):
             return True
         if location.kind != "module" and self.child(location, name).kind != "absent":
             return True

@@ -25,7 +25,7 @@ _OPTIONS = (
 _PROBE = b"# ruff: noqa\nundefined  # noqa\n"
 _DOTTED_IMPORT = re.compile(rb"import( [\w, ]+\.[\w, .]+)")
 _PACKAGE = re.compile(rb"[ ,](\w+)\.")
-_DEFINED = re.compile(rb"(?:def|class) +(\w+)")
+_DEFINED = re.compile(rb"def +(\w+)"), re.compile(rb"class +(\w+)")
 
 
 def cleared(sources: Sequence[bytes]) -> list[bool]:
@@ -48,7 +48,7 @@ def _may_be_overlooked(source: bytes) -> bool:
     if b"__all__" in source and b"del " in source:
         return True
     packages = {name for line in _DOTTED_IMPORT.findall(source) for name in _PACKAGE.findall(line)}
-    return bool(packages) and not packages.isdisjoint(_DEFINED.findall(source))
+    return bool(packages) and any(not packages.isdisjoint(one.findall(source)) for one in _DEFINED)
 
 
 def _suspects(sources: Sequence[bytes]) -> set[int]:
