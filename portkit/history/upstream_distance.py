@@ -26,16 +26,18 @@ class Distances:
         inside = {oid for oid, _ in self._steps}
         starts = dict.fromkeys([*(parent for _, parent in self._steps), *bases])
         self._roots = {oid: repo.objects.tree_of(oid) for oid in starts if oid not in inside}
-        self._edits: dict[str, list[tuple[str, Edit]]] = defaultdict(list)
+        self._edits: dict[tuple[str, Entry | None], list[tuple[str, int]]] = defaultdict(list)
+        """For each version of a path, the commits that leave it (1) or arrive at it (-1)."""
         for step in upstream:
-            for edit in step.edits:
-                self._edits[edit.path].append((step.oid, edit))
+            for path, old, new in step.edits:
+                self._edits[path, old].append((step.oid, 1))
+                self._edits[path, new].append((step.oid, -1))
         self._tree = next(iter(self._roots.values()))
         self._from_root = {
             oid: len(diff_trees(repo, tree, self._tree)) for oid, tree in self._roots.items()
         }
         self._farther: dict[str, int] = defaultdict(int)
-        for path in self._edits:
+        for path in {path for path, _ in self._edits}:
             self._count(path, entry_at(repo, self._tree, path), 1)
         self._lines = cache(lambda edit: size(delta(repo, [edit])))
 
@@ -86,5 +88,5 @@ class Distances:
         return self._lines(Edit(path, new, ours)) - self._lines(Edit(path, old, ours))
 
     def _count(self, path: str, entry: Entry | None, sign: int) -> None:
-        for oid, edit in self._edits.get(path, ()):
-            self._farther[oid] += sign * ((entry == edit.old) - (entry == edit.new))
+        for oid, direction in self._edits.get((path, entry), ()):
+            self._farther[oid] += sign * direction

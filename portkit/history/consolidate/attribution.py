@@ -13,7 +13,7 @@ from itertools import zip_longest
 
 from portkit.diff.align import Difference
 from portkit.errors import GitError
-from portkit.git.diff import diff_blobs, renames
+from portkit.git.diff import renames, stream_blob_diffs
 from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
@@ -144,9 +144,8 @@ def blame(repo: Repo, fork: Fork, wanted: set[PathBlob]) -> dict[PathBlob, Write
     """Return who wrote each line of the `wanted` versions, as of their first appearance."""
     versions = _leading_to(wanted, list(_new_versions(repo, fork, {path for path, _ in wanted})))
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
-    diffs = iter(diff_blobs(repo, pairs))
+    diffs = stream_blob_diffs(repo, pairs)
     layouts = repo.shared(Layouts)
-    layouts.load(version for _, version, _ in versions)
     found: dict[PathBlob, Writers] = {}
     for step, (path, new), parents in versions:
         views = []

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from portkit.git.diff import renames
@@ -11,11 +12,13 @@ from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, lookup, parent_folders
 from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.model import Change, Edit
+from portkit.parallel import spread
 from portkit.python.abridge import SoundFunctions
 from portkit.python.parse import compiles, is_python
 from portkit.replay.loop import final_tree, merge_change
 
 _NEAREST_PARTNERS = 8
+_LINES_A_SECOND = 500_000
 
 
 def join(fragments: Iterable[Fragment]) -> None:
@@ -50,11 +53,29 @@ def _moves(
             yield from ((path, folder) for folder in parent_folders(path) if folder in splits)
 
 
-def keep_parsing(split: SplitFile) -> None:
-    """Join patches until a Python file parses after each; if it never does, join them all."""
+def keep_parsing(splits: Sequence[SplitFile]) -> None:
+    """Join patches until each Python file parses after every one; if it never does, join all."""
+    shared = [split for split in splits if len(split.patches) > 1 and is_python(split.edit.path)]
+    shared.sort(key=_lines_to_parse, reverse=True)
+    seconds = sum(map(_lines_to_parse, shared)) / _LINES_A_SECOND
+    for split, patches in zip(shared, spread(_parsing_patches, shared, seconds), strict=True):
+        for fragment, patch in zip(split.fragments, patches, strict=True):
+            fragment.patch = patch
+
+
+def _lines_to_parse(split: SplitFile) -> int:
+    return len(split.new) * len(split.patches)
+
+
+def _parsing_patches(split: SplitFile) -> list[int]:
+    """Return the patch that each fragment must join for the file to parse throughout."""
+    split = replace(split, fragments=[replace(fragment) for fragment in split.fragments])
+    _join_until_parsing(split)
+    return [fragment.patch for fragment in split.fragments]
+
+
+def _join_until_parsing(split: SplitFile) -> None:
     waiting = split.patches
-    if len(waiting) < 2 or not is_python(split.edit.path):
-        return
     if not compiles(b"".join(split.new)):
         join(split.fragments)
         return

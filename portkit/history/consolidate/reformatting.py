@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
 from contextlib import suppress
 from itertools import accumulate
 
@@ -68,19 +67,16 @@ class Layouts:
         """Of each path's blobs without their layout, which tells nearly all pairs apart."""
         self._answers: dict[tuple[str, str, str], bool] = {}
 
-    def load(self, versions: Iterable[tuple[str, str]]) -> None:
-        """Read these paths' blobs in one go."""
-        unread = [version for version in dict.fromkeys(versions) if version not in self._sizes]
-        texts = self._objects.read_many(oid for _, oid in unread)
-        for version, text in zip(unread, texts, strict=True):
-            self._sizes[version] = len(without_layout(version[0], text))
-
     def differ_only_in_layout(self, path: str, old: str, new: str) -> bool:
         if (key := (path, old, new)) not in self._answers:
-            self.load([(path, old), (path, new)])
-            may = old != new and self._sizes[path, old] == self._sizes[path, new]
+            may = old != new and self._size(path, old) == self._size(path, new)
             self._answers[key] = may and is_reformatted(path, *self._objects.read_many([old, new]))
         return self._answers[key]
+
+    def _size(self, path: str, oid: str) -> int:
+        if (path, oid) not in self._sizes:
+            self._sizes[path, oid] = len(without_layout(path, self._objects.read(oid)))
+        return self._sizes[path, oid]
 
 
 def earlier_lines(path: str, old: bytes, new: bytes) -> list[range]:

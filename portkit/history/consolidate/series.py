@@ -46,9 +46,8 @@ def consolidate(
     warnings = series.place(splits)
     asked = [[fragment.patch for fragment in split.fragments] for split in splits]
     join_moves(repo, base, goal, splits)
-    for done, split in enumerate(splits):
-        progress("Checking the patches", done, len(splits))
-        keep_parsing(split)
+    progress("Checking the patches", 0, 0)
+    keep_parsing(splits)
     keep_merging(repo, splits, repo.objects.tree_of(onto))
     patches, tree = series.build(base, splits)
     if tree != goal:
