@@ -68,7 +68,7 @@ class HeadFinder:
             if ref in refs
         ]
         if not heads and (self._offline or not self._named):
-            remotes = dict.fromkeys([*self._failures, *(self.remotes or ["origin"])])
+            remotes = self.remotes or ["origin"]
             heads = [head for name in remotes for head in self._local(number, name)]
         if not heads:
             raise self._missing(number)

@@ -36,6 +36,12 @@ PREPARED = {
     "fewer-conflicts": COMMITTED,
     "checks": COMMITTED,
     "forecast": COMMITTED,
+    "ci": [
+        *COMMITTED,
+        "git init -q --bare ../upstream && git push -q ../upstream main v2^0:refs/heads/next",
+        "git config url.../upstream.insteadOf https://example.com/project.git",
+        "git init -q --bare ../origin && git remote add origin ../origin",
+    ],
 }
 # Commands with their output, commands alone, or a file to write, named before the colon.
 BLOCK = re.compile(
