@@ -9,12 +9,11 @@ from functools import cached_property
 from portkit.conflicts.choose import keep_sides
 from portkit.conflicts.file import TextConflict, read_conflict, review_diff
 from portkit.conflicts.memory.reuse import (
+    MemoIndex,
     Memos,
     MisfitError,
     Recalled,
     load_memos,
-    recall_hunks,
-    recall_whole,
     redo,
     stored_entry,
 )
@@ -24,7 +23,7 @@ from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.markers import marked_blocks
 from portkit.diff.three_way import Piece, decode_lines, hunks_in, merge_lines, write_pieces
 from portkit.errors import PortkitError
-from portkit.git.merge.messages import ConflictMessage, conflict_messages
+from portkit.git.merge.messages import conflict_messages, conflict_types
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, entry_at
 from portkit.model import Change, ConflictFile, Entry, Merge, Resolution, ResolveMode
@@ -98,7 +97,7 @@ class _Resolving:
         files = [file for file in self.merge.files if file.path not in done]
         messages = [
             message.text
-            for message in self._messages
+            for message in conflict_messages(self.merge)
             if not message.paths or not done.issuperset(message.paths)
         ]
         clean = not files and not messages
@@ -109,14 +108,14 @@ class _Resolving:
     def _settle(self, file: ConflictFile) -> None:
         used: Memos = {}
         try:
-            if whole := recall_whole(self.memos, file):
+            if whole := self._index.recall_whole(file):
                 used = {whole[0]: self.memos[whole[0]]}
                 self._accept(file, stored_entry(self.repo, whole[1]), used, [])
             elif conflict := read_conflict(self.repo, self.merge.tree, file):
                 pieces = merge_lines(conflict.sides)
                 if self._is_misplaced(file, conflict, pieces):
                     return
-                recalled = recall_hunks(self.repo, self.merge.tree, self.memos, file.path, pieces)
+                recalled = self._index.recall_hunks(file.path, pieces)
                 used = recalled.used
                 self._settle_text(file, conflict, recalled)
             else:
@@ -130,14 +129,14 @@ class _Resolving:
 
     def _is_misplaced(self, file: ConflictFile, text: TextConflict, pieces: list[Piece]) -> bool:
         """Whether a patch with no base has a hunk that would merge, but at a guessed place."""
-        if all(message.type for message in self._messages if file.path in message.paths):
+        if all(self._types[file.path]):
             return False
         blocks = marked_blocks(decode_lines(text.marked), text.sides)
         return len(hunks_in(pieces)) < max(len(blocks), 1)
 
     def _settle_deleted(self, file: ConflictFile) -> None:
         """Leave out a file that one side lacks, unless a folder or a second file is involved."""
-        types = {message.type for message in self._messages if file.path in message.paths}
+        types = self._types[file.path]
         # A file that the change renames has no past under its new name to judge by.
         plain = {"modify/delete", "rename/delete"} if file.ours else {"modify/delete"}
         if not self.resolvers or not types <= plain:
@@ -147,8 +146,13 @@ class _Resolving:
             self.resolved.append(removal)
 
     @cached_property
-    def _messages(self) -> list[ConflictMessage]:
-        return conflict_messages(self.merge)
+    def _types(self) -> dict[str, set[str | None]]:
+        """Has a key for each conflicted file."""
+        return conflict_types(self.merge)
+
+    @cached_property
+    def _index(self) -> MemoIndex:
+        return MemoIndex(self.repo, self.merge.tree, self.memos)
 
     def _settle_text(self, file: ConflictFile, conflict: TextConflict, recalled: Recalled) -> None:
         if not recalled.fits:
@@ -186,9 +190,8 @@ class _Resolving:
         edits: list[TextEdit | Replacement] = []
         for memo in used.values():
             edits += [edit for edit in memo.elsewhere if edit not in self.redone + edits]
-        conflicted = [other.path for other in self.merge.files]
         before = self.tree
-        self.tree = redo(self.repo, before, {file.path: entry}, edits, conflicted)
+        self.tree = redo(self.repo, before, {file.path: entry}, edits, self._types)
         self.redone += edits
         others = [e for e in diff_trees(self.repo, before, self.tree) if e.path != file.path]
         diff = review_diff(self.repo, file.path, entry_at(self.repo, before, file.path), entry)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from portkit.conflicts.moved_code import Destination
-from portkit.conflicts.open_hunks import OpenHunk, file_lines
+from portkit.conflicts.open_hunks import OpenHunk
 from portkit.conflicts.suggest import Suggester, Suggestion
 from portkit.conflicts.upstream_edits import UpstreamEdits, stopped_change
 from portkit.diff.align import differences
@@ -20,13 +20,14 @@ from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Commit, Conflict, Entry, Record, Result
 from portkit.replay.hunk_owners import hunk_owners
+from portkit.replay.patching import content_of
 from portkit.settings import Settings
-from portkit.text import short
+from portkit.text import short, to_bytes, to_text
 from portkit_runtime._format.errors import PatchError
+from portkit_runtime._format.headings import Outline, indent_of
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.manifest import load_module
 
-_DEFINITION = re.compile(r"\s*(?:async +def|def|class) +(\w+)")
 _FEWEST_TO_COMPARE = 6
 
 
@@ -121,6 +122,11 @@ def brief_hunks(
     # A partial clone may lack what an explanation needs; the hunks stand without one.
     with suppress(GitError):
         suggestions = Suggester(repo, result, conflict, change, settings).suggest(hunks)
+
+    @lru_cache(maxsize=1)
+    def outline_of(entry: Entry | None) -> Outline:
+        return Outline(split_lines(content_of(repo, entry) or b""))
+
     briefs = []
     for hunk in hunks:
         modules = dict.fromkeys(
@@ -130,7 +136,8 @@ def brief_hunks(
             )
             for record in _owners(repo, result, conflict, hunk)
         )
-        brief = HunkBrief(hunk, _inside(repo, hunk), [*modules], [], suggestions.get(hunk.id), None)
+        inside = _inside(hunk, outline_of)
+        brief = HunkBrief(hunk, inside, [*modules], [], suggestions.get(hunk.id), None)
         with suppress(GitError):
             brief.commits = [repo.objects.commit(oid) for oid in upstream.commits(hunk)]
             brief.moved_to = upstream.destination(hunk, tree)
@@ -187,20 +194,10 @@ def _module_reasons(result: Result) -> dict[str, str]:
     return reasons
 
 
-def _inside(repo: Repo, hunk: OpenHunk) -> str:
+def _inside(hunk: OpenHunk, outline_of: Callable[[Entry | None], Outline]) -> str:
     """Return the dotted name of the Python definitions around a hunk, judged by indentation."""
     if hunk.block is None or not hunk.path.endswith(".py"):
         return ""
-    own = [line for line in split_lines(hunk.sides.ours + hunk.sides.theirs) if line.strip()]
-    depth = _indent(own[0]) if own else 0
-    names: list[str] = []
-    for line in reversed(file_lines(repo, hunk.file.ours)[: hunk.ours_at]):
-        if _indent(line) < depth and re.match(r"\s*[a-z]", line):
-            depth = _indent(line)
-            if found := _DEFINITION.match(line):
-                names.insert(0, found[1])
-    return ".".join(names)
-
-
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
+    own = split_lines(to_bytes(hunk.sides.ours + hunk.sides.theirs))
+    indent = next((indent_of(line) for line in own if line.strip()), 0)
+    return to_text(outline_of(hunk.file.ours).name_at(hunk.ours_at, indent))

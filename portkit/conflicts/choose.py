@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 
 from portkit.conflicts.file import review_diff
 from portkit.conflicts.open_hunks import OpenHunk, file_lines, is_marked, open_hunks
-from portkit.diff.markers import replace_blocks
+from portkit.diff.markers import MarkedBlock, replace_blocks
 from portkit.errors import PortkitError
-from portkit.git.merge.messages import conflict_messages
+from portkit.git.merge.messages import conflict_messages, conflict_types
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, edit_tree, entry_at
 from portkit.model import Entry, Merge, Resolution
@@ -30,10 +30,15 @@ class Choice(NamedTuple):
     outcome: str | Entry | None
 
 
-def choose_side(repo: Repo, merge: Merge, hunk: OpenHunk, side: Side) -> Choice:
-    """Return the choice of `side` for a hunk, or raise if the hunk has no such side."""
+def choose_sides(merge: Merge, hunks: Sequence[OpenHunk], side: Side) -> list[Choice]:
+    """Return the choice of `side` for each hunk, or raise if one has no such side."""
+    types = conflict_types(merge)
+    return [_choose_side(hunk, side, types[hunk.path]) for hunk in hunks]
+
+
+def _choose_side(hunk: OpenHunk, side: Side, types: set[str | None]) -> Choice:
     if hunk.block is None:
-        return Choice(hunk, _whole_side(repo, merge, hunk, side))
+        return Choice(hunk, _whole_side(hunk, side, types))
     _, ours, theirs = hunk.sides
     if side != "both":
         return Choice(hunk, ours if side == "upstream" else theirs)
@@ -42,7 +47,7 @@ def choose_side(repo: Repo, merge: Merge, hunk: OpenHunk, side: Side) -> Choice:
     return Choice(hunk, ours + theirs)
 
 
-def _whole_side(repo: Repo, merge: Merge, hunk: OpenHunk, side: Side) -> Entry | None:
+def _whole_side(hunk: OpenHunk, side: Side, types: set[str | None]) -> Entry | None:
     file = hunk.file
     if side == "both":
         raise PortkitError(
@@ -50,7 +55,6 @@ def _whole_side(repo: Repo, merge: Merge, hunk: OpenHunk, side: Side) -> Entry |
             "Take `upstream` or `vendor` for it.",
         )
     entry = file.ours if side == "upstream" else file.theirs
-    types = {m.type for m in conflict_messages(merge) if file.path in m.paths}
     if entry and types & {"file/directory", "distinct types"}:
         raise PortkitError(f"{file.path} was put aside, as something else has its name", _BY_HAND)
     # Only git's own merges have a type. A patch without its base knows a few lines of the file.
@@ -64,15 +68,15 @@ def _whole_side(repo: Repo, merge: Merge, hunk: OpenHunk, side: Side) -> Entry |
 def chosen_entries(repo: Repo, tree: str, choices: Sequence[Choice]) -> dict[str, Entry | None]:
     """Return what each file of `tree` becomes. Lines outside the chosen hunks stay as they are."""
     entries: dict[str, Entry | None] = {}
-    for path in dict.fromkeys(choice.hunk.path for choice in choices):
-        texts = []
-        for hunk, outcome in (choice for choice in choices if choice.hunk.path == path):
-            if not isinstance(outcome, str):
-                entries[path] = outcome
-            elif hunk.block:
-                texts.append((hunk.block, outcome))
-        if texts and (entry := entry_at(repo, tree, path)):
-            text = replace_blocks(file_lines(repo, entry), sorted(texts))
+    texts: dict[str, list[tuple[MarkedBlock, str]]] = {}
+    for hunk, outcome in choices:
+        if not isinstance(outcome, str):
+            entries[hunk.path] = outcome
+        elif hunk.block:
+            texts.setdefault(hunk.path, []).append((hunk.block, outcome))
+    for path, chosen in texts.items():
+        if entry := entry_at(repo, tree, path):
+            text = replace_blocks(file_lines(repo, entry), sorted(chosen))
             entries[path] = Entry(entry.mode, repo.objects.write("blob", to_bytes(text)))
     return entries
 
@@ -82,12 +86,13 @@ def keep_sides(repo: Repo, merge: Merge, rules: Sequence[Keep]) -> Merge:
     from portkit_runtime._format.globs import matches_group_glob
 
     entries: dict[str, Entry | None] = {}
+    types = conflict_types(merge)
     for file in merge.files:
         sides = (r.side for r in rules if any(matches_group_glob(file.path, g) for g in r.paths))
         if side := next(sides, None):
             hunks = open_hunks(repo, replace(merge, files=[file]))
             try:
-                choices = [choose_side(repo, merge, hunk, side) for hunk in hunks]
+                choices = [_choose_side(hunk, side, types[file.path]) for hunk in hunks]
             except PortkitError:
                 continue
             for path, entry in chosen_entries(repo, merge.tree, choices).items():

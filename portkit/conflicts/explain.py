@@ -7,6 +7,7 @@ from contextlib import suppress
 from portkit.conflicts.lost_edits import lost_by_skipping
 from portkit.conflicts.open_hunks import open_hunks
 from portkit.conflicts.upstream_edits import UpstreamEdits, stopped_change
+from portkit.diff.align import edits_meeting
 from portkit.errors import GitError
 from portkit.git.diff import diff_blobs
 from portkit.git.log import commits_touching, commits_touching_lines
@@ -24,6 +25,8 @@ from portkit_runtime._format.lines import is_binary
 _MOST_FILES = 20
 _MOST_FOR_A_WHOLE_FILE = 3
 _MOST_UNBLOCKERS = 8
+_MOST_RANGES = 50
+"""Git reads the whole file for each range of lines that it is to follow."""
 
 
 def explain_conflict(repo: Repo, result: Result) -> None:
@@ -115,7 +118,7 @@ def _touched(repo: Repo, file: ConflictFile, tip: str, stop: str) -> list[str]:
         return commits_touching(repo, tip, [stop], [file.path], _MOST_FOR_A_WHOLE_FILE)
     if not ranges:
         return []
-    commits = commits_touching_lines(repo, tip, stop, file.path, ranges)
+    commits = commits_touching_lines(repo, tip, stop, file.path, ranges[:_MOST_RANGES])
     return [oid for oid in commits if len(repo.objects.commit(oid).parents) < 2] or commits
 
 
@@ -138,7 +141,7 @@ def _contested_lines(
     for hunk in moved:
         if written.get((hunk.start, hunk.end)) == upstream[hunk.new_start : hunk.new_end]:
             continue
-        if any(hunk.start <= other.end and other.start <= hunk.end for other in edited):
+        if edits_meeting(edited, hunk.start, hunk.end):
             # Deleted lines are found through the two lines around them.
             margin = hunk.new_start == hunk.new_end
             ranges.append((max(hunk.new_start - margin, 0), min(hunk.new_end + margin, length)))

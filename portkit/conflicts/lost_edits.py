@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from portkit.conflicts.choose import choose_side, chosen_entries
+from portkit.conflicts.choose import choose_sides, chosen_entries
 from portkit.conflicts.file import read_conflict, text_of
 from portkit.conflicts.open_hunks import open_hunks
-from portkit.diff.align import Difference, differences
+from portkit.diff.align import differences, edits_meeting
 from portkit.diff.markers import marked_blocks, replace_blocks
 from portkit.diff.three_way import Lines, decode_lines
 from portkit.git.repo import Repo
@@ -26,7 +25,7 @@ def lost_by_skipping(repo: Repo, conflict: Conflict) -> list[str]:
     hunks = open_hunks(repo, merge)
     for hunk in hunks:
         entries.pop(hunk.path, None)
-    choices = [choose_side(repo, merge, hunk, "upstream") for hunk in hunks if hunk.block]
+    choices = choose_sides(merge, [hunk for hunk in hunks if hunk.block], "upstream")
     entries |= chosen_entries(repo, merge.tree, choices)
     return sorted(p for p, entry in entries.items() if entry != lookup(repo, conflict.onto_tree, p))
 
@@ -68,7 +67,7 @@ def _count_undone(
     in_side, in_result = Counter(side), Counter(result)
     count = 0
     for edit in differences(base, side):
-        if _meets(others, edit) or _meets(kept, edit):
+        if any(edits_meeting(edits, edit.start, edit.end) for edits in (others, kept)):
             continue
         old, new = base[edit.start : edit.end], side[edit.new_start : edit.new_end]
         # The same edit may only have been lined up at another place.
@@ -77,8 +76,3 @@ def _count_undone(
         if is_missing or is_back:
             count += max(len(old), len(new))
     return count
-
-
-def _meets(edits: Sequence[Difference], edit: Difference) -> bool:
-    first = bisect_left(edits, edit.start, key=lambda other: other.end)
-    return first < len(edits) and edits[first].start <= edit.end

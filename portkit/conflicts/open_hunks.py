@@ -188,9 +188,8 @@ class _MarkedFile:
         ranges = (counterpart(e, *place) for e, place in zip(self._to_base, places, strict=True))
         start, end = min(ranges, key=lambda found: found[1] - found[0])
         base, sides = "".join(self._base[start:end]), []
-        for edits, version, place in zip(self._to_base, self._versions, places, strict=True):
-            backwards = [Difference(*edit[2:], *edit[:2]) for edit in edits]
-            first, last = counterpart(backwards, start, end)
+        for edits, version, place in zip(self._from_base, self._versions, places, strict=True):
+            first, last = counterpart(edits, start, end)
             first, last = min(first, place[0]), max(last, place[1])
             if not base or last - first > place[1] - place[0] + _MOST_TRIMMED:
                 return base, None
@@ -200,6 +199,10 @@ class _MarkedFile:
     @cached_property
     def _to_base(self) -> list[list[Difference]]:
         return [differences(version, self._base) for version in self._versions]
+
+    @cached_property
+    def _from_base(self) -> list[list[Difference]]:
+        return [[Difference(*edit[2:], *edit[:2]) for edit in edits] for edits in self._to_base]
 
 
 def _items(lines: Lines, hunks: Sequence[OpenHunk]) -> list[tuple[object, OpenHunk | None]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -19,9 +20,10 @@ from portkit.diff.markers import MarkedBlock, replace_blocks
 from portkit.diff.three_way import Lines, Piece
 from portkit.git.repo import Repo
 from portkit.git.trees import entry_at
-from portkit.model import Change, Conflict, Entry, Merge, Result
+from portkit.model import Change, Conflict, Entry, Result
 from portkit.settings import Settings
 from portkit.text import to_text
+from portkit_runtime._format.line_index import LineIndex
 from portkit_runtime._format.lines import split_lines
 
 # Each hunk's own answer is judged on the whole file.
@@ -61,19 +63,21 @@ class Suggester:
             onto=self._result.onto,
             base=self._result.base,
         )
+        resolvers: dict[str, list[str]] = {}
+        for done in settled.resolved:
+            resolvers.setdefault(done.path, []).append(done.by)
         found: dict[str, Suggestion] = {}
-        for _, of_file in groupby(open_hunks(self._repo, asked), lambda hunk: hunk.path):
-            found |= self._for_file(list(of_file), settled)
+        for path, of_file in groupby(open_hunks(self._repo, asked), lambda hunk: hunk.path):
+            found |= self._for_file(list(of_file), settled.tree, ", ".join(resolvers.get(path, ())))
         return {
             hunk.id: answer._replace(choice=Choice(hunk, answer.choice.outcome))
             for hunk in hunks
             if (answer := found.get(hunk.id)) and answer.choice.hunk.sides == hunk.sides
         }
 
-    def _for_file(self, hunks: list[OpenHunk], settled: Merge) -> dict[str, Suggestion]:
+    def _for_file(self, hunks: list[OpenHunk], settled: str, by: str) -> dict[str, Suggestion]:
         repo, first = self._repo, hunks[0]
-        by = ", ".join(done.by for done in settled.resolved if done.path == first.path)
-        entry = entry_at(repo, settled.tree, first.path)
+        entry = entry_at(repo, settled, first.path)
         if first.block is None:
             return {first.id: _suggestion(repo, by, first, entry)} if by else {}
         lines = file_lines(repo, entry_at(repo, self._conflict.merge.tree, first.path))
@@ -134,12 +138,12 @@ def _between(around: Sequence[str], text: str) -> list[str] | None:
     first, *middle, last = around
     if not text.startswith(first) or not text[len(first) :].endswith(last):
         return None
-    rest = text[len(first) : len(text) - len(last)]
-    found = []
-    for part in middle:
-        at = f"\n{rest}".find(f"\n{part}")
-        if at < 0 or at != f"\n{rest}".rfind(f"\n{part}"):
+    lines = split_lines(text[len(first) : len(text) - len(last)])
+    index, found, done = LineIndex(lines), [], 0
+    for part in map(split_lines, middle):
+        starts = index.find(part) if part else range(len(lines) + 1)
+        if len(starts) - bisect_left(starts, done) != 1:
             return None
-        found.append(rest[:at])
-        rest = rest[at + len(part) :]
-    return [*found, rest]
+        found.append("".join(lines[done : starts[-1]]))
+        done = starts[-1] + len(part)
+    return [*found, "".join(lines[done:])]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from itertools import compress, count
-from operator import itemgetter, ne
+from operator import attrgetter, itemgetter, ne
 from typing import NamedTuple
 
 # difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
 _MAX_CELLS = 250_000
+_WINDOWS = (4, 16)
+_START, _END = attrgetter("start"), attrgetter("end")
 
 
 class Difference(NamedTuple):
@@ -43,7 +45,7 @@ def differences(
             continue
         common = None
         if not set(left).isdisjoint(right):
-            common = _landmarks(left, right) or ([] if coarse else _longest_run(left, right))
+            common = _landmarks(left, right) or ([] if coarse else _repeated_in_common(left, right))
         if not common:
             found.append(region)
             continue
@@ -123,13 +125,33 @@ def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[i
     return run[::-1]
 
 
-def _longest_run(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+def _repeated_in_common(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """Return index pairs of equal items, for sides that share no unique one.
+
+    In a long stretch, such as a table of numbers, runs that occur once serve as landmarks.
+    """
     if len(old) * len(new) > _MAX_CELLS:
-        return []
+        tries = (_landmarks(_windows(old, size), _windows(new, size)) for size in _WINDOWS)
+        return next(filter(None, tries), [])
     from difflib import SequenceMatcher
 
     i, j, size = SequenceMatcher(None, old, new, autojunk=False).find_longest_match()
     return [(i + step, j + step) for step in range(size)]
+
+
+def _windows(items: Sequence[Hashable], size: int) -> list[tuple[Hashable, ...]]:
+    return list(zip(*(items[offset:] for offset in range(size)), strict=False))
+
+
+def edits_meeting(found: Sequence[Difference], start: int, end: int) -> Sequence[Difference]:
+    """Return those of a diff's differences that overlap or touch `old[start:end]`."""
+    return found[bisect_left(found, start, key=_END) : bisect_right(found, end, key=_START)]
+
+
+def shift_above(found: Sequence[Difference], start: int) -> int:
+    """Return how many items are gained by the differences that end above `old[start]`."""
+    above = bisect_left(found, start, key=_END)
+    return found[above - 1].new_end - found[above - 1].end if above else 0
 
 
 def counterpart(found: Sequence[Difference], start: int, end: int) -> tuple[int, int]:
@@ -137,12 +159,10 @@ def counterpart(found: Sequence[Difference], start: int, end: int) -> tuple[int,
 
     A difference that keeps its length is followed line by line.
     """
-    new_start, new_end = start, end
-    for edit in found:
-        if edit.start > end:
-            break
-        is_even = edit.end - edit.start == edit.new_end - edit.new_start
-        if edit.end < start or is_even:
+    shift = shift_above(found, start)
+    new_start, new_end = start + shift, end + shift
+    for edit in edits_meeting(found, start, end):
+        if edit.end - edit.start == edit.new_end - edit.new_start:
             if edit.start <= start:
                 new_start = start + edit.new_end - edit.end
             new_end = end + edit.new_end - edit.end

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Literal, NamedTuple
 
-from portkit.conflicts.choose import Choice, Side, choose_side, chosen_entries
+from portkit.conflicts.choose import Choice, Side, choose_sides, chosen_entries
 from portkit.conflicts.open_hunks import OpenHunk, is_marked, open_hunks, whole_file_hunk
 from portkit.conflicts.suggest import Suggester
 from portkit.conflicts.upstream_edits import stopped_change
@@ -144,7 +144,7 @@ def take(
         if side == "suggestion":
             choices = _suggested(repo, stop, hunks, names)
         else:
-            choices = [choose_side(repo, merge, hunk, side) for hunk in hunks]
+            choices = choose_sides(merge, hunks, side)
         entries = chosen_entries(repo, stop.contents.tree, choices)
         files = {file.path: file for file in merge.files}
         done = [path for path, entry in entries.items() if not is_marked(repo, files[path], entry)]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 
 from portkit.conflicts.file import text_of
 from portkit.conflicts.memory.anchored_edits import apply_splices
@@ -15,7 +16,7 @@ from portkit.conflicts.memory.storage import (
     load_memo,
     stored_memos,
 )
-from portkit.diff.three_way import Piece, decode_lines, hunks_in, write_pieces
+from portkit.diff.three_way import ConflictHunk, Piece, decode_lines, hunks_in, write_pieces
 from portkit.errors import PortkitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
@@ -62,38 +63,55 @@ def load_memos(repo: Repo, settings: Settings) -> tuple[Memos, list[str]]:
     return dict(sorted(found.items(), key=lambda item: item[1].saved, reverse=True)), complaints
 
 
-def recall_whole(memos: Memos, file: ConflictFile) -> tuple[str, Replacement] | None:
-    """Return the id and replacement remembered for exactly this file's three stages."""
-    for name, memo in memos.items():
-        edit = memo.resolution
-        stages = [file.base, file.ours, file.theirs]
-        if isinstance(edit, Replacement) and (edit.path, edit.when) == (file.path, stages):
-            return name, edit
-    return None
+class MemoIndex:
+    """Finds the memos for the conflicted files of `tree`."""
+
+    def __init__(self, repo: Repo, tree: str, memos: Memos) -> None:
+        self._memos = memos
+        self._ranks = {name: rank for rank, name in enumerate(memos)}
+        self._whole: dict[Hashable, tuple[str, Replacement]] = {}
+        self._by_hunk: dict[tuple[str | None, ConflictHunk], dict[str, TextEdit]] = {}
+        """By path and hunk. The path is None if it is gone, as the file may have moved."""
+        for name, memo in memos.items():
+            edit = memo.resolution
+            if isinstance(edit, Replacement):
+                self._whole.setdefault((edit.path, *edit.when), (name, edit))
+                continue
+            paths = [edit.path] if lookup(repo, tree, edit.path) else [edit.path, None]
+            for key in product(paths, _settled_hunks(edit)):
+                self._by_hunk.setdefault(key, {})[name] = edit
+
+    def recall_whole(self, file: ConflictFile) -> tuple[str, Replacement] | None:
+        """Return the id and replacement remembered for exactly this file's three stages."""
+        return self._whole.get((file.path, file.base, file.ours, file.theirs))
+
+    def recall_hunks(self, path: str, pieces: list[Piece]) -> Recalled:
+        """Resolve the hunks remembered for `path`, or for a path that it may have moved from."""
+        hunks = set(hunks_in(pieces))
+        edits: dict[str, TextEdit] = {}
+        for key in product((path, None), hunks):
+            edits |= self._by_hunk.get(key, {})
+        recalled = Recalled(pieces, pieces)
+        for name in sorted(
+            edits, key=lambda name: (len(_settled_hunks(edits[name]) ^ hunks), self._ranks[name])
+        ):
+            if not hunks_in(recalled.only_hunks):
+                break
+            edit = edits[name]
+            settling = [splice for splice in edit.splices if splice.settles]
+            only_hunks, _ = apply_splices(recalled.only_hunks, settling)
+            if only_hunks == recalled.only_hunks:
+                continue
+            recalled.only_hunks = only_hunks
+            recalled.pieces, misfits = apply_splices(recalled.pieces, edit.splices)
+            recalled.fits &= all(splice.settles for splice in misfits)
+            recalled.used[name] = self._memos[name]
+            recalled.mode = recalled.mode or edit.mode
+        return recalled
 
 
-def recall_hunks(repo: Repo, tree: str, memos: Memos, path: str, pieces: list[Piece]) -> Recalled:
-    """Resolve the hunks remembered for `path`, or for a path that it may have moved from."""
-    hunks = set(hunks_in(pieces))
-    candidates = []
-    for name, memo in memos.items():
-        edit = memo.resolution
-        if isinstance(edit, TextEdit) and (edit.path == path or not lookup(repo, tree, edit.path)):
-            known = {hunk for splice in edit.splices for hunk in hunks_in(splice.old)}
-            if known & hunks:
-                candidates.append((len(known ^ hunks), name, edit))
-    recalled = Recalled(pieces, pieces)
-    for _, name, edit in sorted(candidates, key=lambda candidate: candidate[0]):
-        settling = [splice for splice in edit.splices if splice.settles]
-        only_hunks, _ = apply_splices(recalled.only_hunks, settling)
-        if only_hunks == recalled.only_hunks:
-            continue
-        recalled.only_hunks = only_hunks
-        recalled.pieces, misfits = apply_splices(recalled.pieces, edit.splices)
-        recalled.fits &= all(splice.settles for splice in misfits)
-        recalled.used[name] = memos[name]
-        recalled.mode = recalled.mode or edit.mode
-    return recalled
+def _settled_hunks(edit: TextEdit) -> set[ConflictHunk]:
+    return {hunk for splice in edit.splices for hunk in hunks_in(splice.old)}
 
 
 def stored_entry(repo: Repo, edit: Replacement) -> Entry | None:

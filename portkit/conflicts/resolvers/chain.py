@@ -84,7 +84,7 @@ def run_chain(
     pieces: Sequence[Piece], site: Site, skip: Collection[str]
 ) -> tuple[Lines, list[str]] | None:
     """As `resolve_text`, without the soundness checks."""
-    base, _, theirs = site.sides.lines()
+    base, _, theirs = site.lines
     if len({*base} ^ {*theirs}) > _MOST_LINES:
         skip = [*skip, *_BLENDING]
     chain = [(name, resolver) for name, resolver in CHAIN if name not in skip]

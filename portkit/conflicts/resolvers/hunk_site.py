@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
 
 from portkit.conflicts.resolvers.target_history import TargetHistory
 from portkit.diff.three_way import ConflictHunk, Lines
-from portkit_runtime._format.lines import split_lines
+from portkit_runtime._format.line_index import LineIndex
 
 
-class Site(NamedTuple):
+@dataclass
+class Site:
     """The file that a hunk is in."""
 
     path: str
@@ -30,9 +32,22 @@ class Site(NamedTuple):
 
         None if neither has the hunk's text exactly once.
         """
-        for part, whole in ((hunk.base, self.sides.base), (hunk.ours, self.sides.ours)):
-            before, found, after = f"\n{whole}".partition(f"\n{part}")
-            if part and found and found not in f"\n{after}":
-                start = before.count("\n")
-                return split_lines(whole), start, start + len(split_lines(part))
+        for part, whole, index in zip(hunk.lines(), self.lines, self._indexes, strict=False):
+            starts = index.find(part)
+            if starts and starts[-1] < starts[0] + len(part):
+                return whole, starts[0], starts[0] + len(part)
         return None
+
+    @cached_property
+    def lines(self) -> tuple[Lines, Lines, Lines]:
+        """The lines of `sides`. Do not change them."""
+        return self.sides.lines()
+
+    @cached_property
+    def target_lines(self) -> set[str]:
+        """The target's lines, stripped."""
+        return set(map(str.strip, self.lines[1]))
+
+    @cached_property
+    def _indexes(self) -> list[LineIndex]:
+        return [LineIndex(lines) for lines in self.lines[:2]]

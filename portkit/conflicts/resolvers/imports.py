@@ -6,6 +6,7 @@ import ast
 import re
 import textwrap
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from portkit.conflicts.resolvers.compare_lines import indent_of
@@ -73,17 +74,24 @@ def imports(hunk: ConflictHunk, site: Site) -> Lines | None:
     return merged
 
 
-def _follow_moves(hunk: ConflictHunk, site: Site) -> ConflictHunk:
-    """Respell the base's and the change's imports from a module that the target has moved.
-
-    It has moved if the file now imports from one of the same name in another package instead.
-    """
-    before, after = (set(_FROM.findall(text)) for text in site.sides[:2])
+@lru_cache(maxsize=1)
+def _moved_modules(base: str, ours: str) -> dict[str, str]:
+    """Map each module that the base imports from to its new name. Every hunk of a file asks."""
+    before, after = (set(_FROM.findall(text)) for text in (base, ours))
     moves = {}
     for old in before - after:
         homes = [new for new in after - before if new.split(".")[-1] == old.split(".")[-1] != ""]
         if len(homes) == 1:
             moves[old] = homes[0]
+    return moves
+
+
+def _follow_moves(hunk: ConflictHunk, site: Site) -> ConflictHunk:
+    """Respell the base's and the change's imports from a module that the target has moved.
+
+    It has moved if the file now imports from one of the same name in another package instead.
+    """
+    moves = _moved_modules(site.sides.base, site.sides.ours)
 
     def respell(text: str) -> str:
         return _FROM.sub(lambda m: m[0].replace(f" {m[1]} ", f" {moves.get(m[1], m[1])} ", 1), text)

@@ -14,7 +14,7 @@ from portkit.conflicts.moved_code import distinctive_lines
 from portkit.conflicts.resolvers.compare_lines import is_subsequence, nonblank
 from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.target_history import LEAST_SHARED, Version
-from portkit.diff.align import Difference
+from portkit.diff.align import Difference, edits_meeting, shift_above
 from portkit.diff.three_way import ConflictHunk, Lines, Piece, merge_lines
 
 
@@ -84,8 +84,8 @@ def _versions(hunk: ConflictHunk, site: Site) -> Iterator[Version]:
 
 def _in_place_of(edits: list[Difference], start: int, end: int, version: Lines) -> Lines | None:
     """Return what `version` has for the lines `start:end`; None if an edit crosses either edge."""
-    before = within = 0
-    for edit in edits:
+    before, within = shift_above(edits, start), 0
+    for edit in edits_meeting(edits, start, end):
         growth = (edit.new_end - edit.new_start) - (edit.end - edit.start)
         if start <= edit.start and edit.end <= end:
             within += growth

@@ -84,7 +84,7 @@ def absent_lines(hunk: ConflictHunk, site: Site) -> Lines | None:
         return None
     if _moved_within(base, site.sides.ours, site):
         return None
-    lacked = {*map(str.strip, base)}.difference(map(str.strip, site.sides.lines()[1]))
+    lacked = {*map(str.strip, base)} - site.target_lines
     if not site.target.never_had(site.path, lacked) or site.target.moved.find(site.path, base):
         return None
     return ours

@@ -47,7 +47,7 @@ class TargetHistory:
         self.moved = MovedCode(repo, change.base, tree)
         self.moved_by_change = MovedCode(repo, change.base, self._change_tree)
         self._versions: dict[str, list[Version]] = {}
-        self._edits: dict[tuple[str, ...], list[list[Difference]]] = {}
+        self._edits: list[tuple[Lines, list[list[Difference]]]] = []
         self._carried: dict[str, bool] = {}
         self._pasts: dict[tuple[str, str], set[str] | None] = {}
 
@@ -94,17 +94,20 @@ class TargetHistory:
                 else []
             )
             found = [Version(commit, self._lines(e)) for commit, e in entries[:_MOST_VERSIONS]]
-            self._versions, self._edits = {path: found}, {}
+            self._versions, self._edits = {path: found}, []
         return self._versions[path]
 
     def edits_to_versions(
         self, path: str, lines: Lines
     ) -> Iterator[tuple[Version, list[Difference]]]:
         """Yield each of the target's versions of `path` with how it differs from `lines`."""
-        versions, key = self._versions_of(path), tuple(lines)
-        if key not in self._edits:
-            self._edits[key] = [differences(lines, version.lines) for version in versions]
-        return zip(versions, self._edits[key], strict=True)
+        versions = self._versions_of(path)
+        # Every hunk of a file asks with the same list, which hashing would read again.
+        edits = next((edits for asked, edits in self._edits if asked is lines), None)
+        if edits is None:
+            edits = [differences(lines, version.lines) for version in versions]
+            self._edits.append((lines, edits))
+        return zip(versions, edits, strict=True)
 
     def is_carried(self, commit: str) -> bool:
         """Whether the change's tree has most of the lines that the target's `commit` wrote."""
