@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from portkit.forecast.attempt import Attempt
@@ -51,6 +51,7 @@ class FirstBadSearch:
         self._repo = repo
         self._attempt = attempt
         self._progress = progress
+        self._is_ancestor = cache(partial(is_ancestor, repo))
         self._dependencies: dict[ForecastItem, Dependencies] = {}
         self._parts: dict[tuple[ForecastItem, frozenset[str]], ForecastItem] = {}
         self._lines: dict[tuple[str | None, str], list[str]] = {}
@@ -147,7 +148,7 @@ class FirstBadSearch:
     def _fork_point(self, item: ForecastItem, onto: str) -> str | None:
         """Where a ref that lacks the change's base leaves that base's history."""
         base = self._base(item)
-        if base is None or is_ancestor(self._repo, base, onto):
+        if base is None or self._is_ancestor(base, onto):
             return None
         return self._line(item, onto)[0] or None
 

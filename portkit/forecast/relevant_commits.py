@@ -128,10 +128,14 @@ class Dependencies:
         """The lines that could bind or use any of `names`."""
         if entry is None or not entry.is_file:
             return []
-        source = self._repo.objects.read(entry.oid)
-        present = [re.escape(word) for word in map(to_bytes, names) if word in source]
-        wanted = re.compile(b"|".join([rb"import \*", *present]))
-        return list(filter(wanted.search, source.split(b"\n")))
+        source = self._repo.objects.read(entry.oid) + b"\n"
+        starts = {
+            source.rfind(b"\n", 0, found.start()) + 1
+            for word in (b"import *", *map(to_bytes, names))
+            if word in source
+            for found in re.finditer(re.escape(word), source)
+        }
+        return [source[start : source.index(b"\n", start)] for start in sorted(starts)]
 
 
 def _imports(outline: Outline | None) -> set[tuple[str, str]]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 from portkit.python.outline import FUNCTIONS, nested_statements
@@ -78,6 +78,18 @@ class Functions:
             return None
         return Abridged(abridged, tree, set(map(bytes.decode, absent)))
 
+    def with_stubs(self, texts: Container[bytes]) -> bytes:
+        """Return the source with an empty function in place of each of `texts`."""
+        source = self._source
+        if source.count(b"\r") != source.count(b"\r\n"):
+            return source[1:]
+        parts, done = [], 0
+        for match, text in zip(self._found, self.texts, strict=True):
+            if text in texts:
+                parts += source[done : match.start()], b"\n%sdef %s(): pass" % (match[2], match[3])
+                done = match.end()
+        return b"".join([*parts, source[done:]])[1:]
+
 
 class SoundFunctions:
     """The functions of some versions of a file, which are taken to compile in other versions."""
@@ -88,8 +100,8 @@ class SoundFunctions:
     def compiles(self, source: bytes) -> bool:
         """Whether the rest of `source` compiles."""
         functions = Functions(source)
-        abridged = functions.abridge(lambda text: text not in self._texts, drop=False)
-        if not compiles(abridged.text if abridged else source):
+        # Odd layout can spoil the shorter text, so only the whole can show a fault.
+        if not (compiles(functions.with_stubs(self._texts)) or compiles(source)):
             return False
         self._texts.update(functions.texts)
         return True

@@ -150,9 +150,10 @@ def blame(repo: Repo, fork: Fork, wanted: set[PathBlob]) -> dict[PathBlob, Write
     for step, (path, new), parents in versions:
         views = []
         for parent in parents:
-            earlier = found.get(parent, [])
-            views.append(_carry(earlier, next(diffs), step.oid))
-            if any(earlier) and layouts.differ_only_in_layout(path, parent[1], new):
+            earlier, hunks = found.get(parent, []), next(diffs)
+            views.append(_carry(earlier, hunks, step.oid))
+            takes_credit = any(any(earlier[hunk.start : hunk.end]) for hunk in hunks)
+            if takes_credit and layouts.differ_only_in_layout(path, parent[1], new):
                 sources = earlier_lines(path, *repo.objects.read_many([parent[1], new]))
                 _give_back(views[-1], step.oid, earlier, sources)
         views = views or [[step.oid] * (repo.objects.read(new).count(b"\n") + 1)]
