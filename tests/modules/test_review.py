@@ -144,6 +144,10 @@ class TestDiff:
         edit(git, "series", "quiet", "calm")
         assert compared(git, "v1")["calm"]["summary"] == "1 moved from quiet"
 
+    def test_an_untouched_module_is_the_same_after_upstream_renames_its_file(self, git):
+        commit_on(git, "trunk", "Rename", {"a.py": None, "d.py": git.read("trunk", "a.py")})
+        assert compared(git, "v1", "--onto", "trunk")["quiet"]["change"] == "same"
+
     def test_the_same_lines_in_another_place_are_an_edit(self, git):
         for number in (19, 21):
             edit(git, "quiet/*.patch", f" line{number} =", f" other{number} =")
@@ -197,6 +201,19 @@ class TestBlame:
         commit_on(git, "vendor", "Above", {"d.py": "import re\n" + text})
         extract(git)
         assert blamed(git, "d.py:22") == ["quiet", "again"]
+
+    @pytest.mark.parametrize(
+        ("target", "names"),
+        [
+            ("lib", ["step"]),
+            ("lib/motor.py", ["step"]),
+            ("motor:Engine.step", ["step"]),
+            ("motor:Engine.stop", []),
+        ],
+    )
+    def test_a_file_is_followed_through_upstreams_rename(self, git, target, names):
+        commit_on(git, "trunk", "Rename", {"pkg/engine.py": None, "lib/motor.py": ENGINE})
+        assert blamed(git, target, "--onto", "trunk") == names
 
     def test_lines_count_on_the_newest_base(self, moved):
         assert blamed(moved, "a.py:21") == ["quiet"]

@@ -17,10 +17,12 @@ from portkit.git.trees import diff_trees, entry_at, lookup, read_file
 from portkit.modules.changers import hooks_reach, modules_changing, usual_paths
 from portkit.modules.drafts import Draft
 from portkit.modules.prove import Rebuilt, rebuild
+from portkit.modules.review.upstream_move import UpstreamMove
+from portkit.modules.review.versions import newest_of
 from portkit.python.outline import bound_names, scope_statements
 from portkit.python.parse import is_python, parse
 from portkit.text import listed, plural, short, to_text
-from portkit_runtime._format.layout import import_name, installed_path
+from portkit_runtime._format.layout import dotted_name, import_name, installed_path
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.source_change import SourceChange
@@ -41,6 +43,7 @@ class Blamer:
         self, repo: Repo | None, folder: str, modules: list[Module], base: str | None
     ) -> None:
         self._repo, self._folder, self._modules, self._base = repo, folder, modules, base
+        self._moves: dict[str, UpstreamMove | None] = {}
 
     def _rebuilt(self) -> tuple[Repo, Rebuilt]:
         if self._repo is None or self._base is None:
@@ -61,7 +64,17 @@ class Blamer:
 
     def _may_change(self, module: Module, path: str) -> bool:
         change = SourceChange(module, self._read)
-        return change.touches(path) or any(it.startswith(f"{path}/") for it in change.paths)
+        paths = {*change.paths, *self._former_paths(change)}
+        return change.touches(path) or any(f"{it}/".startswith(f"{path}/") for it in paths)
+
+    def _former_paths(self, change: SourceChange) -> dict[str, str]:
+        """For each file that upstream has renamed since the module's base, its name there."""
+        repo, old, new = self._repo, change.module.base, self._base
+        if repo and new and old not in self._moves:
+            start = newest_of(repo, [old])
+            self._moves[old] = UpstreamMove(repo, start, new) if start and start != new else None
+        move = self._moves.get(old)
+        return {now: it for it in change.paths if move and (now := move.new_path(it)) != it}
 
     def path(self, path: str) -> Blame:
         """The modules whose source changes a file or folder, or whose hooks patch that file."""
@@ -111,13 +124,23 @@ class Blamer:
 
     def name(self, target: str, installed: Sequence[Module], roots: Sequence[str]) -> Blame:
         """The modules that change `package.module:name`, among the folder's and `installed`."""
-        with tempfile.TemporaryDirectory(prefix="portkit-") as upstream:
-            # The folder's modules are for their base, whatever version is installed.
-            paths = usual_paths(target.partition(":")[0])
-            for path in paths:
-                if (source := self._read(path)) is not None:
-                    write_file(os.path.join(upstream, paths[0]), source)
-            own = modules_changing(target, self._modules, [upstream, *roots])
+        name, _, inside = target.partition(":")
+        paths = usual_paths(name)
+        # The folder's modules are for their base, whatever version is installed.
+        source = next((it for it in map(self._read, paths) if it is not None), None)
+
+        def changing(name: str, modules: list[Module]) -> list[Module]:
+            with tempfile.TemporaryDirectory(prefix="portkit-") as upstream:
+                if source is not None:
+                    write_file(os.path.join(upstream, usual_paths(name)[0]), source)
+                return modules_changing(f"{name}:{inside}", modules, [upstream, *roots])
+
+        found = set(changing(name, self._modules))
+        for module in self._modules:
+            former = self._former_paths(SourceChange(module, self._read))
+            for path in former.keys() & paths:
+                found.update(changing(dotted_name(former[path]), [module]))
+        own = [module for module in self._modules if module in found]
         return Blame(own + modules_changing(target, installed, roots))
 
     def _hooking(self, path: str, names: list[str]) -> list[str]:

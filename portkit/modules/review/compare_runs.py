@@ -35,13 +35,13 @@ def differing_spots(
     """Compare two versions' runs. `move` is None if the base is the same, or is not known."""
     waiting: dict[Hashable, list[Run]] = defaultdict(list)
     for run in new:
-        waiting[run.path, run.edit].append(run)
+        waiting[_path_now(run, move), run.edit].append(run)
     gone = list(old)
     # Runs with the same surroundings pair first, so that look-alikes do not take their partners.
     for loosely in (False, True):
         left = []
         for run in gone:
-            twins = waiting[move.new_path(run.path) if move else run.path, run.edit]
+            twins = waiting[_path_now(run, move), run.edit]
             if twin := next((it for it in twins if _same_place(run, it, move, loosely)), None):
                 twins.remove(twin)
             else:
@@ -61,6 +61,11 @@ def differing_spots(
             fate = "resolved"
         spots.append(Spot(fate, before, after))
     return spots
+
+
+def _path_now(run: Run, move: UpstreamMove | None) -> str:
+    """The file's path on the new base. A module that was not rewritten still has the old one."""
+    return move.new_path(run.path) if move else run.path
 
 
 def _same_place(old: Run, new: Run, move: UpstreamMove | None, loosely: bool) -> bool:
@@ -91,7 +96,7 @@ def _related(runs: Sequence[Run], move: UpstreamMove | None) -> list[list[Run]]:
     holders: dict[Hashable, list[Run]] = defaultdict(list)
     for run in runs:
         for mark in set(_marks(run)):
-            holders[move.new_path(run.path) if move else run.path, mark].append(run)
+            holders[_path_now(run, move), mark].append(run)
     for sharing in holders.values():
         if len(sharing) == 2:  # A line that more runs have says nothing about which is which.
             leader[lead(sharing[1])] = lead(sharing[0])
