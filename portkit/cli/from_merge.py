@@ -66,7 +66,7 @@ def _show(settled: Settled, folder: str) -> None:
     warn(*settled.warnings)
     if settled.rewritten:
         echo(f"Rewrote {', '.join(settled.rewritten)}.")
-    text = f"{folder} makes the code of both sides on {short(settled.base)}, and is staged."
+    text = f"Merged both sides' modules on {short(settled.base)}, and staged {folder}."
     echo(styled(text, "green", bold=True))
     if settled.unmerged:
         echo(f"Still to resolve: {listed(settled.unmerged, MOST_NAMED)}.")
