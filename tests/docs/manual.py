@@ -5,6 +5,8 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
 PAGES = {path.stem: path for path in [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]}
+BUNDLED = {path.parent.name: path for path in sorted(PROJECT.glob("patches/*/README.md"))}
+PAGES |= BUNDLED
 
 
 def blocks(page, language):

@@ -11,7 +11,7 @@ import pytest
 
 from portkit.cli.main import portkit
 from portkit.demo.sample import build_sample
-from tests.docs.manual import PAGES, commands
+from tests.docs.manual import BUNDLED, PAGES, commands
 from tests.docs.transcript import PREPARED
 from tests.support import Git
 
@@ -33,46 +33,12 @@ BEFORE = {
         " && git push -q origin main fixed:portkit/ported",
         "portkit ci prepare": "git push -q origin :portkit/ported",
     },
-    "editing": {
-        "portkit edit rename": "git switch -qc rope && mkdir tests"
-        ' && add() { echo line | tee -a $2 && git add $2 && git commit -qm "$1"; }'
-        " && add 'Update README.md' a.txt && add 'Update README.md' b.txt"
-        " && add 'Fused rope' 'rope.txt tests/rope.txt' && add 'Fix rope dtype' rope.txt"
-        " && git switch -q main && portkit extract --from rope --onto main",
-        # Two people add a file each to one module, at the same place in its patch.
-        "git merge colleague": "git add patches && git commit -qm Modules && git branch colleague"
-        " && portkit apply --all --onto main --branch built"
-        " && fix() { git switch -qC fix built && add 'fixup! Fused rope' $2 && git switch -q $1"
-        " && portkit refresh --branch fix && git add patches && git commit -qm Fix; }"
-        " && fix colleague new1.txt && fix main new2.txt",
-    },
-    "published-branches": {
-        "portkit refresh --branch xpu --absorb": "git branch -f v2 next"
-        " && portkit extract --from kunlun --onto main --tag xpu"
-        " && portkit apply --tag xpu --onto main --branch xpu --no-check",
-    },
-    "review": {
-        "portkit diff v1.0 v1.1": "mkdir old && seq -f 'n%g = 0' 150 > engine/core.py"
-        " && git add engine && git commit -qm Core && git switch -qc core"
-        " && sed -i '120s/.*/class Engine:\\n    def step(self): pass/' engine/core.py"
-        " && git commit -qam Step && git switch -q main && portkit extract --from core --onto main"
-        " && for copy in old/patches patches-0.9 patches-1.0; do cp -r patches $copy; done"
-        " && git add patches old && git commit -qm Modules && git tag v1.0 && git tag v1.1",
-    },
-    "runtime": {
-        "portkit run --tag kunlun": "cp serve.py train.py",
-        "portkit init --wheel": "portkit extract --from kunlun --onto main --tag kunlun",
-        "portkit init --wheel --name acme-patches --activate tag:kunlun --runtime-only": (
-            "rm -r acme-patches"
-        ),
-    },
 }
 EXITS = {
     "ci": {"portkit apply --all --onto upstream/main": 3},
-    "editing": {"git merge colleague": 1},
 }
-# These need clones or wheels of real upstreams. tests/patches and tests/bake run their like.
-NOT_RUN = {"wheels", "adaptations"}
+# These need clones of real upstreams. tests/patches runs their like.
+NOT_RUN = {"adaptations", *BUNDLED}
 SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
 
 
@@ -108,7 +74,7 @@ def script(page):
             "git fetch -q upstream",
         ]
     for line in commands(page):
-        if line.startswith(SETS_UP) or " path/to/" in line:
+        if line.startswith(SETS_UP):
             continue
         for start in [start for start in before if line.startswith(start)]:
             lines.append(f"{before.pop(start)} || exit")
@@ -144,7 +110,7 @@ def test_the_commands_run(page, sample, tmp_path):
     assert done.returncode == 0, done.stdout[-1500:]
 
 
-@pytest.mark.parametrize("line", commands("adaptations") + commands("wheels")[:-1])
+@pytest.mark.parametrize("line", [line for page in sorted(NOT_RUN) for line in commands(page)])
 def test_the_commands_that_need_a_clone_parse(line):
     program, name, *words = shlex.split(line, comments=True)
     command = portkit.get_command(None, name)

@@ -14,8 +14,21 @@ from pathlib import Path
 from unittest.mock import patch
 
 from portkit.cli.main import run
-from tests.docs.manual import PAGES
-from tests.support import IDENTITY
+from tests.docs.manual import PAGES, blocks
+from tests.support import IDENTITY, Git
+from tests.wheel_support import build_wheel, write_files
+
+
+def write_plugin():
+    write_files(".", {"my_plugin/patch.py": blocks("tutorial-plugin", "python")[0]})
+
+
+def write_wheels():
+    git = Git(Path.cwd())
+    for ref, version in ("main", "1.1"), ("next", "1.2"):
+        paths = git("ls-tree", "-r", "--name-only", ref, "engine").split()
+        build_wheel("wheels", {path: git.read(ref, path) for path in paths}, version)
+
 
 SAMPLE = ["portkit demo --no-tour --dir engine", "cd engine"]
 # What steps 3 and 4 of the tutorial leave.
@@ -25,6 +38,26 @@ MODULES = [
     "portkit extract --from kunlun-1.1 --onto main --tag kunlun",
 ]
 COMMITTED = [*MODULES, "git switch -qc vendor-patches", "git add patches", "git commit -qm Modules"]
+# The tutorial's end.
+RELEASED = [
+    *COMMITTED,
+    "git tag patches-1.1",
+    "portkit apply --all --onto v2 --branch kunlun-2.0 --at-once --no-check  # exits 3",
+    "portkit take both engine/device.py",
+    "portkit take vendor engine/kv_cache.py",
+    "sed -i 's/16, 128/16, 128, 256/' .git/portkit/worktree/engine/kv_cache.py",
+    "portkit continue",
+    "portkit refresh --branch kunlun-2.0",
+    "git add patches && git commit -qm Refresh && git tag patches-2.0",
+]
+# A branch `colleague`, on which someone has changed another line in the block size's patch.
+COLLEAGUE = [
+    "portkit apply --all --onto main --branch theirs --no-check",
+    "git switch -q theirs && sed -i 's/is cut/is divided/' engine/cache.py",
+    "git commit -qam 'fixup! Accept block size 16' && git switch -qc colleague vendor-patches",
+    "portkit refresh --branch theirs",
+    "git add patches && git commit -qm Refresh && git switch -q vendor-patches",
+]
 # The pages to follow, each with the commands that give its reader's starting point.
 PREPARED = {
     "tutorial": [],
@@ -36,6 +69,13 @@ PREPARED = {
     "fewer-conflicts": COMMITTED,
     "checks": COMMITTED,
     "forecast": COMMITTED,
+    "modules": MODULES[:-1],
+    "teams": [*COMMITTED, *COLLEAGUE],
+    "review": RELEASED,
+    "patch-files": MODULES,
+    "runtime": MODULES,
+    "audit": [*SAMPLE, write_plugin],
+    "wheels": [*MODULES, write_wheels],
     "ci": [
         *COMMITTED,
         "git init -q --bare ../upstream && git push -q ../upstream main v2^0:refs/heads/next",
@@ -54,6 +94,8 @@ ENVIRONMENT = IDENTITY | {
     "GIT_COMMITTER_DATE": "1767400000 +0000",
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "PYTHONDONTWRITEBYTECODE": "1",
+    "PIP_NO_INDEX": "1",
+    "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards
 }
 
 
@@ -99,8 +141,8 @@ def replayed(page, home):
     os.chdir(home)
     try:
         with patch.dict(os.environ, ENVIRONMENT):
-            for command in PREPARED[page]:
-                output(command)
+            for step in PREPARED[page]:
+                step() if callable(step) else output(step)
             return BLOCK.sub(follow, PAGES[page].read_text())
     finally:
         os.chdir(before)

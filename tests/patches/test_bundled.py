@@ -26,10 +26,12 @@ def test_every_manifest_accounts_for_itself(field):
     assert [module.name for module in modules if not getattr(module, field)] == []
 
 
-def test_the_docs_say_what_ran_for_each():
-    page = (PROJECT / "docs/adaptations.md").read_text()
+@pytest.mark.parametrize("name", TAGS)
+def test_each_has_a_page_that_says_what_ran(name):
+    page = f"patches/{name}/README.md"
 
-    assert [name for name in TAGS if f"\n| `{name}` |" not in page] == []
+    assert page in (PROJECT / "docs/adaptations.md").read_text()
+    assert "## What has been run" in (PROJECT / page).read_text()
 
 
 def test_the_wheel_carries_all_seven_whole(tmp_path):
@@ -40,3 +42,4 @@ def test_the_wheel_carries_all_seven_whole(tmp_path):
 
     assert [(module.name, module.tags) for module in shipped] == list(TAGS.items())
     assert [m.files for m in shipped] == [m.files for m in load_folder(bundled_folder())]
+    assert len(list(tmp_path.glob("portkit_runtime/bundled/*/README.md"))) == len(TAGS)

@@ -1,30 +1,26 @@
-"""The Python in docs/runtime.md runs as written."""
+"""The Python in docs/runtime-reference.md runs as written."""
 
-import re
-from pathlib import Path
+import pytest
 
+from tests.docs.manual import blocks
 from tests.runtime.lab import write
 
-PAGE = (Path(__file__).parents[2] / "docs/runtime.md").read_text()
-ACTIVATION, HOOKS, *_ = re.findall(r"```python\n(.*?)```", PAGE, re.S)
 
-
-def test_the_activation_example(lab):
-    assert lab.output(ACTIVATION) == ["waiting"]
-
-
-def test_the_hooks_example(lab):
-    engine = {
-        "engine/layers.py": "class Norm:\n    def forward(self, x): return x",
-        "engine/device.py": "def device_count(): return 0",
-        "engine/config.py": "BLOCK_SIZE = 128\nBACKENDS = {}",
-        "engine/select.py": "import functools\nchoose_backend = functools.cache(lambda: 0)",
-    }
-    write(lab.site, engine)
-    lab.module("fast-norm", HOOKS, files={"facade.py": ""})
-    script = """
-        import portkit_runtime, pynvml
-        from engine import config, device, layers, select
-        print(*{target["state"] for target in portkit_runtime.status()["fast-norm"]["targets"]})
+@pytest.mark.parametrize(
+    ("backends", "printed"), [(["cpu"], "applied 0"), (["xpu"], "already upstream 1")]
+)
+def test_the_hooks_example(lab, backends, printed):
+    device = f"""
+        import functools
+        def backends(): return {backends}
+        choose_backend = functools.cache(lambda: backends()[0])
+        choose_backend()
     """
-    assert lab.output(script, patches="fast-norm") == ["applied"]
+    write(lab.site, {"engine/device.py": device})
+    lab.module("xpu", blocks("runtime-reference", "python")[0])
+    script = """
+        import portkit_runtime
+        from engine.device import choose_backend
+        print(portkit_runtime.status()["xpu"]["state"], choose_backend.cache_info().currsize)
+    """
+    assert lab.output(script, patches="xpu") == printed.split()
