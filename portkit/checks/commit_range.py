@@ -141,7 +141,7 @@ class CommitRange:
             parent = self._commits[oid].parents[0]
             before = lookup(self.repo, self.repo.objects.tree_of(parent), path)
             if not (before and before.is_file):
-                # Git looks for a rename here. If there can be one, it needs the real history.
+                # Git looks for a rename here. If that can matter, it needs the real history.
                 stops += [] if oid in self._deleting else [parent, self.base]
                 break
         else:
@@ -156,8 +156,12 @@ class CommitRange:
 
     @cached_property
     def _deleting(self) -> set[str]:
-        """The commits that delete a file."""
-        return {commit.oid for commit, edits in self._history if not all(e.new for e in edits)}
+        """The commits that may rename a file that another commit of the range has changed."""
+        return {
+            commit.oid
+            for commit, edits in self._history
+            if any(not new and len(self._touching[path]) > 1 for path, _, new in edits)
+        }
 
     @cached_property
     def _history(self) -> list[tuple[Commit, list[Edit]]]:

@@ -17,11 +17,14 @@ from portkit.git.trees import lookup, read_file
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE
 from portkit.python.compiler import compiler_for
-from portkit.python.generated_modules import is_generated
+from portkit.python.generated_modules import generated
 from portkit.python.importers import affected_importers
 from portkit.python.outline import Import, Outline
 from portkit.python.project import ModuleLocation, Project
 from portkit.text import listed
+
+_MOST_SPELLINGS = 100_000
+"""Each clue compares a name with all of a module's, so after this many comparisons they stop."""
 
 
 class Fault(NamedTuple):
@@ -60,8 +63,8 @@ def check_names(
         analysis.import_faults(analysis.head, path)
     # Last, as it waits for the compiler, which has been at work meanwhile.
     unread = analysis.read(changed, progress)
-    for path in paths:
-        check.findings += [analysis.finding(path, fault) for fault in analysis.new_faults(path)]
+    faults = [(path, fault) for path in paths for fault in analysis.new_faults(path)]
+    check.findings = [analysis.finding(*placed) for placed in analysis.less_generated(faults)]
     unread = list(dict.fromkeys([*unread, *(p for p in importers if not analysis.can_outline(p))]))
     if unread:
         python = f"Python {sys.version_info.major}.{sys.version_info.minor}"
@@ -87,6 +90,7 @@ class _Analysis:
         self._compiler = compiler_for(commit_range.repo)
         self._cleared: set[str] = set()
         self._clean: set[str] = set()
+        self._spellings_tried = 0
         self._broken_imports: dict[tuple[str, str], set[Fault]] = {}
         self._counts: dict[tuple[str, str, bool], Counter[tuple[str, str, str]]] = {}
         # A search's many quick trials share these answers, as each costs a `git grep`.
@@ -144,7 +148,16 @@ class _Analysis:
             faults = surplus(
                 faults, old, self._lines(self.head, path), self._lines(self.base, old_path)
             )
-        return [fault for fault in faults if not self._is_generated(path, fault)]
+        return faults
+
+    def less_generated(self, faults: list[tuple[str, Fault]]) -> list[tuple[str, Fault]]:
+        """The paths and faults, but for imports of what a build makes."""
+        absent = [self._absent_module(*placed) for placed in faults]
+        unknown = {module for module in absent if module and module not in self._generated}
+        made = generated(self.base, self.head, unknown)
+        self._generated.update({module: module in made for module in unknown})
+        pairs = zip(faults, absent, strict=True)
+        return [placed for placed, module in pairs if not (module and self._generated[module])]
 
     def finding(self, path: str, fault: Fault) -> Finding:
         def count(project: Project, path: str | None) -> int:
@@ -236,7 +249,8 @@ class _Analysis:
         locations = (project.find(module, path) for project in self._earlier)
         return next((location for location in locations if location.oid), None)
 
-    def _is_generated(self, path: str, fault: Fault) -> bool:
+    def _absent_module(self, path: str, fault: Fault) -> tuple[str, bool] | None:
+        """The stem of a module that would mend the fault, and whether it ever was source."""
         if fault.kind == "module":
             stem = fault.location.stem
             known = self._found_earlier(fault.module, path) is not None
@@ -248,12 +262,8 @@ class _Analysis:
                 for project, location in locations
             )
         else:
-            return False
-        if (stem, known) not in self._generated:
-            self._generated[stem, known] = is_generated(
-                self.base, self.head, stem, was_source=known
-            )
-        return self._generated[stem, known]
+            return None
+        return stem, known
 
     def _describe(self, path: str, fault: Fault) -> str:
         name = fault.name
@@ -275,5 +285,8 @@ class _Analysis:
         if fault.kind == "import":
             if not found and location.kind != "module":
                 found = module_clue(self.head, self._earlier, f"{location.stem}/{name}")
-            found = found or spelling_clue(name, self.head.names(location) or ())
+            if not found and self._spellings_tried < _MOST_SPELLINGS:
+                names = self.head.names(location) or ()
+                self._spellings_tried += len(names)
+                found = spelling_clue(name, names)
         return found

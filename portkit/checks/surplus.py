@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Protocol, TypeVar
 
@@ -18,6 +18,7 @@ class Placed(Protocol):
 
 
 F = TypeVar("F", bound=Placed)
+K = TypeVar("K", bound=Hashable)
 
 
 def surplus(
@@ -27,17 +28,17 @@ def surplus(
 
     Each old one cancels one with its key, on a line that reads the same if there is one.
     """
-    remaining = defaultdict(list)
-    for fault in faults:
-        remaining[fault.key].append(fault)
-    unmatched = []
-    for fault in old:
-        text = old_lines[fault.line - 1 : fault.line]
-        alike = remaining[fault.key]
-        if same := next((f for f in alike if lines[f.line - 1 : f.line] == text), None):
-            alike.remove(same)
-        else:
-            unmatched.append(fault)
-    for fault in unmatched:
-        del remaining[fault.key][:1]
-    return [fault for fault in faults if fault in remaining[fault.key]]
+
+    def text(fault: F, source: list[bytes]) -> tuple[Hashable, ...]:
+        return fault.key, *source[fault.line - 1 : fault.line]
+
+    same = Counter(text(fault, old_lines) for fault in old)
+    left = [fault for fault in faults if not _take(same, text(fault, lines))]
+    alike = Counter(key for key, *_ in same.elements())
+    return [fault for fault in left if not _take(alike, fault.key)]
+
+
+def _take(stock: Counter[K], key: K) -> bool:
+    """Take one from the stock, if it has one."""
+    stock[key] -= 1
+    return stock[key] >= 0

@@ -11,7 +11,7 @@ from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.scratch import kept_scratch, write_file
 from portkit.git.trees import list_files, parent_folders, read_file
-from portkit.text import to_bytes
+from portkit.text import to_bytes, to_text
 
 _GLOBS = {"GIT_LITERAL_PATHSPECS": "0"}
 _MOST_WORDS_FOR_GIT = 8
@@ -74,8 +74,10 @@ def _grep(
     return [name[len(tree) + 1 :] for name in output.split("\0") if name]
 
 
-def is_ignored(repo: Repo, tree: str, paths: Sequence[str]) -> bool:
-    """Whether the `.gitignore` files of `tree` cover any of `paths`."""
+def ignored_paths(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
+    """Return those of `paths` that the `.gitignore` files of `tree` cover."""
+    # Git gives up on all of them for one that leaves the checkout.
+    paths = [path for path in paths if ".." not in path.split("/")]
     scratch = repo.shared(kept_scratch)
     scratch.clear()
     for folder in {"", *(folder for path in paths for folder in parent_folders(path))}:
@@ -90,4 +92,4 @@ def is_ignored(repo: Repo, tree: str, paths: Sequence[str]) -> bool:
         cwd=scratch.path,
         ok=None,
     )
-    return done.returncode == 0
+    return {to_text(path).removeprefix("./") for path in done.stdout.split(b"\0") if path}

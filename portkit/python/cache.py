@@ -110,11 +110,15 @@ class SourceCache:
 
         False proves nothing. This settles most imports at a fraction of a parse's cost.
         """
+        return name.encode() in self.plain_names(oid)
+
+    def plain_names(self, oid: str) -> frozenset[bytes]:
+        """The names that the blob `plainly_defines`."""
         if oid not in self._plain_names:
             source = b"\n" + self._texts.read(oid)
             found = [] if b"\ndel " in source else _PLAINLY_DEFINED.findall(source)
             self._plain_names[oid] = frozenset(defined or assigned for defined, assigned in found)
-        return name.encode() in self._plain_names[oid]
+        return self._plain_names[oid]
 
     def _is_clean(self, path: str, old_oid: str, oid: str, old_text: bytes, text: bytes) -> bool:
         if max(len(old_text), len(text)) > LARGEST_SOURCE:

@@ -139,13 +139,13 @@ def last_name(node: ast.AST | None) -> str:
 
 
 def nested_statements(statement: ast.AST) -> list[ast.AST]:
-    blocks = _blocks_of(type(statement))
+    blocks = _blocks_among(statement._fields)
     return [child for block in blocks for child in getattr(statement, block)] if blocks else []
 
 
 @functools.cache
-def _blocks_of(kind: type[ast.AST]) -> list[str]:
-    return [block for block in _BLOCKS if block in kind._fields]
+def _blocks_among(fields: tuple[str, ...]) -> list[str]:
+    return [block for block in _BLOCKS if block in fields]
 
 
 def _strings(value: ast.AST | None) -> list[str] | None:

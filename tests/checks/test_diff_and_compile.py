@@ -185,3 +185,22 @@ def test_a_range_large_enough_for_a_second_process_gives_the_same_findings(git):
     assert [check["name"] for check in together] == ["diff", "compile", "names", "interfaces"]
     assert together[1] == alone[0]
     assert [(f["path"], f["line"]) for f in alone[0]["findings"]] == [("a.py", 60_001)]
+
+
+def test_each_line_is_blamed_across_other_commits_a_rename_and_a_new_start(check):
+    body = "".join(f"line {n}\n" for n in range(20))
+    found = check(
+        "diff",
+        {"a.txt": body, "again.txt": "first\n"},
+        {"a.txt": body + "one \n", "again.txt": "first\nsame \n"},
+        {"again.txt": None},
+        {"a.txt": None, "b.txt": body + "one \ntwo \n"},
+        {"other.txt": "other\n"},
+        {"again.txt": "first\nsame \n"},
+        {"b.txt": body + "one \ntwo \nthree \n", "again.txt": "first\nsame \nmore \n"},
+        {"other.txt": "more\n"},
+    )
+    assert found["places"] == [
+        *(("again.txt", 2, 5), ("again.txt", 3, 6)),
+        *(("b.txt", 21, 1), ("b.txt", 22, 3), ("b.txt", 23, 6)),
+    ]

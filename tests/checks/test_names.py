@@ -222,3 +222,44 @@ def test_a_waivers_path_is_a_glob_as_in_a_group(check, glob):
 def test_a_waiver_with_an_empty_path_waives_nothing(check):
     found = check("names", {}, {"a.py": "sdk()\n"}, settings='[[waivers]]\npath = ""\nreason = "r"')
     assert found["result"] == "failed"
+
+
+def test_a_range_large_enough_for_ruff_has_the_same_findings(check):
+    padding = "# A comment.\n" * 20_000
+    found = check(
+        "names",
+        PACKAGE | {"pkg/old.py": "upstreams_fault\n"},
+        {
+            "pkg/large.py": padding + "def late():\n  from pkg.a import h\n",
+            "pkg/old.py": "x = 1\nupstreams_fault\n",
+            "pkg/b.py": "def late():\n  return missing\n",
+            "pkg/guarded.py": "def f():\n  try:\n    import pkg.no\n  except ImportError: ...\n",
+            "pkg/unread.py": "x = 1 +\n",
+        },
+    )
+    assert found["places"] == [("pkg/b.py", 2, 1), ("pkg/large.py", 20_002, 1)]
+    assert "not checked: pkg/unread.py" in found["reason"]
+
+
+def test_many_lost_names_are_each_found_with_their_new_home(check):
+    numbers = range(12)
+    functions = "".join(f"def f{n}(): ...\n" for n in numbers)
+    users = {f"user{n:02}.py": f"from pkg.a import f{n}\n" for n in numbers}
+    found = check(
+        "names",
+        PACKAGE | users | {"pkg/a.py": functions, "other.py": "from pkg.a import f1x\n"},
+        {"pkg/a.py": "", "pkg/b.py": functions},
+    )
+    assert found["places"] == [(path, 1, 1) for path in users]
+    assert all(said.endswith("pkg.b (pkg/b.py)") for said in found["messages"])
+
+
+def test_star_imports_that_fork_and_join_are_followed_once(check):
+    stars = {
+        f"s{n}{side}.py": f"from s{n + 1}a import *\nfrom s{n + 1}b import *\n"
+        for n in range(19)
+        for side in "ab"
+    }
+    ends = {"s19a.py": "a = 1\n", "s19b.py": "b = 1\n"}
+    found = check("names", stars | ends, {"user.py": "from s0a import *\na, b, c\n"})
+    assert found["messages"] == ["undefined name 'c'"]
