@@ -15,7 +15,6 @@ from tests.docs.manual import BUNDLED, PAGES, commands
 from tests.docs.transcript import PREPARED
 from tests.support import Git
 
-RESOLVE = "$EDITOR .git/portkit/worktree/engine/cache.py"
 MERGE = "git switch -q --detach main && git merge -q --no-edit --no-ff kunlun_v2"
 
 # What a page's prose has the reader do, by the start of the command that it comes before.
@@ -25,17 +24,6 @@ BEFORE = {
         "portkit audit": "mkdir my_plugin"
         " && echo 'import engine.cache; engine.cache.block_sizes = list' > my_plugin/patch.py",
     },
-    "ci": {
-        "portkit apply --all --onto upstream/main": "git push -q upstream v2.0:main"
-        " && git fetch -q upstream",
-        "portkit continue": RESOLVE,
-        "git fetch origin": "git add patches && git commit -qm Refresh"
-        " && git push -q origin main fixed:portkit/ported",
-        "portkit ci prepare": "git push -q origin :portkit/ported",
-    },
-}
-EXITS = {
-    "ci": {"portkit apply --all --onto upstream/main": 3},
 }
 # These need clones of real upstreams. tests/patches runs their like.
 NOT_RUN = {"adaptations", *BUNDLED}
@@ -79,7 +67,6 @@ def script(page):
         for start in [start for start in before if line.startswith(start)]:
             lines.append(f"{before.pop(start)} || exit")
         stated = re.findall(r"# exits (\d)", line)
-        stated += [code for start, code in EXITS.get(page, {}).items() if line.startswith(start)]
         lines += [f"echo {shlex.quote('$ ' + line)}", f"code=0; {{ {line}\n}} || code=$?"]
         lines.append(f"test $code = {stated[0] if stated else 0}")
     assert not before, "the page no longer has these commands"
@@ -92,7 +79,6 @@ def script(page):
 def test_the_commands_run(page, sample, tmp_path):
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "EDITOR": "sed -i -e /^<<<<<<</,/^=======/d -e /^>>>>>>>/d",
         "PORTKIT_CACHE": str(tmp_path / "cache"),
         "PIP_NO_INDEX": "1",
         "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one backwards
