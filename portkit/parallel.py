@@ -1,4 +1,4 @@
-"""Spreading a pure function of many items over the machine's cores."""
+"""Spreading a function of many items over the machine's cores."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ R = TypeVar("R")
 
 _SECONDS_WORTH_A_PROCESS = 0.03
 _MOST_HELPERS = 7
+_RUNS_FOR_A_CORE = 32
 _MOST_BATCHES = 256
 """A batch is named by one byte, so that no two processes can each read a part of its name."""
 
@@ -26,13 +27,22 @@ def spread(function: Callable[[T], R], items: Sequence[T], seconds: float) -> li
     return Spread(function, items, seconds).results()
 
 
+def spread_runs(
+    function: Callable[[Sequence[T]], list[R]], items: Sequence[T], seconds: float
+) -> list[R]:
+    """Like `spread`, for a function of a run of items, when neighbours share work."""
+    size = len(items) // (_RUNS_FOR_A_CORE * _cores()) + 1
+    runs = [items[at : at + size] for at in range(0, len(items), size)]
+    return [result for results in spread(function, runs, seconds) for result in results]
+
+
 class Spread(Generic[T, R]):
     """Starts on the items in forked processes, while the caller is free to do something else.
 
     `seconds` is a guess at the whole cost on one core; little work starts no process. `function`
-    must only compute: a helper has none of the caller's open files, so it cannot ask git. Its
-    results must pickle. Whatever a helper fails to deliver, the caller works out again, so
-    exceptions are raised there.
+    may read git's objects, but must not merge: a helper has none of the caller's open files, and
+    shares its scratch folders. Its results must pickle. Whatever a helper fails to deliver, the
+    caller works out again, so exceptions are raised there.
     """
 
     def __init__(self, function: Callable[[T], R], items: Sequence[T], seconds: float) -> None:

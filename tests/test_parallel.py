@@ -74,3 +74,14 @@ def test_a_helper_holds_none_of_the_callers_files_and_can_be_stopped():
     os.close(reader)
 
     assert ended
+
+
+def test_helpers_read_objects_without_mixing_up_gits_answers(repo):
+    contents = [b"%d\n" % number * 3000 for number in range(200)]
+    oids = [repo.objects.write("blob", data) for data in contents]
+    repo.objects.flush()
+    assert repo.objects.read(oids[0]) == contents[0]
+
+    read = parallel.spread_runs(lambda run: list(repo.objects.read_many(run)), oids, seconds=9)
+
+    assert read == contents

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 
 from portkit.conflicts.file import MAX_TEXT_BYTES
 from portkit.diff.align import Difference, clusters, differences
-from portkit.git.objects import SUBMODULE, MissingObjectError
+from portkit.git.object_reader import MissingObjectError
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import ConflictFile, Entry
 from portkit.text import to_text

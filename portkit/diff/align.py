@@ -5,14 +5,16 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from itertools import compress, count
-from operator import attrgetter, itemgetter, ne
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 # difflib is quadratic or worse: a larger stretch without landmarks counts as replaced.
 _MAX_CELLS = 250_000
 _WINDOWS = (4, 16)
 _START, _END = attrgetter("start"), attrgetter("end")
+_FEWEST_TO_HALVE = 200
+_LEAP = 16
+"""How many items are compared in one step."""
 
 
 class Difference(NamedTuple):
@@ -45,7 +47,8 @@ def differences(
             continue
         common = None
         if not set(left).isdisjoint(right):
-            common = _landmarks(left, right) or ([] if coarse else _repeated_in_common(left, right))
+            common = _unmoved_middle(left, right) or _landmarks(left, right)
+            common = common or ([] if coarse else _repeated_in_common(left, right))
         if not common:
             found.append(region)
             continue
@@ -92,17 +95,51 @@ def clusters(
 
 def _trimmed(old: Sequence[Hashable], new: Sequence[Hashable], region: Difference) -> Difference:
     start, end, new_start, new_end = region
-    if start == end or new_start == new_end:
-        return region
-    left, right = old[start:end], new[new_start:new_end]
-    head = _equal_count(left, right)
-    tail = _equal_count(left[head:][::-1], right[head:][::-1])
+    most = min(end - start, new_end - new_start)
+    head = _equal_after(old, start, new, new_start, most)
+    tail = _equal_before(old, end, new, new_end, most - head)
     return Difference(start + head, end - tail, new_start + head, new_end - tail)
 
 
-def _equal_count(old: Sequence[Hashable], new: Sequence[Hashable]) -> int:
-    """Return how many items are equal at the start of both."""
-    return next(compress(count(), map(ne, old, new)), min(len(old), len(new)))
+def _equal_after(
+    old: Sequence[Hashable], i: int, new: Sequence[Hashable], j: int, most: int
+) -> int:
+    """Count the equal items from these two places on, up to `most`."""
+    n = 0
+    while n < most and old[i + n] == new[j + n]:
+        n += 1
+        while n + _LEAP <= most and old[i + n : i + n + _LEAP] == new[j + n : j + n + _LEAP]:
+            n += _LEAP
+    return n
+
+
+def _equal_before(
+    old: Sequence[Hashable], i: int, new: Sequence[Hashable], j: int, most: int
+) -> int:
+    """Count the equal items that end at these two places, up to `most`."""
+    n = 0
+    while n < most and old[i - n - 1] == new[j - n - 1]:
+        n += 1
+        while n + _LEAP <= most and old[i - n - _LEAP : i - n] == new[j - n - _LEAP : j - n]:
+            n += _LEAP
+    return n
+
+
+def _unmoved_middle(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:
+    """Return a landmark near the middle, if it is in so long a run that any good diff keeps it.
+
+    That spares a large file with a few edits the search for all of its landmarks.
+    """
+    if len(old) < _FEWEST_TO_HALVE:
+        return []
+    for i in range(len(old) // 2, len(old) // 2 + _LEAP):
+        if new.count(old[i]) == 1 == old.count(old[i]):
+            j = new.index(old[i])
+            run = _equal_before(old, i, new, j, min(i, j))
+            run += _equal_after(old, i, new, j, min(len(old) - i, len(new) - j))
+            shifts = abs(j - i) + abs(len(new) - j - len(old) + i)
+            return [(i, j)] if run > shifts + 2 * _LEAP else []
+    return []
 
 
 def _landmarks(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tuple[int, int]]:

@@ -44,8 +44,16 @@ def pack_of(objects: Mapping[str, NewObject], level: int) -> bytearray:
             depths[oid] = 0
             pack += _entry_header(_TYPES[kind], len(data))
         # Trees are mostly hashes, which do not compress.
-        pack += zlib.compress(data, 0 if kind == "tree" else level)
+        pack += _deflate(data, 0 if kind == "tree" else level)
     return pack
+
+
+def _deflate(data: bytes, level: int) -> bytes:
+    if level or len(data) > 0xFFFF:
+        return zlib.compress(data, level)
+    # One stored block (RFC 1951), as zlib would write it after a set-up that costs far more.
+    block = struct.pack("<BHH", 1, len(data), len(data) ^ 0xFFFF)
+    return b"\x78\x01" + block + data + struct.pack(">I", zlib.adler32(data))
 
 
 def _entry_header(type_number: int, size: int) -> bytes:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from fnmatch import fnmatchcase
 
 from portkit.errors import PortkitError
-from portkit.git.objects import ReaderStoppedError
+from portkit.git.object_reader import ReaderStoppedError
 from portkit.git.repo import Repo
 
 _BRANCHES_AND_TAGS = ("refs/heads", "refs/remotes", "refs/tags")

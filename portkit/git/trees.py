@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
@@ -28,9 +28,16 @@ class _Trees:
 
     def rows(self, oid: str) -> Rows:
         rows = self._cache.get(oid)
-        if rows is None:
-            rows = {name: row for row, name in self._row.findall(self._objects.read(oid))}
-            self._keep(oid, rows)
+        return self._parse(oid, self._objects.read(oid)) if rows is None else rows
+
+    def read_ahead(self, oids: Iterable[str]) -> None:
+        unread = [oid for oid in dict.fromkeys(oids) if oid not in self._cache]
+        for oid, data in zip(unread, self._objects.read_many(unread), strict=True):
+            self._parse(oid, data)
+
+    def _parse(self, oid: str, data: bytes) -> Rows:
+        rows = {name: row for row, name in self._row.findall(data)}
+        self._keep(oid, rows)
         return rows
 
     def write(self, rows: Rows) -> str:
@@ -62,6 +69,24 @@ def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
             return None
         tree = row[-trees.oid_size :].hex()
     return trees.entry(trees.rows(tree).get(name))
+
+
+def lookup_many(repo: Repo, tree: str, paths: Iterable[str]) -> dict[str, Entry | None]:
+    """Like `lookup` for each path, asking git for the folders of each depth at once."""
+    trees = repo.shared(_Trees)
+    found: dict[str, Entry | None] = {}
+    ahead = [(path, tree, to_bytes(path)) for path in dict.fromkeys(paths)]
+    while ahead:
+        trees.read_ahead(folder for _, folder, _ in ahead)
+        level, ahead = ahead, []
+        for path, folder, below in level:
+            name, slash, rest = below.partition(b"/")
+            row = trees.rows(folder).get(name)
+            if slash and row and _is_tree(row):
+                ahead.append((path, row[-trees.oid_size :].hex(), rest))
+            else:
+                found[path] = None if slash else trees.entry(row)
+    return found
 
 
 def entry_at(repo: Repo, tree: str, path: str) -> Entry | None:

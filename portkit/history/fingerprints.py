@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from portkit.git.objects import SUBMODULE, MissingObjectError
+from portkit.git.object_reader import MissingObjectError
+from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
 

@@ -28,10 +28,28 @@ def mark_reverts(repo: Repo, steps: Sequence[Step], fingerprints: Fingerprints) 
         if step.kind in ("vendor", "excluded") and step.edits:
             by_paths[step.paths].append(step)
     repeated = [alike for alike in by_paths.values() if len(alike) > 1]
-    for alike in repeated:
-        _pair(repo, alike, fingerprints)
+    for candidates in _by_growth(repo, repeated):
+        _pair(repo, candidates, fingerprints)
     pairs = ([step for step in alike if step.kind == "reverted"] for alike in repeated)
     return [*filter(None, pairs), *_mark_groups(repo, vendor_steps(steps), fingerprints)]
+
+
+def _by_growth(repo: Repo, groups: list[list[Step]]) -> list[list[Step]]:
+    """Split each group by how many bytes its commits add or remove, which a revert mirrors.
+
+    Git tells sizes without reading the files, and few commits are left to be read.
+    """
+    edits = (edit for group in groups for step in group for edit in step.edits[:_FILES_COMPARED])
+    sizes = repo.objects.sizes({e.oid for _, *pair in edits for e in pair if e and e.is_file})
+
+    def size(entry: Entry | None) -> int:
+        return sizes.get(entry.oid, 0) if entry else 0
+
+    alike: dict[tuple[frozenset[str], int], list[Step]] = defaultdict(list)
+    for step in (step for group in groups for step in group):
+        growth = sum(size(new) - size(old) for _, old, new in step.edits[:_FILES_COMPARED])
+        alike[step.paths, abs(growth)].append(step)
+    return [steps for steps in alike.values() if len(steps) > 1]
 
 
 def _mark_groups(repo: Repo, steps: list[Step], fingerprints: Fingerprints) -> Iterator[list[Step]]:

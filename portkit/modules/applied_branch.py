@@ -10,7 +10,7 @@ from portkit.commit_message import BASE_HEADER, SOURCE_TRAILER
 from portkit.git.commits import commit_header, load_commits, person
 from portkit.git.graph import has_ref_without, is_ancestor
 from portkit.git.log import commits_saying
-from portkit.git.objects import MissingObjectError
+from portkit.git.object_reader import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Commit, subject_of
 from portkit.modules.commits import ModuleCommit, digest

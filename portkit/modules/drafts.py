@@ -19,12 +19,15 @@ from portkit.modules.patch_file import render_mail
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import SourceTrailer
 from portkit.modules.tree_diff import diff_files
+from portkit.parallel import spread_runs
 from portkit.replay.loop import replay_changes
 from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.mail import Mail, is_own_mail, parse_patch
 from portkit_runtime._format.manifest import MANIFEST, Module
 
 ONLY_OWN_FILES = "it only changes the patch modules or portkit's settings"
+SECONDS_EACH = 0.002
+"""About how long a draft takes to diff, or to write and prove."""
 
 
 @dataclass
@@ -53,6 +56,15 @@ class Draft(Change):
         if (self.base, self.tree) not in known:
             known[self.base, self.tree] = diff_files(repo, self.base, self.tree)
         return known[self.base, self.tree]
+
+
+def make_diffs(repo: Repo, drafts: Sequence[Draft]) -> None:
+    """Work out the drafts' `file_diffs` on every core."""
+    diffs = spread_runs(
+        lambda run: [draft.file_diffs(repo) for draft in run], drafts, SECONDS_EACH * len(drafts)
+    )
+    trees = ((draft.base, draft.tree) for draft in drafts)
+    repo.shared(_known_diffs).update(zip(trees, diffs, strict=True))
 
 
 def _known_diffs(repo: Repo) -> dict[tuple[str, str], list[FileDiff]]:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from portkit.commit_message import add_trailers
 from portkit.errors import PortkitError
@@ -16,8 +17,10 @@ from portkit.model import Conflict, Progress, Record, Result, no_progress
 from portkit.modules.applied_branch import ModuleFinder
 from portkit.modules.drafts import (
     ONLY_OWN_FILES,
+    SECONDS_EACH,
     Draft,
     changes_only_own_files,
+    make_diffs,
     reproduces,
     verify_module,
     write_patches,
@@ -28,6 +31,7 @@ from portkit.modules.manifest_writer import set_keys, write_manifest
 from portkit.modules.new_files import storable_paths
 from portkit.modules.starting_trees import StartingTrees
 from portkit.modules.trailers import folder_label, module_of, without_trailers
+from portkit.parallel import spread_runs
 from portkit.replay.duplicates import Made, leave_out_idle, maker_name
 from portkit.replay.loop import final_tree, leave_out, replay_changes
 from portkit.text import listed, short
@@ -62,6 +66,13 @@ class _Replayed:
     drafts: list[tuple[Record, Draft]]
 
 
+class _NewModule(NamedTuple):
+    folder: Path
+    values: dict[str, Any]
+    """Its manifest, but for the patches."""
+    drafts: list[Draft]
+
+
 def extract(
     repo: Repo,
     plan: Result,
@@ -91,17 +102,24 @@ def extract(
         records.setdefault(record.module or "", []).append(record)
     stated = {name: module.requires for name, module in existing.items()}
     everything = replayed.under | modules
+    make_diffs(repo, [draft for _, draft in replayed.drafts])
     requires = find_requires(repo, repo.objects.tree_of(replayed.base), everything, modules, stated)
     fresh = [record for name in records if name not in existing for record in records[name]]
     backports = BackportFinder(repo, fresh, {plan.onto, *options.upstream}, replayed.base)
     writer = _ExtractWriter(repo, update, options, starting_trees, replayed.base, backports)
     outcomes: dict[str, str] = {}
+    if not existing:
+        progress("Writing modules", 0, 0)
+        new = [writer.start(name, modules[name], records[name], requires[name]) for name in modules]
+        states = spread_runs(writer.finish_run, new, SECONDS_EACH * len(replayed.drafts))
+        return dict(zip(modules, states, strict=True))
     for name, drafts in modules.items():
         progress("Writing modules", len(outcomes), len(modules))
         if name in existing:
             outcomes[name] = writer.keep(existing[name], drafts, records[name], requires[name])
         else:
-            outcomes[name] = writer.create(name, drafts, records[name], requires[name])
+            started = writer.start(name, drafts, records[name], requires[name])
+            outcomes[name] = writer.finish(started)
     return outcomes
 
 
@@ -229,25 +247,35 @@ class _ExtractWriter:
     base: str
     backports: BackportFinder
 
-    def create(
+    def start(
         self, name: str, drafts: list[Draft], records: list[Record], requires: list[str]
-    ) -> str:
-        folder = self.update.create(name)
+    ) -> _NewModule:
         more = f" (and {len(drafts) - 1} more)" if len(drafts) > 1 else ""
-        values = {
+        values: dict[str, Any] = {
             "summary": (drafts[0].subject.strip() or name) + more,
             "tags": self._tags(name),
             "requires": requires,
             "base": self.base,
             "origin": _origins(records),
             **self._ledger(records),
-            "patches": write_patches(self.repo, folder, drafts, as_files=self.options.as_files),
         }
-        write_manifest(folder, values)
+        return _NewModule(self.update.create(name), values, drafts)
+
+    def finish(self, new: _NewModule) -> str:
+        """Write a new module's files, and prove them."""
+        folder, values, drafts = new
+        shutil.rmtree(folder / "files", ignore_errors=True)  # From a helper that failed.
+        patches = write_patches(self.repo, folder, drafts, as_files=self.options.as_files)
+        write_manifest(folder, values | {"patches": patches})
         verify_module(
             self.repo, self.starting_trees, load_module(str(folder)), drafts, drafts[0].base
         )
         return "new"
+
+    def finish_run(self, run: Sequence[_NewModule]) -> list[str]:
+        """Finish some of a new folder's modules, on the tree that the earlier ones must make."""
+        self.starting_trees.go_on_from(self.base, run[0].drafts[0].base)
+        return list(map(self.finish, run))
 
     def _ledger(self, records: list[Record]) -> dict[str, str]:
         """The status of a module whose commits are all copies of upstream's."""

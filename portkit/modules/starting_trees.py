@@ -76,6 +76,10 @@ class StartingTrees:
             base, top = self._top_before.pop(module.name)
             self._tops[base] = top
 
+    def go_on_from(self, base: str, tree: str) -> None:
+        """Take `tree` for what the modules so far make of the commit `base`."""
+        self._tops[base] = tree
+
     def restarted(self, series: Sequence[Module], target: str) -> StartingTrees:
         """Return a new search among the same modules, which need not be read again."""
         fresh = StartingTrees(self._repo, series, target, as_fresh_clone=self._as_fresh_clone)

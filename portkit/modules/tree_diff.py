@@ -22,6 +22,7 @@ _CHUNK = 1 << 16
 def diff_files(repo: Repo, old_tree: str, new_tree: str) -> list[FileDiff]:
     """Return a diff for each file that differs between two trees, following renames."""
     edits = diff_trees(repo, old_tree, new_tree)
+    repo.objects.read_ahead(e.oid for _, *pair in edits for e in pair if e and e.is_file)
     sources = _renames(repo, edits)
     moved = {source.path for source in sources.values()}
     diffs = []

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 
 from portkit.diff.align import differences
 from portkit.git.merge.trees import merged_apart
-from portkit.git.objects import MissingObjectError
+from portkit.git.object_reader import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.model import Change, Edit, Entry, Result

@@ -13,7 +13,7 @@ from portkit.git.merge.renames import Renames
 from portkit.git.merge.trees import merge_trees
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
-from portkit.git.trees import diff_trees, edit_tree, lookup
+from portkit.git.trees import diff_trees, edit_tree, lookup, lookup_many
 from portkit.model import (
     Cause,
     Change,
@@ -120,7 +120,9 @@ def replay_records(
             tree = record.tree
         elif record.change:
             waiting.append((index, record.change))
-    for turn in replay_changes(repo, (change for _, change in waiting), tree, resolve=resolve):
+    changes = [change for _, change in waiting]
+    repo.objects.read_ahead(entry.oid for entry in _versions_to_merge(repo, changes, tree))
+    for turn in replay_changes(repo, changes, tree, resolve=resolve):
         index = waiting[turn.position][0]
         progress("Replaying", index, len(records))
         if not turn.merge.clean:
@@ -131,19 +133,18 @@ def replay_records(
 
 def prefetch_versions(repo: Repo, records: Sequence[Record], target: str) -> None:
     """Fetch, in one go, the blobs that a partial clone needs to merge the records into `target`."""
-    prefetch(repo, _versions_to_merge(repo, records, target))
+    changes = [record.change for record in records if record.change]
+    prefetch(repo, _versions_to_merge(repo, changes, target))
 
 
-def _versions_to_merge(
-    repo: Repo, records: Sequence[Record], target: str
-) -> Iterator[Entry | None]:
+def _versions_to_merge(repo: Repo, changes: Sequence[Change], target: str) -> Iterator[Entry]:
     """Yield each version of the files that both the target and the changes have edited."""
+    edits = [edit for change in changes for edit in change.edits or ()]
+    current = lookup_many(repo, target, (edit.path for edit in edits))
     contested: dict[str, bool] = {}
-    for record in records:
-        for path, old, new in (record.change and record.change.edits) or ():
-            current = lookup(repo, target, path)
-            if contested.setdefault(path, current != old):
-                yield from (old, current, new)
+    for path, old, new in edits:
+        if contested.setdefault(path, current[path] != old):
+            yield from (entry for entry in (old, current[path], new) if entry and entry.is_file)
 
 
 def accept(record: Record, merge: Merge, before: str) -> None:

@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 
+from portkit import parallel
 from tests.modules.helpers import (
     apply,
     changed,
@@ -266,3 +268,19 @@ def test_many_commits_that_are_left_out_are_counted(fork):
     for number in range(21):
         fork("commit", "-q", "--allow-empty", "-m", f"Nothing {number}")
     assert "Left out: 21 empty" in extract(fork).out
+
+
+def test_several_processes_write_the_same_folder_as_one(fork, monkeypatch):
+    for number in range(4, 12):
+        files = {"core.py": numbered(**{f"line{number}": "x = 1"}), f"new{number}.py": "y = 2\n"}
+        commit_on(fork, "vendor", f"Edit {number}", files)
+    extract(fork, "--files")
+    alone = snapshot(fork.path / "patches")
+    shutil.rmtree(fork.path / "patches")
+    monkeypatch.setattr(parallel, "_cores", lambda: 3)
+    monkeypatch.setattr(parallel, "_SECONDS_WORTH_A_PROCESS", 1e-6)
+
+    extract(fork, "--files")
+
+    assert snapshot(fork.path / "patches") == alone
+    assert len(alone) > 20

@@ -8,7 +8,7 @@ from bisect import bisect_right
 from contextlib import suppress
 from itertools import accumulate
 
-from portkit.git.objects import MissingObjectError
+from portkit.git.object_reader import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.model import Edit
 from portkit.python.abridge import Functions
