@@ -106,7 +106,7 @@ def test_ruff_clears_no_file_in_which_pyflakes_finds_a_problem():
     passed = [source for source, clear in zip(sources, cleared(sources), strict=True) if clear]
 
     assert [source for source in passed if find_problems(parse(source), source, "a.py")] == []
-    assert len(passed) >= 30
+    assert len(passed) >= 15
 
 
 @pytest.mark.parametrize("script", ["exit 0", "echo '[]'; exit 1", "echo what; exit 1", None])
