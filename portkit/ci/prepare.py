@@ -95,7 +95,8 @@ def _port(repo: Repo, planner: Planner, pin: str, settings: Settings, progress: 
     commit_as(repo, JOB + date)
     validate_check_settings(settings)
     # The operation moves no branch here, but its result is real: `publish` pushes it.
-    operation = Operation(Options("apply", dry_run=True), settings, planner(pin), None)
+    options = Options("apply", dry_run=True, at_once=settings.at_once)
+    operation = Operation(options, settings, planner(pin), None)
     return advance(repo, operation, committer_identity(repo), progress)
 
 

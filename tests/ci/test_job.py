@@ -137,6 +137,15 @@ def test_the_pin_never_moves_back(team):
     assert not (team.folder / "out/proposal.json").exists()
 
 
+@pytest.mark.parametrize("at_once", [False, True])
+def test_the_build_follows_the_at_once_setting(team, at_once):
+    clash = team.upstream.commit("Rework", {"core.py": numbered(line3="line3 = 0")})
+    team.desk.write({"patches/pin": clash, "portkit.toml": f"at_once = {json.dumps(at_once)}"})
+    team.save("Pin by hand")
+    assert team.prepare().code == 1
+    assert json.loads((team.folder / "out/port.json").read_text())["conflict"]["at_once"] is at_once
+
+
 def test_publish_runs_no_check(team):
     ran = team.folder / "ran"
     team.desk.write({"portkit.toml": f'[[checks]]\nname = "t"\ncommand = ["touch", "{ran}"]\n'})
