@@ -70,9 +70,8 @@ def _show_brief(brief: HunkBrief, in_full: bool) -> None:
 
     show("upstream", commits, upstream)
     if moved := brief.moved_to:
-        echo(
-            "    ", styled(printable(f"The code went to {moved.path}:{moved.line}", ""), "magenta")
-        )
+        advice = f"The code went to {moved.path}:{moved.line}, so your edit belongs there."
+        echo("    ", styled(printable(advice, ""), "magenta"))
     show("vendor", brief.modules, vendor)
     if between := brief.sides_diff:
         show("difference", [("", "from upstream's lines to the vendor's")], between)

@@ -12,10 +12,11 @@ from portkit.conflicts.auto_resolve import auto_resolve
 from portkit.conflicts.choose import Choice
 from portkit.conflicts.file import read_conflict, text_of
 from portkit.conflicts.open_hunks import OpenHunk, file_lines, open_hunks
-from portkit.conflicts.resolvers.chain import run_chain
+from portkit.conflicts.resolvers.chain import DROPPING, run_chain
 from portkit.conflicts.resolvers.hunk_site import Site
 from portkit.conflicts.resolvers.soundness import is_sound
 from portkit.conflicts.resolvers.target_history import TargetHistory
+from portkit.conflicts.upstream_edits import UpstreamEdits
 from portkit.diff.markers import MarkedBlock, replace_blocks
 from portkit.diff.three_way import Lines, Piece
 from portkit.git.repo import Repo
@@ -47,12 +48,13 @@ class Suggester:
         self._repo, self._result, self._conflict, self._change = repo, result, conflict, change
         self._settings = replace(settings, reuse_resolutions=False, keep=[])
         self._target = TargetHistory(repo, change, conflict.onto_tree, result.onto, result.base)
+        self._upstream = UpstreamEdits(repo, change, conflict, result.onto)
 
     def suggest(self, hunks: Sequence[OpenHunk]) -> dict[str, Suggestion]:
         """Return the suggestions by hunk id.
 
         They are worked out on the files as git left them, so they do not depend on other choices.
-        A hunk that a person has edited has none.
+        A hunk that a person has edited has none, nor has an edit that must follow its code.
         """
         merge = self._conflict.merge
         files = list({hunk.path: hunk.file for hunk in hunks}.values())
@@ -73,7 +75,14 @@ class Suggester:
             hunk.id: answer._replace(choice=Choice(hunk, answer.choice.outcome))
             for hunk in hunks
             if (answer := found.get(hunk.id)) and answer.choice.hunk.sides == hunk.sides
+            if not self._drops_a_live_edit(answer)
         }
+
+    def _drops_a_live_edit(self, answer: Suggestion) -> bool:
+        """Whether it gives up the vendor's edit to code that upstream still has, elsewhere."""
+        drops = any(name in DROPPING for name in answer.by.split(", "))
+        tree = self._conflict.merge.tree
+        return drops and self._upstream.destination(answer.choice.hunk, tree) is not None
 
     def _for_file(self, hunks: list[OpenHunk], settled: str, by: str) -> dict[str, Suggestion]:
         repo, first = self._repo, hunks[0]

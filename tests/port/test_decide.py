@@ -226,6 +226,25 @@ def test_the_stop_says_where_upstream_moved_the_edited_function(repo, mode, left
     assert "went to <code>device.py:2" in (repo.path / "r.html").read_text()
 
 
+def test_deleting_a_file_is_not_suggested_when_its_code_has_moved(repo, mode):
+    xpu = DEVICE.replace("cuda", "xpu")
+    diverge(
+        repo,
+        {"old.py": DEVICE, "gone.py": "x = 1\n"},
+        {"old.py": None, "gone.py": None, "new.py": numbered() + DEVICE},
+        {"old.py": xpu, "gone.py": "x = 2\n", "own.py": "y = 1\n"},
+    )
+    worktree = stop(repo, mode)
+
+    gone, moved = hunks(repo)
+
+    assert gone["suggestion"]["by"] == "deleted-upstream"
+    assert (moved["moved_to"]["path"], moved["suggestion"]) == ("new.py", None)
+    assert repo.portkit("take", "suggestion", ".").code == 0
+    assert [hunk["path"] for hunk in hunks(repo)] == ["old.py"]
+    assert (worktree.path / "old.py").read_text() == xpu
+
+
 def test_a_lookalike_that_another_commit_wrote_is_not_where_the_code_went(repo):
     xpu = DEVICE.replace("cuda", "xpu")
     diverge(repo, *({"a.py": numbered() + text} for text in (DEVICE, "", xpu)))

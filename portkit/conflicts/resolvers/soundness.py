@@ -64,11 +64,14 @@ def _doubles_a_line(lines: Lines, site: Site) -> bool:
 
 def _keeps_a_retired_name(text: str, site: Site) -> bool:
     """Whether the result uses a name, such as an option, that one side removed everywhere."""
-    merged, base, ours, theirs = (
-        {word for word in set(re.findall(r"\w+", version)) if _COMPOUND.search(word)}
-        for version in (text, *site.sides)
-    )
-    return bool(merged & base - (ours & theirs))
+    retired = _retired_names(site.sides)
+    return bool(retired) and not retired.isdisjoint(re.findall(r"\w+", text))
+
+
+@lru_cache(maxsize=1)
+def _retired_names(sides: ConflictHunk) -> set[str]:
+    base, ours, theirs = (set(re.findall(r"\w+", version)) for version in sides)
+    return set(filter(_COMPOUND.search, base - (ours & theirs)))
 
 
 def _data_parses(text: str, path: str) -> bool:
