@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 from portkit.errors import PortkitError
 from portkit.git.repo import Repo
@@ -14,6 +15,7 @@ Rows = dict[bytes, bytes]
 """A tree's names in git's order, each with its bytes in the tree object."""
 
 _MOST_CACHED_ROWS = 500_000
+_MOST_CACHED_PATHS = 4096
 
 
 class _Trees:
@@ -25,6 +27,16 @@ class _Trees:
         self._row = re.compile(rb"([0-7]+ ([^\0]+)\0.{%d})" % self.oid_size, re.DOTALL)
         self._cache: dict[str, Rows] = {}
         self._cached_rows = 0
+        self.lookup = lru_cache(_MOST_CACHED_PATHS)(self._lookup)
+
+    def _lookup(self, tree: str, path: str) -> Entry | None:
+        *folders, name = to_bytes(path).split(b"/")
+        for folder in folders:
+            row = self.rows(tree).get(folder)
+            if row is None or not _is_tree(row):
+                return None
+            tree = row[-self.oid_size :].hex()
+        return self.entry(self.rows(tree).get(name))
 
     def rows(self, oid: str) -> Rows:
         rows = self._cache.get(oid)
@@ -61,14 +73,7 @@ class _Trees:
 
 def lookup(repo: Repo, tree: str, path: str) -> Entry | None:
     """Return the entry of the file, link, submodule or directory at `path`."""
-    trees = repo.shared(_Trees)
-    *folders, name = to_bytes(path).split(b"/")
-    for folder in folders:
-        row = trees.rows(tree).get(folder)
-        if row is None or not _is_tree(row):
-            return None
-        tree = row[-trees.oid_size :].hex()
-    return trees.entry(trees.rows(tree).get(name))
+    return repo.shared(_Trees).lookup(tree, path)
 
 
 def lookup_many(repo: Repo, tree: str, paths: Iterable[str]) -> dict[str, Entry | None]:

@@ -63,8 +63,7 @@ def plan_modules(
     tree = repo.objects.tree_of(plan.onto)
     installed = is_installed(repo, plan.onto)
     starting_trees = StartingTrees(repo, _series(selection), tree, installed=installed)
-    for module in selection.modules:
-        starting_trees.commits_of(module)
+    starting_trees.read(selection.modules)
     earlier = _earlier_port(repo, plan, upstream, branch)
     base = earlier[0].parents[0] if earlier else plan.onto
     left_out = inapplicable(repo, starting_trees, selection, plan.onto, onto_name)

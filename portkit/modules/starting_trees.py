@@ -21,6 +21,7 @@ from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, Entry
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.installed_commits import installed_commits
+from portkit.parallel import spread
 from portkit.replay.loop import replay_changes
 from portkit.replay.patching import content_of, patch_tree
 from portkit.replay.recipes import with_parent_folders
@@ -28,6 +29,8 @@ from portkit_runtime._format.diff import FileDiff
 from portkit_runtime._format.errors import Misfit, PatchError
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.source_change import apply_diff
+
+_SECONDS_TO_READ = 0.0005
 
 
 def _patched_entries(repo: Repo) -> dict[object, dict[str, Entry | None]]:
@@ -85,6 +88,11 @@ class StartingTrees:
         fresh = StartingTrees(self._repo, series, target, as_fresh_clone=self._as_fresh_clone)
         fresh._commits = dict(self._commits)
         return fresh
+
+    def read(self, modules: Sequence[Module]) -> None:
+        """Read these modules on every core, and raise for the first that is malformed."""
+        found = spread(self.commits_of, modules, _SECONDS_TO_READ * len(modules))
+        self._commits.update(zip((module.name for module in modules), found, strict=True))
 
     def commits_of(self, module: Module) -> list[ModuleCommit]:
         if module.name not in self._commits:

@@ -56,6 +56,8 @@ def patch_tree(repo: Repo, tree: str, diffs: list[FileDiff], source: str) -> Mer
             misfits.append(diff)
             return b""
 
+    olds = (lookup(repo, tree, diff.old_path) for diff in diffs if diff.old_path)
+    repo.objects.read_ahead(entry.oid for entry in olds if entry and entry.is_file)
     contents = apply_diffs(diffs, lambda path: content_of(repo, lookup(repo, tree, path)), apply)
     modes = {diff.new_path: _mode(repo, tree, diff) for diff in diffs if diff.new_path}
     unfit = {path for diff in misfits for path in diff.paths}

@@ -34,6 +34,7 @@ _SIGNATURE = re.compile(rb"\n-- ?\r?\n[^-+ @\r\n].*\s*\Z")
 _HUNK = re.compile(
     rb"(?m)^[ \tX]*(?:@@ -\d|\*{15}.*\n[ \t]*\*\*\* \d|[\d,]+[acd][\d,]+\n[ \t]*[<>])"
 )
+_CLOSING = re.compile(rb"(?m)\n-- ?\nportkit$")
 _SEPARATOR = re.compile(rb"(?m)^---\r?\n(?=diff --git )")
 
 
@@ -153,7 +154,8 @@ def _parse_own_mail(data: bytes, source: str, strip: int | None) -> Mail:
     if fields["x-portkit-format"].strip() != MAIL_FORMAT:
         raise PatchError(f"{source}: written in a newer format", "Upgrade portkit.")
     text, separator, diff = (b"\n" + body).partition(b"\n---\n")
-    if not separator or not re.search(rb"(?m)\n-- ?\nportkit$", b"\n" + diff):
+    is_closed = body.endswith(b"\n-- \nportkit\n") or _CLOSING.search(b"\n" + diff)
+    if not separator or not is_closed:
         raise PatchError(f"{source}: the patch is cut off: its closing lines are missing", DAMAGED)
     if "x-portkit-cr" in fields and (converted or b"\r\n" not in diff):
         diff = _restore_returns(diff, fields["x-portkit-cr"])
