@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, groupby
 from typing import Any, NamedTuple
 
 from portkit.conflicts.moved_code import Destination
@@ -19,6 +20,7 @@ from portkit.errors import GitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Commit, Conflict, Entry, Record, Result
+from portkit.parallel import Spread
 from portkit.replay.hunk_owners import hunk_owners
 from portkit.replay.patching import content_of
 from portkit.settings import Settings
@@ -29,6 +31,10 @@ from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.manifest import load_module
 
 _FEWEST_TO_COMPARE = 6
+_SECONDS_TO_TRACE = 0.005
+
+_Traced = tuple[list[Commit], Destination | None]
+"""Upstream's commits behind a hunk, and where its code went."""
 
 
 class VendorReason(NamedTuple):
@@ -118,17 +124,24 @@ def brief_hunks(
     change = stopped_change(repo, result, conflict)
     upstream = UpstreamEdits(repo, change, conflict, result.onto)
     reasons = _module_reasons(result)
+
+    def trace(of_file: list[OpenHunk]) -> list[_Traced]:
+        return [_trace(repo, upstream, hunk, tree) for hunk in of_file]
+
+    by_file = [list(of_file) for _, of_file in groupby(hunks, lambda hunk: hunk.path)]
     suggestions: dict[str, Suggestion] = {}
-    # A partial clone may lack what an explanation needs; the hunks stand without one.
-    with suppress(GitError):
-        suggestions = Suggester(repo, result, conflict, change, settings).suggest(hunks)
+    with closing(Spread(trace, by_file, len(hunks) * _SECONDS_TO_TRACE)) as tracing:
+        # A partial clone may lack what an explanation needs; the hunks stand without one.
+        with suppress(GitError):
+            suggestions = Suggester(repo, result, conflict, change, settings).suggest(hunks)
+        traced = chain.from_iterable(tracing.results())
 
     @lru_cache(maxsize=1)
     def outline_of(entry: Entry | None) -> Outline:
         return Outline(split_lines(content_of(repo, entry) or b""))
 
     briefs = []
-    for hunk in hunks:
+    for hunk, (commits, moved_to) in zip(hunks, traced, strict=True):
         modules = dict.fromkeys(
             VendorReason(
                 record.module or short(record.source) or record.subject,
@@ -137,12 +150,17 @@ def brief_hunks(
             for record in _owners(repo, result, conflict, hunk)
         )
         inside = _inside(hunk, outline_of)
-        brief = HunkBrief(hunk, inside, [*modules], [], suggestions.get(hunk.id), None)
-        with suppress(GitError):
-            brief.commits = [repo.objects.commit(oid) for oid in upstream.commits(hunk)]
-            brief.moved_to = upstream.destination(hunk, tree)
-        briefs.append(brief)
+        suggestion = suggestions.get(hunk.id)
+        briefs.append(HunkBrief(hunk, inside, [*modules], commits, suggestion, moved_to))
     return briefs
+
+
+def _trace(repo: Repo, upstream: UpstreamEdits, hunk: OpenHunk, tree: str) -> _Traced:
+    commits, moved_to = [], None
+    with suppress(GitError):
+        commits = [repo.objects.commit(oid) for oid in upstream.commits(hunk)]
+        moved_to = upstream.destination(hunk, tree)
+    return commits, moved_to
 
 
 def brief_payload(

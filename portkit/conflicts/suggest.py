@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
 from typing import NamedTuple
 
 from portkit.conflicts.auto_resolve import auto_resolve
@@ -21,7 +20,8 @@ from portkit.diff.markers import MarkedBlock, replace_blocks
 from portkit.diff.three_way import Lines, Piece
 from portkit.git.repo import Repo
 from portkit.git.trees import entry_at
-from portkit.model import Change, Conflict, Entry, Result
+from portkit.model import Change, Conflict, ConflictFile, Entry, Result
+from portkit.parallel import spread
 from portkit.settings import Settings
 from portkit.text import to_text
 from portkit_runtime._format.line_index import LineIndex
@@ -29,6 +29,7 @@ from portkit_runtime._format.lines import split_lines
 
 # Each hunk's own answer is judged on the whole file.
 _MOST_LINES_JUDGED = 30_000
+_SECONDS_A_HUNK = 0.005
 
 
 class Suggestion(NamedTuple):
@@ -68,9 +69,14 @@ class Suggester:
         resolvers: dict[str, list[str]] = {}
         for done in settled.resolved:
             resolvers.setdefault(done.path, []).append(done.by)
-        found: dict[str, Suggestion] = {}
-        for path, of_file in groupby(open_hunks(self._repo, asked), lambda hunk: hunk.path):
-            found |= self._for_file(list(of_file), settled.tree, ", ".join(resolvers.get(path, ())))
+
+        def for_file(file: ConflictFile) -> dict[str, Suggestion]:
+            of_file = open_hunks(self._repo, replace(merge, files=[file]))
+            by = ", ".join(resolvers.get(file.path, ()))
+            return self._for_file(of_file, settled.tree, by) if of_file else {}
+
+        answers = spread(for_file, files, len(hunks) * _SECONDS_A_HUNK)
+        found = {name: answer for of_file in answers for name, answer in of_file.items()}
         return {
             hunk.id: answer._replace(choice=Choice(hunk, answer.choice.outcome))
             for hunk in hunks
