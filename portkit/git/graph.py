@@ -77,7 +77,8 @@ def commits_only_in(repo: Repo, tip: str, other: str) -> list[str]:
 
 
 def is_ancestor(repo: Repo, ancestor: str, descendant: str) -> bool:
-    return not repo.run("merge-base", "--is-ancestor", ancestor, descendant, ok=(0, 1)).returncode
+    pair = ancestor, descendant
+    return not repo.run("merge-base", "--is-ancestor", *pair, ok=(0, 1), needs=pair).returncode
 
 
 def has_ref_without(repo: Repo, commit: str, other: str) -> bool:

@@ -101,18 +101,40 @@ class Objects:
                 self.flush()
         return oid
 
-    def flush(self) -> None:
-        """Put the pending objects where git finds them."""
-        if self.throwaway_folder and len(self._pending) < _FEWEST_FOR_A_PACK:
-            self._write_loose(self.throwaway_folder)
-        else:
-            self._write_pack()
-        self._pending.clear()
-        self._pending_bytes = 0
+    def flush(self, needed: Iterable[str] | None = None) -> None:
+        """Put the pending objects where git finds them.
 
-    def _write_loose(self, folder: str) -> None:
+        A throwaway folder gets only the `needed` ones, if given, with all that they name: most of
+        the trees and commits of a trial never concern git.
+        """
+        new = self._pending
+        if needed is not None and self.throwaway_folder:
+            new = self._pending_behind(needed)
+        if self.throwaway_folder and len(new) < _FEWEST_FOR_A_PACK:
+            self._write_loose(new, self.throwaway_folder)
+        else:
+            self._write_pack(new)
+        for oid in list(new):
+            self._pending_bytes -= len(self._pending.pop(oid).data)
+
+    def _pending_behind(self, oids: Iterable[str]) -> dict[str, NewObject]:
+        """Return the pending objects that these are, or lead to."""
+        found, waiting = {}, list(oids)
+        while waiting:
+            oid = waiting.pop()
+            if oid not in found and (new := self._pending.get(oid)):
+                found[oid] = new
+                if new.kind == "tree":
+                    rows = re.findall(rb"(?s)[^\0]+\0(.{%d})" % self.oid_size, new.data)
+                    waiting += map(bytes.hex, rows)
+                elif new.kind == "commit":
+                    commit = _parse_commit(oid, new.data)
+                    waiting += commit.tree, *commit.parents
+        return found
+
+    def _write_loose(self, new: dict[str, NewObject], folder: str) -> None:
         unfinished = os.path.join(folder, f"tmp_obj_{os.getpid()}")
-        for oid, (kind, data, _) in self._pending.items():
+        for oid, (kind, data, _) in new.items():
             if not os.path.exists(path := os.path.join(folder, oid[:2], oid[2:])):
                 with open(unfinished, "wb") as file:
                     file.write(zlib.compress(_header(kind, data) + data, self.compression))
@@ -121,8 +143,7 @@ class Objects:
             if kind == "blob":
                 self._reader.keep(oid, data)
 
-    def _write_pack(self) -> None:
-        new = self._pending
+    def _write_pack(self, new: dict[str, NewObject]) -> None:
         blobs = [oid for oid in new if new[oid].kind == "blob"]
         if sum(len(new[oid].data) for oid in blobs) > _WORTH_ASKING_BYTES:
             stored = self._stored(blobs)
@@ -132,7 +153,8 @@ class Objects:
             pack += self._hash(pack, usedforsecurity=False).digest()
             few = len(new) < _FEWEST_FOR_A_PACK
             command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
-            run_git(command, cwd=self._cwd, env=self._env, input=bytes(pack))
+            options = ["-c", "core.fsync=none"] if self.throwaway_folder else []
+            run_git(options + command, cwd=self._cwd, env=self._env, input=bytes(pack))
 
     def _stored(self, blobs: list[str]) -> set[str]:
         """Return those of the blobs that git has. A partial clone asks its remote for none."""

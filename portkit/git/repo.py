@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -117,9 +117,13 @@ class Repo:
         ok: Collection[int] | None = (0,),
         env: Mapping[str, str] | None = None,
         cwd: str | None = None,
+        needs: Iterable[str] | None = None,
     ) -> subprocess.CompletedProcess[bytes]:
-        """Run git, which sees every object written so far. With `cwd`, run in that worktree."""
-        self.objects.flush()
+        """Run git, which sees every object written so far, or at least those that it `needs`.
+
+        With `cwd`, run in that worktree.
+        """
+        self.objects.flush(needs)
         base = self.env
         if cwd is not None:
             # These outrank every setting, such as `core.worktree`, and git searches no further.

@@ -70,6 +70,7 @@ def _grep(
         input=to_bytes("\n".join(patterns) + "\n"),
         env=_GLOBS | {"LC_ALL": "C"},
         ok=(0, 1),
+        needs=[tree],
     )
     return [name[len(tree) + 1 :] for name in output.split("\0") if name]
 
@@ -91,5 +92,6 @@ def ignored_paths(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
         env=_GLOBS,
         cwd=scratch.path,
         ok=None,
+        needs=(),
     )
     return {to_text(path).removeprefix("./") for path in done.stdout.split(b"\0") if path}

@@ -42,7 +42,7 @@ def merge_with_git(
 
 def _merge_tree(repo: Repo, ours: str, head: str, pick: str, config: Sequence[str]) -> Merge:
     command = (*config, "merge-tree", "--write-tree", "-z", head, pick)
-    done = repo.run(*command, cwd=attribute_view(repo, ours), ok=(0, 1))
+    done = repo.run(*command, cwd=attribute_view(repo, ours), ok=(0, 1), needs=(head, pick))
     if not done.stdout:
         raise failure("merge-tree", to_text(done.stderr).strip())
     stages, _, notes = to_text(done.stdout).partition("\0\0")
