@@ -83,7 +83,8 @@ class Functions:
         source = self._source
         if source.count(b"\r") != source.count(b"\r\n"):
             return source[1:]
-        parts, done = [], 0
+        parts: list[bytes] = []
+        done = 0
         for match, text in zip(self._found, self.texts, strict=True):
             if text in texts:
                 parts += source[done : match.start()], b"\n%sdef %s(): pass" % (match[2], match[3])
