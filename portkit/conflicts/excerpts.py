@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from portkit.conflicts.file import MAX_TEXT_BYTES
 from portkit.diff.align import Difference, clusters, differences
@@ -64,7 +65,7 @@ def _places(repo: Repo, file: ConflictFile) -> list[Sides]:
         # A deletion meets every edit, so show the edits alone.
         regions = [(edit.start, edit.end) for edit in edits[bool(file.theirs)]]
     else:
-        regions = list(_collisions(*edits))
+        regions = list(_collisions(*edits)) or _closest(*edits)
     regions = _joined(regions)
     places = []
     for start, end in regions[:_MOST_PLACES] or [(0, 0)]:
@@ -103,6 +104,14 @@ def _collisions(ours: list[Difference], theirs: list[Difference]) -> Iterator[tu
     for base, _, _ in clusters(ours, theirs, touching=True):
         if all(_edits_within(edits, base) for edits in (ours, theirs)):
             yield base.start, base.stop
+
+
+def _closest(ours: list[Difference], theirs: list[Difference]) -> list[tuple[int, int]]:
+    """Return where the sides' edits come nearest, for a conflict that only git's diff finds."""
+    edits = sorted([(edit, "ours") for edit in ours] + [(edit, "theirs") for edit in theirs])
+    pairs = [(one, other) for (one, a), (other, b) in pairwise(edits) if a != b]
+    pairs.sort(key=lambda pair: pair[1].start - pair[0].end)
+    return [(one.start, other.end) for one, other in pairs[:1]]
 
 
 def _edits_within(edits: list[Difference], stretch: slice) -> bool:
