@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from io import BytesIO
 
 from portkit.diff.align import Difference
@@ -13,40 +13,29 @@ from portkit.model import Entry
 from portkit.text import to_text
 
 _PLAIN_DIFF = ("-p", "-U0", "--no-renames", "--no-ext-diff", "--no-textconv", "--no-color")
-_PAIRS_AT_ONCE = 300
 
 
 def diff_blobs(
     repo: Repo, pairs: Sequence[tuple[str, str]], algorithm: str = "histogram"
 ) -> list[list[Difference]]:
     """Return the hunks between each old and new blob. A merge uses `histogram`."""
-    return list(stream_blob_diffs(repo, pairs, algorithm))
-
-
-def stream_blob_diffs(
-    repo: Repo, pairs: Sequence[tuple[str, str]], algorithm: str = "histogram"
-) -> Iterator[list[Difference]]:
-    """Yield what `diff_blobs` returns. Git works on later pairs while the caller takes these."""
-    style = f"--diff-algorithm={algorithm}", "--indent-heuristic", "--inter-hunk-context=0"
-    batches = [pairs[at : at + _PAIRS_AT_ONCE] for at in range(0, len(pairs), _PAIRS_AT_ONCE)]
-    commands = [
-        ["diff-tree", *_PLAIN_DIFF, "--text", *style, *_numbered_trees(repo, batch)]
-        for batch in batches
-    ]
-    for batch, output in zip(batches, repo.outputs(commands), strict=True):
-        yield from _read_hunks(output, len(batch))
-
-
-def _numbered_trees(repo: Repo, pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
-    """Yield a tree of the old blobs and one of the new. Numbers for names need no unquoting."""
-    for blobs in zip(*pairs, strict=True):
-        yield edit_tree(repo, None, {str(n): Entry("100644", oid) for n, oid in enumerate(blobs)})
-
-
-def _read_hunks(output: bytes, files: int) -> list[list[Difference]]:
+    if not pairs:
+        return []
     from unidiff.patch import PatchSet
 
-    found: list[list[Difference]] = [[] for _ in range(files)]
+    # Numbers for names need no unquoting and match no attribute.
+    old, new = (
+        edit_tree(repo, None, {str(n): Entry("100644", pair[side]) for n, pair in enumerate(pairs)})
+        for side in (0, 1)
+    )
+    style = (
+        "--text",
+        f"--diff-algorithm={algorithm}",
+        "--indent-heuristic",
+        "--inter-hunk-context=0",
+    )
+    output = repo.out("diff-tree", *_PLAIN_DIFF, *style, old, new, needs=(old, new))
+    found: list[list[Difference]] = [[] for _ in pairs]
     # Git ends lines at line feeds only, and the files may be in any encoding.
     for file in PatchSet(map(to_text, BytesIO(output)), metadata_only=True):
         found[int(file.path)] = [
@@ -69,7 +58,7 @@ def renames(repo: Repo, old: str, new: str) -> list[tuple[str, str]]:
     """Return the old and new paths that a merge would pair between two trees."""
     options = ("-r", "-z", "-M", "-l0", "--name-status", "--diff-filter=R")
     # Without a blob that it needs, git pairs nothing, here or in a merge.
-    fields = repo.text("diff-tree", *options, old, new, ok=None).split("\0")
+    fields = repo.text("diff-tree", *options, old, new, ok=None, needs=(old, new)).split("\0")
     return list(zip(fields[1::3], fields[2::3], strict=True))
 
 

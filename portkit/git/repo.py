@@ -6,10 +6,9 @@ import os
 import re
 import shlex
 import subprocess
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 from portkit.errors import GitError, PortkitError
@@ -19,8 +18,6 @@ from portkit.git.sharing import STATE_FOLDER, share_state
 from portkit.text import to_text
 
 T = TypeVar("T")
-
-_RUN_AHEAD = 2
 
 
 class Repo:
@@ -135,22 +132,6 @@ class Repo:
     def out(self, *args: str, **options: Any) -> bytes:
         """Run git and return its output."""
         return self.run(*args, **options).stdout
-
-    def outputs(self, commands: Sequence[Sequence[str]]) -> Iterator[bytes]:
-        """Yield each command's output, while the next few run. They must only read."""
-        if len(commands) < 2:
-            yield from (self.out(*args) for args in commands)
-            return
-        from concurrent.futures import ThreadPoolExecutor
-
-        self.objects.flush()
-        run = partial(run_git, cwd=self.cwd, env=self.env)
-        with ThreadPoolExecutor(_RUN_AHEAD) as pool:
-            running = deque(pool.submit(run, args) for args in commands[:_RUN_AHEAD])
-            for args in commands[_RUN_AHEAD:]:
-                running.append(pool.submit(run, args))
-                yield running.popleft().result().stdout
-            yield from (work.result().stdout for work in running)
 
     def text(self, *args: str, **options: Any) -> str:
         """Run git and return its output as text, less the last newline."""

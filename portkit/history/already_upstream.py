@@ -66,17 +66,20 @@ def _matches(
         for edit in step.edits:
             touching[edit.path].append(index)
     passing = {edit.path for edit in _net(step.edits for step in ours) if edit.old == edit.new}
+    candidates = []
     for paths, alike in twins.items():
         if not all(path in touching for path in paths):
             continue
         near = (ours[index] for index in sorted({i for path in paths for i in touching[path]}))
         within = [step for step in near if step.paths - paths <= passing]
         if paths <= {edit.path for step in within for edit in step.edits}:
-            numbers = [fingerprints.of(step.edits) for step in within]
-            for twin in alike:
-                yield from (
-                    (within[run], twin) for run in runs(numbers, fingerprints.of(twin.edits))
-                )
+            candidates.append((within, alike))
+    steps = dict.fromkeys(step for within, alike in candidates for step in within + alike)
+    fingerprints.load(edit for step in steps for edit in step.edits)
+    for within, alike in candidates:
+        numbers = [fingerprints.of(step.edits) for step in within]
+        for twin in alike:
+            yield from ((within[run], twin) for run in runs(numbers, fingerprints.of(twin.edits)))
 
 
 def mark_held_groups(repo: Repo, steps: Sequence[Step], target: str) -> None:

@@ -12,6 +12,9 @@ from portkit.git.object_reader import MissingObjectError
 from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
+from portkit.parallel import spread_runs
+
+_FILES_A_SECOND = 5000
 
 Delta = dict[tuple[str, bytes], int]
 """How many more times each (path, line) occurs after a change than before it."""
@@ -61,6 +64,18 @@ class Fingerprints:
     def of(self, edits: Iterable[Edit]) -> int:
         """Return the fingerprint of a change."""
         return sum(hash(e.path) * (self._entry(e.new) - self._entry(e.old)) for e in edits)
+
+    def load(self, edits: Iterable[Edit]) -> None:
+        """Get ready to fingerprint many edits, which is quicker than reading each file in turn."""
+        sides = (entry for edit in sorted(edits, key=lambda edit: edit.path) for entry in edit[1:])
+        entries = [entry for entry in dict.fromkeys(sides) if entry and entry not in self._known]
+
+        def numbers(run: Sequence[Entry]) -> list[int]:
+            self._repo.objects.read_ahead(entry.oid for entry in run if entry.is_file)
+            return [self._entry(entry) for entry in run]
+
+        found = spread_runs(numbers, entries, len(entries) / _FILES_A_SECOND)
+        self._known.update(zip(entries, found, strict=True))
 
     def _entry(self, entry: Entry | None) -> int:
         if entry not in self._known:

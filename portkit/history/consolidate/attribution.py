@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from portkit.diff.align import Difference
 from portkit.errors import GitError
-from portkit.git.diff import renames, stream_blob_diffs
+from portkit.git.diff import diff_blobs, renames
 from portkit.git.graph import main_line
 from portkit.git.repo import Repo
 from portkit.git.trees import lookup
@@ -28,6 +29,10 @@ from portkit.history.consolidate.split import Fragment, SplitFile
 from portkit.history.fingerprints import lines_of
 from portkit.history.fork import Fork
 from portkit.model import Edit, Entry, Progress
+from portkit.parallel import spread
+
+_VERSIONS_IN_A_SHARE, _MOST_SHARES = 200, 32
+_VERSIONS_A_SECOND = 1000
 
 PathBlob = tuple[str, str]
 """A path and a blob."""
@@ -46,18 +51,30 @@ def attribute(repo: Repo, fork: Fork, splits: Sequence[SplitFile], progress: Pro
     # A line that a revert put back is its first author's.
     order = {step.oid: n for n, step in enumerate(fork.steps) if step.kind != "reverted"}
     progress("Tracing lines to commits", 0, 0)
-    try:
-        edits = (split.edit for split in splits if split.new)
-        blamed = blame(repo, fork, {(path, new.oid) for path, _, new in edits if new})
-    except GitError:
-        # A partial clone lacks some version. Searching by a line's text still works.
-        blamed = {}
-    for split in splits:
-        path, _, new = split.edit
-        writers = dict(enumerate(blamed.get((path, new.oid), []))) if new else {}
-        history = _History(repo, touches[path], fork.tip)
-        for fragment in split.fragments:
-            _credit(split, fragment, writers, history, order)
+    versions: list[_Version] = []
+    # A partial clone may lack some version. Searching by a line's text still works.
+    with suppress(GitError):
+        versions = list(_new_versions(repo, fork, {it.edit.path for it in splits if it.new}))
+
+    def trace(share: Sequence[SplitFile]) -> list[list[Fragment]]:
+        wanted = {(it.edit.path, it.edit.new.oid) for it in share if it.new and it.edit.new}
+        blamed: dict[PathBlob, Writers] = {}
+        with suppress(GitError):
+            blamed = _blame(repo, _leading_to(wanted, versions))
+        for split in share:
+            path, _, new = split.edit
+            writers = dict(enumerate(blamed.get((path, new.oid), []))) if new else {}
+            history = _History(repo, touches[path], fork.tip)
+            for fragment in split.fragments:
+                _credit(split, fragment, writers, history, order)
+        return [split.fragments for split in share]
+
+    busiest = sorted(splits, key=lambda split: -len(touches[split.edit.path]))
+    count = min(len(versions) // _VERSIONS_IN_A_SHARE + 1, _MOST_SHARES)
+    shares = [busiest[n::count] for n in range(count)]
+    traced = spread(trace, shares, len(versions) / _VERSIONS_A_SECOND if count > 1 else 0)
+    for split, fragments in zip(chain(*shares), chain(*traced), strict=True):
+        split.fragments = fragments
 
 
 class _History:
@@ -140,11 +157,10 @@ def _nonblank(lines: list[bytes], start: int, end: int) -> Sequence[int]:
     return [n for n in range(start, end) if not lines[n].isspace()] or range(start, end)
 
 
-def blame(repo: Repo, fork: Fork, wanted: set[PathBlob]) -> dict[PathBlob, Writers]:
-    """Return who wrote each line of the `wanted` versions, as of their first appearance."""
-    versions = _leading_to(wanted, list(_new_versions(repo, fork, {path for path, _ in wanted})))
+def _blame(repo: Repo, versions: list[_Version]) -> dict[PathBlob, Writers]:
+    """Return who wrote each line of each version, as of its first appearance."""
     pairs = [(parent[1], version[1]) for _, version, parents in versions for parent in parents]
-    diffs = stream_blob_diffs(repo, pairs)
+    diffs = iter(diff_blobs(repo, pairs))
     layouts = repo.shared(Layouts)
     found: dict[PathBlob, Writers] = {}
     for step, (path, new), parents in versions:
@@ -198,8 +214,13 @@ def _new_versions(repo: Repo, fork: Fork, paths: set[str]) -> Iterator[_Version]
 
 
 def _parent_entries(repo: Repo, step: Step, edit: Edit) -> list[Entry | None]:
-    others = step.commit.parents[1:]
-    return [edit.old, *(lookup(repo, repo.objects.tree_of(other), edit.path) for other in others)]
+    others = map(repo.shared(_tree_finder), step.commit.parents[1:])
+    return [edit.old, *(lookup(repo, tree, edit.path) for tree in others)]
+
+
+def _tree_finder(repo: Repo) -> Callable[[str], str]:
+    """Make a `tree_of` that remembers, as each file of a merge asks about the same parent."""
+    return cache(repo.objects.tree_of)
 
 
 def _follow_renames(
