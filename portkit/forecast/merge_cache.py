@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from portkit.forecast.items import only_edits
-from portkit.git.attributes import may_merge_specially
+from portkit.git.attributes import changes_text_merges, may_merge_specially
 from portkit.git.merge.messages import conflict_messages
 from portkit.git.merge.renames import Renames
 from portkit.git.repo import Repo
-from portkit.git.trees import edit_tree, lookup
+from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, ConflictFile, Edit, Entry, Merge
 from portkit.replay.loop import change_edits, merge_change
 
@@ -32,7 +32,8 @@ class MergeCache:
     def merge(self, change: Change, tree: str, renames: Renames) -> Merge:
         repo = self._repo
         edits = change_edits(repo, change)
-        if not edits or not all(self._merges_alone(edit, tree) for edit in edits):
+        alone = all(self._merges_alone(edit, tree) for edit in edits)
+        if not edits or not alone or changes_text_merges(repo):
             return merge_change(repo, change, tree, renames)
         # The markers name the change.
         keys = {
@@ -40,7 +41,7 @@ class MergeCache:
             for edit in sorted(edits, key=lambda edit: edit.path)
         }
         if unknown := [edit for edit in edits if keys[edit] not in self._known]:
-            merge = merge_change(repo, only_edits(repo, change, unknown), tree, renames)
+            merge = merge_change(repo, *self._cut_down(change, unknown, tree))
             messages = conflict_messages(merge)
             paths = {edit.path for edit in unknown}
             if not all(len(it.paths) == 1 and it.paths[0] in paths for it in messages):
@@ -59,6 +60,20 @@ class MergeCache:
             [text for each in merged.values() for text in each.messages],
             clean=not files,
         )
+
+    def _cut_down(self, change: Change, edits: list[Edit], tree: str) -> tuple[Change, str]:
+        """Return the change and `tree` with only the edited files, which git merges far sooner."""
+        repo = self._repo
+        folders = {"", *(folder for edit in edits for folder in parent_folders(edit.path))}
+        places = (posixpath.join(folder, ".gitattributes") for folder in folders)
+        attributes = {path: entry_at(repo, tree, path) for path in places}
+
+        def tree_of(entry_for: Callable[[Edit], Entry | None]) -> str:
+            return edit_tree(repo, None, attributes | {e.path: entry_for(e) for e in edits})
+
+        base, theirs = tree_of(lambda edit: edit.old), tree_of(lambda edit: edit.new)
+        ours = tree_of(lambda edit: lookup(repo, tree, edit.path))
+        return replace(change, base=base, tree=theirs, edits=edits), ours
 
     def _merges_alone(self, edit: Edit, tree: str) -> bool:
         """Whether no rename or attribute could let another file matter to the edit's merge."""

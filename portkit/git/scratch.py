@@ -12,6 +12,7 @@ import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from glob import escape, glob
 
 from portkit.errors import GitError
 from portkit.git.attributes import attribute_files
@@ -37,6 +38,8 @@ PLAIN_WORKTREE = tuple(
 
 LFS_POINTERS = {"GIT_LFS_SKIP_SMUDGE": "1"}
 """The environment in which a checkout downloads no large file."""
+
+_MANY_OBJECT_FOLDERS = 100
 
 
 class Scratch:
@@ -133,12 +136,23 @@ def kept_scratch(repo: Repo) -> Scratch:
 def throwaway_view(repo: Repo) -> Repo:
     """Open `repo` again, such that the objects made there go when `repo` closes."""
     folder = tempfile.mkdtemp(prefix="portkit-")
-    repo.cleanup.callback(remove_folder, folder)
+    repo.cleanup.callback(_remove_objects, folder)
     view = repo.cleanup.enter_context(Repo(repo.cwd, repo.git_dir))
     view.objects.throwaway_folder = os.path.join(folder, "objects")
     view.divert_objects(view.objects.throwaway_folder)
     view.objects.compression = 0
     return view
+
+
+def _remove_objects(folder: str) -> None:
+    """Remove a view's folder, in threads if it is large: a disk may take a millisecond a file."""
+    parts = glob(os.path.join(escape(folder), "objects", "??"))
+    if len(parts) > _MANY_OBJECT_FOLDERS:
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(remove_folder, parts))
+    remove_folder(folder)
 
 
 class _AttributeView:

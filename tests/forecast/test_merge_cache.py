@@ -2,7 +2,8 @@ import random
 
 from portkit.forecast.merge_cache import MergeCache
 from portkit.git.merge.renames import Renames
-from portkit.model import Change
+from portkit.git.trees import edit_tree, read_file
+from portkit.model import Change, Entry
 from portkit.replay.loop import merge_change
 from tests.replay.test_agreement import FOLDERS, grow
 
@@ -22,3 +23,17 @@ def test_a_remembered_merge_is_the_merge_itself(repo):
             outcomes.add(merge.clean)
 
     assert outcomes == {True, False}
+
+
+def test_a_folders_attributes_still_shape_the_markers(repo):
+    def tree(text):
+        files = {"a/.gitattributes": b"f conflict-marker-size=9\n", "a/b/f": text, "other": b"x\n"}
+        blobs = {path: repo.objects.write("blob", data) for path, data in files.items()}
+        return edit_tree(repo, None, {path: Entry("100644", oid) for path, oid in blobs.items()})
+
+    change, target = Change("Step", None, tree(b"1\n"), tree(b"2\n")), tree(b"3\n")
+
+    merge = MergeCache(repo).merge(change, target, Renames(repo))
+
+    assert merge == merge_change(repo, change, target)
+    assert read_file(repo, merge.tree, "a/b/f").startswith(b"<" * 9)
