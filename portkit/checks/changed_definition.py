@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 from portkit.git.graph import first_parents
 from portkit.git.log import commits_touching
+from portkit.git.repo import Repo
 from portkit.python.classes import Member, SourceClass, as_class, declared, decorators, is_abstract
 from portkit.python.definitions import Found, find_expression, module_statements
 from portkit.python.locate import files_defining
@@ -19,6 +20,7 @@ from portkit.python.project import ModuleLocation
 from portkit_runtime._format.layout import module_stem
 from portkit_runtime._format.signatures import signature_of
 
+_MOST_LINES_KEPT = 32
 _END = 1 << 30
 _MOST_COMMITS_WITHOUT_A_BASE = 20
 _NOT_OWNERS = {"type", "class", "super", "Unknown", "None", "module", "Self"}
@@ -50,7 +52,10 @@ class UsedDefinition:
     def enclosing(self) -> list[ast.AST]:
         """The nodes around the use, outermost first."""
         nodes: list[ast.AST] = []
-        level: list[ast.AST] = list(module_statements(self._head.project, self._here) or ())
+        body = module_statements(self._head.project, self._here) or []
+        first = bisect_left(body, self.misuse.line, key=lambda node: node.end_lineno or 0)
+        last = bisect_right(body, self.misuse.line, key=lambda node: node.lineno)
+        level: list[ast.AST] = list(body[first:last])
         while level:
             level = [node for node in level if _spans(node, self.misuse.line)]
             nodes += level
@@ -132,7 +137,7 @@ class UsedDefinition:
             recent = commits_touching(repo, tip, (), paths, _MOST_COMMITS_WITHOUT_A_BASE)
             older = ((oid, repo.objects.commit(oid).parents[0]) for oid in recent if paths)
             return next((oid for oid, parent in older if not has_it(parent)), None)
-        line = first_parents(repo, tip, base)
+        line = repo.shared(_lines_of_history)(tip, base)
         if not line or has_it(base):
             return None
         commit = line[bisect_left(line, True, hi=len(line) - 1, key=has_it)]
@@ -209,8 +214,7 @@ class UsedDefinition:
         return self._class_in(view, self.owner.rpartition(".")[2], self._home or self._here)
 
     def _class_in(self, view: Misuses, name: str, home: ModuleLocation) -> SourceClass | None:
-        at_home = (one for one in view.classes.in_file(home.path) if one.node.name == name)
-        return next(at_home, None) or as_class(self._named(view, name))
+        return view.classes.named(home.path, name) or as_class(self._named(view, name))
 
     def _named(self, view: Misuses, name: str) -> Found | None:
         """The class or function of that name: where the head has it, as imported, or anywhere."""
@@ -241,6 +245,11 @@ class UsedDefinition:
             module = project.find(one.module, self.misuse.path)
             found += [module, project.child(module, one.name)] if one.name else [module]
         return {location.path for location in found if location.oid}
+
+
+def _lines_of_history(repo: Repo) -> Callable[[str, str], list[str]]:
+    """`first_parents`, asked once for all the findings."""
+    return lru_cache(_MOST_LINES_KEPT)(partial(first_parents, repo))
 
 
 def _spans(node: ast.AST, line: int) -> bool:

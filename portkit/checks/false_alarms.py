@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 
 from portkit.checks.changed_definition import UsedDefinition
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.python.classes import Classes, assigned, declared
+from portkit.python.definitions import SCOPES_KEPT
 from portkit.python.outline import last_name
 from portkit.python.project import Project
 from portkit.python.users import descendants, subclasses
@@ -19,8 +21,14 @@ _SETS_BY_NAME = re.compile(r"setattr|register_|add_module|__dict__|vars\(|__slot
 
 def is_made_by_name(classes: list[ast.ClassDef], name: str) -> bool:
     """Whether `setattr`, `register_buffer` or their like may make the attribute from a string."""
-    text = "\n".join(map(ast.unparse, classes))
-    return repr(name) in text and bool(_SETS_BY_NAME.search(text))
+    texts = list(map(_text_of, classes))
+    return any(repr(name) in text for text, _ in texts) and any(sets for _, sets in texts)
+
+
+@functools.lru_cache(maxsize=SCOPES_KEPT)
+def _text_of(node: ast.ClassDef) -> tuple[str, bool]:
+    text = ast.unparse(node)
+    return text, bool(_SETS_BY_NAME.search(text))
 
 
 def is_only_a_base(project: Project, name: str) -> bool:
@@ -32,11 +40,13 @@ def is_only_a_base(project: Project, name: str) -> bool:
     return not any(map(as_value.search, texts)) and any(subclasses(text, {name}) for text in texts)
 
 
-def is_in_a_subclass(classes: Classes, owner: str, name: str) -> bool:
-    """Whether a class that derives from `owner` defines the attribute."""
+def members_of_subclasses(classes: Classes, owner: str) -> set[str]:
+    """The attributes that the classes which derive from `owner` define."""
     derived, paths = descendants(classes.project, {owner})
     nodes = (one.node for path in paths for one in classes.in_file(path))
-    return any(name in declared(node) | assigned(node) for node in nodes if node.name in derived)
+    return {
+        name for node in nodes if node.name in derived for name in declared(node) | assigned(node)
+    }
 
 
 def is_defined_anywhere(project: Project, used: UsedDefinition) -> bool:

@@ -6,7 +6,9 @@ Misuses are listed at the head and on each side that went into it. Those that no
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from portkit.checks.changed_definition import UsedDefinition
@@ -15,21 +17,25 @@ from portkit.checks.false_alarms import (
     is_assignment,
     is_caught,
     is_defined_anywhere,
-    is_in_a_subclass,
     is_made_by_name,
     is_only_a_base,
+    members_of_subclasses,
 )
 from portkit.checks.surplus import surplus
 from portkit.git.graph import is_ancestor, merge_bases
 from portkit.git.log import blame
 from portkit.git.refs import find_commit
-from portkit.git.trees import diff_trees, lookup
-from portkit.model import Check, Finding, Result
+from portkit.git.trees import diff_trees
+from portkit.model import Check, Edit, Finding, Result
 from portkit.python.cache import LARGEST_SOURCE, collector_paused
 from portkit.python.classes import Member, decorators, heading
+from portkit.python.compiler import compiler_for
 from portkit.python.definitions import module_statements
 from portkit.python.misuses import Misuse, Misuses
-from portkit.python.project import Project
+from portkit.python.parse import is_python
+from portkit.python.project import ModuleLocation, Project
+from portkit.python.reach import Reach
+from portkit.python.texts import Texts
 from portkit.python.ty import TyError
 from portkit.python.users import affected_users
 from portkit.text import listed, short
@@ -61,8 +67,8 @@ def check_interfaces(commit_range: CommitRange, result: Result) -> Check:
     try:
         with collector_paused():
             paths = comparison.affected()
-            unread = [path for path in paths if comparison.is_unreadable(path)]
-            check.findings = comparison.findings([path for path in paths if path not in unread])
+            unread = comparison.unreadable(paths)
+            check.findings = comparison.findings(sorted(set(paths).difference(unread)))
     except (TyError, RecursionError) as error:
         check.result = "unavailable"
         check.reason = str(error) if isinstance(error, TyError) else "code is nested too deeply"
@@ -91,6 +97,15 @@ class _Comparison:
         self._base = _Side(commit_range.base_tree, commit_range.base)
         self._parents = [_Side(repo.objects.tree_of(p), p) for p in commit_range.other_parents]
         self._old_keys: set[object] = set()
+        self._edits = {self._base.tree: commit_range.edits}
+        self._changed = commit_range.changed_files(".py")
+        # Findings come in crowds that ask the same questions.
+        self._tree_of = cache(repo.objects.tree_of)
+        self._find_commit = cache(partial(find_commit, repo))
+        self._merge_bases = cache(partial(merge_bases, repo))
+        self._blame = cache(partial(blame, repo))
+        self._is_only_a_base = cache(partial(is_only_a_base, self._head.project))
+        self._in_subclasses = cache(partial(members_of_subclasses, self._head.classes))
 
     def affected(self) -> list[str]:
         """The files that may have a misuse that no side had."""
@@ -103,29 +118,42 @@ class _Comparison:
         if differing:
             differing += [self._python_changes(side.tree) for side, _ in self._written[:1]]
             users &= set().union(*differing)
-        paths = sorted(users | self._range.changed_files(".py").keys())
+        paths = sorted(users | self._changed.keys())
         project = self._head.project
         return [path for path in paths if path.isprintable() and project.at(module_stem(path)).oid]
 
-    def is_unreadable(self, path: str) -> bool:
-        """Whether the range changed the file into one that cannot be analysed."""
-        project = self._head.project
-        location = project.at(module_stem(path))
-        return path in self._range.changed_files(".py") and (
-            len(self._repo.objects.read(location.oid)) > LARGEST_SOURCE
-            or module_statements(project, location) is None
-        )
+    def unreadable(self, paths: list[str]) -> list[str]:
+        """The files that the range changed into ones that cannot be analysed."""
+        project, compiler = self._head.project, compiler_for(self._repo)
+
+        def is_readable(location: ModuleLocation) -> bool:
+            if len(self._repo.shared(Texts).read(location.oid)) > LARGEST_SOURCE:
+                return False
+            return compiler.has_passed(location.oid) or (
+                module_statements(project, location) is not None
+            )
+
+        changed = (path for path in paths if path in self._changed)
+        return [path for path in changed if not is_readable(project.at(module_stem(path)))]
 
     def findings(self, paths: list[str]) -> list[Finding]:
-        misuses = self._head.typed(paths) + self._head.abstract(paths)
+        # The side where the files were written accounts for most, so the next has less to do.
+        compared = [*self._others(), self._base]
+        reach = Reach(self._head.project, paths)
+        # A file that reads on some side just what it reads now has the misuses that it had there.
+        wanted = set(paths)
+        for side in compared:
+            wanted &= reach.affected_by(self._edits_since(side.tree))
+        if len(wanted) < len(paths) / 2:
+            reach = Reach(self._head.project, wanted)
+        paths = sorted(wanted)
+        misuses = self._head.typed(paths, reach) + self._head.abstract(paths)
         new = set(misuses)
 
         def compare(side: _Side, paths: set[str]) -> None:
             suspects = {misuse for misuse in new if misuse.path in paths}
             new.difference_update(self._accounted_for(misuses, side, suspects))
 
-        # The side where the files were written accounts for most, so the next has less to do.
-        compared = [*self._others(), self._base]
         for side in compared:
             compare(side, set(paths))
         uses = [UsedDefinition(misuse, self._head, self._commit_view) for misuse in sorted(new)]
@@ -162,10 +190,10 @@ class _Comparison:
         abstract = {paths[m.path] for m in suspects if m.kind == "abstract"}
         old = view.typed(sorted(filter(None, typed))) + view.abstract(list(filter(None, abstract)))
         accounted = set()
+        now, before = _by_path(misuses), _by_path(old)
         for path, then in paths.items():
             if then:
-                ours = [misuse for misuse in misuses if misuse.path == path]
-                theirs = [misuse for misuse in old if misuse.path == then]
+                ours, theirs = now[path], before[then]
                 self._old_keys.update((path, misuse.key) for misuse in theirs)
                 lines = self._head.lines(path), view.lines(then)
                 accounted |= set(ours).difference(surplus(ours, theirs, *lines))
@@ -175,23 +203,28 @@ class _Comparison:
         """The sides besides the base: where `paths` were last changed, and the last change's."""
         if self._parents:
             return self._parents
-        found = [
-            next(
-                (side for side, base in self._written[::-1] if self._changes(side, base, path)),
-                None,
-            )
-            for path in paths
-        ]
+        found = map(self._last_changed.get, paths)
         return list(
             dict.fromkeys([*filter(None, found), *(side for side, _ in self._written[-1:])])
         )
 
-    def _changes(self, side: _Side, base: str | None, path: str) -> bool:
-        return bool(base and lookup(self._repo, side.tree, path) != lookup(self._repo, base, path))
+    @cached_property
+    def _last_changed(self) -> dict[str, _Side]:
+        """For each path, the side of the last change to it."""
+        return {
+            edit.path: side
+            for side, base in self._written
+            if base
+            for edit in diff_trees(self._repo, base, side.tree)
+        }
 
     def _python_changes(self, tree: str) -> set[str]:
-        edits = diff_trees(self._repo, tree, self._range.head_tree)
-        return {edit.path for edit in edits if edit.path.endswith((".py", ".pyi"))}
+        return {edit.path for edit in self._edits_since(tree) if is_python(edit.path)}
+
+    def _edits_since(self, tree: str) -> list[Edit]:
+        if tree not in self._edits:
+            self._edits[tree] = diff_trees(self._repo, tree, self._range.head_tree)
+        return self._edits[tree]
 
     def _view(self, tree: str) -> Misuses:
         if tree not in self._views:
@@ -199,7 +232,7 @@ class _Comparison:
         return self._views[tree]
 
     def _commit_view(self, commit: str) -> Misuses:
-        return self._view(self._repo.objects.tree_of(commit))
+        return self._view(self._tree_of(commit))
 
     def _fitted(self, used: UsedDefinition) -> _Side | None:
         """The side on which the definition was different, in the way that matters."""
@@ -211,7 +244,7 @@ class _Comparison:
         """Whether the misuse can be trusted to fail, given what ty cannot see."""
         misuse = used.misuse
         if misuse.kind == "abstract":
-            return not is_only_a_base(self._head.project, misuse.owner)
+            return not self._is_only_a_base(misuse.owner)
         if misuse.kind == "override":
             return True
         owner = used.owner_class
@@ -235,7 +268,7 @@ class _Comparison:
         if (misuse.path, misuse.key) in self._old_keys:  # One more use of what ty never saw.
             return False
         # The class never had it, so an annotation that became vaguer may be all that changed.
-        if owner and is_in_a_subclass(self._head.classes, owner.node.name, misuse.member):
+        if owner and misuse.member in self._in_subclasses(owner.node.name):
             return False
         return bool(self._others(misuse.path)) or not is_defined_anywhere(self._head.project, used)
 
@@ -270,7 +303,7 @@ class _Comparison:
             return self._range.head
         if side == self._base and (commit := used.changed_by(self._range.head, self._range.base)):
             return commit
-        if path in self._range.changed_files(".py"):
+        if path in self._changed:
             return self._range.wrote_line(path, used.misuse.line)
         return self._range.head
 
@@ -282,10 +315,10 @@ class _Comparison:
         elif side == self._base:
             return self._new_use(used.misuse)
         else:
-            then = side and side.commit and find_commit(self._repo, side.commit)
+            then = side and side.commit and self._find_commit(side.commit)
             tips = {then: "the target lacks"} if then else {}
             tips[base] = "changed by"
-        shared = next(iter(merge_bases(self._repo, *tips)), None) if len(tips) > 1 else None
+        shared = next(iter(self._merge_bases(*tips)), None) if len(tips) > 1 else None
         if self._parents and not side:
             return None
         now = used.state(self._head)
@@ -301,13 +334,20 @@ class _Comparison:
         since = others[-1].commit if others else None
         lines = self._view(self._base.tree).lines(misuse.path)
         text = self._head.lines(misuse.path)[misuse.line - 1]
-        if not since or not find_commit(self._repo, since) or text not in lines:
+        if not since or not self._find_commit(since) or text not in lines:
             return None
         numbers = [number for number, line in enumerate(lines, 1) if line == text]
         nearest = min(numbers, key=lambda number: abs(number - misuse.line))
-        commit = blame(self._repo, since, base, misuse.path).get(nearest)
+        commit = self._blame(since, base, misuse.path).get(nearest)
         is_new = commit and not is_ancestor(self._repo, commit, since)
         return ("this use came with", commit) if commit and is_new else None
+
+
+def _by_path(misuses: list[Misuse]) -> dict[str, list[Misuse]]:
+    grouped = defaultdict(list)
+    for misuse in misuses:
+        grouped[misuse.path].append(misuse)
+    return grouped
 
 
 def _signatures(old: Member | None, new: Member | None) -> Iterator[str]:

@@ -49,6 +49,12 @@ class Functions:
         self._found = [match for match in _FUNCTION.finditer(self._source) if match[4]]
         self.texts = [match[0].rstrip() for match in self._found]
 
+    def without_bodies(self) -> bytes:
+        """The source less the bodies of its unindented functions. It is not checked by a parse."""
+        cut = [match.span(4) for match in self._found if not match[2]]
+        ends = [0, *(end for span in cut for end in span), len(self._source)]
+        return b"".join(self._source[a:b] for a, b in zip(ends[::2], ends[1::2], strict=True))
+
     def abridge(self, keep: Callable[[bytes], object], *, drop: bool = True) -> Abridged | None:
         """Parse the source, with a body for only those `texts` that `keep` accepts.
 

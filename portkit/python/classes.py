@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from portkit.python.definitions import EMPTY_BASES, Found, find_expression, module_statements
+from portkit.python.definitions import (
+    EMPTY_BASES,
+    SCOPES_KEPT,
+    ByIdentity,
+    Found,
+    binders,
+    find_expression,
+    module_statements,
+)
 from portkit.python.outline import (
     FUNCTIONS,
-    bound_names,
     last_name,
     nested_statements,
     scope_statements,
@@ -46,11 +54,15 @@ class Classes:
     def in_file(self, path: str) -> Iterator[SourceClass]:
         """Each class of a file, at any depth."""
         location = self.project.at(module_stem(path))
-        waiting: list[ast.AST] = list(module_statements(self.project, location) or ())
-        for statement in waiting:
-            waiting += nested_statements(statement)
-            if isinstance(statement, ast.ClassDef):
-                yield SourceClass(location, statement)
+        body = module_statements(self.project, location) or ()
+        return (SourceClass(location, node) for node in _classes(ByIdentity(body)))
+
+    def named(self, path: str, name: str) -> SourceClass | None:
+        """The outermost and first class of that name in a file."""
+        location = self.project.at(module_stem(path))
+        body = module_statements(self.project, location) or ()
+        node = _classes_by_name(ByIdentity(body)).get(name)
+        return SourceClass(location, node) if node else None
 
     def ancestors(self, owner: SourceClass, depth: int = 0) -> list[SourceClass | None]:
         """The class and its bases in the order of lookup. None is a base that cannot be read."""
@@ -92,6 +104,19 @@ class Classes:
         return [name for name, node in first.items() if is_abstract(node)]
 
 
+@functools.lru_cache(maxsize=SCOPES_KEPT)
+def _classes(body: ByIdentity) -> list[ast.ClassDef]:
+    waiting: list[ast.AST] = list(body.statements)
+    for statement in waiting:
+        waiting += nested_statements(statement)
+    return [statement for statement in waiting if isinstance(statement, ast.ClassDef)]
+
+
+@functools.lru_cache(maxsize=SCOPES_KEPT)
+def _classes_by_name(body: ByIdentity) -> dict[str, ast.ClassDef]:
+    return {node.name: node for node in reversed(_classes(body))}
+
+
 def as_class(found: object) -> SourceClass | None:
     if isinstance(found, Found) and isinstance(found.node, ast.ClassDef):
         return SourceClass(found.location, found.node)
@@ -101,9 +126,15 @@ def as_class(found: object) -> SourceClass | None:
 def declared(scope: ast.ClassDef | Sequence[ast.stmt]) -> dict[str, ast.AST]:
     """The last statement that binds each name in the body of a class or a module."""
     body = scope.body if isinstance(scope, ast.ClassDef) else scope
-    return {name: one for one in scope_statements(body) for name in bound_names(one)}
+    return _declared(ByIdentity(body))
 
 
+@functools.lru_cache(maxsize=SCOPES_KEPT)
+def _declared(body: ByIdentity) -> dict[str, ast.AST]:
+    return {name: statements[-1] for name, statements in binders(body.statements).items()}
+
+
+@functools.lru_cache(maxsize=SCOPES_KEPT)
 def assigned(node: ast.ClassDef) -> dict[str, ast.AST]:
     """A statement for each attribute that the class's methods set on `self`."""
     found: dict[str, ast.AST] = {}

@@ -60,6 +60,10 @@ class Compiler:
             pool.shutdown(wait=False)
         self._started.update(dict.fromkeys(wanted, (wanted, collect)))
 
+    def has_passed(self, oid: str) -> bool:
+        """Whether the blob is known to compile, which costs nothing to say."""
+        return oid in self._errors and self._errors[oid] is None
+
     def error(self, oid: str) -> Error | None:
         """The blob's first error. To ask about many, `start` them first."""
         if oid not in self._errors:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import functools
+from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from portkit.git.repo import Repo
 from portkit.python.outline import (
     FUNCTIONS,
     bound_names,
@@ -17,10 +18,15 @@ from portkit.python.outline import (
 )
 from portkit.python.parse import parse
 from portkit.python.project import ModuleLocation, Project
+from portkit.python.texts import Texts
 
 _ACCESSORS = {"fget": "getter", "fset": "setter", "fdel": "deleter"}
 EMPTY_BASES = {"object", "ABC", "Generic", "Protocol"}
 _MOST_STEPS = 100
+SCOPES_KEPT = 64
+_MOST_BYTES_KEPT = 5 << 20
+"""Of source. Its syntax trees take some forty times that."""
+_FEWEST_KEPT = 8
 
 
 class Found(NamedTuple):
@@ -75,21 +81,54 @@ def find_expression(
 
 def module_statements(project: Project, location: ModuleLocation) -> list[ast.stmt] | None:
     """The body of a module, or None if it does not parse."""
-    return _statements(_Blob(location.oid, project)) if location.oid else []
+    return project.repo.shared(_Bodies).of(location.oid) if location.oid else []
 
 
-@dataclass(frozen=True)
-class _Blob:
-    """A cache key that spares reading the blob again."""
-
-    oid: str
-    project: Project = field(compare=False)
+def binders(body: Sequence[ast.stmt]) -> dict[str, list[ast.AST]]:
+    """The statements of a scope that bind each name, in order. Do not change the answer."""
+    return _binders(ByIdentity(body))
 
 
-@functools.lru_cache(maxsize=256)
-def _statements(blob: _Blob) -> list[ast.stmt] | None:
-    tree = parse(blob.project.repo.objects.read(blob.oid))
-    return tree.body if tree else None
+class ByIdentity:
+    """A cache key for a list of statements. It keeps them alive, so no others get their `id`."""
+
+    def __init__(self, statements: Sequence[ast.stmt]) -> None:
+        self.statements = statements
+
+    def __hash__(self) -> int:
+        return id(self.statements)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ByIdentity) and other.statements is self.statements
+
+
+@functools.lru_cache(maxsize=SCOPES_KEPT)
+def _binders(scope: ByIdentity) -> dict[str, list[ast.AST]]:
+    found: dict[str, list[ast.AST]] = {}
+    for statement in scope_statements(scope.statements):
+        for name in dict.fromkeys(bound_names(statement)):
+            found.setdefault(name, []).append(statement)
+    return found
+
+
+class _Bodies:
+    """The syntax trees that were last used, by blob."""
+
+    def __init__(self, repo: Repo) -> None:
+        self._texts = repo.shared(Texts)
+        self._kept: OrderedDict[str, tuple[list[ast.stmt] | None, int]] = OrderedDict()
+        self._size = 0
+
+    def of(self, oid: str) -> list[ast.stmt] | None:
+        if oid not in self._kept:
+            while self._size > _MOST_BYTES_KEPT and len(self._kept) > _FEWEST_KEPT:
+                self._size -= self._kept.popitem(last=False)[1][1]
+            source = self._texts.read(oid)
+            tree = parse(source)
+            self._kept[oid] = tree.body if tree else None, len(source)
+            self._size += len(source)
+        self._kept.move_to_end(oid)
+        return self._kept[oid][0]
 
 
 class _Finder:
@@ -195,8 +234,8 @@ def _bindings(body: Sequence[ast.stmt], name: str) -> list[ast.stmt]:
     """The statements that bind `name`. The last counts, so a `None` fallback is put first."""
     found = [
         statement
-        for statement in scope_statements(body)
-        if isinstance(statement, ast.stmt) and name in bound_names(statement)
+        for statement in binders(body).get(name, ())
+        if isinstance(statement, ast.stmt)
         if "overload" not in map(last_name, getattr(statement, "decorator_list", ()))
     ]
     return sorted(found, key=lambda s: not isinstance(getattr(s, "value", None), ast.Constant))

@@ -10,6 +10,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
+from functools import cache, partial
 from itertools import pairwise
 
 from portkit.python.outline import FUNCTIONS, scope_statements
@@ -45,12 +46,13 @@ def with_implied_types(source: str, is_installed: Callable[[str], bool]) -> str:
 
     `is_installed` says whether a module comes from another package.
     """
+    origins = cache(partial(_origins, source))
 
     def bases(header: re.Match[str]) -> str:
         numbers = iter(range(_MOST_BASES))
 
         def base(found: re.Match[str]) -> str:
-            unseen = found[3] or is_installed(_imported_from(source, found[2]))
+            unseen = found[3] or is_installed(origins().get(found[2], ""))
             number = next(numbers, None) if unseen else None
             return found[0] if number is None else f"{found[1]}UnseenBase{number}"
 
@@ -65,12 +67,13 @@ def with_implied_types(source: str, is_installed: Callable[[str], bool]) -> str:
     return _UNTYPED.sub(returns, _BASES.sub(bases, _KEEPS_SIGNATURE.sub("\n", source)))
 
 
-def _imported_from(source: str, name: str) -> str:
-    """The module from which an unindented import brings `name`, or else an empty string."""
-    for found in re.finditer(r"\n(?:from ([\w.]+) )?import (\([^)]*|[^\n]*)", "\n" + source):
-        if name in found[2] and name in re.findall(r"\w+", found[2]):
-            return found[1] or found[2].split()[0].rstrip(",")
-    return ""
+def _origins(source: str) -> dict[str, str]:
+    """For each word in the unindented imports, the module of the first that has it."""
+    origins: dict[str, str] = {}
+    for module, rest in re.findall(r"\n(?:from ([\w.]+) )?import (\([^)]*|[^\n]*)", "\n" + source):
+        for word in re.findall(r"\w+", rest):
+            origins.setdefault(word, module or rest.split()[0].rstrip(","))
+    return origins
 
 
 def _returned_class(text: str, source: str) -> str | None:

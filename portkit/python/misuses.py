@@ -7,11 +7,13 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from portkit.git.trees import read_file
+from portkit.git.trees import lookup
 from portkit.python.classes import Classes, Member, SourceClass, declared, decorators, is_abstract
 from portkit.python.implied_types import ADDED_BY_DECORATORS
 from portkit.python.outline import FUNCTIONS, last_name
 from portkit.python.project import Project
+from portkit.python.reach import Reach
+from portkit.python.texts import Texts
 from portkit.python.ty import Diagnostic, Ty, TyError
 from portkit_runtime._format.signatures import misfits, signature_of
 
@@ -29,6 +31,7 @@ _KINDS: dict[str, MisuseKind] = {
     "missing-union-attribute": "union",
     "incompatible-method-override": "override",
 }
+_SUBCLASS = re.compile(rb"class[\s\\]+[^\s:(\[]+[\s\\]*[(\[]")
 _QUOTED = re.compile(r"`([^`]*)`")
 _CALLEE = re.compile(r" (?:of|to) (?:[a-z]+ )*`([\w.]+)`(?::|$)")
 
@@ -62,16 +65,21 @@ class Misuses:
         self.project = project
         self.classes = Classes(project)
         self._lines: dict[str, list[bytes]] = {}
+        self._classes_by_line: dict[str, dict[int, SourceClass]] = {}
 
     def lines(self, path: str) -> list[bytes]:
         if path not in self._lines:
-            source = read_file(self.project.repo, self.project.tree, path) or b""
-            self._lines[path] = [line.rstrip() for line in source.splitlines()]
+            self._lines[path] = [line.rstrip() for line in self._text(path).splitlines()]
         return self._lines[path]
 
-    def typed(self, paths: Collection[str]) -> list[Misuse]:
-        """Those that ty finds."""
-        found = self.project.repo.shared(Ty).check(self.project, paths, _KINDS) if paths else []
+    def typed(self, paths: Collection[str], reach: Reach | None = None) -> list[Misuse]:
+        """Those that ty finds. A caller that has the `reach` of the files may pass it on."""
+        if not paths:
+            return []
+        project = self.project
+        found = project.repo.shared(Ty).check(
+            project, paths, reach or Reach(project, paths), _KINDS
+        )
         return list(dict.fromkeys(misuse for one in found for misuse in self._read(one)))
 
     def abstract(self, paths: Collection[str]) -> list[Misuse]:
@@ -79,18 +87,20 @@ class Misuses:
         return [
             Misuse("abstract", path, owner.node.lineno, owner.node.name, name)
             for path in paths
+            if _SUBCLASS.search(self._text(path))
             for owner in self.classes.in_file(path)
             if not _says_abstract(owner.node)
             for name in self.classes.unimplemented(owner)
         ]
 
     def class_around(self, path: str, line: int) -> SourceClass | None:
-        around = [
-            one
-            for one in self.classes.in_file(path)
-            if one.node.lineno <= line <= (one.node.end_lineno or 0)
-        ]
-        return around[-1] if around else None
+        if path not in self._classes_by_line:
+            self._classes_by_line[path] = {
+                number: one
+                for one in self.classes.in_file(path)
+                for number in range(one.node.lineno, (one.node.end_lineno or 0) + 1)
+            }
+        return self._classes_by_line[path].get(line)
 
     def overridden(self, owner: SourceClass, name: str) -> Member | None:
         """The nearest base's method of that name."""
@@ -98,6 +108,11 @@ class Misuses:
         return next(
             (self.classes.member(base, name) for base in bases if name in declared(base.node)), None
         )
+
+    def _text(self, path: str) -> bytes:
+        repo = self.project.repo
+        entry = lookup(repo, self.project.tree, path)
+        return repo.shared(Texts).read(entry.oid) if entry and entry.is_file else b""
 
     def _read(self, found: Diagnostic) -> Iterator[Misuse]:
         kind, message = _KINDS[found.rule], found.message

@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import json
 import os
-import posixpath
 import subprocess
 import sys
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.scratch import remove_folder, write_file
-from portkit.git.trees import diff_trees, parent_folders
+from portkit.git.trees import lookup
+from portkit.model import Entry
 from portkit.python.cache import LARGEST_SOURCE
 from portkit.python.implied_types import UNSEEN_BASES, with_implied_types
 from portkit.python.project import Project
-from portkit_runtime._format.layout import SOURCE_ROOTS
+from portkit.python.reach import Reach
+from portkit.python.texts import Texts
 
 _TIME_LIMIT = 600
 _VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
 # A ty that does not report this file's fault has not looked, whatever else it says.
 _PROBE, _PROBE_SOURCE = "portkit_probe.py", b"def probe(needed): ...\nprobe()\n"
+_OWN_FILES = {_PROBE: _PROBE_SOURCE, "__builtins__.pyi": UNSEEN_BASES.encode()}
 
 
 class TyError(Exception):
@@ -43,25 +47,26 @@ class Diagnostic(NamedTuple):
 
 
 class Ty:
-    """A folder that holds one tree's Python files at a time. `repo.shared(Ty)` gives it."""
+    """A folder that holds what is needed of one tree at a time. `repo.shared(Ty)` gives it."""
 
     def __init__(self, repo: Repo) -> None:
         self._repo = repo
         self._root = os.path.realpath(tempfile.mkdtemp(prefix="portkit-"))
         repo.cleanup.callback(remove_folder, self._root)
         self._folder = os.path.join(self._root, "tree")
-        self._tree: str | None = None
+        self._written: dict[str, Entry] | None = None
+        """None while the folder is in no known state."""
 
     def check(
-        self, project: Project, paths: Collection[str], rules: Collection[str]
+        self, project: Project, paths: Collection[str], reach: Reach, rules: Collection[str]
     ) -> list[Diagnostic]:
-        """What `rules` find in the files at `paths`."""
+        """What `rules` find in the files at `paths`, given their `reach`."""
         program = _program()
         try:
-            self._switch(project)
+            self._switch(project, reach.files)
             # An empty environment and an empty prefix, or ty would find the user's packages.
             done = subprocess.run(
-                [program, "check", *self._options(project, paths, rules), "--", _PROBE, *paths],
+                [program, "check", *self._options(reach.roots, rules), "--", _PROBE, *paths],
                 cwd=self._folder,
                 env={},
                 stdin=subprocess.DEVNULL,
@@ -77,41 +82,38 @@ class Ty:
             raise TyError(f"ty exited with status {done.returncode}: {said}".removesuffix(": "))
         return _read(done.stdout, rules)
 
-    def _switch(self, project: Project) -> None:
-        """Write the files that differ from the last tree's. No settings file is ever written."""
-        edits = [
-            edit
-            for edit in diff_trees(self._repo, self._tree, project.tree)
-            if edit.path.endswith((".py", ".pyi")) and ".." not in edit.path.split("/")
-        ]
-        if self._tree is None:
+    def _switch(self, project: Project, files: dict[str, Entry]) -> None:
+        """Write `files`, and remove what the tree lacks. No settings file is ever written."""
+        written, self._written = self._written, None
+        if written is None:
             remove_folder(self._folder)
-        self._tree = None
-        files = {path: new for path, _, new in edits if new and new.is_file}
-        prefetch(self._repo, files.values())
-        for path, old, _ in edits:
-            if old and old.is_file:
+            written = {}
+            for path, text in _OWN_FILES.items():
+                write_file(os.path.join(self._folder, path), text)
+        for path, entry in list(written.items()):
+            if entry != (files.get(path) or lookup(self._repo, project.tree, path)):
+                del written[path]
+                # Writing over a file would make ext4 put it on the disk.
                 os.remove(full := os.path.join(self._folder, path))
-                if not os.listdir(os.path.dirname(full)):
+                with suppress(OSError):
                     os.removedirs(os.path.dirname(full))
-        sources = self._repo.objects.read_many(entry.oid for entry in files.values())
-        for path, source in zip(files, sources, strict=True):
-            write_file(os.path.join(self._folder, path), _prepared(project, path, source))
-        write_file(os.path.join(self._folder, _PROBE), _PROBE_SOURCE)
-        write_file(os.path.join(self._folder, "__builtins__.pyi"), UNSEEN_BASES.encode())
-        self._tree = project.tree
+        due = {
+            path: entry
+            for path, entry in files.items()
+            if not (path in written or path in _OWN_FILES)
+        }
+        prefetch(self._repo, due.values())
+        sources = self._repo.shared(Texts).read_many([entry.oid for entry in due.values()])
+        for path, text in zip(due, _prepared(project, list(due), sources), strict=True):
+            write_file(os.path.join(self._folder, path), text)
+        self._written = written | due
 
-    def _options(
-        self, project: Project, paths: Collection[str], rules: Collection[str]
-    ) -> list[str]:
+    def _options(self, roots: list[str], rules: Collection[str]) -> list[str]:
         prefix, settings = (os.path.join(self._root, name) for name in ("prefix", "ty.toml"))
         os.makedirs(f"{prefix}/lib/python{_VERSION}/site-packages", exist_ok=True)
-        write_file(settings, b"[analysis]\nrespect-type-ignore-comments = false\n")
-        roots = ["", *(root for root in SOURCE_ROOTS if project.at(root).kind == "namespace")]
-        for path in sorted(paths):
-            packages = [f for f in parent_folders(path) if project.at(f).kind == "package"]
-            roots += map(posixpath.dirname, packages[-1:])
-        found = [f"./{r}" for r in dict.fromkeys(roots) if os.path.isdir(f"{self._folder}/{r}")]
+        if not os.path.exists(settings):
+            write_file(settings, b"[analysis]\nrespect-type-ignore-comments = false\n")
+        found = [f"./{r}" for r in roots if os.path.isdir(f"{self._folder}/{r}")]
         return [
             *("--project", self._folder, "--config-file", settings, "--python", prefix),
             *("--config", f"environment.root={json.dumps(found, ensure_ascii=False)}"),
@@ -130,15 +132,17 @@ def _program() -> str:
         raise TyError("ty is not installed; run `pip install ty`") from None
 
 
-def _prepared(project: Project, path: str, source: bytes) -> bytes:
-    def is_installed(module: str) -> bool:
+def _prepared(project: Project, paths: list[str], sources: list[bytes]) -> Iterator[bytes]:
+    def is_installed(path: str, module: str) -> bool:
         is_standard = module.partition(".")[0] in sys.stdlib_module_names
         return bool(module) and not is_standard and project.find(module, path).kind == "outside"
 
-    # A script's inline metadata can hold settings for ty.
-    text = source.decode(errors="replace").replace("\r\n", "\n").replace("# /// script", "#")
-    is_huge = len(source) > LARGEST_SOURCE
-    return (text if is_huge else with_implied_types(text, is_installed)).encode()
+    for path, source in zip(paths, sources, strict=True):
+        # A script's inline metadata can hold settings for ty.
+        text = source.decode(errors="replace").replace("\r\n", "\n").replace("# /// script", "#")
+        if len(source) <= LARGEST_SOURCE:
+            text = with_implied_types(text, partial(is_installed, path))
+        yield text.encode()
 
 
 def _read(output: bytes, rules: Collection[str]) -> list[Diagnostic]:

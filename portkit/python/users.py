@@ -9,10 +9,12 @@ from collections.abc import Sequence
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.model import Edit
+from portkit.python.abridge import Functions
 from portkit.python.classes import Classes, SourceClass, assigned, declared, decorators, heading
 from portkit.python.definitions import module_statements
 from portkit.python.outline import DEFINITIONS, FUNCTIONS
 from portkit.python.project import Project
+from portkit.python.texts import Texts
 from portkit.text import to_text
 from portkit_runtime._format.layout import module_stem
 from portkit_runtime._format.signatures import misfits, signature_of
@@ -27,6 +29,8 @@ def affected_users(base: Project, head: Project, edits: Sequence[Edit]) -> set[s
     inherited: set[str] = set()
     for path in (path for path, old, _ in edits if old and old.is_file):
         location = base.at(module_stem(path))
+        if _differ_only_in_functions(base, location.oid, head.at(location.stem).oid):
+            continue
         before = declared(module_statements(base, location) or ())
         after = declared(module_statements(head, head.at(location.stem)) or ())
         for name, old in before.items():
@@ -64,6 +68,14 @@ def subclasses(source: str, bases: set[str]) -> list[str]:
     """The names of the classes in `source` that list one of `bases`."""
     headers = _CLASS.findall(source)
     return [name for name, listed in headers if bases & set(re.findall(r"\w+", listed))]
+
+
+def _differ_only_in_functions(project: Project, *oids: str) -> bool:
+    """Whether two blobs are the same but for the bodies of their top-level functions."""
+    if not all(oids):
+        return False
+    old, new = project.repo.shared(Texts).read_many(oids)
+    return Functions(old).without_bodies() == Functions(new).without_bodies()
 
 
 def _naming(project: Project, names: set[str]) -> list[str]:
