@@ -207,10 +207,25 @@ def test_a_rule_that_would_lose_code_stops_in_that_file(git):
     assert "`other` at a.py:1" in apply(git, code=3).text
 
 
-def test_a_result_that_only_its_line_number_vouches_for_gets_a_warning():
-    hunks = foreign(methods(one=BODY, two=TUNED), methods(one=TUNED, two=TUNED))
-    _, (warning,) = patched(methods(two=TUNED), hunks)
-    assert "its result is in `K.two`" in warning
+@pytest.mark.parametrize("context", [3, 1])
+def test_a_twin_that_has_moved_to_the_stated_lines_proves_nothing(context):
+    tuned = TUNED.replace("log", "relog") if context == 1 else TUNED  # Two hunks.
+    old, new = methods(one=BODY, two=tuned), methods(one=tuned, two=tuned)
+    with pytest.raises(Misfit, match=r"no heading shows that it was meant for `K\.two`"):
+        patched(methods(two=tuned), foreign(old, new, context=context))
+
+
+def test_the_next_definition_does_not_name_a_hunks_place():
+    logged, last = BODY + " flush", function("last", "a b c")
+    old, new = (function("two", logged) + function("one", it) + last for it in (BODY, logged))
+    with pytest.raises(Misfit, match="meant for `two`"):
+        patched(function("two", logged) + last, foreign(old, new))
+
+
+def test_a_hunk_that_shows_its_definition_needs_no_heading():
+    taken = function("two", "a b") + function("one", "fast run")
+    hunks = foreign(function("one", "pad run"), function("one", "fast run"))
+    assert patched(taken, hunks) == (taken, [])
 
 
 @pytest.mark.parametrize("command", ["scan", "extract"])

@@ -51,8 +51,6 @@ def apply_hunks(
         return stated
     places = list(map(Placer(lines, hunks, plain=plain).place, hunks))
     if all(place.applied for place in places):
-        if warn and places and all(place.warning for place in places):
-            warn(places[0].warning)
         return data
     result: list[bytes] = []
     done = 0
@@ -150,8 +148,6 @@ class Placer:
         if new and (not old or 0 <= old[0] - new[0] <= growth):
             if doubt := self._doubt(hunk, heading, label, new[0], is_lost):
                 raise Misfit(f"does not fit: its result is at line {new[0] + 1}, but {doubt}")
-            if block := self._unnamed_block(hunk, heading, new[0]):
-                return self._applied_in(block, hunk, new[0], stated)
             return Place(new[0], applied=True)
         if not old:
             elsewhere = _nearest(self._places(hunk, heading, _ANYWHERE), stated, self._done)
@@ -279,6 +275,8 @@ class Placer:
             self._index.count(line) == 1 for line in hunk.added
         ):
             return "so are its old lines"
+        if block := self._unnamed_block(hunk, heading, start):
+            return f"no heading shows that it was meant for `{block.decode(errors='replace')}`"
         is_distinct = (
             (heading.name and label)
             or start in (hunk.start + self._drift, hunk.reversed().start)
@@ -287,25 +285,20 @@ class Placer:
         return "" if is_distinct else "that may be a look-alike block"
 
     def _unnamed_block(self, hunk: Hunk, heading: Heading, start: int) -> bytes:
-        """The definition around a result, if nothing in the patch says that it was meant."""
+        """The definition around a result, if nothing in the patch says that it was meant.
+
+        The stated line does not: a twin moves there when upstream removes the one that was.
+        """
         if heading.name is not None or heading.line:
             return b""
-        if any(could_be_heading(line) and self._index.count(line) == 1 for line in hunk.new):
+        # A line below the change names only a neighbour.
+        shown = hunk.new[: hunk.lead] + hunk.added
+        if any(could_be_heading(line) and self._index.count(line) == 1 for line in shown):
             return b""
-        return self._block_at(start + hunk.lead, hunk.indent)
-
-    def _block_at(self, index: int, indent: int) -> bytes:
-        index = min(max(index, 0), len(self._lines))
+        index = start + hunk.lead
         outermost = self._outline.git_heading(index)
-        is_inside = indent > 0 and opens_block(outermost)
-        return self._outline.name_at(index, indent) or (outermost if is_inside else b"")
-
-    def _applied_in(self, block: bytes, hunk: Hunk, start: int, stated: int) -> Place:
-        """Accept a result in a definition, which may be a twin, if the stated line is there too."""
-        where = f"its result is in `{block.decode(errors='replace')}`"
-        if len(self._hunks) == 1 and self._block_at(stated + hunk.lead, hunk.indent) != block:
-            raise Misfit(f"does not fit: {where}, but no heading shows that it was meant there")
-        return Place(start, True, f"has no heading, and {where}; check that it was meant there")
+        is_inside = hunk.indent > 0 and opens_block(outermost)
+        return self._outline.name_at(index, hunk.indent) or (outermost if is_inside else b"")
 
     def _keeps_old_text(self, hunk: Hunk, heading: Heading, label: bytes) -> bool:
         """Whether a definition that it removes remains, or half of its old pairs of lines do."""
