@@ -8,8 +8,9 @@ import pickle
 import signal
 import tempfile
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from threading import Thread
 from typing import IO, Generic, NoReturn, TypeVar
 
 T = TypeVar("T")
@@ -41,8 +42,8 @@ class Spread(Generic[T, R]):
 
     `seconds` is a guess at the whole cost on one core; little work starts no process. `function`
     may read git's objects, but must not merge: a helper has none of the caller's open files, and
-    shares its scratch folders. Its results must pickle. Whatever a helper fails to deliver, the
-    caller works out again, so exceptions are raised there.
+    shares its scratch folders. Its results must pickle. Whatever is not delivered, the caller
+    works out again in order, so it raises the first item's exception as a plain loop would.
     """
 
     def __init__(self, function: Callable[[T], R], items: Sequence[T], seconds: float) -> None:
@@ -51,6 +52,7 @@ class Spread(Generic[T, R]):
         self._batches = min(len(items), _MOST_BATCHES)
         self._helpers: dict[int, IO[bytes]] = {}
         self._queue: int | None = None
+        self._pipe_ends: list[int] = []
         worth = int(seconds / _SECONDS_WORTH_A_PROCESS)
         if (helpers := min(_cores() - 1, worth, len(items), _MOST_HELPERS)) > 0:
             with suppress(OSError):  # Out of processes or memory, the caller does it all.
@@ -58,8 +60,10 @@ class Spread(Generic[T, R]):
 
     def results(self) -> list[R]:
         """Join in until nothing is left, and give every result in the items' order."""
+        done: dict[int, R] = {}
         try:
-            done = dict(self._work())
+            with suppress(Exception):  # An earlier item may have failed in a helper.
+                done.update(self._work())
             for pid, answer in list(self._helpers.items()):
                 with answer, suppress(ChildProcessError):
                     status = os.waitpid(pid, 0)[1]
@@ -81,45 +85,44 @@ class Spread(Generic[T, R]):
                 if os.waitpid(pid, os.WNOHANG) == (0, 0):
                     os.kill(pid, signal.SIGKILL)
                     os.waitpid(pid, 0)
-        if self._queue is not None:
-            os.close(self._queue)
-            self._queue = None
+        self._queue = None
+        while self._pipe_ends:
+            os.close(self._pipe_ends.pop())
 
     def _start(self, helpers: int) -> None:
+        lifeline, _ = self._pipe_ends = list(os.pipe())
         self._queue, feed = os.pipe()
+        self._pipe_ends.append(self._queue)
         os.write(feed, bytes(range(self._batches)))
         os.close(feed)
-        caller = os.getpid()
-        for _ in range(helpers):
-            answer = tempfile.TemporaryFile()  # noqa: SIM115
-            # Python warns if there is another thread. A helper takes none of its locks.
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)
-                pid = os.fork()
-                if pid == 0:
-                    self._help(caller, self._queue, answer)
-            self._helpers[pid] = answer
+        # Ctrl-C just after a fork must not send a helper through the caller's clean-up.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        try:
+            for _ in range(helpers):
+                answer = tempfile.TemporaryFile()  # noqa: SIM115
+                # Python warns if there is another thread. A helper takes none of its locks.
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore", DeprecationWarning)
+                    pid = os.fork()
+                    if pid == 0:
+                        self._help(self._queue, lifeline, answer, mask)
+                self._helpers[pid] = answer
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def _work(self) -> Iterator[tuple[int, R]]:
         while self._queue is not None and (batch := os.read(self._queue, 1)):
             for at in range(batch[0], len(self._items), self._batches):
                 yield at, self._function(self._items[at])
 
-    def _help(self, caller: int, queue: int, answer: IO[bytes]) -> NoReturn:
+    def _help(self, queue: int, lifeline: int, answer: IO[bytes], mask: Iterable[int]) -> NoReturn:
         status = 1
         try:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             gc.freeze()  # Walking the caller's objects would copy every page of them.
-            # The caller's lock and pipes must end when the caller does.
-            low, high = sorted((queue, answer.fileno()))
-            os.closerange(0, low)
-            os.closerange(low + 1, high)
-            os.closerange(high + 1, _highest_descriptor() + 1)
-            done = {}
-            for at, result in self._work():
-                done[at] = result
-                if os.getppid() != caller:
-                    break
-            pickle.dump(done, answer)
+            _let_go_of_files((queue, lifeline, answer.fileno()))
+            Thread(target=_end_with_caller, args=[lifeline], daemon=True).start()
+            pickle.dump(dict(self._work()), answer)
             answer.flush()
             status = 0
         finally:
@@ -132,8 +135,17 @@ def _cores() -> int:
     return os.cpu_count() or 1
 
 
-def _highest_descriptor() -> int:
-    try:
-        return max(map(int, os.listdir("/dev/fd")))
-    except OSError:
-        return 1023
+def _let_go_of_files(kept: Collection[int]) -> None:
+    """Put the null device in place of every other open file, such as the caller's lock.
+
+    If they were closed, new files would get their numbers, and with those any stray warning.
+    """
+    null = os.open(os.devnull, os.O_RDWR)
+    for descriptor in {*map(int, os.listdir("/dev/fd"))}.difference(kept, [null]):
+        os.dup2(null, descriptor)
+
+
+def _end_with_caller(lifeline: int) -> NoReturn:
+    """Wait for the pipe to close, as it does even if the caller is killed, and end the process."""
+    os.read(lifeline, 1)
+    os._exit(1)

@@ -2,6 +2,8 @@
 
 import os
 import select
+import subprocess
+import sys
 import time
 
 import pytest
@@ -54,6 +56,46 @@ def test_what_a_dead_helper_took_is_done_again(tmp_path):
 def test_an_exception_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         spread(lambda n: 1 / n, range(20), seconds=9)
+
+
+def test_the_first_items_exception_is_raised_whoever_meets_one_first(tmp_path):
+    def fail(number):
+        (tmp_path / "taken").touch()
+        raise ValueError(f"item {number}")
+
+    work = Spread(fail, range(20), seconds=9)
+    wait_for(tmp_path / "taken")
+
+    with pytest.raises(ValueError, match="item 0"):
+        work.results()
+
+
+def test_a_helper_ends_in_the_middle_of_an_item_when_its_caller_is_killed(tmp_path):
+    os.mkfifo(held := tmp_path / "held")
+    script = f"""
+import time
+from portkit import parallel
+parallel._cores = lambda: 2
+work = parallel.Spread(lambda _: (open({str(held)!r}, "w"), time.sleep(90)), [1], seconds=9)
+time.sleep(90)
+"""
+    with subprocess.Popen([sys.executable, "-c", script]) as caller, open(held) as by_the_helper:
+        caller.kill()
+
+        assert select.select([by_the_helper], [], [], 60)[0]
+
+
+def test_what_a_helper_prints_reaches_none_of_its_own_files(tmp_path):
+    def warn(path):
+        with open(path, "w"), open(path, "a"), open(path, "a"):
+            os.write(2, b"a warning")
+        (tmp_path / "done").touch()
+
+    work = Spread(warn, [tmp_path / "file"], seconds=9)
+    wait_for(tmp_path / "done")
+    work.results()
+
+    assert (tmp_path / "file").read_text() == ""
 
 
 def test_everything_is_done_where_no_process_can_start(monkeypatch):

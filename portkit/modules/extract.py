@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -111,15 +110,17 @@ def extract(
     if not existing:
         progress("Writing modules", 0, 0)
         new = [writer.start(name, modules[name], records[name], requires[name]) for name in modules]
-        states = spread_runs(writer.finish_run, new, SECONDS_EACH * len(replayed.drafts))
-        return dict(zip(modules, states, strict=True))
+        written = spread_runs(writer.finish_run, new, SECONDS_EACH * len(replayed.drafts))
+        for module, folder in zip(new, written, strict=True):
+            folder.replace(module.folder)
+        return dict.fromkeys(modules, "new")
     for name, drafts in modules.items():
         progress("Writing modules", len(outcomes), len(modules))
         if name in existing:
             outcomes[name] = writer.keep(existing[name], drafts, records[name], requires[name])
         else:
-            started = writer.start(name, drafts, records[name], requires[name])
-            outcomes[name] = writer.finish(started)
+            writer.finish(writer.start(name, drafts, records[name], requires[name]))
+            outcomes[name] = "new"
     return outcomes
 
 
@@ -261,21 +262,27 @@ class _ExtractWriter:
         }
         return _NewModule(self.update.create(name), values, drafts)
 
-    def finish(self, new: _NewModule) -> str:
+    def finish(self, new: _NewModule) -> None:
         """Write a new module's files, and prove them."""
         folder, values, drafts = new
-        shutil.rmtree(folder / "files", ignore_errors=True)  # From a helper that failed.
         patches = write_patches(self.repo, folder, drafts, as_files=self.options.as_files)
         write_manifest(folder, values | {"patches": patches})
         verify_module(
             self.repo, self.starting_trees, load_module(str(folder)), drafts, drafts[0].base
         )
-        return "new"
 
-    def finish_run(self, run: Sequence[_NewModule]) -> list[str]:
-        """Finish some of a new folder's modules, on the tree that the earlier ones must make."""
+    def finish_run(self, run: Sequence[_NewModule]) -> list[Path]:
+        """Finish some of a new folder's modules aside, and return where they are.
+
+        They are proved on the tree that the earlier ones must make.
+        """
         self.starting_trees.go_on_from(self.base, run[0].drafts[0].base)
-        return list(map(self.finish, run))
+        workspace = self.update.workspace()
+        folders = [workspace / new.folder.name for new in run]
+        for new, folder in zip(run, folders, strict=True):
+            folder.mkdir()
+            self.finish(new._replace(folder=folder))
+        return folders
 
     def _ledger(self, records: list[Record]) -> dict[str, str]:
         """The status of a module whose commits are all copies of upstream's."""

@@ -54,6 +54,14 @@ class Update:
         self._draft(name).mkdir()
         return self._draft(name)
 
+    def workspace(self) -> Path:
+        """Return a folder for filling modules from `create`, under a name that is never reused.
+
+        A helper that outlives its command for a moment can then spoil no later one's work.
+        """
+        (folder := self._drafts / os.urandom(8).hex()).mkdir()
+        return folder
+
     def edit(self, module: Module) -> Path:
         """Return a copy of the module to change. A bundled one becomes the folder's own."""
         if module.name not in self._names:
