@@ -65,7 +65,7 @@ def check_interfaces(commit_range: CommitRange, result: Result) -> Check:
     check = Check("interfaces", "passed", command="ty check, on the result and on each side")
     comparison = _Comparison(commit_range, result)
     try:
-        with collector_paused():
+        with collector_paused(lasting=True):
             paths = comparison.affected()
             unread = comparison.unreadable(paths)
             check.findings = comparison.findings(sorted(set(paths).difference(unread)))
@@ -203,7 +203,7 @@ class _Comparison:
         """The sides besides the base: where `paths` were last changed, and the last change's."""
         if self._parents:
             return self._parents
-        found = map(self._last_changed.get, paths)
+        found = [self._last_changed.get(path) for path in paths]
         return list(
             dict.fromkeys([*filter(None, found), *(side for side, _ in self._written[-1:])])
         )

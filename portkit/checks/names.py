@@ -127,12 +127,12 @@ class _Analysis:
             progress("Checking names", done, len(changed))
             if clean:
                 self._clean.add(edits[done][0])
-        unread = []
-        for done, path in enumerate(sorted(changed.keys() - self._clean), len(self._clean)):
-            progress("Checking names", done, len(changed))
-            if sources.problems(changed[path], path) is None:
-                unread.append(path)
-        return unread
+        suspects = sorted(changed.keys() - self._clean)
+        sources.load_problems((changed[path], path) for path in suspects)
+        # What the base had is needed wherever there is something to compare with it.
+        faulty = {path for path in suspects if self._name_faults(self.head, path)}
+        sources.load_problems((old, path) for path, old, _ in edits if path in faulty)
+        return [path for path in suspects if sources.problems(changed[path], path) is None]
 
     def can_outline(self, path: str) -> bool:
         """Whether the imports of the head's file can be read."""

@@ -29,6 +29,7 @@ _SHAPES_OUTLINE = re.compile(rb"import|global").search
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _BYTES_WORTH_RUFF = 150_000
 _BYTES_SKETCHED_A_SECOND = 25_000_000
+_BYTES_ANALYSED_A_SECOND = 2_000_000
 
 
 class SourceCache:
@@ -39,7 +40,7 @@ class SourceCache:
         self._outlines: dict[str, Outline | None] = {}
         self._sketches: dict[str, Outline | None] = {}
         self._cleared: dict[str, bool] = {}
-        self._problems: dict[tuple[str, bool], list[Problem] | None] = {}
+        self._problems: dict[tuple[str, str], list[Problem] | None] = {}
         self._clean: dict[tuple[str, str, str], bool] = {}
         self._plain_names: dict[str, frozenset[bytes]] = {}
 
@@ -75,16 +76,20 @@ class SourceCache:
 
     def problems(self, oid: str, path: str) -> list[Problem] | None:
         """The blob's name problems, or None if it does not parse, or is too large or deep."""
-        key = oid, path.rpartition("/")[2] == "__init__.py"
-        if key not in self._problems:
-            source = self._texts.read(oid)
-            with collector_paused():
-                tree = parse(source) if len(source) <= LARGEST_SOURCE else None
-                found = find_problems(tree, source, path) if tree else [TOO_DEEP]
-                if tree and oid not in self._outlines:
-                    self._outlines[oid] = outline_of(tree, source)
-            self._problems[key] = None if TOO_DEEP in found else found
-        return self._problems[key]
+        self.load_problems([(oid, path)])
+        return self._problems[oid, _kind_of(path)]
+
+    def load_problems(self, files: Iterable[tuple[str, str]]) -> None:
+        """Find the problems of many blobs, each with its path, at once."""
+        keys = dict.fromkeys((oid, _kind_of(path)) for oid, path in files)
+        wanted = [key for key in keys if key not in self._problems]
+        sources = self._texts.read_many([oid for oid, _ in wanted])
+        work = [(source, name) for source, (_, name) in zip(sources, wanted, strict=True)]
+        seconds = sum(map(len, sources)) / _BYTES_ANALYSED_A_SECOND if work[1:] else 0
+        for key, (problems, outline) in zip(wanted, spread(_analyse, work, seconds), strict=True):
+            self._problems[key] = problems
+            if outline:
+                self._outlines.setdefault(key[0], outline)
 
     def are_clean(self, edits: Sequence[tuple[str, str, str]]) -> Iterator[bool]:
         """For each path, old blob and new: whether the new certainly has no problem of its own.
@@ -138,6 +143,21 @@ class SourceCache:
         return bool(edited and not find_problems(edited.tree, edited.text, path))
 
 
+def _kind_of(path: str) -> str:
+    """A file name that pyflakes treats as it would `path`."""
+    return "__init__.py" if path.rpartition("/")[2] == "__init__.py" else "module.py"
+
+
+def _analyse(file: tuple[bytes, str]) -> tuple[list[Problem] | None, Outline | None]:
+    source, name = file
+    with collector_paused():
+        tree = parse(source) if len(source) <= LARGEST_SOURCE else None
+        if tree is None:
+            return None, None
+        found = find_problems(tree, source, name)
+        return None if TOO_DEEP in found else found, outline_of(tree, source)
+
+
 def _sketch(source: bytes) -> Outline | None:
     with collector_paused():
         return (sketch(source) or _outline(source)) if len(source) <= LARGEST_SOURCE else None
@@ -156,12 +176,18 @@ def _outline(source: bytes) -> Outline | None:
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
-    """Turn off the cycle collector, which would keep walking a syntax tree's new objects."""
+def collector_paused(*, lasting: bool = False) -> Iterator[None]:
+    """Turn off the cycle collector, which would keep walking a syntax tree's new objects.
+
+    If the trees are `lasting`, they count as old afterwards, and are not walked then either.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if lasting:
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
