@@ -161,6 +161,42 @@ def test_a_thread_waits_for_the_hooks_that_another_is_running(lab):
     assert lab.output(script, patches="fix") == ["2"]
 
 
+@pytest.mark.parametrize("call", ["load()", "threading.Thread(target=load).start()"])
+def test_a_child_forked_amid_another_threads_hooks_stops_and_does_not_hang(lab, call):
+    """A new thread in the child is often given the lost thread's id, and so its import locks."""
+    lab.install(ONE)
+    write(lab.site, {"other.py": ONE})
+    hooks = "import __main__\n__main__.begun.set()\n__main__.forked.wait()\n"
+    lab.module("fix", hooks + TWO + 'replace("other:f")(lambda: 2)', PACKAGE)
+    script = f"""
+        import os, signal, threading
+        def load():
+            import other
+            print(other.f())
+        begun, forked = threading.Event(), threading.Event()
+        threading.Thread(target=__import__, args=["up"]).start()
+        begun.wait()
+        if os.fork():
+            print(os.waitstatus_to_exitcode(os.wait()[1]))
+            forked.set()
+        else:
+            signal.alarm(20)
+        {call}
+    """
+
+    done = lab.python(script, patches="fix")
+
+    assert done.stdout.split() == ["2", "2"]
+    assert "fix: this process was forked while another thread" in done.stderr
+
+
+def test_hooks_that_fork_go_on_in_both_processes(lab):
+    lab.install(ONE)
+    lab.module("fix", "import os\nif os.fork(): os.wait()\n" + TWO, PACKAGE)
+
+    assert lab.output(SHOW, patches="fix") == ["2", "2"]
+
+
 @pytest.mark.parametrize(("patches", "loaded"), [(None, False), ("fix", True)])
 def test_the_start_file_imports_the_run_time_only_when_it_is_wanted(lab, patches, loaded):
     lab.module("fix", TWO)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
@@ -29,6 +30,8 @@ _packages: dict[str, str] = {}
 """The package that holds each loaded module's own Python, by the module's name."""
 _deciding: set[ActiveModule] = set()
 """The modules that an import made by a probe must not start on a second time."""
+_cut_short: set[str] = set()
+"""The import name of each `hooks.py` that was being run by a thread which a fork left behind."""
 
 
 def load(
@@ -201,6 +204,11 @@ def _load_hooks(active: ActiveModule, module: Module) -> None:
     if active.waits_for and not _may_run(active):
         return
     name = f"{_make_package(module)}.hooks"
+    if name in _cut_short:
+        raise PatchError(
+            "this process was forked while another thread was running hooks.py",
+            "Import the patched packages before you fork.",
+        )
     active.declared, active.has_begun, active.foreseen = False, True, []
     # Where another thread is running the file, the import waits for it.
     hooks = delivery.run_declaring(active, None, lambda: importlib.import_module(name))
@@ -212,6 +220,15 @@ def _load_hooks(active: ActiveModule, module: Module) -> None:
             problem = "is declared outside the module's folder, so its import is not waited for"
             fail_in_verify(active, hook, PatchError(problem, "Declare it in hooks.py."))
     _refuse_second_replacement(active)
+
+
+def _note_lost_threads() -> None:
+    """In a forked child, note each `hooks.py` that can now never reach its end."""
+    names = (f"{package}.hooks" for package in _packages.values())
+    _cut_short.update(filter(_compat.is_loading_elsewhere, names))
+
+
+os.register_at_fork(after_in_child=_note_lost_threads)
 
 
 def unload(active: ActiveModule) -> None:
