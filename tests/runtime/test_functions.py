@@ -278,6 +278,26 @@ def test_two_replacements_are_refused(lab, second):
     assert up().f() == 1
 
 
+def test_variants_that_clash_are_pointed_to_when(lab):
+    lab.install("def f(): return 0", version="2.0")
+    lab.hook('replace("up.core:f")(lambda: 1)', "new", manifest='package = "up"\nversions = ">=2"')
+    with pytest.raises(PatchError, match="new replaces it already") as caught:
+        lab.hook('replace("up.core:f")(lambda: 2)', manifest='package = "up"\nversions = "<2"')
+    assert "[when]" in caught.value.hint
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"),
+    [("f", "renamed"), ("_cache", "renamed"), ("Thing.__inti__", "__init__"), ("thing", "Thing")],
+)
+def test_pythons_own_names_are_suggested_only_for_one_like_them(lab, name, hint):
+    lab.install("class Thing: pass")
+    up()
+    with pytest.raises(PatchError) as caught:
+        lab.hook(f'replace("up.core:{name}")(print)')
+    assert hint in caught.value.hint
+
+
 @pytest.mark.parametrize(
     ("hook", "message"),
     [

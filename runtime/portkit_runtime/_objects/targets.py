@@ -299,7 +299,8 @@ def _claimed(hook: Hook, slot: tuple[int, Any, bool], change: Callable[[], Undo]
 
 def _missing(owner: object, name: str) -> PatchError:
     label = getattr(owner, "__name__", type(owner).__name__)
+    names = [it for it in dir(owner) if name.startswith("__") or not it.startswith("__")]
     return PatchError(
         f"{label} has no attribute {name!r}",
-        nearest(name, dir(owner)) or "Upstream may have renamed it. Bring the hook up to date.",
+        nearest(name, names) or "Upstream may have renamed it. Bring the hook up to date.",
     )

@@ -94,7 +94,7 @@ class Hook:
             )
         return PatchError(
             f"{self.active.name} replaces it already",
-            "Select only one of the two, or make one of them a wrapper.",
+            "Select only one of the two, give each a [when] table, or make one of them a wrapper.",
         )
 
 
