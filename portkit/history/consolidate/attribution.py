@@ -32,7 +32,7 @@ from portkit.model import Edit, Entry, Progress
 from portkit.parallel import spread
 
 _VERSIONS_IN_A_SHARE, _MOST_SHARES = 200, 32
-_VERSIONS_A_SECOND = 1000
+_VERSIONS_A_SECOND, _COMMITS_A_SECOND = 1000, 100
 
 PathBlob = tuple[str, str]
 """A path and a blob."""
@@ -227,15 +227,24 @@ def _follow_renames(
     repo: Repo, steps: Sequence[Step], paths: set[str]
 ) -> dict[tuple[str, str], str]:
     """Map each commit and new name to the former name, and add the former names to `paths`."""
-    moves = {}
-    for step in reversed(steps):
+
+    def may_rename(step: Step) -> bool:
         added = [edit for edit in step.edits if edit.old is None and edit.path in paths]
         fresh = any(edit.new not in _parent_entries(repo, step, edit) for edit in added)
-        if fresh and any(edit.new is None for edit in step.edits):
-            for old, new in renames(repo, step.base, step.commit.tree):
-                if new in paths:
-                    moves[step.oid, new] = old
-                    paths.add(old)
+        return fresh and any(edit.new is None for edit in step.edits)
+
+    def renames_in(step: Step) -> list[tuple[str, str]]:
+        return renames(repo, step.base, step.commit.tree)
+
+    likely = list(filter(may_rename, steps))
+    found = spread(renames_in, likely, len(likely) / _COMMITS_A_SECOND)
+    known = dict(zip(likely, found, strict=True))
+    moves = {}
+    for step in filter(may_rename, reversed(steps)):
+        for old, new in known[step] if step in known else renames_in(step):
+            if new in paths:
+                moves[step.oid, new] = old
+                paths.add(old)
     return moves
 
 
