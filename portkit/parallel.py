@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 import pickle
+import shutil
 import signal
 import tempfile
 import warnings
@@ -41,9 +42,9 @@ class Spread(Generic[T, R]):
     """Starts on the items in forked processes, while the caller is free to do something else.
 
     `seconds` is a guess at the whole cost on one core; little work starts no process. `function`
-    may read git's objects, but must not merge: a helper has none of the caller's open files, and
-    shares its scratch folders. Its results must pickle. Whatever is not delivered, the caller
-    works out again in order, so it raises the first item's exception as a plain loop would.
+    may use the repository, but a helper has none of the caller's open files, and the objects that
+    it writes are lost. Its results must pickle. Whatever is not delivered, the caller works out
+    again in order, so it raises the first item's exception as a plain loop would.
     """
 
     def __init__(self, function: Callable[[T], R], items: Sequence[T], seconds: float) -> None:
@@ -53,6 +54,8 @@ class Spread(Generic[T, R]):
         self._helpers: dict[int, IO[bytes]] = {}
         self._queue: int | None = None
         self._pipe_ends: list[int] = []
+        self._folder: str | None = None
+        """For the helpers' temporary files, as they end without cleaning up."""
         worth = int(seconds / _SECONDS_WORTH_A_PROCESS)
         if (helpers := min(_cores() - 1, worth, len(items), _MOST_HELPERS)) > 0:
             with suppress(OSError):  # Out of processes or memory, the caller does it all.
@@ -88,8 +91,11 @@ class Spread(Generic[T, R]):
         self._queue = None
         while self._pipe_ends:
             os.close(self._pipe_ends.pop())
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     def _start(self, helpers: int) -> None:
+        self._folder = tempfile.mkdtemp(prefix="portkit-")
         lifeline, _ = self._pipe_ends = list(os.pipe())
         self._queue, feed = os.pipe()
         self._pipe_ends.append(self._queue)
@@ -121,6 +127,7 @@ class Spread(Generic[T, R]):
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             gc.freeze()  # Walking the caller's objects would copy every page of them.
             _let_go_of_files((queue, lifeline, answer.fileno()))
+            tempfile.tempdir = self._folder
             Thread(target=_end_with_caller, args=[lifeline], daemon=True).start()
             pickle.dump(dict(self._work()), answer)
             answer.flush()

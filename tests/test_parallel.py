@@ -9,6 +9,7 @@ import time
 import pytest
 
 from portkit import parallel
+from portkit.git.scratch import kept_scratch
 from portkit.parallel import Spread, spread
 
 
@@ -51,6 +52,21 @@ def test_what_a_dead_helper_took_is_done_again(tmp_path):
     wait_for(tmp_path / "died")
 
     assert work.results() == [0, 2, 4, 6, 8]
+
+
+def test_a_helper_has_scratch_folders_of_its_own_which_go_with_it(repo, tmp_path):
+    def scratch_path(done):
+        path = repo.own(kept_scratch).path
+        done.touch()
+        return path
+
+    own = repo.own(kept_scratch).path
+    work = Spread(scratch_path, [tmp_path / "done"], seconds=9)
+    wait_for(tmp_path / "done")
+
+    (helpers,) = work.results()
+
+    assert (os.path.exists(own), os.path.exists(helpers)) == (True, False)
 
 
 def test_an_exception_reaches_the_caller():

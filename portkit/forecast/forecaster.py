@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from portkit.git.repo import Repo
 from portkit.history.port_plan import pull_request_notes
 from portkit.history.taken_back import find_revert_since
 from portkit.model import Finding, Progress, ResolveMode, Result, no_progress
+from portkit.parallel import Spread
 from portkit.replay.loop import change_edits
 from portkit.settings import Settings
 from portkit.text import listed, plural, short
@@ -37,6 +39,8 @@ class Shard(NamedTuple):
 
 
 _WHOLE = Shard()
+_SECONDS_A_STOP = 0.005
+"""What each adds to the cost of sizing a move."""
 
 
 class _PlanAttempt(NamedTuple):
@@ -77,14 +81,17 @@ class Forecaster:
         rows: dict[str, ForecastItem] = {}
         for planned in sorted(by_commit.values(), key=lambda planned: -len(planned.attempt.items)):
             rows |= {item.name: item for item in planned.attempt.items if item.name not in rows}
-        cells = [
-            replace(cell, position=position)
-            for position, row in list(enumerate(rows.values()))[shard.first - 1 :: shard.every]
-            for planned in by_commit.values()
-            if (cell := self._cell(row, planned, search))
-        ]
-        warnings = [text for ref in refs for text in _warnings(by_commit[ref.onto], ref.name)]
-        sizes = [job_size(self._repo, *planned) for planned in by_commit.values()]
+        tried = list(by_commit.values())
+        seconds = _SECONDS_A_STOP * sum(len(planned.attempt.conflicts) for planned in tried)
+        with closing(Spread(lambda it: job_size(self._repo, *it), tried, seconds)) as sizing:
+            cells = [
+                replace(cell, position=position)
+                for position, row in list(enumerate(rows.values()))[shard.first - 1 :: shard.every]
+                for planned in tried
+                if (cell := self._cell(row, planned, search))
+            ]
+            warnings = [text for ref in refs for text in _warnings(by_commit[ref.onto], ref.name)]
+            sizes = sizing.results()
         return Forecast(cells, refs, warnings=list(dict.fromkeys(warnings)), sizes=sizes)
 
     def pin(self, refs: Sequence[Ref]) -> str | None:

@@ -58,7 +58,7 @@ class Repo:
         self.names: dict[str, str] = {}
         """Commits by names that are no refs, such as a wheel's path."""
         self._object_folder: dict[str, str] = {}
-        self._shared: dict[Callable[[Repo], Any], Any] = {}
+        self._shared: dict[object, Any] = {}
 
     def __enter__(self) -> Repo:
         return self
@@ -105,6 +105,13 @@ class Repo:
         if factory not in self._shared:
             self._shared[factory] = factory(self)
         value: T = self._shared[factory]
+        return value
+
+    def own(self, factory: Callable[[Repo], T]) -> T:
+        """Like `shared`, for what a forked helper must make again, such as a scratch folder."""
+        if (key := (factory, os.getpid())) not in self._shared:
+            self._shared[key] = factory(self)
+        value: T = self._shared[key]
         return value
 
     def run(

@@ -163,7 +163,7 @@ class _AttributeView:
 
 def attribute_view(repo: Repo, tree: str) -> str:
     """Return a folder in which git takes `.gitattributes` from `tree`, until the next call."""
-    view = repo.shared(_AttributeView)
+    view = repo.own(_AttributeView)
     files = attribute_files(repo, tree)
     if files != view.files:
         view.scratch.clear()

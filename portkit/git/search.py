@@ -79,7 +79,7 @@ def ignored_paths(repo: Repo, tree: str, paths: Sequence[str]) -> set[str]:
     """Return those of `paths` that the `.gitignore` files of `tree` cover."""
     # Git gives up on all of them for one that leaves the checkout.
     paths = [path for path in paths if ".." not in path.split("/")]
-    scratch = repo.shared(kept_scratch)
+    scratch = repo.own(kept_scratch)
     scratch.clear()
     for folder in {"", *(folder for path in paths for folder in parent_folders(path))}:
         name = os.path.join(folder, ".gitignore")

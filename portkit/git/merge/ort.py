@@ -61,7 +61,7 @@ def _cherry_pick(repo: Repo, head: str, pick: str, config: Sequence[str], *, fil
     """
     if repo.version < (2, 34):
         raise too_old()
-    scratch = repo.shared(kept_scratch)
+    scratch = repo.own(kept_scratch)
     scratch.clear()
     scratch.switch(head, files=files, env=LFS_POINTERS)
     if not files and (attributes := attribute_files(repo, repo.objects.tree_of(head))):
