@@ -27,6 +27,10 @@ from portkit.python.replacements import VendorSource
 _FOR_TYPES = re.compile(r"(\w+\.)?TYPE_CHECKING").fullmatch
 _ASKS_UPSTREAM = re.compile(r"(?i)version|the `try`").search
 """Whether a condition may be what tells one upstream from another."""
+_AT_BASE_TOO = {
+    "missing": "; the base lacks it too",
+    "signature": "; it does not fit at the base either",
+}
 
 
 @dataclass
@@ -58,6 +62,10 @@ class Auditor:
         self._projects = [onto, *filter(None, [base])]
         self._judge = PatchJudge([onto], base, base_name, "replacement")
         self._uses = PluginUses(scan, vendor)
+        self._at_base = None
+        """Judges against the base, to tell the faults that a move brings from older ones."""
+        if base and base.tree != onto.tree:
+            self._at_base = Auditor(scan, vendor, base, None, "")
         self._supplied: set[str] = set()
         """The targets that the plugin adds, and so may import."""
 
@@ -77,6 +85,9 @@ class Auditor:
         ]
         best = max(variants, key=_rank)
         self._qualify(best.site, patch.conditions, patch.position.path)
+        old = _AT_BASE_TOO.get(best.site.verdict)
+        if old and self._at_base and self._at_base.judge(patch).site.verdict == best.site.verdict:
+            best.site.message += old
         return best
 
     def broken_imports(self, is_built: bool) -> Iterator[AuditedSite]:
@@ -92,7 +103,15 @@ class Auditor:
             for message in faults[target]:
                 site = AuditedSite(_shown(path), item.line, target, "import", "missing", message)
                 self._qualify(site, conditions, path)
+                if site.verdict == "missing" and self._base_lacks(item, is_built):
+                    site.message += _AT_BASE_TOO["missing"]
                 yield site
+
+    def _base_lacks(self, item: Import, is_built: bool) -> bool:
+        if not (self._base and self._at_base):
+            return False
+        outline = Outline(imports=[item])
+        return any(broken_imports(outline, [self._base], self._supplied, is_built=is_built))
 
     def _needed_imports(self) -> Iterator[tuple[str, Import, tuple[str, ...]]]:
         """Each import from upstream that must succeed, with its file and its conditions."""

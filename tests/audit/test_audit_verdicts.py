@@ -194,3 +194,27 @@ def test_a_path_without_python_is_refused(tmp_path, wheels):
 
     assert outcome.code == 2
     assert "nowhere does not exist" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("source", "remark"),
+    [
+        ("from engine.ops import never", "the base lacks it too"),
+        ("import engine.ops\nengine.ops.never = 1", "the base lacks it too"),
+        ("import engine.ops\nengine.ops.shift = lambda: 1", "it does not fit at the base either"),
+    ],
+)
+def test_a_fault_that_the_base_has_too_says_so(audit, source, remark):
+    [site] = audit(source, "--json").json["sites"]
+
+    assert site["message"].endswith(remark)
+
+
+def test_a_fault_that_the_move_brings_does_not(audit, tmp_path):
+    newer = build_wheel(tmp_path / "wheels", {"engine/__init__.py": "", "engine/ops.py": ""}, "3")
+    source = "import engine.ops\nfrom engine.ops import scale\nengine.ops.shift = lambda x: x"
+
+    sites = audit(source, "--json", onto=newer).json["sites"]
+
+    assert [site["verdict"] for site in sites] == ["missing", "missing"]
+    assert not any("the base lacks" in site["message"] for site in sites)
