@@ -1,4 +1,7 @@
-"""The sample repository: upstream on `main`, `next` and `v2`, and a fork on `kunlun`."""
+"""The sample repository: upstream on `main`, `next` and `v2`, and a fork on `kunlun`.
+
+On `kunlun-merged`, the fork has gone on to merge `next`, which broke it.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +22,11 @@ EPOCH = 1_767_225_600
 
 _DEVICE, _CACHE, _SAMPLER = "engine/device.py", "engine/cache.py", "engine/sampler.py"
 _MOVED_CACHE = "engine/kv_cache.py"
+_XPU = "engine/xpu.py"
+_XPU_TEXT = (
+    "from engine.cache import blocks_for\n\n\n"
+    "def xpu_blocks(tokens):\n    return blocks_for(tokens, 16)\n"
+)
 _FIRST_FILES = {
     "README.md": "# engine\n\nA very small inference engine.\n",
     "serve.py": (
@@ -102,10 +110,18 @@ def _history(repo: Repo) -> dict[str, str]:
     upstream.files[_MOVED_CACHE] = upstream.files.pop(_CACHE)
     upstream.commit("Rename the cache", ("serve.py", "import cache,", "import kv_cache as cache,"))
     following = upstream.commit("Release 1.2", ("engine/__init__.py", "1.1", "1.2"))
+    next_files = dict(upstream.files)
 
     # Each of these two conflicts with one of the fork's changes.
     tpu = (_DEVICE, "    return found", '    found.append("tpu")\n    return found')
     upstream.commit("Add the TPU backend", tpu)
     upstream.commit("Allow larger blocks", (_MOVED_CACHE, "[128]", "[128, 256]"))
     major = upstream.commit("Release 2.0", ("engine/__init__.py", "1.2", "2.0"))
-    return {"kunlun": kunlun, "main": main, "next": following, "v2": major}
+
+    # This merge has no conflict, but the new file imports what `next` has renamed.
+    fork.files[_XPU] = _XPU_TEXT
+    fork.commit("Count the XPU's blocks")
+    small = (_MOVED_CACHE, "[128]", "[16, 128]")
+    fork.files = next_files | {_XPU: _XPU_TEXT}
+    merged = fork.commit("Merge release 1.2", xpu, small, merging=following)
+    return {"kunlun": kunlun, "kunlun-merged": merged, "main": main, "next": following, "v2": major}

@@ -33,7 +33,7 @@ def test_without_the_tour_the_sample_is_untouched(tmp_path):
 
     sample = Git(tmp_path)
     assert done.json["steps"] == []
-    assert sample("branch").split() == ["kunlun", "*", "main", "next", "v2"]
+    assert sample("branch").split() == ["kunlun", "kunlun-merged", "*", "main", "next", "v2"]
     assert sample("status", "--porcelain", "--ignored") == ""
 
 
@@ -41,3 +41,15 @@ def test_a_sample_with_no_tour_needs_a_folder():
     done = portkit("demo", "--no-tour", "--json")
 
     assert (done.code, done.json["error"]["hint"]) == (2, "Add --dir DIR.")
+
+
+def test_the_samples_merge_is_gits_own_and_is_broken(tmp_path):
+    portkit("demo", "--no-tour", "--dir", tmp_path)
+    sample = Git(tmp_path)
+    sample("switch", "-q", "--detach", "kunlun-merged^")
+    sample("merge", "-q", "--no-edit", "next")
+
+    done = sample.portkit("check", "--merge", "kunlun-merged", "--only", "names")
+
+    assert sample.rev("HEAD^{tree}") == sample.rev("kunlun-merged^{tree}")
+    assert (done.code, "no module named 'engine.cache'" in done.out) == (1, True)
