@@ -43,6 +43,8 @@ def _advice(commit_range: CommitRange, faults: list[WhitespaceFault]) -> Iterato
             spaced.setdefault(path, set()).add(line - 1)
         elif "trailing" in message and text.endswith("\r"):
             yield _CRLF
+    if commit_range.other_parents:  # Nobody ports a merge, and most of these faults are a parent's.
+        return
     said: set[str] = set()
     for path, indices in islice(spaced.items(), _MOST_FILES_TRIED):
         if said == {_KEPT, _FIXABLE}:

@@ -8,6 +8,7 @@ from portkit.git.graph import merge_bases, shallow_commits, walk
 from portkit.git.refs import resolve_commit
 from portkit.git.repo import Repo
 from portkit.model import Kind, Record, Result
+from portkit.text import short
 
 
 def plan_range(repo: Repo, text: str) -> Result:
@@ -47,10 +48,11 @@ def plan_merge(repo: Repo, name: str) -> Result:
     """A result that lists one merge commit, on its first parent."""
     merge = repo.objects.commit(resolve_commit(repo, name, "--merge"))
     if len(merge.parents) < 2:
-        raise PortkitError(
-            f"{name} is not a merge commit",
-            f"Name a commit with two parents, or run `portkit check {name}^..{name}`.",
-        )
+        hint = f"Name a commit with two parents, or run `portkit check {name}^..{name}`."
+        for oid in walk(repo, [merge.oid], (), "--merges", "--first-parent", "-1"):
+            subject = repo.objects.commit(oid).subject
+            hint += f" The latest merge before it is {short(oid)} ({subject})."
+        raise PortkitError(f"{name} is not a merge commit", hint)
     if merge.oid in shallow_commits(repo):
         raise PortkitError(
             f"this shallow clone lacks the parents of {name}",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from portkit.cli.terminal import Styled, echo, echo_table, styled, warn
 from portkit.git.merge.messages import conflict_messages
-from portkit.model import Check, Conflict, Culprit, Finding, Record, Resolution, Result
+from portkit.model import Check, Conflict, Culprit, Finding, Merge, Record, Resolution, Result
 from portkit.text import listed, plural, printable, short
 
 EXIT_CODES = {"ok": 0, "ported": 0, "checks-failed": 1, "conflict": 3}
@@ -120,12 +120,13 @@ def show_left_behind(result: Result) -> None:
 def show_checks(checks: Sequence[Check]) -> None:
     width = max((len(check.name) for check in checks), default=0)
     for check in checks:
-        remarks = [check.reason] if check.reason else []
-        remarks += [f"{len(check.waived)} waived"] if check.waived else []
+        remark = check.reason or ""
+        if check.waived:  # The reason then ends with "waived: " and the waivers' own.
+            remark = remark.replace("waived: ", f"{len(check.waived)} waived: ", 1)
         echo(
             f"  {printable(check.name, ''):{width}}  ",
             styled(check.result, _CHECK_COLORS[check.result]),
-            f"  ({'; '.join(remarks)})" if remarks else "",
+            f"  ({remark})" if remark else "",
         )
         for finding in check.findings[:_MOST_FINDINGS]:
             _show_finding(finding)
@@ -233,11 +234,23 @@ def _skip_effect(conflict: Conflict) -> str:
     return "leave this change out" + (paths and f", and lose its clean edits to {paths}")
 
 
+def _unusual_conflicts(merge: Merge) -> list[str]:
+    """Describe the conflicts that are not between lines. Git calls upstream's side `HEAD`."""
+    files = {file.path: file for file in merge.files}
+    lines = []
+    for message in conflict_messages(merge):
+        if message.type == "modify/delete" and len(message.paths) == 1:
+            file = files[message.paths[0]]
+            deleter, editor = ("you", "upstream") if file.ours else ("upstream", "you")
+            lines.append(f"({deleter} deleted {file.path}, and {editor} edited it)")
+        elif message.type not in ("content", "add/add"):
+            lines += message.text.splitlines()
+    return lines
+
+
 def _show_conflict(result: Result, conflict: Conflict) -> None:
     (_show_whole_in_conflict if conflict.at_once else _show_change_in_conflict)(result, conflict)
-    for message in conflict_messages(conflict.merge):
-        if message.type not in ("content", "add/add"):
-            _show_indented(message.text.splitlines(), "  ")
+    _show_indented(_unusual_conflicts(conflict.merge), "  ")
     _show_indented([f"({remark})" for remark in _resolutions(conflict.merge.resolved)], "  ")
     if touched := [culprit for culprit in conflict.culprits if culprit.role == "touched"]:
         echo("\nUpstream commits that touched those lines:")

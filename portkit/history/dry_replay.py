@@ -11,6 +11,8 @@ from portkit.replay.duplicates import Made, leave_out_idle, maker_name
 from portkit.replay.loop import Replayed, replay_changes
 from portkit.text import plural, short
 
+CONFLICTS_IN = "conflicts in "
+"""How the note that lists a change's conflicted files starts."""
 _ENOUGH_CONFLICTS = 20
 """More would not change the advice, and each costs a git process."""
 
@@ -22,7 +24,7 @@ def dry_replay(repo: Repo, plan: Result, progress: Progress) -> None:
     for record, turn in _try_changes(repo, plan, plan.onto, progress):
         if not turn.merge.clean:
             paths = ", ".join(file.path for file in turn.merge.files) or "a moved directory"
-            record.notes.append(f"conflicts in {paths}")
+            record.notes.append(f"{CONFLICTS_IN}{paths}")
         elif turn.after == turn.before:
             reason = f"{plan.onto_name} already has this change"
             leave_out_idle(repo, record, turn.change, target, earlier, reason)
@@ -47,8 +49,8 @@ def replay_advice(repo: Repo, plan: Result, progress: Progress = no_progress) ->
     verdict = "A plain port is hopeless" if hopeless else "A plain port repeats old conflicts"
     return [
         f"{verdict}: even on the fork's own base, {conflicts} of its {tried} would conflict."
-        f" Rebuild the fork from its net diff with `--consolidate --onto {short(plan.base)}`,"
-        " which cannot conflict, and move on from there."
+        " Port with --at-once, which stops only once. For a tidier history, first rebuild the fork"
+        f" with `--consolidate --onto {short(plan.base)}`, which cannot conflict, and port that."
     ]
 
 

@@ -70,7 +70,7 @@ def delivery(module: Module) -> str:
         return "reference only"
     delivers = {
         "commits": module.has_source,
-        "overlay": module.has_source and module.hooks and module.runtime != "hooks",
+        "overlay": module.has_source and module.runtime != "hooks",
         "hooks": module.runtime != "overlay",
     }
     ways = [way for way, used in delivers.items() if used]

@@ -77,7 +77,7 @@ def refuse_unresolved(
         message, hint = problem
     elif marked := marked_paths(repo, conflict, contents):
         message = f"conflict markers remain in {', '.join(marked)}"
-        hint = "Edit them out"
+        hint = "Choose a side with `portkit take`, or edit them out"
     elif untouched := untouched_paths(repo, conflict, contents):
         message = f"still unresolved: {', '.join(untouched)}"
         hint = "Edit each, or choose with `git add` or `git rm`,"

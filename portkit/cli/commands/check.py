@@ -40,13 +40,14 @@ def command(
     )
     for path in reports:
         write_combined(repo, [result], None, path, settings)
-    session.emit(result_payload(result), lambda: _show(result))
+    session.emit(result_payload(result), lambda: _show(result, is_merge=span is None))
     return EXIT_CODES[result.status]
 
 
-def _show(result: Result) -> None:
+def _show(result: Result, is_merge: bool) -> None:
     show_checks(result.checks)
-    text = f"\nChecked {plural(len(result.commits), 'commit')} in {result.origin}."
+    count = "" if is_merge else f"{plural(len(result.commits), 'commit')} in "
+    text = f"\nChecked {count}{result.origin}."
     if failed := [check.name for check in result.checks if check.blocks]:
         echo(styled(f"{text} Did not pass: {', '.join(failed)}.", "red", bold=True))
     elif doubts := check_doubts(result.checks, "Could not run in full"):

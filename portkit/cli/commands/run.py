@@ -3,7 +3,7 @@ from __future__ import annotations
 import functools
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import click
@@ -14,10 +14,12 @@ from portkit.cli.terminal import warn
 from portkit.cli.trailing_command import TakesACommand, trailing_command
 from portkit.errors import PortkitError
 from portkit.files import write_atomically
+from portkit.modules.describe import is_bundled
 from portkit.modules.selection import SelectionArgs, disable_warnings
 from portkit.trial.launch import launch
 from portkit.trial.process_reports import overall_state, unpatched_warnings
 from portkit_runtime import PatchError
+from portkit_runtime._format.manifest import Module
 
 
 class _RunCommand(TakesACommand):
@@ -39,6 +41,16 @@ def _without_settings(function: Callable[..., int]) -> Callable[..., int]:
     return command
 
 
+def _passed_over(modules: Sequence[Module], choice: SelectionArgs) -> list[str]:
+    """Say so if only bundled modules were chosen, beside a folder that may have been meant."""
+    if choice.folders or not os.path.isdir("patches"):
+        return []
+    if not modules or not all(map(is_bundled, modules)):
+        return []
+    names = ", ".join(module.name for module in modules)
+    return [f"using portkit's bundled {names}; for your own in patches/, add `--patches patches`"]
+
+
 @click.command("run", cls=_RunCommand)
 @click.option("--report", metavar="FILE", help="Write each process's states to FILE, as JSON.")
 @with_session
@@ -58,7 +70,7 @@ def command(session: Session, report: str | None, choice: SelectionArgs) -> int:
             error.hint += " For those in the working directory, add `--patches patches`."
         raise
     modules = selection.modules
-    warn(*disable_warnings(selection.catalog))
+    warn(*disable_warnings(selection.catalog), *_passed_over(modules, choice))
     if report is not None:
         from portkit.report.write import check_writable
 

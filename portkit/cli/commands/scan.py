@@ -8,11 +8,13 @@ from portkit.cli.options import onto_option, source_options
 from portkit.cli.render import show_base, show_left_behind, with_remarks
 from portkit.cli.session import Session, with_session
 from portkit.cli.terminal import echo, echo_table, styled, warn
-from portkit.history.dry_replay import dry_replay, replay_advice
+from portkit.history.dry_replay import CONFLICTS_IN, dry_replay, replay_advice
 from portkit.history.port_plan import Sources, plan_sources
 from portkit.model import Record, Result
 from portkit.report.payload import result_payload
-from portkit.text import plural, short
+from portkit.text import listed, plural, short
+
+_MOST_FILES = 3
 
 
 @click.command("scan")
@@ -48,8 +50,12 @@ def _show(plan: Result) -> None:
         echo(advice)
 
 
+def _shortened(note: str) -> str:
+    return listed(note.split(", "), _MOST_FILES) if note.startswith(CONFLICTS_IN) else note
+
+
 def _row(record: Record) -> list[str]:
-    remarks = [*filter(None, [record.reason]), *record.notes]
+    remarks = [*filter(None, [record.reason]), *map(_shortened, record.notes)]
     if len(record.sources) > 1:
         remarks.append(f"from {len(record.sources)} commits")
     return [
