@@ -1,4 +1,9 @@
-"""Making each global name in a vendor's copy mean the same once it stands in upstream's file."""
+"""Making each global name in a vendor's copy mean the same once it stands in upstream's file.
+
+An import of the standard library, torch or numpy goes at the top of that file. Any other goes first
+in the function, where it cannot be circular or hide a builtin. A constant or helper from a file
+that monkeypatches is copied, because importing that file would patch again.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Which upstream commits could alter a change's verdict, so that the others need no trial."""
+"""Which upstream commits could alter a change's verdict, so that the others need no trial.
+
+They touch the change's files, a name that it imports or removes, or a Python module that it hooks.
+"""
 
 from __future__ import annotations
 

@@ -15,16 +15,6 @@ from tests.docs.manual import BUNDLED, PAGES, commands
 from tests.docs.transcript import PREPARED
 from tests.support import Git
 
-MERGE = "git switch -q --detach main && git merge -q --no-edit --no-ff kunlun_v2"
-
-# What a page's prose has the reader do, by the start of the command that it comes before.
-BEFORE = {
-    "README": {
-        "portkit check --merge": MERGE,
-        "portkit audit": "mkdir my_plugin"
-        " && echo 'import engine.cache; engine.cache.block_sizes = list' > my_plugin/patch.py",
-    },
-}
 # These need clones of real upstreams. tests/patches runs their like.
 NOT_RUN = {"adaptations", *BUNDLED}
 SETS_UP = ("make ", "pip install ", "git clone ", "cd ")
@@ -55,7 +45,7 @@ def sample(tmp_path):
 
 
 def script(page):
-    before, lines = dict(BEFORE.get(page, {})), ["set -e"]
+    lines = ["set -e"]
     if not any(line.startswith("git remote add upstream") for line in commands(page)):
         lines += [
             "git remote add upstream https://example.com/project.git",
@@ -64,12 +54,9 @@ def script(page):
     for line in commands(page):
         if line.startswith(SETS_UP):
             continue
-        for start in [start for start in before if line.startswith(start)]:
-            lines.append(f"{before.pop(start)} || exit")
         stated = re.findall(r"# exits (\d)", line)
         lines += [f"echo {shlex.quote('$ ' + line)}", f"code=0; {{ {line}\n}} || code=$?"]
         lines.append(f"test $code = {stated[0] if stated else 0}")
-    assert not before, "the page no longer has these commands"
     return "\n".join(lines)
 
 
