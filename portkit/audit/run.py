@@ -19,7 +19,8 @@ from portkit.errors import PortkitError
 from portkit.model import Check, Finding, Progress, Result, no_progress
 from portkit.python.cache import LARGEST_SOURCE, collector_paused
 from portkit.python.plugin.folders import python_files_under, top_package
-from portkit.python.plugin.sites import PluginScan, scan_plugin
+from portkit.python.plugin.scan import scan_plugin
+from portkit.python.plugin.sites import PluginScan
 from portkit.python.project import Project
 from portkit.python.replacements import SourceFile, VendorSource
 from portkit.settings import Settings
@@ -43,7 +44,7 @@ class Audit:
     """The base, or else the only upstream."""
 
 
-@collector_paused()
+@collector_paused(lasting=True)
 def audit_plugin(
     paths: Sequence[str],
     onto_name: str,

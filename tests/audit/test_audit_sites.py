@@ -2,7 +2,7 @@
 
 import pytest
 
-from portkit.python.plugin.sites import scan_plugin
+from portkit.python.plugin.scan import scan_plugin
 from portkit.python.replacements import VendorSource
 from portkit.settings import PatchHelper
 
