@@ -151,10 +151,8 @@ def real_clone(name, destination):
     return repo
 
 
-def backports():
-    """Rows of repo, source, onto, landed and git_result, from the table in PORTKIT_BACKPORTS."""
-    path = os.environ.get("PORTKIT_BACKPORTS")
-    if not path:
-        pytest.skip("set PORTKIT_BACKPORTS to the table of real backports")
+def table(name):
+    """The rows of a table in tests/tables. A variable such as PORTKIT_SYNCS names another file."""
+    path = os.environ.get(f"PORTKIT_{name.upper()}") or Path(__file__).parent / f"tables/{name}.tsv"
     with open(path, newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t"))
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -3,12 +3,10 @@
 Each fork is extracted into modules and applied to the new upstream, and the one stop is resolved
 with the tree that its maintainers committed. The branch must have that tree, its Python must
 compile at every commit, and the refreshed modules must rebuild it. No file may conflict that git's
-merge leaves clean. Needs PORTKIT_CLONES, and in PORTKIT_SYNCS a tab-separated table with `repo`,
-`merge`, `fork`, `upstream` and `base`. Exits 1 if a row fails.
+merge leaves clean. Needs PORTKIT_CLONES. Exits 1 if a row fails.
 """
 
 import argparse
-import csv
 import os
 import re
 import sys
@@ -17,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 from portkit.python.parse import compiles
-from tests.support import IDENTITY, Git, portkit_process, real_clone
+from tests.support import IDENTITY, Git, portkit_process, real_clone, table
 
 
 class RowFailedError(Exception):
@@ -134,11 +132,10 @@ def main():
     parser.add_argument("--every", type=int, default=1, help="take only every Nth row")
     parser.add_argument("--route", choices=["modules", "consolidate", "plain"], default="modules")
     options = parser.parse_args()
-    with open(os.environ["PORTKIT_SYNCS"], newline="") as file:
-        table = list(csv.DictReader(file, delimiter="\t"))
+    syncs = table("syncs")
     outcomes = Counter()
-    for number in (options.rows or range(len(table)))[:: options.every]:
-        row = table[number]
+    for number in (options.rows or range(len(syncs)))[:: options.every]:
+        row = syncs[number]
         with tempfile.TemporaryDirectory() as folder:
             git = real_clone(row["repo"], Path(folder, "clone"))
             try:

@@ -1,10 +1,9 @@
 """The `interfaces` check on vllm-fork: its findings on real merges, and its cost in a port.
 
-Needs PORTKIT_CLONES, and PORTKIT_SYNCS: a tab-separated table with `repo` and `merge`. Each finding
-is looked up in interface_labels.tsv, whose labels are model-labelled. Arguments choose merges.
+Needs PORTKIT_CLONES. Each finding is looked up in tests/tables/interface_labels.tsv, whose labels
+are model-labelled. Arguments choose merges.
 """
 
-import csv
 import os
 import sys
 import tempfile
@@ -13,19 +12,16 @@ from itertools import islice
 from pathlib import Path
 
 from tests.benchmarks.bench_names import NEXT_BASE, clean_picks, spread, timed
-from tests.support import portkit_process, real_clone
+from tests.support import portkit_process, real_clone, table
 
 WHOLE_PORTS = 10
-LABELS = Path(__file__).with_name("interface_labels.tsv")
-
-
-def table(path):
-    with open(path, newline="") as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def judge_merges(path, merges):
-    labels = {(row["merge"], row["place"], row["finding"]): row["label"] for row in table(LABELS)}
+    labels = {
+        (row["merge"], row["place"], row["finding"]): row["label"]
+        for row in table("interface_labels")
+    }
     tally, results, seconds = Counter(), Counter(), []
     for merge in merges:
         started = sum(os.times()[:4])
@@ -56,7 +52,7 @@ def time_ports(path, folder):
 
 
 def main(chosen):
-    syncs = table(os.environ["PORTKIT_SYNCS"])
+    syncs = table("syncs")
     merges = [row["merge"] for row in syncs if row["repo"].endswith("/vllm-fork")]
     with tempfile.TemporaryDirectory() as folder:
         path = real_clone("vllm-fork", Path(folder, "fork")).path

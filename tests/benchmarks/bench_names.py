@@ -1,6 +1,6 @@
 """The `names` check on real backports that landed exactly as git merges them, and on vllm-fork.
 
-Every alarm on a backport is counted as false. Needs PORTKIT_CLONES and PORTKIT_BACKPORTS.
+Every alarm on a backport is counted as false. Needs PORTKIT_CLONES.
 """
 
 import os
@@ -18,7 +18,7 @@ from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees
 from portkit.model import Change, Record, Result
 from portkit.settings import Settings
-from tests.support import IDENTITY, Git, backports, portkit_process, real_clone
+from tests.support import IDENTITY, Git, portkit_process, real_clone, table
 
 WHOLE_PORTS = 15
 FORK_TIP = "555a209c47942052dd74612d40c2f361286f8d77"
@@ -77,7 +77,7 @@ def spread(seconds):
 
 def main():
     rows = defaultdict(list)
-    for row in backports():
+    for row in table("backports"):
         if row["git_result"] == "clean-same":
             rows[row["repo"]].append(row)
     outcomes = []

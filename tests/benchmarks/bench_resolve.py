@@ -1,10 +1,11 @@
 """How often `--resolve` settles a real conflict as the maintainers did, beside wiggle.
 
-Needs PORTKIT_CLONES and PORTKIT_BACKPORTS. A conflict is resolved when every conflicted file is,
+Needs PORTKIT_CLONES. A conflict is resolved when every conflicted file is,
 and matches when each equals the landed file: in bytes, as a syntax tree with top-level imports as
 a set, or, outside Python, ignoring whitespace. Exits 1 below the targets.
 
-The resolvers were tuned on the usual table. Point PORTKIT_BACKPORTS at another to try them afresh.
+The resolvers were tuned on tests/tables/backports.tsv. Point PORTKIT_BACKPORTS at another table to
+try them afresh.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from portkit.git.trees import read_file
 from portkit.model import Change
 from portkit.settings import Settings
 from tests.benchmarks.resolution_scoring import by_wiggle, matches
-from tests.support import backports, real_clone
+from tests.support import real_clone, table
 
 LEAST_MATCHED, LEAST_PRECISION = 0.21, 0.65
 
@@ -74,7 +75,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-resolver", action="append", default=[], metavar="NAME")
     skip = parser.parse_args().skip_resolver
-    rows = [row for row in backports() if row["git_result"] == "conflict"]
+    rows = [row for row in table("backports") if row["git_result"] == "conflict"]
     counts = Counter()
     for name, group in groupby(sorted(rows, key=lambda r: r["repo"]), key=lambda r: r["repo"]):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,15 +1,13 @@
 """How often the resolvers settle a file as a fork's maintainers did on merging upstream.
 
-Needs PORTKIT_CLONES and PORTKIT_SYNCS, a tab-separated table with `repo`, `merge`, `fork`,
-`upstream`, `base` and `files`. The fork's whole difference from the base is merged into upstream,
+Needs PORTKIT_CLONES. For each merge in tests/tables/syncs.tsv, or in the table that PORTKIT_SYNCS
+names, the fork's whole difference from the base is merged into upstream,
 and each listed file is scored alone. It matches as in `bench_resolve`. Exits 1 below the targets.
 
 A merge whose id ends in an odd digit is held out: look at the others only when tuning.
 """
 
 import argparse
-import csv
-import os
 import shutil
 import sys
 import tempfile
@@ -26,7 +24,7 @@ from portkit.git.trees import read_file
 from portkit.model import Change
 from portkit.settings import Settings
 from tests.benchmarks.resolution_scoring import by_wiggle, matches
-from tests.support import real_clone
+from tests.support import real_clone, table
 
 MODES = {"--resolve-safe": "safe", "--resolve": True}
 SAFE_SETTLED, SAFE_PRECISION, MATCHED, PRECISION = 0.20, 0.82, 0.30, 0.70
@@ -115,10 +113,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--skip-resolver", action="append", default=[], metavar="NAME")
     skip = parser.parse_args().skip_resolver
-    if not os.environ.get("PORTKIT_SYNCS"):
-        parser.error("set PORTKIT_SYNCS to the table of real merges")
-    with open(os.environ["PORTKIT_SYNCS"], newline="") as file:
-        rows = sorted(csv.DictReader(file, delimiter="\t"), key=lambda row: row["repo"])
+    rows = sorted(table("syncs"), key=lambda row: row["repo"])
     counts = Counter()
     for name, group in groupby(rows, key=lambda row: row["repo"]):
         with tempfile.TemporaryDirectory() as folder:

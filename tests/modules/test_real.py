@@ -3,14 +3,16 @@ import re
 import pytest
 
 from tests.modules.helpers import add_module, apply, run
-from tests.support import backports
+from tests.support import table
 
 pytestmark = pytest.mark.real
 
 
 @pytest.mark.parametrize("name", ["vllm-gaudi", "vllm-ascend"])
 def test_clean_backports_give_gits_tree_through_modules(clone, tmp_path, name):
-    rows = [r for r in backports() if r["repo"].endswith(name) and r["git_result"] != "conflict"]
+    rows = [
+        r for r in table("backports") if r["repo"].endswith(name) and r["git_result"] != "conflict"
+    ]
     git = clone(name)
     wrong = []
     for number, row in enumerate(rows):

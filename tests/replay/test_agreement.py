@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.replay.helpers import FOLDERS, grow
-from tests.support import Git, backports, real_clone
+from tests.support import Git, real_clone, table
 
 REPOSITORIES = ["vllm-project/vllm-gaudi", "vllm-project/vllm-ascend"]
 
@@ -61,8 +61,8 @@ def test_real_backports(name, tmp_path):
     bare = real_clone(name, tmp_path / "bare")
     bare("worktree", "add", "-q", "--detach", "--no-checkout", tmp_path / "work")
     work = Git(tmp_path / "work")
-    rows = [row for row in backports() if row["repo"] == name]
-    assert {row["repo"] for row in backports()} == set(REPOSITORIES)
+    rows = [row for row in table("backports") if row["repo"] == name]
+    assert {row["repo"] for row in table("backports")} == set(REPOSITORIES)
     for row in rows:
         expected = pick_with_git(work, row["onto"], [row["source"]])
         assert (expected[1] is not None) == (row["git_result"] == "conflict")
