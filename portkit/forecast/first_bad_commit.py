@@ -111,6 +111,12 @@ class FirstBadSearch:
             return None
         return line[bisect_left(line, True, 1, len(line) - 1, key=misfits)]
 
+    def reaches_far(self, item: ForecastItem, seen: Attempt) -> bool:
+        """Whether the change can break files besides its own, so that more commits need a trial."""
+        dependencies = self._dependencies_of(item)
+        dependencies.learn(seen)
+        return dependencies.focus is None
+
     def why_no_first_bad(self, item: ForecastItem, seen: Attempt) -> str:
         if (fork_point := self._fork_point(item, seen.onto)) and fork_point != seen.onto:
             return (

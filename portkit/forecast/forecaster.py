@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from portkit.conflicts.excerpts import conflict_sides
@@ -21,7 +23,7 @@ from portkit.git.repo import Repo
 from portkit.history.port_plan import pull_request_notes
 from portkit.history.taken_back import find_revert_since
 from portkit.model import Finding, Progress, ResolveMode, Result, no_progress
-from portkit.parallel import Spread
+from portkit.parallel import Spread, spread
 from portkit.replay.loop import change_edits
 from portkit.settings import Settings
 from portkit.text import listed, plural, short
@@ -41,10 +43,21 @@ class Shard(NamedTuple):
 _WHOLE = Shard()
 _SECONDS_A_STOP = 0.005
 """What each adds to the cost of sizing a move."""
+_SECONDS_A_SEARCH = 0.01
+"""The least that one takes."""
 
 
 class _PlanAttempt(NamedTuple):
     plan: Result
+    attempt: Attempt
+
+
+class _Search(NamedTuple):
+    """A cell in trouble, with what it takes to try its change on older commits."""
+
+    cell: Cell
+    item: ForecastItem
+    items: list[ForecastItem]
     attempt: Attempt
 
 
@@ -90,6 +103,8 @@ class Forecaster:
                 for planned in tried
                 if (cell := self._cell(row, planned, search))
             ]
+            if search:
+                self._add_first_bad(cells, by_commit)
             warnings = [text for ref in refs for text in _warnings(by_commit[ref.onto], ref.name)]
             sizes = sizing.results()
         return Forecast(cells, refs, warnings=list(dict.fromkeys(warnings)), sizes=sizes)
@@ -150,8 +165,6 @@ class Forecaster:
 
     def _cell(self, row: ForecastItem, planned: _PlanAttempt, search: bool) -> Cell | None:
         attempt = planned.attempt
-        opened = opened_at(self._repo, attempt.onto)
-        search = search and not (opened and opened.members)  # Only git has a history to search.
         item = next((item for item in attempt.items if item.name == row.name), None)
         if item is None:
             # A plan does not list the commits that are in its target's history.
@@ -171,22 +184,48 @@ class Forecaster:
         elif cell.verdict == "clean":
             cell.unchecked = list(dict.fromkeys(gap.message for gap in attempt.gaps.get(item, ())))
         if cell.is_trouble:
-            items = self._replayable(planned) if search else attempt.items
             requires = item.module.requires if item.module else ()
             cell.blocked_by = [other.name for other in attempt.conflicts if other.name in requires]
-            if search and (first := self._search.first_bad(item, items, attempt)):
-                cell.first_bad = first
-                cell.first_bad_subject = self._repo.objects.commit(first).subject
-                if (alike := self._search.first_alike(item, items, attempt, first)) != first:
-                    cell.messages.append(
-                        "the first bad commit brought other trouble; this began with "
-                        f"{short(alike)} {self._repo.objects.commit(alike).subject}"
-                    )
-            elif search:
-                cell.messages.append(self._search.why_no_first_bad(item, attempt))
         if cell.verdict not in ("conflict", "upstream"):
+            search = search and self._has_history(attempt.onto)
             self._add_interfaces(cell, item, planned, search)
         return cell
+
+    def _has_history(self, onto: str) -> bool:
+        """Whether there are commits to search, which a wheel or a folder lacks."""
+        opened = opened_at(self._repo, onto)
+        return not (opened and opened.members)
+
+    def _add_first_bad(self, cells: list[Cell], by_commit: dict[str, _PlanAttempt]) -> None:
+        """Search for what brought each conflict or break. One change's searches share trials."""
+        wanted: dict[str, list[_Search]] = defaultdict(list)
+        for cell in filter(lambda cell: cell.is_trouble and self._has_history(cell.onto), cells):
+            planned = by_commit[cell.onto]
+            attempt = planned.attempt
+            item = next((item for item in attempt.items if item.name == cell.change), None)
+            if item and attempt.verdict(item) in ("conflict", "broken"):
+                wanted[item.name].append(_Search(cell, item, self._replayable(planned), attempt))
+        # The cores end closer together if the long searches start first.
+        rows = sorted(
+            wanted.values(),
+            key=lambda row: not self._search.reaches_far(row[0].item, row[0].attempt),
+        )
+        found = spread(lambda row: [*map(self._trace, row)], rows, _SECONDS_A_SEARCH * len(rows))
+        for search, (first, messages) in zip(chain(*rows), chain(*found), strict=True):
+            search.cell.messages += messages
+            if first:
+                search.cell.first_bad = first
+                search.cell.first_bad_subject = self._repo.objects.commit(first).subject
+
+    def _trace(self, search: _Search) -> tuple[str | None, list[str]]:
+        """The first bad commit, and what else there is to say of it."""
+        _, item, items, attempt = search
+        if not (first := self._search.first_bad(item, items, attempt)):
+            return None, [self._search.why_no_first_bad(item, attempt)]
+        if (alike := self._search.first_alike(item, items, attempt, first)) == first:
+            return first, []
+        began = f"{short(alike)} {self._repo.objects.commit(alike).subject}"
+        return first, [f"the first bad commit brought other trouble; this began with {began}"]
 
     def _add_interfaces(
         self, cell: Cell, item: ForecastItem, planned: _PlanAttempt, search: bool

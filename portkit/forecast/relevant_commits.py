@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import posixpath
 import re
+import sys
 from collections.abc import Collection, Sequence
 from functools import cache
 
@@ -39,6 +40,11 @@ class Dependencies:
         self._imported: dict[str, set[str]] = {}
         """The names that it newly imports, by the last part of their module's name."""
         self._removed: set[str] = set()
+        self._unimported: dict[str, set[str]] = {}
+        """The standard library's names that it stops importing, by the last name of their importer.
+
+        Words such as `Optional` are everywhere, but matter only to files that name that module.
+        """
         self._whole = _hooked_modules(item)
         """Modules in which any edit may matter: those that it hooks or imports with `*`."""
         for change in item.changes:
@@ -58,7 +64,8 @@ class Dependencies:
         """The only files that it can break; None if it has hooks or takes a name away."""
         self._read_python()
         has_hooks = self._item.module and self._item.module.hooks
-        return None if has_hooks or self._removed else set(filter(_last_name, self.paths))
+        takes_away = self._removed or self._unimported
+        return None if has_hooks or takes_away else set(filter(_last_name, self.paths))
 
     def exposed_by(self, edits: Sequence[Edit]) -> set[str] | None:
         """The part of `focus` in which upstream's `edits` could bring a fault."""
@@ -98,7 +105,9 @@ class Dependencies:
         if stem in self._whole or (stem in self._imported and not (edit.old and edit.new)):
             return True
         names = self._removed | self._imported.get(stem, set())
-        return bool(names) and self._mentions(edit.old, names) != self._mentions(edit.new, names)
+        if not names and not self._unimported:
+            return False
+        return self._mentions(edit.old, names) != self._mentions(edit.new, names)
 
     def _add(self, edits: Sequence[Edit]) -> None:
         edits = [edit for edit in edits if edit not in self._known]
@@ -114,7 +123,7 @@ class Dependencies:
             if edit.new is None:
                 self._removed.add(_last_name(edit.path) or "")
             elif old and new:
-                self._removed |= old.names - new.names
+                self._note_lost(edit.path, old, old.names - new.names)
             for module, name in _imports(new) - _imports(old):
                 for part in (*module.split("."), name):
                     self._imported.setdefault(part, set())
@@ -122,16 +131,31 @@ class Dependencies:
                 self._imported.setdefault(last, set()).update({name, "__getattr__"} - {""})
             self._whole.update(star.rpartition(".")[2] for star in (new.stars if new else ()))
 
+    def _note_lost(self, path: str, old: Outline, lost: set[str]) -> None:
+        standard = {
+            it.name or it.module
+            for it in old.imports
+            if it.module.partition(".")[0] in sys.stdlib_module_names
+        }
+        # `from . import name` reaches a package without naming it.
+        if (borrowed := lost & standard) and posixpath.basename(path) != "__init__.py":
+            self._unimported.setdefault(_last_name(path) or "", set()).update(borrowed)
+            lost = lost - borrowed
+        self._removed |= lost
+
     def _outline(self, entry: Entry | None) -> Outline | None:
         if entry is None or not entry.is_file:
             return None
         return self._repo.shared(SourceCache).outline(entry.oid)
 
-    def _mentions(self, entry: Entry | None, names: Collection[str]) -> list[bytes]:
+    def _mentions(self, entry: Entry | None, names: set[str]) -> list[bytes]:
         """The lines that could bind or use any of `names`."""
         if entry is None or not entry.is_file:
             return []
         source = self._repo.objects.read(entry.oid) + b"\n"
+        for module, lost in self._unimported.items():
+            if to_bytes(module) in source or b"import *" in source:
+                names = names | lost
         starts = {
             source.rfind(b"\n", 0, found.start()) + 1
             for word in (b"import *", *map(to_bytes, names))

@@ -130,6 +130,28 @@ def test_a_new_upstream_use_of_a_name_that_the_vendor_removed(git, start):
     assert verdicts(forecast(git, "--from", "vendor", "--onto", "main")) == [("broken", first)]
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"pkg/user.py": "from pkg.lib import (\n    other,\n    Any,\n)\n"},
+        {"pkg/lib.py": f"from typing import Any\n\n{LIB}\n\nVALUE: Any = 1\n"},
+    ],
+)
+def test_a_new_upstream_use_of_an_import_that_the_vendor_removed(git, start, use):
+    calm = {
+        "pkg/lib.py": f"from typing import Any\n\n{LIB}",
+        "pkg/user.py": "from pkg.lib import (\n    other,\n)\n",
+    }
+    git.commit("Import", calm)
+    vendor(git, {"pkg/lib.py": LIB})
+    idle(git)
+    first = git.commit("Use it", use)
+    git.commit("Undo", calm)
+    idle(git, 3)
+    git.commit("Again", use)
+    assert verdicts(forecast(git, "--from", "vendor", "--onto", "main")) == [("broken", first)]
+
+
 def test_a_change_keeps_what_it_builds_on_from_before_upstream_took_that(git, start):
     vendor(git, {"pkg/core.py": numbered(line3="a = 1")}, {"pkg/core.py": numbered(line3="a = 2")})
     idle(git)
