@@ -73,10 +73,12 @@ def _find_culprits(
         return
     if missing := _unblocker(repo, result, conflict, record, parent):
         conflict.culprits.append(missing)
+        remedy = "build on a branch that has it"
+        if not record.module:
+            remedy = f"start again with --pick {short(missing.commit)} before it"
         conflict.advice.append(
             f"This change applies cleanly after {short(missing.commit)}, an earlier commit that is"
-            f" not in the port. If you want that too, start again with --pick"
-            f" {short(missing.commit)} before it."
+            f" not in the port. If you want that too, {remedy}."
         )
 
 

@@ -47,7 +47,8 @@ def is_installed(repo: Repo, commit: str) -> bool:
 
 def names_no_ref(repo: Repo | None, name: str) -> bool:
     """Whether `name` is to be read as a wheel, a folder, a release or `installed`."""
-    is_other = name == INSTALLED or is_release(name) or name.endswith(".whl")
+    is_path = name.startswith(("/", ".")) or name.endswith(".whl")  # No ref starts like that.
+    is_other = name == INSTALLED or is_release(name) or is_path
     return repo is None or ((is_other or os.path.exists(name)) and not find_commit(repo, name))
 
 

@@ -88,3 +88,9 @@ def test_run_says_when_it_takes_bundled_modules_beside_a_folder(tmp_path, has_fo
 
     assert done.code == 0
     assert ("add `--patches patches`" in done.err) == has_folder
+
+
+def test_a_mistyped_folder_is_not_taken_for_a_ref(fork):
+    done = fork.portkit("audit", "core.py", "--onto", "../nowhere")
+
+    assert (done.code, "is no file or folder" in done.err) == (2, True)

@@ -59,6 +59,17 @@ def test_an_earlier_commit_that_would_unblock_it_is_suggested(fork):
     assert culprits(fork, "--pick", "vendor") == [("Tune the core", "unblocks")]
 
 
+def test_apply_does_not_suggest_a_flag_that_only_port_has(fork):
+    fork.switch("vendor")
+    fork.commit("Tune again", {"core.py": numbered(line3="again = 1")})
+    fork.portkit("extract", "--from", "vendor", "--onto", "vendor^")
+
+    said = fork.portkit("apply", "--all", "--onto", "main", "--dry-run").out
+
+    assert "build on a branch that has it" in said
+    assert "--pick" not in said
+
+
 def test_a_hopeless_fork_is_told_to_consolidate(git):
     git.commit("Start", {"core.py": numbered()})
     git.switch("vendor", "main")
