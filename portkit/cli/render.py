@@ -267,7 +267,7 @@ def _show_conflict(result: Result, conflict: Conflict) -> None:
     echo(f"\nResolve it in {conflict.worktree} and run one of:")
     steps = [
         ["portkit conflicts", "see what each side did, hunk by hunk"],
-        ["portkit take", "settle hunks or files by choosing a side"],
+        ["portkit take", "resolve hunks or files by choosing a side"],
         ["portkit continue", "take the files as they are there, and go on"],
         *([] if conflict.at_once else [["portkit skip", _skip_effect(conflict)]]),
         ["portkit abort", "give up; no branch has moved"],

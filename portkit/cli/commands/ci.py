@@ -43,7 +43,7 @@ _branch_option = click.option(
 
 @click.group("ci")
 def command() -> None:
-    """Run the steps of the port job: fetch, prepare, then publish."""
+    """Run the steps of the nightly job: fetch, prepare, then publish."""
 
 
 @command.command("fetch")

@@ -38,7 +38,7 @@ _WRITTEN = ("updated", "new", "moved", "joined")
 @click.option(
     "--from-merge",
     is_flag=True,
-    help="Instead, settle the folder's conflicts in a stopped git merge or rebase.",
+    help="Instead, resolve the folder's conflicts in a stopped git merge or rebase.",
 )
 @patches_option
 @click.option("--check", is_flag=True, help="Write nothing; exit 1 if the two have drifted apart.")

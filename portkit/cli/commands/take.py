@@ -16,7 +16,7 @@ from portkit.port.decide import take
 @click.argument("side", type=click.Choice(["upstream", "vendor", "both", "suggestion"]))
 @click.argument("names", nargs=-1, required=True, metavar="ID-or-PATH...")
 def command(session: Session, side: Side | Literal["suggestion"], names: Sequence[str]) -> None:
-    """Settle hunks in the conflict's worktree.
+    """Resolve hunks in the conflict's worktree.
 
     A path stands for every open hunk in that file or folder, and `.` for all. `both` puts
     upstream's lines first. Lines outside those hunks stay as they are, your own edits included.
