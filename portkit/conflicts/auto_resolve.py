@@ -50,11 +50,13 @@ def auto_resolve(
     resolve: ResolveMode,
     onto: str,
     base: str | None = None,
+    target: TargetHistory | None = None,
 ) -> Merge:
     """Resolve the conflicts of `merge` that need no person, and return the merge that is left.
 
     `onto` is the commit that the port started from; `onto_tree` has the earlier changes too.
     `base` is the commit that the series was made on, for a change with no parent of its own.
+    A caller that will ask about the same history brings its own `target`.
     """
     if settings.keep:
         merge = keep_sides(repo, merge, settings.keep)
@@ -66,7 +68,7 @@ def auto_resolve(
     resolvers = None
     if resolve:
         validate_resolvers(settings.skip_resolvers)
-        target = TargetHistory(repo, change, onto_tree, onto, base)
+        target = target or TargetHistory(repo, change, onto_tree, onto, base)
         resolvers = Resolvers(repo, target, switched_off(resolve, settings.skip_resolvers))
     settled = _Resolving(repo, merge, memos, resolvers, merge.tree, complaints).run()
     dropped = any(done.by in DROPPING for done in settled.resolved)

@@ -64,7 +64,7 @@ class Suggester:
             *(self._repo, asked, self._change, self._conflict.onto_tree, self._settings),
             resolve=True,
             onto=self._result.onto,
-            base=self._result.base,
+            target=self._target,
         )
         resolvers: dict[str, list[str]] = {}
         for done in settled.resolved:

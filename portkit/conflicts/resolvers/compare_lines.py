@@ -34,7 +34,8 @@ def words_of(lines: Iterable[str]) -> Counter[str]:
 
 def likeness(one: Counter[str], other: Counter[str]) -> float:
     """Return the share of their words that two texts have in common, from 0 to 1."""
-    return 2 * (one & other).total() / (one.total() + other.total() or 1)
+    shared = sum(min(one[word], other[word]) for word in one.keys() & other.keys())
+    return 2 * shared / (one.total() + other.total()) if shared else 0.0
 
 
 def nonblank(lines: Sequence[str]) -> Lines:

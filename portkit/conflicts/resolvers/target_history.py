@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from portkit.conflicts.file import text_of
@@ -46,6 +46,7 @@ class TargetHistory:
         self._change_tree = change.tree or repo.empty_tree
         self.moved = MovedCode(repo, change.base, tree)
         self.moved_by_change = MovedCode(repo, change.base, self._change_tree)
+        self._past_entries = cache(partial(past_entries, repo, commit))
         self._versions: dict[str, list[Version]] = {}
         self._edits: list[tuple[Lines, list[list[Difference]]]] = []
         self._carried: dict[str, bool] = {}
@@ -88,11 +89,7 @@ class TargetHistory:
             stops, start = self._shared_commits, self._start
             forward = start and any(self._entry(c, path) == self._entry(start, path) for c in stops)
             renamed = not lookup(self._repo, self._change_tree, path)
-            entries = (
-                past_entries(self._repo, self._commit, stops, path, follow=renamed)
-                if forward
-                else []
-            )
+            entries = self._past_entries(tuple(stops), path, follow=renamed) if forward else []
             found = [Version(commit, self._lines(e)) for commit, e in entries[:_MOST_VERSIONS]]
             self._versions, self._edits = {path: found}, []
         return self._versions[path]
