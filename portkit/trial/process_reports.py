@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,17 @@ def gather_warnings(folder: str) -> list[str]:
 
 
 def _read_reports(folder: str) -> list[Process]:
-    return [json.loads(path.read_bytes()) for path in Path(folder).glob("*.json")]
+    return [_read_report(path) for path in Path(folder).glob("*.json")]
+
+
+def _read_report(path: Path) -> Process:
+    """Read a process's report. Each line after the first has some modules' later states."""
+    first, *changes = path.read_bytes().split(b"\n")
+    process: Process = json.loads(first)
+    with suppress(ValueError):  # The process was killed as it wrote its last line.
+        for line in changes:
+            process["modules"].update(json.loads(line))
+    return process
 
 
 def overall_state(name: str, processes: Sequence[Process]) -> str:

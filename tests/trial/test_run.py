@@ -95,6 +95,20 @@ def test_the_report_covers_a_worker_that_was_killed(hooked):
     assert [process["modules"]["fix"]["state"] for process in processes] == ["applied"] * 2
 
 
+def test_the_report_of_a_killed_process_has_what_its_last_imports_changed(lab, monkeypatch):
+    names = [f"part{number}" for number in range(8)]
+    lab.install(**dict.fromkeys(names, "def f(): return 1"))
+    for name in names:
+        lab.module(name, f'replace("up.{name}:f")(lambda: 2)', 'tags = ["npu"]')
+    monkeypatch.setenv("PYTHONPATH", str(lab.site))
+    script = "import os, up.part1, up.part6; os.kill(os.getpid(), 9)"
+    report = lab.root / "report.json"
+    run(lab, sys.executable, "-c", script, options=["--report", report])
+    (process,) = json.loads(report.read_text())["processes"]
+    states = {name: module["state"] for name, module in process["modules"].items()}
+    assert states == dict.fromkeys(names, "waiting") | {"part1": "applied", "part6": "applied"}
+
+
 def test_an_interpreter_without_portkit_is_reached_and_keeps_its_sitecustomize(hooked, capfd):
     venv.create(hooked.root / "bare", symlinks=True)
     write(hooked.site, {"sitecustomize.py": "print('theirs')"})

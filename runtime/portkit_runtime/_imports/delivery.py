@@ -96,7 +96,7 @@ def _review_early(name: str, module: ModuleType) -> None:
 
     They are then applied again with the others, which keeps the order of hooks.
     """
-    actives = registry.in_order()
+    actives = registry.concerned_with(name)
     if any(active.seen.get(name) is module for active in actives):
         return
     hooks = (hook for active in actives if active.ready for hook in active.hooks_on(name, *HOOKS))

@@ -72,7 +72,7 @@ def _build_or(plain: CodeType, build: Any) -> CodeType:
 
 def hooked_names(name: str) -> set[str]:
     """The globals of a Python module that some hook changes."""
-    actives = registry.in_order()
+    actives = registry.concerned_with(name)
     return {hook.path[0] for it in actives for hook in it.hooks_on(name, *registry.CHANGES)}
 
 

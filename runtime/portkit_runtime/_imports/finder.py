@@ -96,7 +96,7 @@ def _find(name: str, path: Any, target: Any) -> ModuleSpec | None:
 
 
 def _stand_in_for(name: str) -> Hook | None:
-    hooks = (hook for active in registry.in_order() for hook in active.stand_ins())
+    hooks = (hook for active in registry.concerned_with(name) for hook in active.stand_ins())
     return next((hook for hook in hooks if hook.import_name == name), None)
 
 
@@ -110,7 +110,7 @@ def find_installed(name: str, path: Any = None, target: Any = None) -> ModuleSpe
 
 
 def _overlaid(name: str) -> tuple[str, bytes | None] | None:
-    if not any(active.overlay for active in registry.in_order()):
+    if not any(active.overlay for active in registry.active_modules.copy().values()):
         return None
     from portkit_runtime._imports import overlay
 
@@ -222,7 +222,10 @@ class _WatchingLoader:
             roots = preflight.roots_of(spec.submodule_search_locations, spec.origin)
         else:
             roots = preflight.imported_roots(top)
+        named = set(registry.concerned_with(name))
         for active in registry.in_order():
+            if active.prepared.get(top) == roots and not (active in named or active.error):
+                continue
             concerned = name == preflight.package_of(active) or any(
                 hook.import_name in (name, top) for hook in active.hooks
             )
@@ -252,9 +255,14 @@ def finish(name: str) -> None:
     if (module := sys.modules.get(name)) is not None:
         for callback in registry.awaited.pop(name, ()):
             callback(module)
+        is_top, changed = "." not in name, []
         for active in registry.in_order():
-            delivery.deliver(active, name, module)
-            preflight.find_missing(active, name)
-            displaced.check_package(active, name)
+            if is_top or name in active.reached:
+                delivery.deliver(active, name, module)
+                preflight.find_missing(active, name)
+                displaced.check_package(active, name)
+                changed.append(active)
+            elif active.ready:
+                active.seen[name] = module
         lazy_names.notice(name, module)
-        report.record()
+        report.record_change(changed)

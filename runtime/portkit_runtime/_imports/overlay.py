@@ -246,14 +246,24 @@ class Overlay:
 
 def lookup(name: str) -> tuple[str, bytes | None] | None:
     """The file name and patched source of a module that an overlay changes, adds or removes."""
-    stem = name.replace(".", "/")
     latest: dict[str, tuple[str, bytes | None]] = {}
-    for layer in _layers:
-        for path in (f"{stem}/__init__.py", f"{stem}.py"):
+    for layer in _layers_with(name):
+        for path in _paths_of(name):
             if path in layer.files:
                 latest[path] = _file_name(path, layer.roots), layer.files[path]
     # A file that became a package is both removed and added.
     return max(latest.values(), key=lambda found: found[1] is not None, default=None)
+
+
+def _paths_of(name: str) -> tuple[str, str]:
+    stem = name.replace(".", "/")
+    return f"{stem}/__init__.py", f"{stem}.py"
+
+
+def _layers_with(name: str) -> list[Layer]:
+    """The layers that change, add or remove a Python module."""
+    package, file = _paths_of(name)
+    return [layer for layer in _layers if package in layer.files or file in layer.files]
 
 
 def adds_below(name: str) -> bool:
@@ -268,8 +278,8 @@ def adds_below(name: str) -> bool:
 
 def mark_loaded(name: str) -> None:
     """Record that an overlaid Python module has run, so its overlays can no longer be removed."""
-    for layer in _layers:
-        if name in map(import_name, layer.files) and layer.active.overlay:
+    for layer in _layers_with(name):
+        if layer.active.overlay:
             layer.active.overlay.loaded = True
             for hook in layer.active.hooks_on(name, "overlay"):
                 hook.state = APPLIED

@@ -51,6 +51,8 @@ def prepare(
         if active.live and active.overlay:
             _refuse_archive(active, top, roots)
             active.overlay.compute(top, roots, importing)
+        if active.live:
+            active.prepared[top] = roots
     except PatchError as error:
         if error is active.error:
             raise
@@ -103,7 +105,7 @@ def find_missing(active: ActiveModule, package: str) -> None:
             continue
         if is_within(name, package):
             below = name.split(".")[package.count(".") + 1 :]
-            if not _is_supplied(name) and not _is_on_disk(below, folders):
+            if not (hook.kind == "overlay" or _is_on_disk(below, folders) or _is_supplied(name)):
                 hint = "Upstream may have moved it. Bring the hook up to date."
                 delivery.fail_unless_upstream(
                     hook, PatchError(f"{package} has no module {name}", hint)

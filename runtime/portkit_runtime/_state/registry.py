@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from portkit_runtime._compat import new_lock
 from portkit_runtime._format.errors import PatchError
@@ -104,6 +104,10 @@ class ActiveModule:
     def __init__(self, name: str, module: Module | None, rank: tuple[int, ...]) -> None:
         self.name, self.module, self.rank = name, module, rank
         self.hooks: list[Hook] = []
+        self.reached: set[str] = set()
+        """The import names that its hooks have ever named, and the packages above them."""
+        self.prepared: dict[str, tuple[str, ...]] = {}
+        """By top-level package, the folders for which its version and overlay were last checked."""
         self.undos: list[tuple[Hook, object, Undo]] = []
         """Each with the imported module that it belongs to, oldest first."""
         self.seen: dict[str, object] = {}
@@ -157,6 +161,7 @@ class ActiveModule:
     def add(self, hook: Hook) -> Hook:
         self.hooks.append(hook)
         watch(hook.import_name)
+        self.reached.update(_with_packages(hook.import_name))
         return hook
 
     def stand_ins(self) -> list[Hook]:
@@ -217,10 +222,22 @@ def in_order() -> list[ActiveModule]:
     return sorted(active_modules.copy().values(), key=lambda active: active.rank)
 
 
+def concerned_with(name: str) -> list[ActiveModule]:
+    """The active modules, in order, that importing `name` may concern: all, for a top package."""
+    if "." not in name:
+        return in_order()
+    found = [it for it in active_modules.copy().values() if name in it.reached or it.foreseen]
+    return sorted(found, key=lambda active: active.rank)
+
+
 def watch(name: str) -> None:
     """Have the finder look at this import name and the packages above it."""
+    watched.update(_with_packages(name))
+
+
+def _with_packages(name: str) -> Iterator[str]:
     while name:
-        watched.add(name)
+        yield name
         name = name.rpartition(".")[0]
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 _warnings: list[str] = []
 _tokens: dict[int, str] = {}
 """The random name of each process's report file. A process id alone may be used twice."""
+_room: dict[int, int] = {}
+"""How many bytes may yet be added to each process's report file."""
 
 
 def describe() -> dict[str, dict[str, Any]]:
@@ -33,7 +35,6 @@ def record(error: str | None = None) -> None:
 
     pid = os.getpid()
     rank = os.environ.get("RANK", "")
-    path = os.path.join(folder, _tokens.setdefault(pid, os.urandom(8).hex()) + ".json")
     with registry.lock:
         entry = {
             "host": os.uname().nodename,
@@ -45,12 +46,47 @@ def record(error: str | None = None) -> None:
             "modules": describe(),
             "warnings": _warnings,
         }
+        data = json.dumps(entry).encode()
+        _room[pid] = len(data)
         try:
-            write_whole(path, json.dumps(entry).encode())
+            write_whole(_report_file(folder), data)
         except FileNotFoundError:
             return  # This process has outlived the run.
         except OSError as problem:
             say(f"warning: this process cannot report to {folder}: {problem.strerror}")
+
+
+def record_change(changed: list[registry.ActiveModule]) -> None:
+    """As `record`, when only these modules have changed: their states go on a line of their own.
+
+    Once such lines would double the file, it is written afresh.
+    """
+    folder, pid = os.environ.get(REPORT_DIR), os.getpid()
+    if not folder:
+        return
+    import json
+
+    with registry.lock:
+        listed = (it for it in changed if registry.active_modules.get(it.name) is it)
+        line = b"\n" + json.dumps({it.name: it.describe() for it in listed}).encode()
+        _room[pid] = _room.get(pid, 0) - len(line)
+        if _room[pid] < 0 or not _append(_report_file(folder), line):
+            record()
+
+
+def _report_file(folder: str) -> str:
+    return os.path.join(folder, _tokens.setdefault(os.getpid(), os.urandom(8).hex()) + ".json")
+
+
+def _append(path: str, data: bytes) -> bool:
+    """Add to a file that exists, and return whether that worked."""
+    try:
+        with open(path, "r+b") as file:
+            file.seek(0, os.SEEK_END)
+            file.write(data)
+    except OSError:
+        return False
+    return True
 
 
 def write_whole(path: str, data: bytes) -> None:
@@ -75,6 +111,7 @@ def note(message: str) -> None:
     """Keep a warning for `portkit verify` alone, as it is for the module's author."""
     if message not in _warnings:
         _warnings.append(message)
+        _room.clear()  # The next change writes the whole file, with this in it.
 
 
 def say(message: str, hint: str = "") -> None:
