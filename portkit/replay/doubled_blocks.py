@@ -9,12 +9,16 @@ import re
 from collections.abc import Collection, Iterator
 
 from portkit.diff.align import differences
+from portkit.git.diff import renames
 from portkit.git.merge.trees import merged_apart
 from portkit.git.object_reader import MissingObjectError
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, lookup
 from portkit.model import Change, Edit, Entry, Result
 from portkit.text import printable, to_text
+
+_MOST_UNPAIRED = 4
+"""With so few renamed files, trying each is quicker than asking git which is which."""
 
 
 def warn_of_doubling(repo: Repo, plan: Result, known: Collection[int]) -> None:
@@ -31,7 +35,7 @@ def doubling_warnings(repo: Repo, change: Change, before: str, after: str) -> It
     if not change.base or not change.tree or before in (change.base, after):
         return
     edits = diff_trees(repo, change.base, change.tree) if change.edits is None else change.edits
-    for path, versions in _merged_files(repo, edits, before, after):
+    for path, versions in _merged_files(repo, edits, change.base, before, after):
         try:
             block = _doubled(*repo.objects.read_many(entry.oid for entry in versions))
         except MissingObjectError:  # Git cannot have merged lines that it does not have.
@@ -45,17 +49,19 @@ def doubling_warnings(repo: Repo, change: Change, before: str, after: str) -> It
 
 
 def _merged_files(
-    repo: Repo, edits: list[Edit], before: str, after: str
+    repo: Repo, edits: list[Edit], base: str, before: str, after: str
 ) -> Iterator[tuple[str, list[Entry]]]:
     """Yield each file that both sides edited, with its base, ours, theirs and merged version."""
     apart = repo.shared(merged_apart)
+    renamed: dict[str, list[Edit]] | None = None
     for path, old, new in edits:
         if not old or not new or (ours := lookup(repo, before, path)) == old:
             continue
         pairs = [Edit(path, ours, lookup(repo, after, path))]
-        if ours is None:  # Upstream has renamed it, to one of the other files that changed.
-            named = {edit.path for edit in edits}
-            pairs = [edit for edit in diff_trees(repo, before, after) if edit.path not in named]
+        if ours is None:
+            if renamed is None:
+                renamed = _renamed_files(repo, edits, base, before, after)
+            pairs = renamed.get(path, [])
         for name, held, merged in pairs:
             if held and merged and merged not in (held, new) and merged.oid not in apart:
                 versions = [old, held, new, merged]
@@ -63,17 +69,41 @@ def _merged_files(
                     yield name, versions
 
 
+def _renamed_files(
+    repo: Repo, edits: list[Edit], base: str, before: str, after: str
+) -> dict[str, list[Edit]]:
+    """Map edited paths to the other files that changed, to which upstream may have renamed them."""
+    named, apart = {edit.path for edit in edits}, repo.shared(merged_apart)
+    others = {
+        edit.path: edit
+        for edit in diff_trees(repo, before, after)
+        if edit.path not in named and edit.new and edit.new.oid not in apart
+    }
+    if len(others) <= _MOST_UNPAIRED:
+        return {path: list(others.values()) for path in named}
+    return {old: [others[new]] for old, new in renames(repo, base, before) if new in others}
+
+
 def _doubled(base: bytes, ours: bytes, theirs: bytes, merged: bytes) -> bytes | None:
     """Return the first line of a block that both sides add at one place, and `merged` repeats."""
     old, mine, other = map(_squeezed, (base, ours, theirs))
     added = _insertions(old, other)
-    held, offered, result = map(_joined, (mine, other, _squeezed(merged)))
-    for at, lines in _insertions(old, mine).items():
-        block = _joined(added.get(at, []))
-        shared = re.search(rb"\w", block) and block in _joined(lines)
-        if shared and result.count(block) > max(held.count(block), offered.count(block)):
+    blocks = [
+        block
+        for at, lines in _insertions(old, mine).items()
+        if re.search(rb"\w", text := _joined(block := added.get(at, []))) and text in _joined(lines)
+    ]
+    if not blocks:
+        return None
+    # Few merges get this far, and importing it loads the whole run time.
+    from portkit_runtime._format.line_index import LineIndex
+
+    indexes = [LineIndex(lines) for lines in (mine, other, _squeezed(merged))]
+    for block in blocks:
+        held, offered, result = (len(index.find(block)) for index in indexes)
+        if result > max(held, offered):
             rows = theirs.split(b"\n")
-            return next(row.strip() for row in rows if _squeezed(row) == added[at][:1])
+            return next(row.strip() for row in rows if _squeezed(row) == block[:1])
     return None
 
 

@@ -31,3 +31,18 @@ def test_the_same_line_at_another_place_is_no_doubling(git):
     done = git.portkit("port", "--dry-run", "--pick", "main", "--onto", "release", "--json")
 
     assert (done.code, done.json["warnings"]) == (0, [])
+
+
+def test_each_of_many_renamed_files_is_warned_of_once(git):
+    def files(folder, middle):
+        return {f"{folder}/m{n}.py": f"N = {str(n) * 200}\n{HEAD}{middle}{TAIL}" for n in range(6)}
+
+    git.commit("Start", files("old", "    \n"))
+    git.switch("release", "main")
+    git.commit("Move", dict.fromkeys(files("old", "")) | files("new", f"\n{BLOCK}    \n"))
+    git.switch("main")
+    git.commit("Scale g", files("old", f"    \n{BLOCK}\n"))
+
+    done = git.portkit("port", "--dry-run", "--pick", "main", "--onto", "release", "--json")
+
+    assert [warning.split()[2] for warning in done.json["warnings"]] == [*files("new", "")]
