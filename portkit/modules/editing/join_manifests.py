@@ -43,9 +43,8 @@ def join_manifests(folder: Path, host: Module, members: Sequence[Module]) -> lis
     if any(module.hooks for module in members) and any(module.has_source for module in members):
         values["runtime"] = _runtime(members)
     set_keys(folder, values)
-    for module in members:
-        if module is not host:
-            append_text(folder, _carried_text(module, host))
+    carried = (_carried_text(module, host) for module in members if module is not host)
+    append_text(folder, "".join(text.rstrip("\n") + "\n" for text in carried))
     if any(set(module.tags) != set(host.tags) for module in members):
         return [f"their tags differed, and {folder.name} has all of them"]
     return []

@@ -33,21 +33,21 @@ def differing_spots(
     old: Sequence[Run], new: Sequence[Run], move: UpstreamMove | None
 ) -> list[Spot]:
     """Compare two versions' runs. `move` is None if the base is the same, or is not known."""
-    waiting: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in new:
-        waiting[_path_now(run, move), run.edit].append(run)
-    gone = list(old)
+    gone, fresh = list(old), set(new)
     # Runs with the same surroundings pair first, so that look-alikes do not take their partners.
     for loosely in (False, True):
+        waiting: dict[Hashable, list[Run]] = defaultdict(list)
+        for run in filter(fresh.__contains__, new):
+            waiting[_path_now(run, move), run.edit, loosely or (run.above, run.below)].append(run)
         left = []
         for run in gone:
-            twins = waiting[_path_now(run, move), run.edit]
-            if twin := next((it for it in twins if _same_place(run, it, move, loosely)), None):
+            twins = waiting[_path_now(run, move), run.edit, loosely or (run.above, run.below)]
+            if twin := next((it for it in twins if not loosely or _is_near(run, it, move)), None):
                 twins.remove(twin)
+                fresh.remove(twin)
             else:
                 left.append(run)
         gone = left
-    fresh = {run for runs in waiting.values() for run in runs}
     taken = {run for run in gone if move and move.took(run)}
     # A file is taken only if its content is.
     rest = {run.path for run in gone if run not in taken}
@@ -68,10 +68,8 @@ def _path_now(run: Run, move: UpstreamMove | None) -> str:
     return move.new_path(run.path) if move else run.path
 
 
-def _same_place(old: Run, new: Run, move: UpstreamMove | None, loosely: bool) -> bool:
+def _is_near(old: Run, new: Run, move: UpstreamMove | None) -> bool:
     """Whether two equal edits are at one place. Upstream may have changed what is around it."""
-    if not loosely:
-        return (old.above, old.below) == (new.above, new.below)
     sides = [(old.above[::-1], new.above[::-1]), (old.below, new.below)]
     kept = [_nearest(ours) == _nearest(theirs) for ours, theirs in sides]
     same_heading = old.heading == new.heading

@@ -9,6 +9,8 @@ from portkit.git.repo import Repo
 from portkit.git.trees import entry_at
 from portkit.modules.review.runs import Lines, Run
 from portkit.replay.patching import content_of
+from portkit_runtime._format.line_index import LineIndex
+from portkit_runtime._format.lines import split_lines
 
 _EDGE = b"\0\n"
 """Stands for the start and the end of a file, as a line."""
@@ -23,6 +25,7 @@ class UpstreamMove:
         self._repo = repo
         self._old, self._new = repo.objects.tree_of(old), repo.objects.tree_of(new)
         self._texts: dict[tuple[str, str], bytes | None] = {}
+        self._indexes: dict[str, list[LineIndex]] = {}
 
     @cached_property
     def _renames(self) -> dict[str, str]:
@@ -43,11 +46,13 @@ class UpstreamMove:
 
     def _gained(self, path: str, lines: Lines) -> int:
         """How many more times the new base's file has these lines in a row."""
-        block = b"\n" + b"".join(lines)
-        old, new = (
-            (b"\n" + _EDGE + (text or b"") + _EDGE).count(block) for text in self._versions(path)
-        )
-        return new - old if lines else 0
+        if not lines or not self.changed(path):
+            return 0
+        if path not in self._indexes:
+            sides = (split_lines(text or b"") for text in self._versions(path))
+            self._indexes[path] = [LineIndex([_EDGE, *side, _EDGE]) for side in sides]
+        old, new = (len(index.find(lines)) for index in self._indexes[path])
+        return new - old
 
     def changed(self, path: str) -> bool:
         old, new = self._versions(path)

@@ -155,6 +155,7 @@ def _parse_own_mail(data: bytes, source: str, strip: int | None) -> Mail:
         raise PatchError(f"{source}: written in a newer format", "Upgrade portkit.")
     text, separator, diff = (b"\n" + body).partition(b"\n---\n")
     is_closed = body.endswith(b"\n-- \nportkit\n") or _CLOSING.search(b"\n" + diff)
+    del body  # It may hold a large binary file.
     if not separator or not is_closed:
         raise PatchError(f"{source}: the patch is cut off: its closing lines are missing", DAMAGED)
     if "x-portkit-cr" in fields and (converted or b"\r\n" not in diff):
