@@ -147,7 +147,7 @@ USUAL_ROWS = {
     "wide": f"{LOOP}|{STOPS}|{CHECKS}|audit",
     "moves": "port|extract|apply",
     "lock": HUNKS,
-    "table": "port|extract|apply, no base|continue",
+    "table": "port|extract|apply, no base, to a stop|continue",
     "binary": "port|extract|apply|apply, no base|refresh --check|export",
 }
 """For each fork, the steps that its way of growing bears on most. `--all` measures the rest too."""

@@ -54,8 +54,8 @@ def _built(folder, files, commits, upstream):
 
 
 def commits(folder, scale):
-    """50 commits of three files each, and 20 of upstream's, in 500 files"""
-    _built(folder, 500 * scale, 50 * scale, 20 * scale)
+    """30 commits of three files each, and 10 of upstream's, in 300 files"""
+    _built(folder, 300 * scale, 30 * scale, 10 * scale)
 
 
 def tree(folder, scale):
@@ -64,7 +64,7 @@ def tree(folder, scale):
 
 
 def stack(folder, scale):
-    """40 commits in one file of 1,600 lines; every second one rewrites the same line"""
+    """40 commits in one file of 1,600 lines, of which half rewrite one line and four conflict"""
 
     def text(edits):
         return "\n".join(
@@ -75,14 +75,14 @@ def stack(folder, scale):
     for number in range(40 * scale):
         edits[number if number % 2 == 0 else 401] = number + 2
         vendor.append({CORE: text(edits)})
-    conflicts = dict.fromkeys(range(0, 40 * scale, 10), 0)
+    conflicts = dict.fromkeys(range(0, 40 * scale, 10 * scale), 0)
     main, conflicting = ({CORE: text({403: 0} | more)} for more in ({}, conflicts))
     _fork(folder, {CORE: text({})}, vendor, main, conflicting)
 
 
 def wide(folder, scale):
-    """one commit that edits 150 files, of which half conflict"""
-    numbers = range(150 * scale)
+    """one commit that edits 100 files, of which half conflict"""
+    numbers = range(100 * scale)
 
     def files(edits, step=1):
         return {path_of(n): content(n, edits) for n in numbers[::step]}
@@ -91,8 +91,8 @@ def wide(folder, scale):
 
 
 def moves(folder, scale):
-    """one commit that edits 150 files and moves 150; upstream edits and moves the first"""
-    ours, theirs = range(150 * scale), range(150 * scale, 300 * scale)
+    """one commit that edits 100 files and moves 100; upstream edits and moves the first"""
+    ours, theirs = range(100 * scale), range(100 * scale, 300 * scale)
 
     def moved(numbers, edits):
         gone = {path_of(n): None for n in numbers}
