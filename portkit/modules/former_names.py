@@ -1,10 +1,10 @@
-"""Reading a branch that was built before some of its modules were renamed or joined."""
+"""Reading a branch or a folder from before some of its modules were renamed or joined."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
 
 from portkit.model import Commit
@@ -16,6 +16,16 @@ _MODULE_TRAILER = re.compile(rf"(?mi)^({MODULE}:[ \t]*)(\S+)")
 _PATCH_TRAILER = re.compile(r"(?m)^(Portkit-\w+: .+)/([^/\n]+)/([^/\n]+?) (\w+)(?=(?: on \w+)?$)")
 
 CommitsOf = Callable[[Module], list[ModuleCommit]]
+
+
+def new_names(earlier: Mapping[str, Module], later: Mapping[str, Module]) -> dict[str, str]:
+    """Map old names to new ones. A module that several were joined into is not a rename."""
+    renamed = {}
+    for name, module in later.items():
+        gone = [old for old in module.formerly if old in earlier and old not in later]
+        if len(gone) == 1 and name not in earlier:
+            renamed[gone[0]] = name
+    return renamed
 
 
 def under_present_names(

@@ -15,10 +15,10 @@ from itertools import chain
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import SUBMODULE
-from portkit.git.refs import find_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, Entry
+from portkit.modules.bases import base_commit
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.installed_commits import installed_commits
 from portkit.parallel import spread
@@ -123,10 +123,7 @@ class StartingTrees:
     def _base(self, base: str) -> tuple[str | None, str]:
         """The base's commit, if it is here, and the tree to build on."""
         if base not in self._bases:
-            try:
-                commit = find_commit(self._repo, base) if base else None
-            except GitError:  # A partial clone asked its remote, which lacks it too.
-                commit = None
+            commit = base_commit(self._repo, base)
             tree = self._repo.objects.tree_of(commit) if commit else self._target
             self._bases[base] = commit, tree
         return self._bases[base]

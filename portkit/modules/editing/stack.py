@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from portkit.errors import GitError, PortkitError
-from portkit.git.graph import independent
-from portkit.git.refs import find_commit, list_refs, newest_tags, resolve_commit
+from portkit.errors import PortkitError
+from portkit.git.refs import list_refs, newest_tags, resolve_commit
 from portkit.git.repo import Repo
 from portkit.history.upstream_refs import Upstream
+from portkit.modules.bases import base_commit, newest_first
 from portkit.modules.drafts import Draft, reproduces, verify_module, write_patches
 from portkit.modules.folder import Update
 from portkit.modules.manifest_writer import set_keys
@@ -126,20 +125,11 @@ class BaseFinder:
         """Yield the modules' bases, the newest first, or else guesses."""
         if self.onto:
             yield resolve_commit(self.repo, self.onto, "--onto")
-            return
-        stated = dict.fromkeys(module.base for module in modules if module.base)
-        bases = list(dict.fromkeys(filter(None, map(self._commit, stated))))
-        if not bases:
+        elif newest := next(bases := newest_first(self.repo, (m.base for m in modules)), None):
+            yield newest
+            yield from bases
+        else:
             yield from self.guesses()
-        while bases:
-            newest = independent(self.repo, bases) if len(bases) > 1 else bases
-            yield from newest
-            bases = [base for base in bases if base not in newest]
-
-    def _commit(self, name: str) -> str | None:
-        with suppress(GitError):  # A partial clone asked its remote, which lacks it too.
-            return find_commit(self.repo, name)
-        return None
 
     def guesses(self) -> list[str]:
         """Commits that may be upstream's: the last target, upstream's refs, trunks and new tags."""
@@ -153,7 +143,7 @@ class BaseFinder:
             *list_refs(repo, *trunks).values(),
             *tags,
         ]
-        return list(dict.fromkeys(filter(None, map(self._commit, names))))
+        return list(dict.fromkeys(filter(None, (base_commit(repo, name) for name in names))))
 
 
 def apply_folder(repo: Repo, folder: str, base: str, needed: Collection[str] = ()) -> Stack:

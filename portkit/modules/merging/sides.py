@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from portkit.errors import PortkitError
 from portkit.git.graph import latest_commit
-from portkit.git.objects import SUBMODULE
 from portkit.git.repo import Repo
 from portkit.git.stopped_merge import GitMerge
-from portkit.git.trees import list_files, lookup
+from portkit.git.trees import lookup
 from portkit.modules.editing.stack import BaseFinder, Stack, apply_folder
-from portkit.replay.patching import SYMLINK
+from portkit.modules.former_names import new_names
+from portkit.modules.review.versions import write_tree
 from portkit.text import short
-from portkit_runtime._format.files import check_path
 from portkit_runtime._format.manifest import Module
 from portkit_runtime._format.series import load_folder
 
@@ -51,42 +49,17 @@ def read_versions(repo: Repo, merge: GitMerge, folder: str, scratch: Path) -> Fo
         path.mkdir()
         entry = lookup(repo, repo.objects.tree_of(commit), folder) if commit else None
         if entry and entry.is_tree:
-            _write_out(repo, entry.oid, path)
+            write_tree(repo, entry.oid, path, "the patches folder")
         versions.append(FolderVersion(path, {m.name: m for m in load_folder(str(path))}))
     base, ours, theirs = versions
-    renamed = _renames(base, theirs) | _renames(base, ours)
+    by_us, by_them = (new_names(base.modules, side.modules) for side in (ours, theirs))
+    renamed = by_them | by_us
     # If both sides renamed a module, our name stays.
-    renamed |= {new: renamed[old] for old, new in _renames(base, theirs).items()}
+    renamed |= {new: renamed[old] for old, new in by_them.items()}
     for version in versions:
         version.renamed = {old: new for old, new in renamed.items() if new not in version.modules}
         version.modules = {version.name_now(name): m for name, m in version.modules.items()}
     return FolderVersions(*versions)
-
-
-def _write_out(repo: Repo, tree: str, folder: Path) -> None:
-    files = [(path, entry) for path, entry in list_files(repo, tree) if entry.mode != SUBMODULE]
-    # Links come last, so that nothing is written through one.
-    files.sort(key=lambda item: item[1].mode == SYMLINK)
-    contents = repo.objects.read_many(entry.oid for _, entry in files)
-    for (path, entry), data in zip(files, contents, strict=True):
-        check_path(path, "the patches folder")
-        file = folder / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        if entry.mode == SYMLINK:
-            file.symlink_to(os.fsdecode(data))
-        else:
-            file.write_bytes(data)
-            file.chmod(0o755 if entry.mode == "100755" else 0o644)
-
-
-def _renames(base: FolderVersion, side: FolderVersion) -> dict[str, str]:
-    """Map old names to new ones. A module that several were joined into is not a rename."""
-    renamed = {}
-    for name, module in side.modules.items():
-        gone = [old for old in module.formerly if old in base.modules and old not in side.modules]
-        if len(gone) == 1 and name not in base.modules:
-            renamed[gone[0]] = name
-    return renamed
 
 
 def apply_versions(finder: BaseFinder, versions: FolderVersions) -> tuple[list[Stack], str]:

@@ -14,11 +14,11 @@ from portkit.errors import PortkitError
 from portkit.git.repo import Repo
 from portkit.git.scratch import write_file
 from portkit.git.trees import diff_trees, entry_at, lookup, read_file
+from portkit.modules.bases import base_commit
 from portkit.modules.changers import hooks_reach, modules_changing, usual_paths
 from portkit.modules.drafts import Draft
 from portkit.modules.prove import Rebuilt, rebuild
 from portkit.modules.review.upstream_move import UpstreamMove
-from portkit.modules.review.versions import newest_of
 from portkit.python.outline import bound_names, scope_statements
 from portkit.python.parse import is_python, parse
 from portkit.text import listed, plural, short, to_text
@@ -71,7 +71,7 @@ class Blamer:
         """For each file that upstream has renamed since the module's base, its name there."""
         repo, old, new = self._repo, change.module.base, self._base
         if repo and new and old not in self._moves:
-            start = newest_of(repo, [old])
+            start = base_commit(repo, old)
             self._moves[old] = UpstreamMove(repo, start, new) if start and start != new else None
         move = self._moves.get(old)
         return {now: it for it in change.paths if move and (now := move.new_path(it)) != it}

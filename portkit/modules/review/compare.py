@@ -16,12 +16,13 @@ from portkit.diff.align import differences
 from portkit.diff.unified import with_context
 from portkit.git.commits import person
 from portkit.git.repo import Repo
+from portkit.modules.bases import base_commit
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.folder import out_of_place
 from portkit.modules.review.compare_runs import Spot, differing_spots, mark_moved
 from portkit.modules.review.runs import Run, module_runs
 from portkit.modules.review.upstream_move import UpstreamMove
-from portkit.modules.review.versions import FolderVersion, newest_of
+from portkit.modules.review.versions import FolderVersion
 from portkit.text import listed, to_bytes, to_text
 from portkit_runtime._format.lines import split_lines
 from portkit_runtime._format.mail import plain_message
@@ -83,7 +84,7 @@ def compare_folders(repo: Repo | None, old: FolderVersion, new: FolderVersion) -
 
     @cache
     def move_from(base: str) -> UpstreamMove | None:
-        start = repo and (newest_of(repo, [base]) if base else old.base)
+        start = repo and (base_commit(repo, base) if base else old.base)
         return UpstreamMove(repo, start, new.base) if repo and start and new.base else None
 
     spots: dict[str, list[Spot]] = {}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from portkit.errors import GitError, PortkitError
-from portkit.git.graph import latest_commit
+from portkit.errors import PortkitError
 from portkit.git.objects import SUBMODULE
 from portkit.git.refs import find_commit, resolve_commit
 from portkit.git.repo import Repo
 from portkit.git.trees import list_files, lookup
+from portkit.modules.bases import newest_first
 from portkit.modules.folder import reading
 from portkit.modules.pin import read_pin
 from portkit.modules.trailers import folder_label
@@ -39,17 +39,8 @@ def read_version(repo: Repo | None, folder: str, onto: str | None = None) -> Fol
         return FolderVersion(modules, None)
     if onto is not None:
         return FolderVersion(modules, resolve_commit(repo, onto, "--onto"))
-    return FolderVersion(modules, newest_of(repo, [read_pin(folder), *(m.base for m in modules)]))
-
-
-def newest_of(repo: Repo, bases: Iterable[str | None]) -> str | None:
-    """The newest of those bases that are commits of this repository."""
-    found = set()
-    for base in set(filter(None, bases)):
-        with suppress(GitError):  # A partial clone asked its remote, which lacks it too.
-            found.add(find_commit(repo, base))
-    commits = sorted(filter(None, found))
-    return latest_commit(repo, commits) if commits[1:] else next(iter(commits), None)
+    bases = read_pin(folder), *(module.base for module in modules)
+    return FolderVersion(modules, next(newest_first(repo, bases), None))
 
 
 @contextmanager
@@ -77,7 +68,7 @@ def on_disk(repo: Repo | None, name: str, folder: str) -> Iterator[str]:
             "Name a revision of the branch that holds the modules, or their place as REVISION:DIR.",
         )
     with tempfile.TemporaryDirectory(prefix="portkit-") as copy:
-        _write_tree(repo, entry.oid, Path(copy), name)
+        write_tree(repo, entry.oid, Path(copy), name)
         try:
             yield copy
         except PatchError as error:
@@ -86,7 +77,8 @@ def on_disk(repo: Repo | None, name: str, folder: str) -> Iterator[str]:
             ) from None
 
 
-def _write_tree(repo: Repo, tree: str, folder: Path, source: str) -> None:
+def write_tree(repo: Repo, tree: str, folder: Path, source: str) -> None:
+    """Write a tree's files and links under `folder`. An error calls the tree `source`."""
     files = [pair for pair in list_files(repo, tree) if pair[1].mode != SUBMODULE]
     contents = repo.objects.read_many(entry.oid for _, entry in files)
     links = []
