@@ -139,10 +139,33 @@ class TestDiff:
         run(git, "drop", "append")
         assert compared(git, "appended", "--onto", "trunk")["append"]["summary"] == "1 resolved"
 
-    def test_a_renamed_module_shows_where_its_lines_went(self, git):
+    def test_a_module_that_was_renamed_by_hand_is_known_by_its_edits(self, git):
         (git.path / "patches/quiet").rename(git.path / "patches/calm")
         edit(git, "series", "quiet", "calm")
-        assert compared(git, "v1")["calm"]["summary"] == "1 moved from quiet"
+        modules = compared(git, "v1")
+        assert (modules["calm"]["summary"], "quiet" in modules) == ("renamed from quiet", False)
+
+    def test_a_renamed_module_is_compared_with_its_former_self_both_ways(self, git):
+        edit(git, "busy/patch.toml", "format = 1", 'format = 1\nrequires = ["quiet"]')
+        release(git, "v1.1")
+        run(git, "edit", "rename", "quiet", "calm")
+        edit(git, "calm/*.patch", "+quiet = 1", "+quiet = 2")
+
+        def changes(*versions):
+            found = compared(git, *versions).values()
+            return [(it["name"], it["summary"]) for it in found if it["change"] != "same"]
+
+        assert changes("v1.1") == [("calm", "renamed from quiet, 1 changed")]
+        assert changes("patches", "v1.1") == [("quiet", "renamed from calm, 1 changed")]
+
+    def test_joined_modules_show_where_their_lines_went(self, git):
+        add_module(git, "both", 'formerly = ["quiet", "step"]')
+        for name in ("quiet", "step"):
+            (patch,) = (git.path / "patches" / name).glob("*.patch")
+            patch.rename(git.path / "patches/both" / patch.name)
+            shutil.rmtree(patch.parent)
+            edit(git, "series", f"{name}\n", "")
+        assert compared(git, "v1")["both"]["summary"] == "1 moved from quiet, 1 moved from step"
 
     def test_an_untouched_module_is_the_same_after_upstream_renames_its_file(self, git):
         commit_on(git, "trunk", "Rename", {"a.py": None, "d.py": git.read("trunk", "a.py")})

@@ -42,7 +42,13 @@ def command(
     with on_disk(repo, old, folder) as before, on_disk(repo, new or folder, folder) as after:
         diff = compare_folders(repo, read_version(repo, before), read_version(repo, after, onto))
     modules = [
-        {"name": it.name, "change": it.change, "summary": it.summary, "diff": it.text}
+        {
+            "name": it.name,
+            "change": it.change,
+            "renamed_from": it.renamed_from,
+            "summary": it.summary,
+            "diff": it.text,
+        }
         for it in diff.modules
     ]
     for module in diff.modules if stat else ():

@@ -125,7 +125,9 @@ class BaseFinder:
         """Yield the modules' bases, the newest first, or else guesses."""
         if self.onto:
             yield resolve_commit(self.repo, self.onto, "--onto")
-        elif newest := next(bases := newest_first(self.repo, (m.base for m in modules)), None):
+            return
+        bases = newest_first(self.repo, (module.base for module in modules))
+        if newest := next(bases, None):
             yield newest
             yield from bases
         else:

@@ -6,7 +6,7 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from portkit.git.repo import Repo
 from portkit.modules.bases import base_commit
 from portkit.modules.commits import ModuleCommit, read_module_commits
 from portkit.modules.folder import out_of_place
+from portkit.modules.former_names import new_names
 from portkit.modules.review.compare_runs import Spot, differing_spots, mark_moved
 from portkit.modules.review.runs import Run, module_runs
 from portkit.modules.review.upstream_move import UpstreamMove
@@ -37,7 +38,7 @@ _TITLES = {
     "moved": "moved",
 }
 _NOT_COMPARED = {"name", "path", "base", "origin", "refreshed", "patches", "hooks", "runtime"}
-_NOT_COMPARED |= {"files", "files_of_patches"}
+_NOT_COMPARED |= {"files", "files_of_patches", "formerly"}
 _IDS = re.compile(r"(?m)^(?:Consolidated-from: |\(cherry picked from commit ).*\n")
 _MOST_NAMED = 3
 
@@ -60,6 +61,7 @@ class ModuleDiff:
     sections: list[Section]
     summary: str
     """The differences in a few words."""
+    renamed_from: str | None = None
 
     @property
     def text(self) -> str:
@@ -82,6 +84,11 @@ def compare_folders(repo: Repo | None, old: FolderVersion, new: FolderVersion) -
     commits = cache(lambda path: read_module_commits(by_path[path]))
     by_path = {module.path: module for module in old.modules + new.modules}
 
+    runs_of = cache(lambda path: module_runs(by_path[path], commits(path)))
+    renamed = _renames(before, after, runs_of)
+    former = {now: was for was, now in renamed.items()}
+    before = {renamed.get(name, name): _with_names(it, renamed) for name, it in before.items()}
+
     @cache
     def move_from(base: str) -> UpstreamMove | None:
         start = repo and (base_commit(repo, base) if base else old.base)
@@ -91,7 +98,7 @@ def compare_folders(repo: Repo | None, old: FolderVersion, new: FolderVersion) -
     unjudged = []
     for name in after | before:
         pair = before.get(name), after.get(name)
-        was, now = (module_runs(it, commits(it.path)) if it else [] for it in pair)
+        was, now = (runs_of(it.path) if it else [] for it in pair)
         move = move_from(before[name].base) if name in before else None
         spots[name] = differing_spots(was, now, move)
         if move is None and any(spot.old for spot in spots[name]):
@@ -105,14 +112,15 @@ def compare_folders(repo: Repo | None, old: FolderVersion, new: FolderVersion) -
             _texts(it, commits(it.path)) if it else {} for it in (before.get(name), after.get(name))
         )
         others = list(_other_sections(was_texts, now_texts)) if name in after else []
-        diff = ModuleDiff(name, "same", sections + others, "")
+        diff = ModuleDiff(name, "same", sections + others, "", former.get(name))
         if name not in before or name not in after:
             diff.change = "added" if name in after else "removed"
-        elif diff.sections:
+        elif diff.sections or diff.renamed_from:
             diff.change = "edited"
-        words = _counts(own) + ([s.title for s in others] if name in before else [])
+        words = [f"renamed from {diff.renamed_from}"] if diff.renamed_from else []
+        words += _counts(own) + ([s.title for s in others] if name in before else [])
         if diff.change == "same" and (move := move_from("")):
-            runs = module_runs(after[name], commits(after[name].path))
+            runs = runs_of(after[name].path)
             if taken := sum(map(move.took, runs)):
                 words.append(f"upstream took {taken} of the {len(runs)} that it still holds")
         diff.summary = ", ".join(words + ["has another place in the series"] * (name in moved))
@@ -122,6 +130,30 @@ def compare_folders(repo: Repo | None, old: FolderVersion, new: FolderVersion) -
         "upstream took or changed reads as our own change; fetch them, or give the module a `base`"
     )
     return FolderDiff(diffs, [warning] if unjudged else [])
+
+
+def _renames(
+    before: Mapping[str, Module], after: Mapping[str, Module], runs_of: Callable[[str], list[Run]]
+) -> dict[str, str]:
+    """Map old names to new ones, by `formerly`, or else by edits that no other module has."""
+    # Either version may be the later one.
+    renamed = {was: now for now, was in new_names(after, before).items()} | new_names(before, after)
+    paired = {*renamed, *renamed.values(), *(before.keys() & after.keys())}
+    alike: dict[Hashable, list[str]] = {}
+    for name, module in {**before, **after}.items():
+        if name not in paired and (runs := runs_of(module.path)):
+            alike.setdefault(tuple((run.path, run.edit) for run in runs), []).append(name)
+    pairs = (names for names in alike.values() if len(names) == 2)
+    return renamed | {was: now for was, now in pairs if was in before and now in after}
+
+
+def _with_names(module: Module, renamed: Mapping[str, str]) -> Module:
+    """The module with the new names of those that it requires or conflicts with."""
+    requires, conflicts = (
+        tuple(renamed.get(name, name) for name in names)
+        for names in (module.requires, module.conflicts)
+    )
+    return module._replace(requires=requires, conflicts=conflicts)
 
 
 def _counts(spots: Sequence[Spot]) -> list[str]:
