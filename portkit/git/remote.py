@@ -42,6 +42,8 @@ def prefetch(repo: Repo, entries: Iterable[Entry | None]) -> None:
     if not any(key.endswith((".promisor", ".partialclone")) for key in repo.config):
         return
     files = {entry for entry in entries if entry and entry.is_file}
+    if not files:
+        return
     tree = edit_tree(repo, None, {str(number): entry for number, entry in enumerate(files)})
     # A diff asks for all that it lacks at once. A failure shows later, if the file is needed.
     command = "diff-tree", "--shortstat", "--no-renames", repo.empty_tree, tree

@@ -12,7 +12,7 @@ from portkit.history.classified_commits import Step, squash, vendor_steps
 from portkit.history.fingerprints import Fingerprints, delta, lines_of, runs
 from portkit.history.taken_back import find_revert
 from portkit.model import Change, Edit
-from portkit.replay.loop import change_edits, final_tree
+from portkit.replay.loop import change_edits, final_tree, prefetch_versions
 from portkit.text import plural, short
 
 _LONGEST_GROUP = 100
@@ -97,6 +97,7 @@ def held_groups(repo: Repo, changes: Sequence[Change], target: str) -> Iterator[
     One by one they would conflict with their own end result. Recipes are passed over.
     """
     edits = [change_edits(repo, change) for change in changes]
+    prefetch_versions(repo, changes, target)
     for chain in _chains(edits):
         if all(e.old and lookup(repo, target, e.path) == e.old for e in edits[chain[0]]):
             continue

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from portkit.git.object_reader import MissingObjectError
 from portkit.git.objects import SUBMODULE
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
 from portkit.parallel import spread_runs
@@ -69,6 +70,7 @@ class Fingerprints:
         """Get ready to fingerprint many edits, which is quicker than reading each file in turn."""
         sides = (entry for edit in sorted(edits, key=lambda edit: edit.path) for entry in edit[1:])
         entries = [entry for entry in dict.fromkeys(sides) if entry and entry not in self._known]
+        prefetch(self._repo, entries)
 
         def numbers(run: Sequence[Entry]) -> list[int]:
             self._repo.objects.read_ahead(entry.oid for entry in run if entry.is_file)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from portkit.git.merge.trees import merge_trees
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.history.classified_commits import Step, squash, vendor_steps
 from portkit.history.fingerprints import Fingerprints, runs
@@ -40,7 +41,9 @@ def _by_growth(repo: Repo, groups: list[list[Step]]) -> list[list[Step]]:
     Git tells sizes without reading the files, and few commits are left to be read.
     """
     edits = (edit for group in groups for step in group for edit in step.edits[:_FILES_COMPARED])
-    sizes = repo.objects.sizes({e.oid for _, *pair in edits for e in pair if e and e.is_file})
+    files = {entry for _, *pair in edits for entry in pair if entry and entry.is_file}
+    prefetch(repo, files)
+    sizes = repo.objects.sizes({entry.oid for entry in files})
 
     def size(entry: Entry | None) -> int:
         return sizes.get(entry.oid, 0) if entry else 0

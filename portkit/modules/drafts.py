@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from portkit.errors import PortkitError
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import diff_trees, list_folder, lookup
 from portkit.model import Change, Edit, subject_of
@@ -60,6 +61,8 @@ class Draft(Change):
 
 def make_diffs(repo: Repo, drafts: Sequence[Draft]) -> None:
     """Work out the drafts' `file_diffs` on every core."""
+    edits = (edit for draft in drafts for edit in diff_trees(repo, draft.base, draft.tree))
+    prefetch(repo, (entry for edit in edits for entry in (edit.old, edit.new)))
     diffs = spread_runs(
         lambda run: [draft.file_diffs(repo) for draft in run], drafts, SECONDS_EACH * len(drafts)
     )

@@ -15,6 +15,7 @@ from itertools import chain
 
 from portkit.errors import GitError, PortkitError
 from portkit.git.objects import SUBMODULE
+from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.git.trees import edit_tree, entry_at, lookup, parent_folders
 from portkit.model import Change, Entry
@@ -93,6 +94,13 @@ class StartingTrees:
         """Read these modules on every core, and raise for the first that is malformed."""
         found = spread(self.commits_of, modules, _SECONDS_TO_READ * len(modules))
         self._commits.update(zip((module.name for module in modules), found, strict=True))
+        prefetch(self._repo, (entry for module in modules for entry in self._edited_files(module)))
+
+    def _edited_files(self, module: Module) -> Iterator[Entry | None]:
+        """Yield what the module's base has at each path that its patches start from."""
+        base = self._base(module.base)[1]
+        for diff in (diff for stored in self.commits_of(module) for diff in stored.mail.files):
+            yield entry_at(self._repo, base, diff.old_path) if diff.old_path else None
 
     def commits_of(self, module: Module) -> list[ModuleCommit]:
         if module.name not in self._commits:

@@ -113,7 +113,7 @@ def replay_records(
 ) -> Conflict | None:
     """Give each waiting record its tree, and return the conflict that stops this, if any."""
     tree = repo.objects.tree_of(onto)
-    prefetch_versions(repo, records, tree)
+    prefetch_versions(repo, (record.change for record in records), tree)
     waiting: list[tuple[int, Change]] = []
     for index, record in enumerate(records):
         if record.tree:
@@ -131,13 +131,12 @@ def replay_records(
     return None
 
 
-def prefetch_versions(repo: Repo, records: Sequence[Record], target: str) -> None:
-    """Fetch, in one go, the blobs that a partial clone needs to merge the records into `target`."""
-    changes = [record.change for record in records if record.change]
-    prefetch(repo, _versions_to_merge(repo, changes, target))
+def prefetch_versions(repo: Repo, changes: Iterable[Change | None], target: str) -> None:
+    """Fetch, in one go, the blobs that a partial clone needs to merge the changes into `target`."""
+    prefetch(repo, _versions_to_merge(repo, filter(None, changes), target))
 
 
-def _versions_to_merge(repo: Repo, changes: Sequence[Change], target: str) -> Iterator[Entry]:
+def _versions_to_merge(repo: Repo, changes: Iterable[Change], target: str) -> Iterator[Entry]:
     """Yield each version of the files that both the target and the changes have edited."""
     edits = [edit for change in changes for edit in change.edits or ()]
     current = lookup_many(repo, target, (edit.path for edit in edits))

@@ -120,6 +120,29 @@ def test_a_blobless_clone_fetches_the_files_to_merge_in_one_request(git, tmp_pat
     assert len(list(repo.path.glob("objects/pack/*.promisor"))) == 2
 
 
+@pytest.mark.parametrize("command", ["scan", "extract", "apply"])
+def test_a_blobless_clone_makes_no_request_for_each_file(git, tmp_path, command):
+    def files(names, **lines):
+        return {f"{name}.txt": numbered(line1=name, **lines) for name in names}
+
+    git.commit("Start", files("abcdefghijkl"))
+    git.switch("vendor", "main")
+    for number in range(3):
+        git.commit(f"Vendor {number}", files("abcdef", line3="v" * (number + 1)))
+    git.commit("Others", files("ghijkl", line3="vendor"))
+    git.switch("main")
+    git.commit("Upstream", files("defghi", line15="upstream"))
+    repo = blobless(git, tmp_path / "other")
+    folder = [] if command == "scan" else ["--patches", tmp_path / "patches"]
+    options = ["--from", "vendor", "--onto", "main", *folder]
+    if command == "apply":
+        git.portkit("extract", *options)
+        options = ["--all", *options[2:], "--branch", "out", "--no-check"]
+
+    assert repo.portkit(command, *options).code == 0
+    assert len(list(repo.path.glob("objects/pack/*.promisor"))) <= 4
+
+
 def test_a_clone_that_lacks_a_large_file(git):
     git.commit("Lock", {"big.lock": "large\n"})
     oid = git.rev("HEAD:big.lock")

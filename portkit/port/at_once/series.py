@@ -27,7 +27,8 @@ _MOST_NAMED = 3
 def draft_plan(repo: Repo, plan: Result, progress: Progress) -> Draft:
     """Replay the plan's changes to the end, guessing at conflicts."""
     waiting = {index: record.change for index, record in enumerate(plan.commits) if record.change}
-    prefetch_versions(repo, plan.commits, tree := repo.objects.tree_of(plan.onto))
+    tree = repo.objects.tree_of(plan.onto)
+    prefetch_versions(repo, (record.change for record in plan.commits), tree)
     draft = {}
     for index, step in zip(waiting, draft_changes(repo, waiting.values(), tree), strict=True):
         progress("Replaying", index, len(plan.commits))
