@@ -35,6 +35,7 @@ SECTIONS = {
         "skip": "Leave the conflicting change out and go on.",
         "abort": "Give up the operation in progress.",
         "undo": "Put back the branch that the last operation moved.",
+        "kept": "List or move out the folders saved from conflict worktrees.",
         "resolutions": "List, share or forget remembered resolutions.",
     },
     "Follow upstream": {

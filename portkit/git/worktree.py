@@ -26,6 +26,9 @@ from portkit.git.stray_files import find_strays
 from portkit.model import Entry, Merge
 from portkit.text import to_bytes
 
+KEPT_PREFIX = "kept-"
+"""Starts the name of each folder that `move_out` makes."""
+
 
 class Contents(NamedTuple):
     """The state in which a person has left the conflict worktree."""
@@ -215,7 +218,7 @@ class Worktree:
 
     def move_out(self, paths: Collection[str]) -> str:
         """Move these paths to a new folder beside the worktree, and return it."""
-        folder = tempfile.mkdtemp(prefix="kept-", dir=os.path.dirname(self.path))
+        folder = tempfile.mkdtemp(prefix=KEPT_PREFIX, dir=os.path.dirname(self.path))
         moves = {os.path.join(self.path, path): path for path in paths}
         # A submodule's commits are in the worktree's git directory, which is removed with it.
         moves[os.path.join(self._git_dir, "modules")] = ".git-modules"

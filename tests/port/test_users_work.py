@@ -133,6 +133,19 @@ def test_what_no_commit_should_hold_is_moved_out(clash, command):
     assert (kept / "weights.bin").stat().st_size == 20 << 20
 
 
+def test_kept_folders_are_listed_until_they_are_moved_and_replace_nothing(fork, tmp_path):
+    fork.write({".git/portkit/kept-a/lib/work.py": "mine\n"})
+    (tmp_path / "full/kept-a").mkdir(parents=True)
+
+    assert "`portkit kept` lists 1 folder" in fork.portkit("status").err
+    assert [it["holds"] for it in fork.portkit("kept", "--json").json["kept"]] == [["lib"]]
+    for refused in (tmp_path / "full", fork.path / ".git/portkit/worktree"):
+        assert fork.portkit("kept", "--move-to", refused).code == 2
+    assert fork.portkit("kept", "--move-to", tmp_path / "new/place").code == 0
+    assert (tmp_path / "new/place/kept-a/lib/work.py").read_text() == "mine\n"
+    assert fork.portkit("kept", "--json").json["kept"] == []
+
+
 def test_an_edit_in_a_submodule_is_moved_out(clash):
     clash("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
     clash.commit("Add a submodule")

@@ -7,11 +7,13 @@ import click
 from portkit.cli.options import report_option
 from portkit.cli.render import show_result
 from portkit.cli.session import Session, with_session
-from portkit.cli.terminal import echo, styled
+from portkit.cli.terminal import echo, styled, warn
 from portkit.errors import PortkitError
 from portkit.port.journal import Operation
+from portkit.port.kept import kept_folders
 from portkit.port.user_actions import latest, unresolved_paths
 from portkit.report.payload import result_payload
+from portkit.text import plural
 
 
 @click.command("status")
@@ -19,6 +21,8 @@ from portkit.report.payload import result_payload
 @report_option
 def command(session: Session, reports: Sequence[str]) -> None:
     """Show the operation in progress, or the last one."""
+    if not session.as_json and (kept := kept_folders(session.repo)):
+        warn(f"`portkit kept` lists {plural(len(kept), 'folder')} saved from conflict worktrees")
     found = latest(session.repo)
     if found is None:
         if reports:
