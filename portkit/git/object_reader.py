@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +12,7 @@ from itertools import islice
 from typing import IO, cast
 
 from portkit.errors import GitError
-from portkit.git.process import run_git
+from portkit.git.process import run_git, without_logins
 from portkit.text import to_bytes, to_text
 
 Found = tuple[str, str, bytes]
@@ -20,6 +21,10 @@ Found = tuple[str, str, bytes]
 _MOST_RECENT_BYTES = 16 << 20
 # Requests must fit in the pipe while git's answers wait to be read.
 _REQUESTS_AT_ONCE = 200
+_UNREACHABLE = re.compile(
+    "Could not read from remote repository|unable to (access|connect|look up)"
+    "|could not read (Username|Password)|Authentication failed"
+)
 
 
 class MissingObjectError(GitError):
@@ -31,7 +36,7 @@ class ReaderStoppedError(MissingObjectError):
 
     def __init__(self, said: str) -> None:
         hint = "A partial clone must be able to reach its remote; otherwise run `git fsck`."
-        super().__init__(f"git cat-file failed: {said}", hint)
+        super().__init__(f"git cat-file failed: {without_logins(said)}", hint)
         self.said = said
 
 
@@ -52,6 +57,13 @@ class ObjectReader:
         """By our own process id, as a forked helper must not touch its parent's."""
         self._recent: OrderedDict[str, bytes] = OrderedDict()
         self._recent_bytes = 0
+        self.unreachable = ""
+        """Git's complaint, once it has failed to reach a partial clone's remote."""
+
+    @property
+    def fetch_limits(self) -> dict[str, str]:
+        """The variables that keep git from trying a remote that is out of reach."""
+        return {"GIT_ALLOW_PROTOCOL": "none"} if self.unreachable else {}
 
     def find_all(self, names: list[str]) -> dict[str, Found | None]:
         """Return the object that each name means, if any, without waiting for git between them."""
@@ -83,6 +95,13 @@ class ObjectReader:
             self._recent_bytes += len(data)
             while self._recent_bytes > _MOST_RECENT_BYTES:
                 self._recent_bytes -= len(self._recent.popitem(last=False)[1])
+
+    def note_failure(self, said: str) -> None:
+        """Leave the remote alone if git says that it is out of reach: each try may take minutes."""
+        # A remote that has answered, and only lacks that object, may have the next.
+        if _UNREACHABLE.search(said) and "not our ref" not in said:
+            self.unreachable = said.strip()
+            self.close()
 
     def close(self) -> None:
         if process := self._processes.pop(os.getpid(), None):
@@ -118,7 +137,7 @@ class ObjectReader:
             self._processes[pid] = subprocess.Popen(
                 ["git", "cat-file", "--batch"],
                 cwd=self._cwd,
-                env=self._env,
+                env={**self._env, **self.fetch_limits},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
@@ -129,5 +148,8 @@ class ObjectReader:
     def _died(self, asked: bytes) -> ReaderStoppedError:
         """Return the error for a dead git, by asking again with its stderr captured."""
         self.close()
+        if self.unreachable:
+            return ReaderStoppedError(self.unreachable)
         again = run_git(["cat-file", "--batch"], cwd=self._cwd, env=self._env, input=asked, ok=None)
-        return ReaderStoppedError(to_text(again.stderr).strip() or "it was stopped")
+        self.note_failure(said := to_text(again.stderr).strip())
+        return ReaderStoppedError(said or "it was stopped")

@@ -6,7 +6,7 @@ import hashlib
 import os
 import re
 import zlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from portkit.git.object_reader import Found, MissingObjectError, ObjectReader, batches
@@ -63,6 +63,13 @@ class Objects:
     def read_ahead(self, blobs: Iterable[str]) -> None:
         """Get ready for `read` of these blobs, which is slower when git is asked for each."""
         self._reader.read_ahead(oid for oid in blobs if oid not in self._pending)
+
+    def fetch_by(self, command: Sequence[str], env: Mapping[str, str]) -> None:
+        """Run a command that makes a partial clone fetch. A failure shows when a file is read."""
+        if not self._reader.unreachable:
+            self.flush()
+            done = run_git(command, cwd=self._cwd, env={**self._env, **env}, ok=None)
+            self._reader.note_failure(to_text(done.stderr))
 
     def sizes(self, oids: Collection[str]) -> dict[str, int]:
         """Return the size of each stored object that git can find."""
@@ -164,7 +171,8 @@ class Objects:
     def _ask_about(self, oids: Iterable[str], *command: str) -> list[str]:
         """Return the lines that git prints for these ids; none if it fails."""
         asked = "".join(f"{oid}\n" for oid in oids).encode()
-        done = run_git(command, cwd=self._cwd, env=self._env, input=asked, ok=None)
+        env = {**self._env, **self._reader.fetch_limits}
+        done = run_git(command, cwd=self._cwd, env=env, input=asked, ok=None)
         return [] if done.returncode else done.stdout.decode().splitlines()
 
     def close(self) -> None:

@@ -45,9 +45,9 @@ def prefetch(repo: Repo, entries: Iterable[Entry | None]) -> None:
     if not files:
         return
     tree = edit_tree(repo, None, {str(number): entry for number, entry in enumerate(files)})
-    # A diff asks for all that it lacks at once. A failure shows later, if the file is needed.
+    # A diff asks for all that it lacks at once.
     command = "diff-tree", "--shortstat", "--no-renames", repo.empty_tree, tree
-    repo.run(*command, ok=None, env=_keeping_objects(repo))
+    repo.objects.fetch_by(command, _keeping_objects(repo))
 
 
 def _keeping_objects(repo: Repo) -> dict[str, str]:

@@ -50,9 +50,13 @@ class Scratch:
         self._root = os.path.realpath(tempfile.mkdtemp(prefix="portkit-"))
         self._git_dir = os.path.join(self._root, "git")
         self.path = os.path.join(self._root, "work")
-        make_git_dir(self._git_dir, repo.common_dir)
-        tie_to_worktree(self._git_dir, "../work")
-        self.clear()
+        try:
+            make_git_dir(self._git_dir, repo.common_dir)
+            tie_to_worktree(self._git_dir, "../work")
+            self.clear()
+        except OSError:  # Such as a full disk.
+            self.remove()
+            raise
 
     def clear(self) -> None:
         """Empty the worktree and its index."""

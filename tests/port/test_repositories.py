@@ -143,6 +143,20 @@ def test_a_blobless_clone_makes_no_request_for_each_file(git, tmp_path, command)
     assert len(list(repo.path.glob("objects/pack/*.promisor"))) <= 4
 
 
+def test_a_remote_that_is_out_of_reach_is_not_tried_for_each_file(git, tmp_path):
+    git.commit("Start", {"a.txt": numbered()})
+    git.switch("vendor", "main")
+    for number in range(4):
+        git.commit(f"Vendor {number}", {"a.txt": numbered(line3=f"v{number}")})
+    git.switch("main")
+    git.commit("Upstream", {"a.txt": numbered(line15="upstream")})
+    repo = blobless(git, tmp_path / "other")
+    repo("config", "remote.origin.uploadpack", f"echo >>{tmp_path}/tries; false")
+
+    assert repo.portkit(*PORT).code == 2
+    assert len((tmp_path / "tries").read_text()) < 10
+
+
 def test_a_clone_that_lacks_a_large_file(git):
     git.commit("Lock", {"big.lock": "large\n"})
     oid = git.rev("HEAD:big.lock")
