@@ -1,5 +1,6 @@
 """Stops with many hunks or files, which must not cost a process or a pass over the file each."""
 
+from portkit import parallel
 from portkit.git import process
 from portkit.git.merge.messages import conflict_messages
 from portkit.model import ConflictFile, Merge
@@ -20,6 +21,7 @@ def test_each_of_many_hunks_names_its_own_upstream_commits(git, monkeypatch):
     last = even | edits([60], "again")
     git.commit("Again", {"core.py": "import os\nimport re\n" + numbered(605, **odd, **last)})
     assert git.portkit("port", "--from", "vendor", "--onto", "main", "--branch", "v2").code == 3
+    monkeypatch.setattr(parallel, "_cores", lambda: 1)  # A helper's processes would go uncounted.
     started, run = [], process.subprocess.run
     monkeypatch.setattr(
         process.subprocess, "run", lambda *a, **k: started.append(a) or run(*a, **k)
