@@ -1,4 +1,4 @@
-"""Reading from a module's source which targets its `hooks.py` names, without running it."""
+"""Reading from a module's source what it targets and imports, without running it."""
 
 from __future__ import annotations
 
@@ -37,6 +37,30 @@ def foresee(module: Module) -> list[tuple[str, str]] | None:
     # With no package to go by, a library that is imported may be what declares the hooks.
     known = {"portkit_runtime", *(top_of(target) for _, target in targets)}
     return targets if targets and imported <= known | sys.stdlib_module_names else None
+
+
+def hooks_imports(module: Module) -> list[str]:
+    """The libraries that `hooks.py` is sure to import before any of its hooks takes effect."""
+    named, imports = _read(os.path.join(module.path, "hooks.py"))
+    if any(kind == "stand_in" for kind, _ in named or ()):
+        return []  # A stand-in is in effect as soon as it is declared.
+    return [name for name in imports if not name.startswith(".")]
+
+
+def probe_imports(module: Module) -> list[str]:
+    """The libraries that calling the module's probe is sure to import."""
+    name, _, function = (module.when.probe if module.when else "").partition(":")
+    if not name.startswith("."):
+        return [name] if name else []
+    files = list(_files_of(name, os.path.join(module.path, "hooks.py")))
+    source = read_bytes(files[-1]) if files else b""
+
+    def read() -> list[str]:
+        from portkit_runtime._activation.named_targets import read_call_imports
+
+        return read_call_imports(source, function)
+
+    return cached((_READER, function, source), read)
 
 
 def top_of(target: str) -> str:

@@ -10,7 +10,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 from portkit_runtime import _compat
-from portkit_runtime._activation import conditions, foresight
+from portkit_runtime._activation import circular, conditions, foresight
 from portkit_runtime._format import layout
 from portkit_runtime._format.errors import PatchError
 from portkit_runtime._format.manifest import Module
@@ -55,7 +55,7 @@ def load(
 
 def load_hooks_now(actives: list[ActiveModule], errors: list[Exception] | None = None) -> None:
     """Run each `hooks.py` that was put off, and deliver it to what is imported already."""
-    waiting = _with_required([active for active in actives if active.waits_for])
+    waiting = _with_required([it for it in actives if it.waits_for or it in circular.held])
     _run_stage(waiting, _load_hooks, errors)
     for active in waiting:
         if active.ready:
@@ -145,6 +145,8 @@ def _decide(active: ActiveModule, module: Module, importing: str) -> None:
         registry.watch(top)
         registry.before_import[top] = _resume
         return
+    if not reason and circular.wait_for(foresight.probe_imports(module), _resume):
+        return
     try:
         active.inapplicable = reason or conditions.why_unmet(module, load_probe)
     except (ImportError, AttributeError) as error:
@@ -201,7 +203,7 @@ def _load_hooks(active: ActiveModule, module: Module) -> None:
         if not module.has_source and not module.requires:
             report.warn(f"{module.name} has no hooks.py, patches, rules or files/")
         return
-    if active.waits_for and not _may_run(active):
+    if circular.is_still_held(active) or (active.waits_for and not _may_run(active)):
         return
     name = f"{_make_package(module)}.hooks"
     if name in _cut_short:
@@ -210,16 +212,45 @@ def _load_hooks(active: ActiveModule, module: Module) -> None:
             "Import the patched packages before you fork.",
         )
     active.declared, active.has_begun, active.foreseen = False, True, []
-    # Where another thread is running the file, the import waits for it.
-    hooks = delivery.run_declaring(active, None, lambda: importlib.import_module(name))
-    if _compat.is_loading(hooks):
-        return  # It is this file's own import of a target that has led back here.
+    if not _import_hooks(active, module, name):
+        return
     expected, active.declared, active.waits_for = active.waits_for, True, set()
     for hook in active.hooks if expected else ():
         if hook.kind != "overlay" and foresight.top_of(hook.target) not in expected:
             problem = "is declared outside the module's folder, so its import is not waited for"
             fail_in_verify(active, hook, PatchError(problem, "Declare it in hooks.py."))
     _refuse_second_replacement(active)
+
+
+def _import_hooks(active: ActiveModule, module: Module, name: str) -> bool:
+    """Run `hooks.py`, or hold it back until a circular import ends. Return whether it has ended."""
+
+    def hold(names: list[str]) -> bool:
+        if awaited := circular.wait_for(names, resume):
+            circular.held[active] = awaited
+        return bool(awaited)
+
+    def resume() -> None:
+        load_hooks_now([active])
+        report.record()
+
+    circular.held.pop(active, None)
+    if name not in sys.modules and circular.may_wait():
+        inherited = [
+            it for other, it in circular.held.copy().items() if other.name in module.requires
+        ]
+        if hold(inherited + foresight.hooks_imports(module)):
+            return False
+    declared = len(active.hooks)
+    try:
+        # Where another thread is running the file, the import waits for it.
+        hooks = delivery.run_declaring(active, None, lambda: importlib.import_module(name))
+    except (ImportError, AttributeError) as error:
+        if len(active.hooks) == declared and hold(late_imports.half_imported(error)):
+            return False
+        raise
+    # If it is still loading, this file's own import of a target has led back here.
+    return not _compat.is_loading(hooks)
 
 
 def _note_lost_threads() -> None:
@@ -233,6 +264,7 @@ os.register_at_fork(after_in_child=_note_lost_threads)
 
 def unload(active: ActiveModule) -> None:
     """Forget the module's Python, so that activating it again reads it again."""
+    circular.held.pop(active, None)
     package = _packages.pop(active.name, None)
     for name, module in sys.modules.copy().items():
         origin = getattr(_compat.spec_of(module), "origin", None) or ""

@@ -47,6 +47,19 @@ def read_targets(source: bytes) -> Reading:
     return targets, [name for node in nodes for name in _imports(node, node in tree.body)]
 
 
+def read_call_imports(source: bytes, function: str) -> list[str]:
+    """The libraries imported, on no condition, by a file and by one of its functions."""
+    try:
+        statements = parse(source).body
+    except (SyntaxError, ValueError, RecursionError):
+        return []  # Its import will say what is wrong.
+    bodies = [
+        it.body for it in statements if isinstance(it, ast.FunctionDef) and it.name == function
+    ]
+    names = (name for body in (statements, *bodies) for it in body for name in _imports(it, True))
+    return [name for name in names if not name.startswith(".")]
+
+
 def _patched_by_hand(tree: ast.Module) -> list[str]:
     """The libraries that the file changes as it runs, as with `other.core.f = ours`."""
     nodes = list(_outside_functions(tree))

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from types import ModuleType
 
-from portkit_runtime._compat import when_loaded
+from portkit_runtime._compat import is_loading, when_loaded
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,9 +41,14 @@ def with_parents_bound(name: str, run: Callable[[], Any]) -> Any:
 
 def retry_later(error: Exception, retry: Callable[[], None]) -> bool:
     """If a half-imported module lacked a name, call `retry` as its import ends, and return true."""
+    return any(when_loaded(sys.modules.get(name), retry) for name in half_imported(error))
+
+
+def half_imported(error: Exception) -> list[str]:
+    """The modules that may have caused the error by being in the middle of their import."""
     names = []
     if isinstance(error, ImportError) and not isinstance(error, ModuleNotFoundError):
         names = [error.name or ""]
     elif isinstance(error, AttributeError) and isinstance(error.obj, ModuleType):
         names = [f"{error.obj.__name__}.{error.name}", error.obj.__name__]
-    return any(when_loaded(sys.modules.get(name), retry) for name in names)
+    return [name for name in names if is_loading(sys.modules.get(name))]
