@@ -30,7 +30,7 @@ SECTIONS = {
     "At a conflict": {
         "status": "Show the operation in progress, or the last one.",
         "conflicts": "Show what each side did at every open hunk.",
-        "take": "Settle hunks or files by choosing a side.",
+        "take": "Resolve hunks or files by choosing a side.",
         "continue": "Go on after resolving a conflict.",
         "skip": "Leave the conflicting change out and go on.",
         "abort": "Give up the operation in progress.",
@@ -45,7 +45,7 @@ SECTIONS = {
         "undo": "Put back the branch that the last operation moved.",
         "refresh": "Write a branch's edits back into its modules.",
         "bisect": "Name the first module with which a command fails.",
-        "ci": "Run the steps of the port job.",
+        "ci": "Run the steps of the nightly job.",
         "report": "Merge saved JSON results into one report.",
     },
     "Manage modules": {
