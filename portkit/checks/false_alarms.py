@@ -5,12 +5,13 @@ from __future__ import annotations
 import ast
 import functools
 import re
+from collections.abc import Iterator
 
 from portkit.checks.changed_definition import UsedDefinition
-from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.python.classes import Classes, assigned, declared
 from portkit.python.definitions import SCOPES_KEPT
+from portkit.python.mentions import files_naming
 from portkit.python.outline import last_name
 from portkit.python.project import Project
 from portkit.python.users import descendants, subclasses
@@ -33,9 +34,7 @@ def _text_of(node: ast.ClassDef) -> tuple[str, bool]:
 
 def is_only_a_base(project: Project, name: str) -> bool:
     """Whether a class has subclasses, and is never called or handed on."""
-    tree = project.tree
-    paths = files_matching(project.repo, tree, [name], ["*.py"], words=True)
-    texts = [to_text(read_file(project.repo, tree, path) or b"") for path in paths]
+    texts = list(_texts_naming(project, name))
     as_value = re.compile(rf"(?:= |return |\.){name}\b|(?<!class) {name}\(")
     return not any(map(as_value.search, texts)) and any(subclasses(text, {name}) for text in texts)
 
@@ -51,13 +50,18 @@ def members_of_subclasses(classes: Classes, owner: str) -> set[str]:
 
 def is_defined_anywhere(project: Project, used: UsedDefinition) -> bool:
     """Whether a subclass or an assignment elsewhere may supply the attribute."""
-    name, tree = used.member, project.tree
+    name = used.member
     patterns = [rf"\.{name}(:.*)? = "]
     if used.owner_class:
-        patterns.append(rf"^\s+(def |async def )?{name}(\(self|: | = )")
+        patterns.append(rf"^[ \t]+(def |async def )?{name}(\(self|: | = )")
     elif project.find(used.owner, used.misuse.path).kind == "outside":
         return True  # A class of the standard library, whose subclass ty may not know.
-    return bool(files_matching(project.repo, tree, patterns, ["*.py"]))
+    return any(map(re.compile("|".join(patterns), re.M).search, _texts_naming(project, name)))
+
+
+def _texts_naming(project: Project, name: str) -> Iterator[str]:
+    for path in files_naming(project, [name]):
+        yield to_text(read_file(project.repo, project.tree, path) or b"")
 
 
 def is_caught(used: UsedDefinition, error: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import fnmatch
 import os
 import re
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
@@ -34,15 +34,18 @@ def files_matching(
         return []
     if words and len(patterns) > _MOST_WORDS_FOR_GIT:
         plain = set(filter(_WORD.fullmatch, patterns))
-        found = _files_with_words(repo, tree, plain, globs, besides)
+        sought = set(map(to_bytes, plain))
+        files = words_by_file(repo, tree, globs, besides)
+        found = [path for path, held in files if not sought.isdisjoint(held)]
         found += _grep(repo, tree, set(patterns) - plain, globs, words=True)
         return sorted({path for path in found if path not in besides}, key=to_bytes)
     return [path for path in _grep(repo, tree, patterns, globs, words=words) if path not in besides]
 
 
-def _files_with_words(
-    repo: Repo, tree: str, words: set[str], globs: Sequence[str], besides: Container[str]
-) -> list[str]:
+def words_by_file(
+    repo: Repo, tree: str, globs: Sequence[str], besides: Container[str] = ()
+) -> Iterator[tuple[str, list[bytes]]]:
+    """Yield each file under `globs` with its words, as `git grep -w` divides them."""
     is_wanted = re.compile("|".join(map(fnmatch.translate, globs))).match
     files = {
         path: entry
@@ -50,13 +53,9 @@ def _files_with_words(
         if entry.is_file and is_wanted(path) and path not in besides
     }
     prefetch(repo, files.values())
-    sought = set(map(to_bytes, words))
     texts = repo.objects.read_many(entry.oid for entry in files.values())
-    return [
-        path
-        for path, text in zip(files, texts, strict=True)
-        if not sought.isdisjoint(text.translate(_ONLY_WORDS).split())
-    ]
+    for path, text in zip(files, texts, strict=True):
+        yield path, text.translate(_ONLY_WORDS).split()
 
 
 def _grep(

@@ -6,12 +6,12 @@ import ast
 import re
 from collections.abc import Sequence
 
-from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.model import Edit
 from portkit.python.abridge import Functions
 from portkit.python.classes import Classes, SourceClass, assigned, declared, decorators, heading
 from portkit.python.definitions import module_statements
+from portkit.python.mentions import files_naming
 from portkit.python.outline import DEFINITIONS, FUNCTIONS
 from portkit.python.project import Project
 from portkit.python.texts import Texts
@@ -46,7 +46,7 @@ def affected_users(base: Project, head: Project, edits: Sequence[Edit]) -> set[s
                     inherited.add(name)
     # A subclass passes a changed constructor on under its own name.
     names |= descendants(head, called)[0]
-    return descendants(head, inherited)[1].union(_naming(head, names))
+    return descendants(head, inherited)[1].union(files_naming(head, names))
 
 
 def descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
@@ -56,7 +56,7 @@ def descendants(project: Project, bases: set[str]) -> tuple[set[str], set[str]]:
     while bases:
         found = {
             path: subclasses(to_text(read_file(project.repo, project.tree, path) or b""), bases)
-            for path in _naming(project, bases)
+            for path in files_naming(project, bases)
         }
         paths.update(path for path, derived in found.items() if derived)
         bases = {name for derived in found.values() for name in derived} - names
@@ -76,10 +76,6 @@ def _differ_only_in_functions(project: Project, *oids: str) -> bool:
         return False
     old, new = project.repo.shared(Texts).read_many(oids)
     return Functions(old).without_bodies() == Functions(new).without_bodies()
-
-
-def _naming(project: Project, names: set[str]) -> list[str]:
-    return files_matching(project.repo, project.tree, names, ["*.py"], words=True)
 
 
 def _breaks_uses(old: ast.AST, new: ast.AST | None) -> bool:
