@@ -56,6 +56,7 @@ STEPS = {
     "port, remembered": Step(f"{STOP} --at-once --force", "continue"),
     "init": Step("portkit init --wheel --name acme"),
     "extract": Step(f"portkit extract {FORK}"),
+    "extract --name": Step(f"portkit extract {FORK} --name all"),
     "extract, again": Step(f"portkit extract {FORK}", "extract"),
     "forecast": Step("portkit forecast --all --onto next --json >../result.json", "extract", 1),
     "report": Step("portkit report ../result.json --report ../all.html", "forecast", 1),
@@ -64,6 +65,7 @@ STEPS = {
     "apply, no base, to a stop": Step(
         "portkit apply --all --onto next --branch v2 --no-check", "no base", 3
     ),
+    "apply, a rule": Step("portkit apply --all --onto main --branch v2 --no-check", "rule"),
     "apply --at-once": Step(
         "portkit apply --all --onto next --branch v2 --no-check --at-once", "extract", 3
     ),
@@ -105,6 +107,7 @@ PREPARATIONS = {
         " && git reflog expire --expire=now --all && git gc -q --prune=now",
         "extract",
     ),
+    "rule": Step("mkdir -p patches/rule && cp ../rule.toml patches/rule/patch.toml"),
     "resolved": Step(
         "cp -r patches ../before && portkit take vendor . && portkit continue", "apply --at-once"
     ),
@@ -128,6 +131,16 @@ PREPARATIONS = {
         "extract",
     ),
 }
+RULE = """\
+format = 1
+summary = "Rewrite a line in most functions, or in a third of the entries"
+
+[[rules]]
+paths = "**/*.py"
+match.any = [{ pattern = "y * $A" }, { kind = "true", pattern = "$A" }]
+rewrite = "int($A)"
+count = "1+"
+"""
 TEST = """\
 import inspect
 import {name}
@@ -146,7 +159,7 @@ USUAL_ROWS = {
     "stack": f"{LOOP}|port --consolidate|continue|apply, no base|blame|edit join|drop|run",
     "wide": f"{LOOP}|{STOPS}|{CHECKS}|audit",
     "moves": "port|extract|apply",
-    "lock": HUNKS,
+    "lock": f"{HUNKS}|apply, a rule",
     "table": "port|extract|apply, no base, to a stop|continue",
     "binary": "port|extract|apply|apply, no base|refresh --check|export",
 }
@@ -169,6 +182,7 @@ class Bench:
             unpatched = run(["git", "show", f"main:{self.file}"], self.repo) + "\n"
             test = TEST.format(name=import_name(self.file), unpatched=unpatched)
             (self.work / "test_source.py").write_text(test)
+        (self.work / "rule.toml").write_text(RULE)
         self._keep("")
 
     def _git(self, *arguments):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left, bisect_right
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -58,7 +59,10 @@ def rewrite_matches(text: str, matches: list[SgNode], rewrite: Rewrite) -> str:
 class _Rewriter:
     def __init__(self, text: str, matches: list[SgNode], rewrite: Rewrite) -> None:
         self.text = text
-        self.matches = [(span(node), node) for node in matches]
+        self.matches = sorted(((span(node), node) for node in matches), key=lambda it: it[0][0])
+        self.starts = [extent[0] for extent, _ in self.matches]
+        self.emptied_at: dict[tuple[int, int], tuple[int, int] | None] = {}
+        """By the span of a block whose statements all match, that of the first; else None."""
         self.spans = {extent for extent, _ in self.matches}
         self.rewrite = rewrite
         self.newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
@@ -66,7 +70,8 @@ class _Rewriter:
     def between(self, start: int, end: int, outer: tuple[int, int] | None = None) -> str:
         """The text of a range, with the matches in it rewritten; those may nest."""
         pieces = []
-        for extent, node in self.matches:
+        inside = slice(bisect_left(self.starts, start), bisect_right(self.starts, end))
+        for extent, node in self.matches[inside]:
             first, last = extent
             if first < start or last > end or extent == outer:
                 continue
@@ -136,10 +141,13 @@ class _Rewriter:
     def _filler(self, node: SgNode) -> str:
         """`pass`, where deleting would leave a Python block empty."""
         block = whole_statement(node).parent()
-        if block is None or block.kind() != "block" or block.text().startswith("{"):
+        if block is None or block.kind() != "block":
             return ""
-        statements = [span(child) for child in block.children() if child.kind() != "comment"]
-        return "pass" if self.spans.issuperset(statements) and span(node) == statements[0] else ""
+        if span(block) not in self.emptied_at:
+            statements = [span(child) for child in block.children() if child.kind() != "comment"]
+            is_emptied = self.spans.issuperset(statements) and not block.text().startswith("{")
+            self.emptied_at[span(block)] = statements[0] if statements and is_emptied else None
+        return "pass" if self.emptied_at[span(block)] == span(node) else ""
 
     def _with_its_lines(self, first: int, last: int) -> tuple[int, int]:
         """Widen a deletion to its comma, and to its lines if nothing else is on them."""

@@ -5,7 +5,9 @@ from __future__ import annotations
 import io
 import os
 import re
+from bisect import bisect_right
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from portkit_runtime._format.errors import Misfit, PatchError
@@ -116,7 +118,7 @@ def apply_rule(rule: Rule, path: str, data: bytes, source: str) -> Rewritten:
     new = rewrite_matches(text, matches, rewrite)
     if matches and done and _find(_parse(new, language), rule.match, source):
         # The rewrite keeps what it matched, as an insertion does, so a match proves nothing.
-        matches = [node for node in matches if not _is_in_result(rule, node, done, len(matches))]
+        matches = _outside_results(rule, matches, done)
         new = rewrite_matches(text, matches, rewrite)
     alike = _alike(rule, root, language, source) if is_unprovable(rule) and not matches else []
     cut = [node for node in matches if rewrite.would_cut(node)]
@@ -161,12 +163,21 @@ def _alike(rule: Rule, root: SgNode, language: str, source: str) -> list[SgNode]
     return [node for node in nodes if words.issubset(re.findall(r"\w+", node.text()))]
 
 
-def _is_in_result(rule: Rule, node: SgNode, done: list[tuple[int, int]], matches: int) -> bool:
-    """Whether this match is part of a result that is already there."""
-    start, end = span(node)
-    if rule.done is None:
-        return any(first <= start and end <= last for first, last in done)
-    return len(done) >= matches or any(first < end and start < last for first, last in done)
+def _outside_results(
+    rule: Rule, matches: list[SgNode], done: list[tuple[int, int]]
+) -> list[SgNode]:
+    """The matches that are no part of a result that is already there."""
+    if rule.done is not None and len(done) >= len(matches):
+        return []
+    firsts, lasts = zip(*sorted(done), strict=True)
+    furthest = [-1, *accumulate(lasts, max)]
+
+    def is_in_result(start: int, end: int) -> bool:
+        if rule.done is None:  # A result must hold the whole match; `done` need only overlap it.
+            return end <= furthest[bisect_right(firsts, start)]
+        return start < furthest[bisect_right(firsts, end - 1)]
+
+    return [node for node in matches if not is_in_result(*span(node))]
 
 
 def check_count(rule: Rule, results: Mapping[str, Rewritten], source: str) -> None:
