@@ -58,8 +58,13 @@ class Spread(Generic[T, R]):
         """For the helpers' temporary files, as they end without cleaning up."""
         worth = int(seconds / _SECONDS_WORTH_A_PROCESS)
         if (helpers := min(_cores() - 1, worth, len(items), _MOST_HELPERS)) > 0:
-            with suppress(OSError):  # Out of processes or memory, the caller does it all.
+            try:
                 self._start(helpers)
+            except OSError:
+                pass  # Out of processes or memory, the caller does it all.
+            except BaseException:
+                self.close()
+                raise
 
     def results(self) -> list[R]:
         """Join in until nothing is left, and give every result in the items' order."""
