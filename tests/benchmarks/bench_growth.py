@@ -50,6 +50,7 @@ STEPS = {
     "status": Step("portkit status --report ../stop.html", "port --at-once"),
     "conflicts": Step("portkit conflicts", "port --at-once"),
     "abort": Step("portkit abort", "port --at-once"),
+    "kept": Step("portkit kept --move-to ../kept && test -d ../kept", "aborted"),
     "take": Step("portkit take vendor .", "port --at-once"),
     "continue": Step("portkit continue", "take"),
     "resolutions": Step("portkit resolutions show", "continue"),
@@ -107,6 +108,11 @@ PREPARATIONS = {
         " && git reflog expire --expire=now --all && git gc -q --prune=now",
         "extract",
     ),
+    "aborted": Step(
+        "nested=.git/portkit/worktree/nested && git init -q $nested"
+        " && git archive main | tar -x -C $nested && portkit abort",
+        "port --at-once",
+    ),
     "rule": Step("mkdir -p patches/rule && cp ../rule.toml patches/rule/patch.toml"),
     "resolved": Step(
         "cp -r patches ../before && portkit take vendor . && portkit continue", "apply --at-once"
@@ -163,7 +169,7 @@ USUAL_ROWS = {
     "table": "port|extract|apply, no base, to a stop|continue",
     "binary": "port|extract|apply|apply, no base|refresh --check|export",
 }
-"""For each fork, the steps that its way of growing bears on most. `--all` measures the rest too."""
+"""For each fork, the steps that its way of growing bears on most. `--only` can name any other."""
 
 
 class Bench:
@@ -245,19 +251,20 @@ def main():
     parser.add_argument(
         "--only", nargs="+", metavar="ROW", help="such as lock/extract, lock/ or /extract"
     )
-    parser.add_argument("--all", action="store_true", help="every step on every fork")
     options = parser.parse_args()
     commands = {name for section in SECTIONS.values() for name in section} - {"demo"}
     missing = commands - {name.replace(",", " ").split()[0] for name in STEPS}
     assert not missing, f"no step measures {missing}"
     start = min(measure([*PORTKIT, "port", "--help"], ".", cpu=True) for _ in range(5))
     print(f"Starting takes {start[0]:.2f} s and {start[1]:.0f} MB.")
-    too_fast, measured = [], False
+    too_fast, measured, only = [], False, set(options.only or ())
     for fork, usual in USUAL_ROWS.items():
-        names = list(STEPS) if options.all else [n for n in STEPS if n in usual.split("|")]
-        if options.only and f"{fork}/" not in options.only:
-            only = set(options.only)
-            names = [n for n in STEPS if f"{fork}/{n}" in only or (n in names and f"/{n}" in only)]
+        names = [
+            name
+            for name in STEPS
+            if f"{fork}/{name}" in only
+            or (name in usual.split("|") and (not only or only & {f"{fork}/", f"/{name}"}))
+        ]
         if names:
             measured = True
             too_fast += compare(fork, names, start)
