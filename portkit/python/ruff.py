@@ -25,6 +25,8 @@ _OPTIONS = (
 _PROBE = b"# ruff: noqa\nundefined  # noqa\n"
 _DOTTED_IMPORT = re.compile(rb"import( [\w, ]+\.[\w, .]+)")
 _PACKAGE = re.compile(rb"[ ,](\w+)\.")
+_GLOBAL = re.compile(rb"global +(\w+(?:, *\w+)*) *(?:[\r\n#;]|, *\\)")
+_ASSIGNED = re.compile(rb"\n(\w+)(?:: [^=\n]+)? = ")
 _DEFINED = re.compile(rb"def +(\w+)"), re.compile(rb"class +(\w+)")
 
 
@@ -41,10 +43,14 @@ def cleared(sources: Sequence[bytes]) -> list[bool]:
 
 
 def _may_be_overlooked(source: bytes) -> bool:
-    """Whether it may delete a name in `__all__`, or define `a` over `import a.b`.
+    """Whether it may have a fault that only pyflakes minds.
 
-    Only pyflakes minds these.
+    These are a deleted name in `__all__`, a `global` name that lost its first value, and an `a`
+    defined over `import a.b`.
     """
+    shared = set(b" ".join(_GLOBAL.findall(source)).replace(b",", b" ").split())
+    if shared and not shared.issubset(_ASSIGNED.findall(b"\n" + source)):
+        return True
     if b"__all__" in source and b"del " in source:
         return True
     packages = {name for line in _DOTTED_IMPORT.findall(source) for name in _PACKAGE.findall(line)}

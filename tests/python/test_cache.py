@@ -99,6 +99,7 @@ def test_ruff_clears_no_file_in_which_pyflakes_finds_a_problem():
         b"# ruff: disable[F821]\na\n# ruff: enable[F821]\n",
         b"# coding: latin-1\n# \xe9\na\n",
         b"a = 1\ndef f():\n  a += 1\n",
+        b"def get(): return _b\ndef start():\n  global _a, _b\n  _b = 1\n_a = None\n",
         b"from a import *\nb\n",
         b"def f(a: 'B'): ...\n",
     ]
