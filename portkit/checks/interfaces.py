@@ -34,7 +34,7 @@ from portkit.python.definitions import module_statements
 from portkit.python.misuses import Misuse, Misuses
 from portkit.python.parse import is_python
 from portkit.python.project import ModuleLocation, Project
-from portkit.python.reach import Reach
+from portkit.python.reach import Reach, search_roots
 from portkit.python.texts import Texts
 from portkit.python.ty import TyError
 from portkit.python.users import affected_users
@@ -139,20 +139,22 @@ class _Comparison:
     def findings(self, paths: list[str]) -> list[Finding]:
         # The side where the files were written accounts for most, so the next has less to do.
         compared = [*self._others(), self._base]
-        reach = Reach(self._head.project, paths)
+        # The roots stay the same while the files get fewer, or imports would lead elsewhere.
+        roots = search_roots(self._head.project, paths)
+        reach = Reach(self._head.project, paths, roots)
         # A file that reads on some side just what it reads now has the misuses that it had there.
         wanted = set(paths)
         for side in compared:
             wanted &= reach.affected_by(self._edits_since(side.tree))
         if len(wanted) < len(paths) / 2:
-            reach = Reach(self._head.project, wanted)
+            reach = Reach(self._head.project, wanted, roots)
         paths = sorted(wanted)
         misuses = self._head.typed(paths, reach) + self._head.abstract(paths)
         new = set(misuses)
 
         def compare(side: _Side, paths: set[str]) -> None:
             suspects = {misuse for misuse in new if misuse.path in paths}
-            new.difference_update(self._accounted_for(misuses, side, suspects))
+            new.difference_update(self._accounted_for(misuses, side, suspects, roots))
 
         for side in compared:
             compare(side, set(paths))
@@ -181,14 +183,15 @@ class _Comparison:
         return sorted(found, key=lambda finding: (finding.path, finding.line))
 
     def _accounted_for(
-        self, misuses: list[Misuse], side: _Side, suspects: set[Misuse]
+        self, misuses: list[Misuse], side: _Side, suspects: set[Misuse], roots: list[str]
     ) -> set[Misuse]:
         """Those of the head's `misuses` that a side had too, in the files of the `suspects`."""
         view = self._view(side.tree)
         paths = {path: self._range.path_in(side.tree, path) for path in {m.path for m in suspects}}
-        typed = {paths[m.path] for m in suspects if m.kind != "abstract"}
-        abstract = {paths[m.path] for m in suspects if m.kind == "abstract"}
-        old = view.typed(sorted(filter(None, typed))) + view.abstract(list(filter(None, abstract)))
+        typed = sorted(filter(None, {paths[m.path] for m in suspects if m.kind != "abstract"}))
+        abstract = list(filter(None, {paths[m.path] for m in suspects if m.kind == "abstract"}))
+        roots = list(dict.fromkeys([*search_roots(view.project, typed), *roots]))
+        old = view.typed(typed, Reach(view.project, typed, roots)) + view.abstract(abstract)
         accounted = set()
         now, before = _by_path(misuses), _by_path(old)
         for path, then in paths.items():

@@ -51,7 +51,7 @@ class Functions:
 
     def without_bodies(self) -> bytes:
         """The source less the bodies of its unindented functions. It is not checked by a parse."""
-        cut = [match.span(4) for match in self._found if not match[2]]
+        cut = [match.span(4) for match in self._found if not match[2] and _is_whole(match[1])]
         ends = [0, *(end for span in cut for end in span), len(self._source)]
         return b"".join(self._source[a:b] for a, b in zip(ends[::2], ends[1::2], strict=True))
 
@@ -122,6 +122,12 @@ def lines_ending_in_strings(source: bytes) -> Iterator[int]:
             line += source.count(b"\n", counted, match.start())
             counted = match.start()
             yield from range(line, line + breaks)
+
+
+def _is_whole(header: bytes) -> bool:
+    """Whether a header has all its parameters. A line may also end in the colon of one of them."""
+    code = re.sub(NOT_CODE, b"", header, flags=re.S)
+    return code.count(b"(") == code.count(b")")
 
 
 def _unmentioned(cut: list[re.Match[bytes]], gaps: list[bytes], last: bytes) -> set[bytes]:

@@ -3,19 +3,13 @@
 from __future__ import annotations
 
 import posixpath
-import re
 
 from portkit.git.search import files_matching
 from portkit.git.trees import read_file
 from portkit.model import Edit
 from portkit.python.project import ModuleLocation, Project
-from portkit.text import to_text
+from portkit.python.written_imports import written_imports
 from portkit_runtime._format.layout import module_stem
-
-_IMPORT = re.compile(
-    r"(?:from[ \t]+([\w.]+)[ \t\\\n]+import|import)\b([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|.)*)"
-)
-_WORD = re.compile(r"\w+")
 
 
 def affected_importers(base: Project, head: Project, edits: list[Edit]) -> list[str]:
@@ -57,13 +51,11 @@ def _lost_names(
 
 
 def _may_break(head: Project, path: str, names: set[str], modules: set[str]) -> bool:
-    for match in _IMPORT.finditer(to_text(read_file(head.repo, head.tree, path) or b"")):
-        module, rest = match[1], match[2]
-        words = set(_WORD.findall(rest))
-        if modules & (words | set((module or "").split("."))):
+    for module, words in written_imports(read_file(head.repo, head.tree, path) or b""):
+        if not modules.isdisjoint([*words, *module.split(".")]):
             return True
-        if module and rest.lstrip().startswith("*") and head.find(module, path).oid:
+        if "*" in words and head.find(module, path).oid:
             return True
-        if module and not all(head.offers(head.find(module, path), n) for n in names & words):
+        if not all(head.offers(head.find(module, path), n) for n in names.intersection(words)):
             return True
     return False

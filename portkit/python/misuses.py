@@ -72,14 +72,11 @@ class Misuses:
             self._lines[path] = [line.rstrip() for line in self._text(path).splitlines()]
         return self._lines[path]
 
-    def typed(self, paths: Collection[str], reach: Reach | None = None) -> list[Misuse]:
-        """Those that ty finds. A caller that has the `reach` of the files may pass it on."""
+    def typed(self, paths: Collection[str], reach: Reach) -> list[Misuse]:
+        """Those that ty finds, given the `reach` of the files."""
         if not paths:
             return []
-        project = self.project
-        found = project.repo.shared(Ty).check(
-            project, paths, reach or Reach(project, paths), _KINDS
-        )
+        found = self.project.repo.shared(Ty).check(self.project, paths, reach, _KINDS)
         return list(dict.fromkeys(misuse for one in found for misuse in self._read(one)))
 
     def abstract(self, paths: Collection[str]) -> list[Misuse]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Sequence
 
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
@@ -18,18 +18,11 @@ from portkit.model import Edit, Entry
 from portkit.python.parse import is_python
 from portkit.python.project import Project
 from portkit.python.texts import Texts
+from portkit.python.written_imports import WrittenImport, written_imports
 from portkit.text import to_text
 from portkit_runtime._format.layout import SOURCE_ROOTS
 
-_Import = tuple[str, tuple[str, ...]]
-"""A module as written, and the words that may be names imported from it."""
-
 _ENDINGS = (".py", ".pyi", "/__init__.py", "/__init__.pyi")
-_IMPORT = re.compile(
-    r"(?:from(?:[ \t]|\\\r?\n)*([\w.]+)(?:[ \t]|\\\r?\n)*import|import)\b"
-    r"([ \t]*\((?:#.*\n|[^)#])*|(?:\\\r?\n|[^\n;#])*)"
-)
-_DOTTED = re.compile(r"\w[\w.]*|\*")
 _ATTRIBUTE = re.compile(r"\.(\w+)")
 
 
@@ -43,11 +36,11 @@ def search_roots(project: Project, paths: Collection[str]) -> list[str]:
 
 
 class Reach:
-    """What the files at `paths` import, at any remove."""
+    """What the files at `paths` import, at any remove, given the `search_roots`."""
 
-    def __init__(self, project: Project, paths: Collection[str]) -> None:
+    def __init__(self, project: Project, paths: Collection[str], roots: Sequence[str]) -> None:
         self._repo, self._tree = project.repo, project.tree
-        self.roots = search_roots(project, paths)
+        self.roots = list(roots)
         self.files: dict[str, Entry] = {}
         """Those files and all that they need."""
         self._entries: dict[str, Entry | None] = {"": Entry("40000", project.tree)}
@@ -78,7 +71,7 @@ class Reach:
                 waiting += [_stem(node)] if node in self.files else []
         return affected & self.files.keys()
 
-    def _follow(self, path: str, imports: list[_Import]) -> None:
+    def _follow(self, path: str, imports: list[WrittenImport]) -> None:
         packages = list(parent_folders(path))
         above = [*packages, ""]
         roots = list(dict.fromkeys([*self.roots, *above]))
@@ -147,21 +140,12 @@ class Reach:
             prefetch(self._repo, entries)
         return self._repo.shared(Texts).read_many([entry.oid for entry in entries])
 
-    def _imports(self, paths: list[str]) -> list[list[_Import]]:
+    def _imports(self, paths: list[str]) -> list[list[WrittenImport]]:
         known = self._repo.shared(_imports_by_blob)
         unknown = [path for path in paths if self.files[path].oid not in known]
         for path, text in zip(unknown, self._read(unknown), strict=True):
-            known[self.files[path].oid] = list(dict.fromkeys(_written_imports(to_text(text))))
+            known[self.files[path].oid] = written_imports(text)
         return [known[self.files[path].oid] for path in paths]
-
-
-def _written_imports(text: str) -> Iterator[_Import]:
-    for module, rest in _IMPORT.findall(text):
-        words = _DOTTED.findall(rest)
-        if module:
-            yield module, tuple(words)
-        else:
-            yield from ((word, ()) for word in words)
 
 
 def _stem(path: str) -> str:
@@ -169,5 +153,5 @@ def _stem(path: str) -> str:
     return folder if name == "__init__" else posixpath.join(folder, name)
 
 
-def _imports_by_blob(repo: Repo) -> dict[str, list[_Import]]:
+def _imports_by_blob(repo: Repo) -> dict[str, list[WrittenImport]]:
     return {}

@@ -414,3 +414,23 @@ def test_bad_use_of_merge(fork, args, words):
     done = fork.portkit("check", *args)
     assert done.code == 2
     assert words in done.text
+
+
+def test_a_parameter_after_a_line_that_ends_in_a_colon_is_compared(check):
+    wrapped = "def load(\n    a:\n    int,\n%s):\n    pass\n"
+    before = {"engine/__init__.py": "", "engine/core.py": wrapped % "", "user.py": CALL}
+    found = check("interfaces", before, {"engine/core.py": wrapped % "    b,\n"})
+
+    assert found["places"] == [("user.py", 2, 1)]
+
+
+@pytest.mark.parametrize(("before", "findings"), [(ONE, 1), (TWO, 0)])
+def test_a_package_is_found_through_a_file_that_needs_no_check(git, before, findings):
+    package = {"app/src/engine/__init__.py": "", "app/src/engine/core.py": before}
+    git.commit("Start", package)
+    git.switch("vendor", "main")
+    git.commit("Test it", {"app/tests/npu.py": CALL, "app/src/engine/npu.py": "", "setup.py": ""})
+    git.switch("main")
+    git.commit("Change the core", {"app/src/engine/core.py": TWO + "x = 1\n"})
+
+    assert len(said(port(git, "--json"))) == findings

@@ -197,6 +197,12 @@ def test_a_file_that_cannot_be_analysed_is_not_a_pass(check, source):
     assert "a.py" in found["reason"]
 
 
+def test_a_comment_hides_no_import_of_an_unchanged_file(check):
+    user = "# from old import (a,\n#   b)\nfrom lib import gone\n"
+    found = check("names", {"lib.py": "gone = 1\n", "user.py": user}, {"lib.py": "other = 1\n"})
+    assert found["places"] == [("user.py", 3, 1)]
+
+
 def test_an_unchanged_importer_that_cannot_be_read_is_not_a_pass(check):
     before = {"lib.py": "gone = 1\n", "user.py": "from lib import gone\nprint 'old'\n"}
     found = check("names", before, {"lib.py": "other = 1\n"})

@@ -4,7 +4,7 @@ import pytest
 
 from portkit.git.trees import diff_trees
 from portkit.python.project import Project
-from portkit.python.reach import Reach
+from portkit.python.reach import Reach, search_roots
 
 TREE = {
     "pkg/__init__.py": "",
@@ -35,12 +35,16 @@ def project(git, repo):
         ("from pkg \\\n  import sub\n", PACKAGE | {"pkg/sub/__init__.py"}),
         ("from pkg.sub import *\n", PACKAGE | {"pkg/sub/__init__.py", "pkg/sub/c.py"}),
         ("import pkg\npkg.sub.c\n", PACKAGE | {"pkg/sub/__init__.py", "pkg/sub/c.py"}),
+        ("# from a import (\n#   b)\nfrom ..pkg import unused\n", PACKAGE | {"pkg/unused.py"}),
+        ("'import (#)'\nfrom ..pkg import unused\n", PACKAGE | {"pkg/unused.py"}),
+        ("import_module('lib'), __import__('sibling')\n", {"src/lib.py", "scripts/sibling.py"}),
         ("import bare\n", {"bare/deep/d.py"}),
         ("from ..pkg import unused\n", PACKAGE | {"pkg/unused.py"}),
     ],
 )
 def test_a_file_reaches_what_it_may_import(project, source, needed):
-    reach = Reach(project(TREE | {"scripts/main.py": source}), ["scripts/main.py"])
+    head, paths = project(TREE | {"scripts/main.py": source}), ["scripts/main.py"]
+    reach = Reach(head, paths, search_roots(head, paths))
 
     assert reach.files.keys() - {"scripts/main.py"} == needed
 
@@ -60,4 +64,4 @@ def test_a_file_is_affected_by_what_it_reads_or_looks_for(project, repo, edit, i
     head = project(TREE | {"main.py": "import pkg.a, gone\n"})
     edits = diff_trees(repo, project(edit).tree, head.tree)
 
-    assert ("main.py" in Reach(head, ["main.py"]).affected_by(edits)) == is_affected
+    assert ("main.py" in Reach(head, ["main.py"], [""]).affected_by(edits)) == is_affected
