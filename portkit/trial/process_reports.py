@@ -56,12 +56,20 @@ def _read_reports(folder: str) -> list[Process]:
 
 
 def _read_report(path: Path) -> Process:
-    """Read a process's report. Each line after the first has some modules' later states."""
+    """Read a process's report. Each line after the first has some modules' later states.
+
+    There, `targets` is the whole list, or else those that changed by their places in it.
+    """
     first, *changes = path.read_bytes().split(b"\n")
     process: Process = json.loads(first)
     with suppress(ValueError):  # The process was killed as it wrote its last line.
         for line in changes:
-            process["modules"].update(json.loads(line))
+            for name, news in json.loads(line).items():
+                if isinstance(changed := news["targets"], dict):
+                    news["targets"] = process["modules"][name]["targets"]
+                    for at, target in changed.items():
+                        news["targets"][int(at)] = target
+                process["modules"][name] = news
     return process
 
 

@@ -109,6 +109,21 @@ def test_the_report_of_a_killed_process_has_what_its_last_imports_changed(lab, m
     assert states == dict.fromkeys(names, "waiting") | {"part1": "applied", "part6": "applied"}
 
 
+def test_the_report_of_a_killed_process_has_each_target_of_a_large_module(lab, monkeypatch):
+    names = [f"part{number}" for number in range(40)]
+    lab.install(**dict.fromkeys(names, "def f(): return 1"))
+    hooks = "".join(f'replace("up.{name}:f")(lambda: 2)\n' for name in names)
+    lab.module("fix", hooks, 'tags = ["npu"]')
+    monkeypatch.setenv("PYTHONPATH", str(lab.site))
+    script = "import os, up.part1, up.part6, up.part30; os.kill(os.getpid(), 9)"
+    report = lab.root / "report.json"
+    run(lab, sys.executable, "-c", script, options=["--report", report])
+    (process,) = json.loads(report.read_text())["processes"]
+    targets = process["modules"]["fix"]["targets"]
+    assert len(targets) == 40
+    assert [n for n, target in enumerate(targets) if target["state"] == "applied"] == [1, 6, 30]
+
+
 def test_an_interpreter_without_portkit_is_reached_and_keeps_its_sitecustomize(hooked, capfd):
     venv.create(hooked.root / "bare", symlinks=True)
     write(hooked.site, {"sitecustomize.py": "print('theirs')"})

@@ -259,8 +259,9 @@ def finish(name: str) -> None:
         for active in registry.in_order():
             if is_top or name in active.reached:
                 delivery.deliver(active, name, module)
-                preflight.find_missing(active, name)
-                displaced.check_package(active, name)
+                if is_top or name in active.packages:
+                    preflight.find_missing(active, name)
+                    displaced.check_package(active, name)
                 changed.append(active)
             elif active.ready:
                 active.seen[name] = module

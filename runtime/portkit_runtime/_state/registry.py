@@ -106,6 +106,8 @@ class ActiveModule:
         self.hooks: list[Hook] = []
         self.reached: set[str] = set()
         """The import names that its hooks have ever named, and the packages above them."""
+        self.packages: set[str] = set()
+        """Those packages alone."""
         self.prepared: dict[str, tuple[str, ...]] = {}
         """By top-level package, the folders for which its version and overlay were last checked."""
         self.undos: list[tuple[Hook, object, Undo]] = []
@@ -162,6 +164,7 @@ class ActiveModule:
         self.hooks.append(hook)
         watch(hook.import_name)
         self.reached.update(_with_packages(hook.import_name))
+        self.packages.update(_with_packages(hook.import_name.rpartition(".")[0]))
         return hook
 
     def stand_ins(self) -> list[Hook]:

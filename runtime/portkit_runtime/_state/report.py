@@ -17,6 +17,8 @@ _tokens: dict[int, str] = {}
 """The random name of each process's report file. A process id alone may be used twice."""
 _room: dict[int, int] = {}
 """How many bytes may yet be added to each process's report file."""
+_targets: dict[str, list[dict[str, Any]]] = {}
+"""Each module's targets, as the report file has them."""
 
 
 def describe() -> dict[str, dict[str, Any]]:
@@ -36,6 +38,8 @@ def record(error: str | None = None) -> None:
     pid = os.getpid()
     rank = os.environ.get("RANK", "")
     with registry.lock:
+        modules = describe()
+        _targets.update((name, module["targets"]) for name, module in modules.items())
         entry = {
             "host": os.uname().nodename,
             "pid": pid,
@@ -43,7 +47,7 @@ def record(error: str | None = None) -> None:
             "rank": int(rank) if rank.isascii() and rank.isdigit() else None,
             "command": sys.orig_argv,
             "error": error,
-            "modules": describe(),
+            "modules": modules,
             "warnings": _warnings,
         }
         data = json.dumps(entry).encode()
@@ -68,10 +72,20 @@ def record_change(changed: list[registry.ActiveModule]) -> None:
 
     with registry.lock:
         listed = (it for it in changed if registry.active_modules.get(it.name) is it)
-        line = b"\n" + json.dumps({it.name: it.describe() for it in listed}).encode()
+        line = b"\n" + json.dumps({it.name: _news_of(it) for it in listed}).encode()
         _room[pid] = _room.get(pid, 0) - len(line)
         if _room[pid] < 0 or not _append(_report_file(folder), line):
             record()
+
+
+def _news_of(active: registry.ActiveModule) -> dict[str, Any]:
+    """Describe a module, with only the targets that have changed by their places, if it can."""
+    entry = active.describe()
+    old, new = _targets.get(active.name, []), entry["targets"]
+    _targets[active.name] = new
+    if old and len(old) == len(new):
+        entry["targets"] = {at: target for at, target in enumerate(new) if target != old[at]}
+    return entry
 
 
 def _report_file(folder: str) -> str:
