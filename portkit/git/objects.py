@@ -161,7 +161,7 @@ class Objects:
             few = len(new) < _FEWEST_FOR_A_PACK
             command = ["unpack-objects", "-q"] if few else ["index-pack", "--stdin"]
             options = ["-c", "core.fsync=none"] if self.throwaway_folder else []
-            run_git(options + command, cwd=self._cwd, env=self._env, input=bytes(pack))
+            run_git(options + command, cwd=self._cwd, env=self._env, input=pack)
 
     def _stored(self, blobs: list[str]) -> set[str]:
         """Return those of the blobs that git has. A partial clone asks its remote for none."""

@@ -71,7 +71,7 @@ def run_git(
     *,
     cwd: str,
     env: Mapping[str, str],
-    input: bytes = b"",
+    input: bytes | bytearray = b"",
     ok: Collection[int] | None = (0,),
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git to its end. An exit status outside `ok` raises; None accepts any."""

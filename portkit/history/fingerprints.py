@@ -13,7 +13,6 @@ from portkit.git.objects import SUBMODULE
 from portkit.git.remote import prefetch
 from portkit.git.repo import Repo
 from portkit.model import Edit, Entry
-from portkit.parallel import spread_runs
 
 _FILES_A_SECOND = 5000
 
@@ -75,6 +74,8 @@ class Fingerprints:
         def numbers(run: Sequence[Entry]) -> list[int]:
             self._repo.objects.read_ahead(entry.oid for entry in run if entry.is_file)
             return [self._entry(entry) for entry in run]
+
+        from portkit.parallel import spread_runs
 
         found = spread_runs(numbers, entries, len(entries) / _FILES_A_SECOND)
         self._known.update(zip(entries, found, strict=True))
