@@ -69,6 +69,8 @@ class Fingerprints:
         """Get ready to fingerprint many edits, which is quicker than reading each file in turn."""
         sides = (entry for edit in sorted(edits, key=lambda edit: edit.path) for entry in edit[1:])
         entries = [entry for entry in dict.fromkeys(sides) if entry and entry not in self._known]
+        if not entries:
+            return
         prefetch(self._repo, entries)
 
         def numbers(run: Sequence[Entry]) -> list[int]:

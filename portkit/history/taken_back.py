@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
 from typing import NamedTuple
 
 from portkit.diff.align import differences
@@ -120,6 +119,8 @@ def _drops(repo: Repo, step: Step, block: bytes) -> bool:
     added = {line.strip() for (_, line), more in change if more > 0}
     if lines & added:
         return False
+    from difflib import get_close_matches
+
     candidates = list(map(to_text, added))
     sample = sorted(lines, key=lambda line: (-len(line), line))[:_MOST_LINES_LIKENED]
     return not any(get_close_matches(to_text(line), candidates, 1, _ALIKE) for line in sample)

@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -20,14 +21,16 @@ def measure(label, *arguments, cwd):
     """Run portkit. Return its JSON, and whether it and its children kept within the limits."""
     env = os.environ | {"PORTKIT_CACHE": os.path.join(cwd, "cache")}
     command = [sys.executable, "-m", "portkit", *arguments, "--json"]
+    start = time.perf_counter()
     with subprocess.Popen(command, cwd=cwd, env=env, stdout=subprocess.PIPE) as process:
         answer = json.load(process.stdout)
         usage = os.wait4(process.pid, 0)[2]
+    clock = time.perf_counter() - start
     seconds, megabytes = usage.ru_utime + usage.ru_stime, usage.ru_maxrss >> 10
     sites = answer.get("sites", ())
     tally = Counter(site["verdict"] for site in sites)
     tally["with a changed body"] = sum(bool(site["detail"]) for site in sites)
-    print(f"{label}: {seconds:.1f} s CPU, {megabytes} MB", dict(+tally), flush=True)
+    print(f"{label}: {clock:.1f} s, {seconds:.1f} s CPU, {megabytes} MB", dict(+tally), flush=True)
     return answer, seconds < MOST_SECONDS and megabytes < MOST_MEGABYTES
 
 
