@@ -71,6 +71,7 @@ def audit_plugin(
     packages: list[str] = []
     if any(name == INSTALLED or os.path.isdir(name or "") for name in (onto_name, base_name)):
         packages = _patched_packages(scan(lambda package: True))
+    opener.read_ahead([onto_name, base_name or onto_name])
     onto = opener.open(onto_name, packages, "--onto")
     base = opener.open(base_name, packages, "--base") if base_name else None
     project, earlier = Project(opener.repo, onto.tree), base and Project(opener.repo, base.tree)

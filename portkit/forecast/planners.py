@@ -64,6 +64,7 @@ def _version_order(name: str) -> str:
 def open_for_modules(opener: UpstreamOpener, names: Sequence[str], selection: Selection) -> None:
     """Open each upstream, and the releases that the modules' patches merge three-way from."""
     packages = {top for module in selection.modules for top in packages_of(module)}
+    opener.read_ahead(names)
     for name in names:
         opener.open(name, packages, "--onto")
     for module in selection.modules:

@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack, suppress
 from email.parser import BytesHeaderParser
 from functools import cached_property
@@ -19,6 +19,7 @@ from portkit.git.repo import Repo, create_repo
 from portkit.git.trees import edit_tree, list_folder
 from portkit.interpreter import active_python
 from portkit.model import Entry, Progress, no_progress
+from portkit.parallel import spread
 from portkit.upstreams.download import download_wheel
 from portkit.upstreams.installed import installed_members, package_members
 from portkit.upstreams.members import (
@@ -40,6 +41,7 @@ from portkit.upstreams.opened import (
 from portkit_runtime._format.manifest import is_release
 from portkit_runtime._format.variables import cache_folder
 
+_BYTES_A_SECOND = 100_000_000
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _FORMS = "Give a git ref, a wheel file, a folder, NAME==VERSION or `installed`."
 
@@ -75,6 +77,22 @@ class UpstreamOpener:
             self._opened[name] = self._open(name, tops, flag)
             self.repo.names[name] = self._opened[name].commit
         return self._opened[name]
+
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Put the wheel files among `names` in the cache on every core, ready for `open`."""
+        files = (it for it in names if os.path.isfile(it) and names_no_ref(self._around, it))
+        wheels = {self._folder_for(path): path for path in files}
+        if len(wheels) < 2:
+            return
+
+        def keep(folder: str) -> None:
+            with suppress(PortkitError), open_wheel(wheels[folder]) as wheel:  # `open` reports it.
+                self._keep(wheel_members(wheel), folder)
+
+        with lock_folder(self._cache):
+            if new := [folder for folder in wheels if not _kept_tree(folder)]:
+                self._progress("Reading the wheels", 0, 0)
+                spread(keep, new, sum(os.path.getsize(wheels[it]) for it in new) / _BYTES_A_SECOND)
 
     def open_base(self, release: str) -> OpenedUpstream:
         """Open a manifest's `NAME==VERSION`, without pip if that wheel is open already.
@@ -141,14 +159,18 @@ class UpstreamOpener:
 
     def _wheel(self, name: str, path: str) -> OpenedUpstream:
         members = wheel_members(self._cleanup.enter_context(open_wheel(path)))
-        found = os.stat(path)
-        identity = os.path.realpath(path), found.st_size, found.st_mtime_ns, found.st_ctime_ns
-        key = hashlib.sha256(ascii((identity, self.repo.hash_name)).encode()).hexdigest()[:24]
-        kept = os.path.join(self._cache, f"objects-{key}")
+        kept = self._folder_for(path)
         with lock_folder(self._cache):
             tree = _kept_tree(kept) or self._keep(members, kept)
         self.repo.borrow_objects(kept)
         return self._committed(name, tree, members, True)
+
+    def _folder_for(self, wheel: str) -> str:
+        """Return where the cache keeps a wheel's objects."""
+        found = os.stat(wheel)
+        identity = os.path.realpath(wheel), found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        key = hashlib.sha256(ascii((identity, self.repo.hash_name)).encode()).hexdigest()[:24]
+        return os.path.join(self._cache, f"objects-{key}")
 
     def _keep(self, members: list[Member], kept: str) -> str:
         """Make `kept` an object folder that holds the members, and return their tree."""
